@@ -1,0 +1,164 @@
+//! Kubernetes' channel protocol, v4 and v5: each binary message is a channel
+//! byte and a payload.
+
+use serde::{Deserialize, Serialize};
+
+/// The protocol of Kubernetes 1.30 and later.
+pub const V5: &str = "v5.channel.k8s.io";
+/// The protocol before it, which cannot signal the end of stdin.
+pub const V4: &str = "v4.channel.k8s.io";
+
+/// The most input in one message. The API server takes each fragment of a
+/// message for a message, and browsers fragment long ones.
+pub const MAX_INPUT: usize = 16 * 1024;
+
+/// Input of no bytes: it counts as activity on every hop and changes nothing.
+pub const KEEP_ALIVE: [u8; 1] = [0];
+
+/// A terminal's size in cells.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Size {
+    /// Its width.
+    pub cols: u16,
+    /// Its height.
+    pub rows: u16,
+}
+
+/// The messages that send `input`, none of them too long.
+pub fn stdin(input: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    input.chunks(MAX_INPUT).map(|chunk| [&[0], chunk].concat())
+}
+
+/// The message that sets the terminal's size.
+pub fn resize(size: Size) -> Vec<u8> {
+    format!("\x04{{\"Width\":{},\"Height\":{}}}", size.cols, size.rows).into_bytes()
+}
+
+/// A message from the server.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Incoming<'a> {
+    /// Output. It may end in the middle of a character.
+    Stdout(&'a [u8]),
+    /// Error output, which only a command without a terminal has.
+    Stderr(&'a [u8]),
+    /// Part of the final Status. Collect the parts for [`Outcome::parse`].
+    Status(&'a [u8]),
+    /// No payload, or a channel that means nothing to a client.
+    Nothing,
+}
+
+impl<'a> Incoming<'a> {
+    /// Reads one binary message.
+    pub fn parse(message: &'a [u8]) -> Self {
+        match message {
+            [] | [_] => Self::Nothing,
+            [1, payload @ ..] => Self::Stdout(payload),
+            [2, payload @ ..] => Self::Stderr(payload),
+            [3, payload @ ..] => Self::Status(payload),
+            _ => Self::Nothing,
+        }
+    }
+}
+
+/// How the server says that a command ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Outcome {
+    /// It exited with this code. Under v5 a node that dies also gives 0.
+    Exited(i64),
+    /// It could not be run, in the server's words.
+    Failed(String),
+}
+
+impl Outcome {
+    /// Reads what arrived on the status channel. Nothing, or half a Status,
+    /// is no outcome.
+    pub fn parse(payload: &[u8]) -> Option<Self> {
+        let status: serde_json::Value = match serde_json::from_slice(payload) {
+            Ok(status) => status,
+            Err(error) if error.is_eof() => return None,
+            Err(_) => return Some(Self::Failed(String::from_utf8_lossy(payload).into_owned())),
+        };
+        if status["status"] == "Success" {
+            return Some(Self::Exited(0));
+        }
+        let mut causes = status["details"]["causes"].as_array().into_iter().flatten();
+        let code = causes
+            .find(|cause| cause["reason"] == "ExitCode")
+            .and_then(|cause| cause["message"].as_str()?.parse().ok());
+        Some(match (code, status["message"].as_str()) {
+            (Some(code), _) => Self::Exited(code),
+            (None, Some(message)) => Self::Failed(message.to_owned()),
+            (None, None) => Self::Failed(String::from_utf8_lossy(payload).into_owned()),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn exit_status(code: i64) -> String {
+        format!(
+            r#"{{"metadata":{{}},"status":"Failure","message":"m","reason":"NonZeroExitCode",
+            "details":{{"causes":[{{"reason":"ExitCode","message":"{code}"}}]}}}}"#
+        )
+    }
+
+    #[test]
+    fn outcomes() {
+        let parse = |text: &str| Outcome::parse(text.as_bytes());
+        assert_eq!(parse(r#"{"status":"Success"}"#), Some(Outcome::Exited(0)));
+        let failed = Some(Outcome::Failed("no runtime".into()));
+        assert_eq!(
+            parse(r#"{"status":"Failure","message":"no runtime"}"#),
+            failed
+        );
+        assert_eq!(parse("no runtime"), failed);
+        assert_eq!(parse(""), None);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn input_arrives_whole_in_short_messages(length in 0..5 * MAX_INPUT, first: u8) {
+            let input: Vec<u8> = (0..length).map(|i| first.wrapping_add((i % 251) as u8)).collect();
+            let mut joined = Vec::new();
+            for message in stdin(&input) {
+                prop_assert_eq!(message[0], 0);
+                prop_assert!((2..=MAX_INPUT + 1).contains(&message.len()));
+                joined.extend_from_slice(&message[1..]);
+            }
+            prop_assert_eq!(joined, input);
+        }
+
+        #[test]
+        fn a_size_is_valid_json(cols: u16, rows: u16) {
+            let message = resize(Size { cols, rows });
+            prop_assert_eq!(message[0], 4);
+            let json: serde_json::Value = serde_json::from_slice(&message[1..]).unwrap();
+            prop_assert_eq!(json, serde_json::json!({"Width": cols, "Height": rows}));
+        }
+
+        #[test]
+        fn a_payload_keeps_its_channel(channel: u8, payload: Vec<u8>) {
+            let message = [&[channel], payload.as_slice()].concat();
+            let expected = match channel {
+                _ if payload.is_empty() => Incoming::Nothing,
+                1 => Incoming::Stdout(&payload),
+                2 => Incoming::Stderr(&payload),
+                3 => Incoming::Status(&payload),
+                _ => Incoming::Nothing,
+            };
+            prop_assert_eq!(Incoming::parse(&message), expected);
+        }
+
+        #[test]
+        fn only_a_whole_status_is_an_outcome(code: i64, cut: prop::sample::Index) {
+            let status = exit_status(code).into_bytes();
+            prop_assert_eq!(Outcome::parse(&status), Some(Outcome::Exited(code)));
+            prop_assert_eq!(Outcome::parse(&status[..cut.index(status.len())]), None);
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! Starting a shell or a command in a container whose programs are unknown.
+//!
+//! The first try is a small `sh` script that prepares the terminal, picks the
+//! best shell and prints a mark before and after it. The marks are escape
+//! sequences that terminals ignore. The first tells "there is no `sh`" from
+//! `exit 127` on runtimes that report both as an exit code. The second tells
+//! exit 0 from a node that died, which v5 reports in the same words.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use crate::channel::{Outcome, Size};
+use crate::failure::Failure;
+
+/// The variable that marks a terminal's processes, so that they can be found
+/// again to hang them up. Its value is random, and is no credential.
+pub const MARK_VARIABLE: &str = "PORTHOLE_TERMINAL";
+
+/// How much output is kept to learn why a program did not start.
+const HEAD: usize = 1024;
+
+/// What to run.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Program {
+    /// A command line as a person types it. Without one, the best shell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    /// Whether the pod is known to run on Windows.
+    pub windows: bool,
+}
+
+/// How a terminal's process ended.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum End {
+    /// It exited with this code.
+    Exited(i64),
+    /// The server reported success, but nothing tells that from a dead node.
+    Unconfirmed,
+    /// It did not start, or its end was not seen.
+    Failed(Failure),
+}
+
+#[derive(Debug)]
+struct Attempt {
+    argv: Vec<String>,
+    scripted: bool,
+}
+
+/// The tries to start one program. Run [`Launch::argv`], pass its output to
+/// [`Launch::observe`], and give its outcome to [`Launch::finish`].
+#[derive(Debug)]
+pub struct Launch {
+    attempts: VecDeque<Attempt>,
+    start_mark: Search,
+    end_mark: Search,
+    head: Vec<u8>,
+    tried: Vec<String>,
+    first_error: Option<String>,
+}
+
+impl Launch {
+    /// Plans the tries. `mark` must be random; only its letters and digits count.
+    pub fn new(program: &Program, size: Size, mark: &str) -> Self {
+        let mark: String = mark.chars().filter(char::is_ascii_alphanumeric).collect();
+        let command = program
+            .command
+            .as_deref()
+            .filter(|line| !line.trim().is_empty());
+        let script = script(size, &mark, command.is_some());
+        let scripted = |shell: &str| Attempt {
+            argv: [shell, "-c", &script, shell]
+                .into_iter()
+                .chain(command)
+                .map(str::to_owned)
+                .collect(),
+            scripted: true,
+        };
+        let plain = |argv: Vec<String>| Attempt {
+            argv,
+            scripted: false,
+        };
+        let mut attempts = VecDeque::new();
+        if !program.windows {
+            attempts.extend(["sh", "/bin/sh", "bash"].map(scripted));
+        }
+        match command {
+            Some(line) => attempts.push_back(plain(words(line))),
+            None => attempts
+                .extend(["powershell.exe", "cmd.exe"].map(|shell| plain(vec![shell.into()]))),
+        }
+        Self {
+            attempts,
+            start_mark: Search::new(format!("\x1b]7717;start;{mark}\x07")),
+            end_mark: Search::new(format!("\x1b]7717;end;{mark}\x07")),
+            head: Vec::new(),
+            tried: Vec::new(),
+            first_error: None,
+        }
+    }
+
+    /// The command of the current try.
+    pub fn argv(&self) -> &[String] {
+        &self.attempts[0].argv
+    }
+
+    /// Whether the current try is known to be running.
+    pub fn started(&self) -> bool {
+        self.start_mark.found || (!self.attempts[0].scripted && !self.head.is_empty())
+    }
+
+    /// Takes note of the current try's output.
+    pub fn observe(&mut self, output: &[u8]) {
+        self.start_mark.feed(output);
+        self.end_mark.feed(output);
+        let room = HEAD - self.head.len();
+        self.head
+            .extend_from_slice(&output[..output.len().min(room)]);
+    }
+
+    /// Ends the current try. `None` means that its program does not exist and
+    /// that [`Launch::argv`] is now the next one. `v5` says whether the socket
+    /// spoke v5, whose success proves nothing.
+    pub fn finish(&mut self, outcome: Option<Outcome>, v5: bool) -> Option<End> {
+        let lost = |message: &str| {
+            Some(End::Failed(Failure::Lost {
+                message: message.into(),
+            }))
+        };
+        let scripted = self.attempts[0].scripted;
+        let head = String::from_utf8_lossy(&self.head).trim().to_owned();
+        let error = match outcome {
+            None => return lost("the stream ended without an exit status"),
+            Some(Outcome::Exited(0)) if !v5 || self.end_mark.found => return Some(End::Exited(0)),
+            Some(Outcome::Exited(0)) if scripted => {
+                return lost(
+                    "the stream ended before the process did; the node or its runtime may have stopped",
+                );
+            }
+            Some(Outcome::Exited(0)) => return Some(End::Unconfirmed),
+            // Docker and CRI-O print the runtime's error and give an exit code.
+            Some(Outcome::Exited(_)) if !self.start_mark.found && is_missing_program(&head) => head,
+            Some(Outcome::Exited(code)) => return Some(End::Exited(code)),
+            Some(Outcome::Failed(message)) if self.started() => return lost(&message),
+            Some(Outcome::Failed(message)) if is_missing_program(&message) => message,
+            Some(Outcome::Failed(message)) => {
+                return Some(End::Failed(Failure::Stream { message }));
+            }
+        };
+        self.tried.push(self.argv()[0].clone());
+        let message = self.first_error.get_or_insert(error).clone();
+        if self.attempts.len() == 1 {
+            let tried = self.tried.clone();
+            return Some(End::Failed(Failure::NotStarted { tried, message }));
+        }
+        self.attempts.pop_front();
+        self.head.clear();
+        None
+    }
+}
+
+/// The script of a first try. A custom command is its `$1`, never its text.
+fn script(Size { cols, rows }: Size, mark: &str, custom: bool) -> String {
+    let run = if custom { r#""$s" -c "$1""# } else { r#""$s""# };
+    // The size can reach the runtime after the process starts, hence `stty`.
+    // The trap keeps Ctrl-C from ending the script before its child.
+    format!(
+        "printf '\\033]7717;start;{mark}\\007'; \
+         export TERM=xterm-256color COLORTERM=truecolor {MARK_VARIABLE}={mark}; \
+         [ \"$(stty size 2>/dev/null)\" = '0 0' ] && stty rows {rows} cols {cols}; \
+         s=$(command -v bash) || s=$0; trap : INT QUIT; {run}; c=$?; \
+         printf '\\033]7717;end;{mark}\\007'; exit $c"
+    )
+}
+
+/// Whether a runtime's error says that the program to run does not exist.
+pub fn is_missing_program(error: &str) -> bool {
+    let error = error.to_lowercase();
+    let has = |words: &str| error.contains(words);
+    let missing = has("not found") || has("no such file or directory");
+    (missing && (has("executable file") || has("exec: \"") || has("exec: \\\"")))
+        || (has("hcs") && has("cannot find the file"))
+}
+
+/// Splits a command line at spaces outside quotes, for a container with no
+/// shell to do it. Backslashes stay, since Windows paths are made of them.
+fn words(line: &str) -> Vec<String> {
+    let mut words = Vec::new();
+    let mut word: Option<String> = None;
+    let mut quote = None;
+    for c in line.chars() {
+        match (quote, c) {
+            (Some(open), _) if c == open => quote = None,
+            (None, '"' | '\'') => {
+                quote = Some(c);
+                word.get_or_insert_default();
+            }
+            (None, _) if c.is_whitespace() => words.extend(word.take()),
+            _ => word.get_or_insert_default().push(c),
+        }
+    }
+    words.extend(word);
+    words
+}
+
+/// A search for some bytes in a stream that may be cut anywhere.
+#[derive(Debug)]
+struct Search {
+    needle: Vec<u8>,
+    tail: Vec<u8>,
+    found: bool,
+}
+
+impl Search {
+    fn new(needle: String) -> Self {
+        Self {
+            needle: needle.into_bytes(),
+            tail: Vec::new(),
+            found: false,
+        }
+    }
+
+    fn feed(&mut self, bytes: &[u8]) {
+        if self.found {
+            return;
+        }
+        let length = self.needle.len();
+        self.tail
+            .extend_from_slice(&bytes[..bytes.len().min(length)]);
+        let holds = |haystack: &[u8]| memchr::memmem::find(haystack, &self.needle).is_some();
+        self.found = holds(&self.tail) || holds(bytes);
+        if bytes.len() > length {
+            self.tail = bytes[bytes.len() - length..].to_vec();
+        } else {
+            self.tail.drain(..self.tail.len().saturating_sub(length));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;
