@@ -110,6 +110,12 @@ pub enum Refusal {
     Limit,
     /// The gateway is stopping.
     ShuttingDown,
+    /// This sign-in has no such session: it ended, or is someone else's.
+    UnknownSession,
+    /// The gateway ended the session: it was closed, left idle or left detached.
+    SessionEnded,
+    /// No session is shared under that key, or not any more.
+    NotShared,
     /// A code from a newer gateway.
     #[serde(other)]
     Other,

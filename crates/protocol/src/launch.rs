@@ -13,6 +13,10 @@ use serde::{Deserialize, Serialize};
 use crate::channel::{Outcome, Size};
 use crate::failure::Failure;
 
+mod hang_up;
+
+pub use hang_up::{hang_up, hung_up};
+
 /// The variable that marks a terminal's processes, so that they can be found
 /// again to hang them up. Its value is random, and is no credential.
 pub const MARK_VARIABLE: &str = "PORTHOLE_TERMINAL";
@@ -54,6 +58,7 @@ struct Attempt {
 #[derive(Debug)]
 pub struct Launch {
     attempts: VecDeque<Attempt>,
+    mark: String,
     start_mark: Search,
     end_mark: Search,
     head: Vec<u8>,
@@ -64,7 +69,7 @@ pub struct Launch {
 impl Launch {
     /// Plans the tries. `mark` must be random; only its letters and digits count.
     pub fn new(program: &Program, size: Size, mark: &str) -> Self {
-        let mark: String = mark.chars().filter(char::is_ascii_alphanumeric).collect();
+        let mark = clean(mark);
         let command = program
             .command
             .as_deref()
@@ -95,6 +100,7 @@ impl Launch {
             attempts,
             start_mark: Search::new(format!("\x1b]7717;start;{mark}\x07")),
             end_mark: Search::new(format!("\x1b]7717;end;{mark}\x07")),
+            mark,
             head: Vec::new(),
             tried: Vec::new(),
             first_error: None,
@@ -109,6 +115,20 @@ impl Launch {
     /// Whether the current try is known to be running.
     pub fn started(&self) -> bool {
         self.start_mark.found || (!self.attempts[0].scripted && !self.head.is_empty())
+    }
+
+    /// Whether the current try is a script that has yet to say that it runs.
+    /// Input sent meanwhile is lost if it turns out not to exist.
+    pub fn starting(&self) -> bool {
+        self.attempts[0].scripted && !self.start_mark.found
+    }
+
+    /// [`hang_up`] for the current try, in the shell that it found. Without a
+    /// shell there is nothing to run it with.
+    pub fn hang_up(&self) -> Option<Vec<String>> {
+        let mut argv = hang_up(&self.mark);
+        argv[0].clone_from(&self.argv()[0]);
+        self.attempts[0].scripted.then_some(argv)
     }
 
     /// Takes note of the current try's output.
@@ -159,6 +179,11 @@ impl Launch {
         self.head.clear();
         None
     }
+}
+
+/// The part of a mark that is safe in a script.
+fn clean(mark: &str) -> String {
+    mark.chars().filter(char::is_ascii_alphanumeric).collect()
 }
 
 /// The script of a first try. A custom command is its `$1`, never its text.

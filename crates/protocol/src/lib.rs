@@ -9,6 +9,7 @@ pub mod claims;
 pub mod failure;
 pub mod launch;
 pub mod paste;
+pub mod session;
 pub mod target;
 pub mod token;
 

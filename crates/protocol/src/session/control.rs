@@ -1,0 +1,263 @@
+//! Control frames: JSON, one enum for each direction.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Message, StreamId};
+use crate::channel::Size;
+use crate::failure::Failure;
+use crate::launch::{End, Program};
+use crate::target::Target;
+
+/// The first message on every socket.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hello {
+    /// The cluster that the socket's token is for.
+    pub cluster: String,
+    /// Random text that lasts as long as the sign-in.
+    pub secret: String,
+    /// Random text that lasts as long as the client's memory of its streams.
+    pub client: String,
+    /// Additions to the protocol that the client knows.
+    #[serde(default)]
+    pub extras: Vec<String>,
+}
+
+impl std::fmt::Debug for Hello {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "Hello({:?}, <hidden>)", self.cluster)
+    }
+}
+
+/// The answer to a [`Hello`] that was accepted.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Welcome {
+    /// The user, as the API server names them, if it does.
+    pub user: Option<String>,
+    /// While this stays the same, the gateway remembers every `open`.
+    pub epoch: String,
+    /// The longest that the gateway stays silent, in milliseconds.
+    pub heartbeat_ms: u32,
+    /// How many lines above the screen a snapshot holds.
+    pub scrollback: u32,
+    /// The most input of one stream that may be unacknowledged, in bytes.
+    pub input_window: u32,
+    /// The longest message that the gateway takes, in bytes.
+    pub max_frame: u32,
+    /// How long a session outlives its socket, in seconds.
+    pub grace_seconds: u32,
+    /// If the token is no longer good, what [`FromGateway::Locked`] would say.
+    pub locked_seconds: Option<u32>,
+    /// The client's extras that are in use on this socket.
+    pub extras: Vec<String>,
+}
+
+/// What a terminal already has.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Position {
+    /// The offset of the next output that it needs.
+    pub offset: u64,
+    /// How many bytes it has yet to parse, and will acknowledge.
+    pub unparsed: u32,
+}
+
+/// A running session.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SessionInfo {
+    /// The id to resume it by. A guest is not told.
+    pub id: Option<String>,
+    /// Where it runs.
+    pub target: Target,
+    /// What it runs.
+    pub program: Program,
+    /// Who opened it, as the API server names them, if it does.
+    pub owner: Option<String>,
+    /// The key that lets guests watch, while it is shared.
+    pub share: Option<String>,
+    /// How long ago it was opened, in seconds.
+    pub age_seconds: u32,
+    /// While it is detached, the seconds left until it is hung up.
+    pub detached: Option<u32>,
+}
+
+/// A control frame from the client.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FromClient {
+    /// Signs in.
+    Hello(Hello),
+    /// Starts a session. A repeat within one epoch starts no second one.
+    Open {
+        /// The new stream.
+        stream: StreamId,
+        /// Where to run.
+        target: Target,
+        /// What to run.
+        program: Program,
+        /// The terminal's size.
+        size: Size,
+    },
+    /// Attaches to one of the sign-in's sessions.
+    Resume {
+        /// The stream.
+        stream: StreamId,
+        /// The session's id.
+        session: String,
+        /// The terminal's size.
+        size: Size,
+        /// Whether to take the session from another stream that has had it since.
+        take: bool,
+        /// Where to go on from. Without it, a snapshot comes first.
+        from: Option<Position>,
+    },
+    /// Attaches to a shared session, as a guest.
+    Watch {
+        /// The stream.
+        stream: StreamId,
+        /// The share key.
+        key: String,
+        /// Where to go on from. Without it, a snapshot comes first.
+        from: Option<Position>,
+    },
+    /// The terminal has parsed some more.
+    Ack {
+        /// The stream.
+        stream: StreamId,
+        /// How many more bytes of payload.
+        bytes: u32,
+    },
+    /// The terminal has a new size.
+    Resize {
+        /// The stream.
+        stream: StreamId,
+        /// The size.
+        size: Size,
+    },
+    /// Turns sharing on or off. Each is answered by one `shared`.
+    Share {
+        /// The stream.
+        stream: StreamId,
+        /// Whether guests may watch.
+        on: bool,
+    },
+    /// Ends a stream, and leaves its process running.
+    Detach {
+        /// The stream.
+        stream: StreamId,
+    },
+    /// Hangs up a session.
+    Close {
+        /// The stream that gets the answer.
+        stream: StreamId,
+        /// The session's id. Without it, the session that the stream holds.
+        session: Option<String>,
+    },
+    /// Asks for the sign-in's sessions.
+    List,
+    /// Asks for a heartbeat now.
+    Ping,
+    /// Hangs up all of the sign-in's sessions.
+    SignOut,
+}
+
+/// A control frame from the gateway.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FromGateway {
+    /// The sign-in is accepted.
+    Welcome(Welcome),
+    /// The sign-in or a message is refused, and the socket will close.
+    Refused(Failure),
+    /// The link is alive.
+    Heartbeat,
+    /// The stream is attached, and takes input.
+    Attached {
+        /// The stream.
+        stream: StreamId,
+        /// Its session.
+        session: SessionInfo,
+    },
+    /// Input has gone on to the process.
+    Ack {
+        /// The stream.
+        stream: StreamId,
+        /// The offset of the first byte that has not.
+        offset: u64,
+    },
+    /// A snapshot's data frames follow.
+    Snapshot {
+        /// The stream.
+        stream: StreamId,
+        /// The offset of the output that comes after it.
+        offset: u64,
+        /// The size of the terminal that it draws on.
+        size: Size,
+        /// Its length in bytes.
+        length: u32,
+    },
+    /// Who is there.
+    Viewers {
+        /// The stream.
+        stream: StreamId,
+        /// Whether the owner is attached.
+        owner: bool,
+        /// The guests' names, empty where the API server gives none.
+        guests: Vec<String>,
+    },
+    /// The answer to `share`.
+    Shared {
+        /// The stream.
+        stream: StreamId,
+        /// The key, if sharing is now on.
+        key: Option<String>,
+    },
+    /// No more output will come, and this is why. `closed` follows.
+    Ended {
+        /// The stream.
+        stream: StreamId,
+        /// The process's end, or a refusal.
+        end: End,
+    },
+    /// The stream's last frame.
+    Closed {
+        /// The stream.
+        stream: StreamId,
+        /// Why the process may still be running, if it may.
+        remains: Option<Failure>,
+    },
+    /// The stream's last frame: another one has its session now.
+    TakenOver {
+        /// The stream.
+        stream: StreamId,
+    },
+    /// The answer to `list`.
+    Sessions(Vec<SessionInfo>),
+    /// The socket's token will soon expire.
+    Expiring {
+        /// How soon.
+        seconds: u32,
+    },
+    /// The token is no longer good, and every stream is detached.
+    Locked {
+        /// How long the processes are kept for a socket with a new one.
+        seconds: u32,
+    },
+    /// The sign-in has ended, and the socket will close.
+    SignedOut {
+        /// How many of its processes may still be running.
+        remaining: u32,
+    },
+}
+
+impl From<FromClient> for Message {
+    fn from(frame: FromClient) -> Self {
+        Self::Text(serde_json::to_string(&frame).expect("frames have only string keys"))
+    }
+}
+
+impl From<FromGateway> for Message {
+    fn from(frame: FromGateway) -> Self {
+        Self::Text(serde_json::to_string(&frame).expect("frames have only string keys"))
+    }
+}
