@@ -1,0 +1,188 @@
+//! The clusters that the gateway serves. They come from its configuration,
+//! never from a request.
+
+use std::path::Path;
+
+use anyhow::{Context, bail};
+use kube::config::{Cluster, Kubeconfig, NamedContext};
+use porthole_protocol::api::ClusterInfo;
+use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::target::encode;
+
+use crate::kubeconfig;
+use crate::upstream::Upstream;
+
+/// Where a pod finds its cluster's CA and its own namespace.
+const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+/// Every cluster, usable or not.
+pub struct Clusters(Vec<Entry>);
+
+struct Entry {
+    info: ClusterInfo,
+    upstream: Option<Upstream>,
+}
+
+impl Entry {
+    fn new(mut info: ClusterInfo, upstream: anyhow::Result<Upstream>) -> Self {
+        match &upstream {
+            Ok(upstream) => tracing::info!(
+                cluster = info.name,
+                server = upstream.server(),
+                "serving a cluster"
+            ),
+            Err(error) => {
+                let problem = format!("{error:#}");
+                tracing::warn!(cluster = info.name, problem, "a context cannot be used");
+                info.problem = Some(problem);
+            }
+        }
+        Self {
+            info,
+            upstream: upstream.ok(),
+        }
+    }
+}
+
+impl Clusters {
+    /// One cluster for each context of the kubeconfig or, with no kubeconfig,
+    /// the cluster that the gateway's pod runs in.
+    pub fn load(explicit: Option<&Path>) -> anyhow::Result<Self> {
+        if let Some(config) = kubeconfig::load(explicit)? {
+            if config.contexts.is_empty() {
+                bail!("the kubeconfig has no contexts; `kubectl config set-context` adds one");
+            }
+            return Ok(Self::from_kubeconfig(&config));
+        }
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let (host, port) = variable("KUBERNETES_SERVICE_HOST")
+            .zip(variable("KUBERNETES_SERVICE_PORT"))
+            .context("found no kubeconfig, and this is not a pod; name one with --kubeconfig")?;
+        let host = if host.contains(':') {
+            format!("[{host}]")
+        } else {
+            host
+        };
+        let cluster = Cluster {
+            server: Some(format!("https://{host}:{port}")),
+            certificate_authority: Some(format!("{SERVICE_ACCOUNT}/ca.crt")),
+            ..Cluster::default()
+        };
+        let upstream = Upstream::new(&cluster).context("cannot use the pod's own cluster")?;
+        let info = ClusterInfo {
+            name: "in-cluster".into(),
+            ..ClusterInfo::default()
+        };
+        Ok(Self(vec![Entry::new(info, Ok(upstream))]))
+    }
+
+    fn from_kubeconfig(config: &Kubeconfig) -> Self {
+        let mut contexts: Vec<_> = config.contexts.iter().collect();
+        contexts.sort_by_key(|context| {
+            (
+                config.current_context.as_ref() != Some(&context.name),
+                &context.name,
+            )
+        });
+        contexts.dedup_by_key(|context| &context.name);
+        let entry = |context| {
+            Entry::new(
+                info(context),
+                cluster_of(config, context).and_then(Upstream::new),
+            )
+        };
+        Self(contexts.into_iter().map(entry).collect())
+    }
+
+    /// What the page is told.
+    pub fn infos(&self) -> Vec<ClusterInfo> {
+        self.0.iter().map(|entry| entry.info.clone()).collect()
+    }
+
+    /// The way to the cluster called `name`.
+    pub fn get(&self, name: &str) -> Result<&Upstream, Failure> {
+        let entry = self.0.iter().find(|entry| entry.info.name == name);
+        let entry = entry.ok_or_else(|| {
+            Failure::gateway(
+                Refusal::UnknownCluster,
+                format!("there is no cluster named {name:?}"),
+            )
+        })?;
+        let broken = || {
+            Failure::gateway(
+                Refusal::BrokenCluster,
+                entry.info.problem.clone().unwrap_or_default(),
+            )
+        };
+        entry.upstream.as_ref().ok_or_else(broken)
+    }
+}
+
+/// The cluster entry that `context` points to.
+pub fn cluster_of<'a>(
+    config: &'a Kubeconfig,
+    context: &NamedContext,
+) -> anyhow::Result<&'a Cluster> {
+    let name = context
+        .context
+        .as_ref()
+        .map_or("", |context| &context.cluster);
+    let named = config.clusters.iter().find(|cluster| cluster.name == name);
+    named
+        .and_then(|named| named.cluster.as_ref())
+        .with_context(|| {
+            format!("the context names the cluster {name:?}, which the kubeconfig does not have")
+        })
+}
+
+fn info(named: &NamedContext) -> ClusterInfo {
+    let context = named.context.clone().unwrap_or_default();
+    let ours = context
+        .extensions
+        .iter()
+        .flatten()
+        .find(|extension| extension.name == "porthole");
+    let name = route_name(&named.name);
+    ClusterInfo {
+        label: (name != named.name).then(|| named.name.clone()),
+        name,
+        notice: ours.and_then(|ours| Some(ours.extension["notice"].as_str()?.to_owned())),
+        namespace: context.namespace.filter(|namespace| !namespace.is_empty()),
+        ..ClusterInfo::default()
+    }
+}
+
+/// A context's name in URLs. One that had to change ends in a hash of the
+/// original, so that no link ever comes to mean another cluster.
+fn route_name(context: &str) -> String {
+    if encode(context) == context && !context.trim_matches('.').is_empty() {
+        return context.to_owned();
+    }
+    let words = context
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
+    let digest = ring::digest::digest(&ring::digest::SHA256, context.as_bytes());
+    let hash: String = digest.as_ref()[..4]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
+    words.chain([hash.as_str()]).collect::<Vec<_>>().join("-")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn route_names_are_safe_and_distinct() {
+        assert_eq!(route_name("gke_p_eu-1.prod"), "gke_p_eu-1.prod");
+        assert_eq!(
+            route_name("arn:aws:eks:eu-west-1:000000000000:cluster/prod"),
+            "arn-aws-eks-eu-west-1-000000000000-cluster-prod-034142f6"
+        );
+        assert_ne!(route_name("a/b"), route_name("a:b"));
+        for context in ["", "..", "生产"] {
+            assert_eq!(route_name(context).len(), 8);
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The settings of `porthole serve`, from flags and `PORTHOLE_*` variables.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueEnum};
+use tracing::level_filters::LevelFilter;
+
+use crate::guard::Origin;
+
+/// Everything that an operator can set.
+#[derive(Debug, Args)]
+pub struct Config {
+    /// The kubeconfig whose contexts become clusters. Its credentials are never
+    /// used. [default: $KUBECONFIG, else ~/.kube/config, else the pod's cluster]
+    #[arg(long, env = "PORTHOLE_KUBECONFIG", value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+
+    /// The address to listen on. Port 0 takes a free one.
+    #[arg(long, env = "PORTHOLE_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = address)]
+    pub listen: SocketAddr,
+
+    /// The path that every route is under, such as /porthole.
+    #[arg(long, env = "PORTHOLE_BASE_PATH", value_name = "PATH", default_value = "/", value_parser = base_path)]
+    pub base_path: String,
+
+    /// Another origin whose pages may call the gateway, such as
+    /// https://portal.example.com. Repeat it, or separate with commas.
+    #[arg(
+        long,
+        env = "PORTHOLE_ALLOW_ORIGIN",
+        value_name = "ORIGIN",
+        value_delimiter = ','
+    )]
+    pub allow_origin: Vec<Origin>,
+
+    /// Serve HTTPS with this PEM certificate chain.
+    #[arg(
+        long,
+        env = "PORTHOLE_TLS_CERT",
+        value_name = "FILE",
+        requires = "tls_key"
+    )]
+    pub tls_cert: Option<PathBuf>,
+
+    /// The PEM private key of --tls-cert.
+    #[arg(
+        long,
+        env = "PORTHOLE_TLS_KEY",
+        value_name = "FILE",
+        requires = "tls_cert"
+    )]
+    pub tls_key: Option<PathBuf>,
+
+    /// How often to ping both ends of a relayed socket, so that proxies keep it open.
+    #[arg(long, env = "PORTHOLE_RELAY_PING", value_name = "DURATION", default_value = "20s", value_parser = period)]
+    pub relay_ping: Duration,
+
+    /// How much to log: off, error, warn, info, debug or trace.
+    #[arg(
+        long,
+        env = "PORTHOLE_LOG_LEVEL",
+        value_name = "LEVEL",
+        default_value = "info"
+    )]
+    pub log_level: LevelFilter,
+
+    /// The form of the log, which goes to stderr.
+    #[arg(
+        long,
+        env = "PORTHOLE_LOG_FORMAT",
+        value_name = "FORMAT",
+        default_value = "json"
+    )]
+    pub log_format: LogFormat,
+}
+
+/// The form of the log.
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum LogFormat {
+    /// One JSON object a line.
+    Json,
+    /// Lines for people.
+    Text,
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let found = text
+        .trim()
+        .to_socket_addrs()
+        .ok()
+        .and_then(|mut all| all.next());
+    found.ok_or_else(|| "expected HOST:PORT, such as 127.0.0.1:8080 or 0.0.0.0:8080".into())
+}
+
+/// Gives `/a/b`, or nothing for the root.
+fn base_path(text: &str) -> Result<String, String> {
+    let mut path = String::new();
+    for segment in text.trim().split('/').filter(|segment| !segment.is_empty()) {
+        if porthole_protocol::target::encode(segment) != segment
+            || segment.trim_matches('.').is_empty()
+        {
+            return Err("expected a path of letters, digits and -._~, such as /porthole".into());
+        }
+        path += "/";
+        path += segment;
+    }
+    Ok(path)
+}
+
+/// Reads a duration above zero, such as `500ms`, `5m` or `1h 30m`.
+pub fn period(text: &str) -> Result<Duration, String> {
+    const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+    match humantime::parse_duration(text) {
+        Ok(duration) if !duration.is_zero() && duration <= YEAR => Ok(duration),
+        _ => {
+            Err("expected a duration above zero and up to a year, such as 500ms, 30s or 5m".into())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_base_path_is_taken_with_or_without_slashes() {
+        for text in ["tools/porthole", "/tools/porthole/", " //tools//porthole"] {
+            assert_eq!(base_path(text).as_deref(), Ok("/tools/porthole"));
+        }
+        assert_eq!(base_path("/").as_deref(), Ok(""));
+        for text in ["/a b", "/..", "https://host/a", "/{a}"] {
+            assert!(base_path(text).is_err(), "{text}");
+        }
+    }
+}

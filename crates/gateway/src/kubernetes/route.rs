@@ -1,0 +1,162 @@
+//! The list of Kubernetes routes that pass.
+
+use http::{Method, Uri};
+use percent_encoding::percent_decode_str;
+use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::target::is_name;
+
+/// In each pattern, `*` is one DNS name.
+const READS: [&str; 15] = [
+    "version",
+    "api",
+    "api/v1",
+    "apis",
+    "apis/*",
+    "apis/*/*",
+    "api/v1/namespaces",
+    "api/v1/namespaces/*",
+    "api/v1/pods",
+    "api/v1/namespaces/*/pods",
+    "api/v1/namespaces/*/pods/*",
+    "api/v1/namespaces/*/pods/*/log",
+    "api/v1/events",
+    "api/v1/namespaces/*/events",
+    "api/v1/namespaces/*/events/*",
+];
+const REVIEWS: [&str; 4] = [
+    "apis/authentication.k8s.io/v1/selfsubjectreviews",
+    "apis/authentication.k8s.io/v1beta1/selfsubjectreviews",
+    "apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+    "apis/authorization.k8s.io/v1/selfsubjectrulesreviews",
+];
+const STREAMS: [&str; 2] = [
+    "api/v1/namespaces/*/pods/*/exec",
+    "api/v1/namespaces/*/pods/*/attach",
+];
+
+/// A request that is on the list.
+#[derive(Debug)]
+pub struct Route {
+    /// The cluster's name.
+    pub cluster: String,
+    /// The pattern that it matched.
+    pub pattern: &'static str,
+    /// The path and query to send. The path is the very one that was judged,
+    /// and has no character that a later hop could read another way.
+    pub upstream: String,
+    /// Whether it is exec or attach.
+    pub streams: bool,
+}
+
+impl Route {
+    /// Decodes and normalises `/clusters/<name>/…`, and looks it up.
+    pub fn judge(method: &Method, uri: &Uri) -> Result<Self, Failure> {
+        let path = percent_decode_str(uri.path()).decode_utf8_lossy();
+        let refuse = || {
+            let message = format!(
+                "{method} {path:?} is not among the Kubernetes routes that Porthole passes"
+            );
+            Failure::gateway(Refusal::RouteNotAllowed, message)
+        };
+        let mut parts = path
+            .split('/')
+            .filter(|part| !["", "."].contains(part))
+            .skip(1);
+        let cluster = parts.next().ok_or_else(refuse)?.to_owned();
+        let mut segments = Vec::new();
+        for part in parts {
+            if part == ".." {
+                segments.pop().ok_or_else(refuse)?;
+            } else {
+                segments.push(part);
+            }
+        }
+        let listed: &[&'static str] = match *method {
+            Method::GET => &READS,
+            Method::POST => &REVIEWS,
+            _ => return Err(refuse()),
+        };
+        let pattern = *listed
+            .iter()
+            .chain(&STREAMS)
+            .find(|pattern| matches(pattern, &segments))
+            .ok_or_else(refuse)?;
+        let query = uri
+            .query()
+            .map(|query| format!("?{query}"))
+            .unwrap_or_default();
+        Ok(Self {
+            cluster,
+            pattern,
+            upstream: format!("/{}{query}", segments.join("/")),
+            streams: STREAMS.contains(&pattern),
+        })
+    }
+}
+
+fn matches(pattern: &str, segments: &[&str]) -> bool {
+    pattern.split('/').count() == segments.len()
+        && pattern.split('/').zip(segments).all(|(want, got)| {
+            if want == "*" {
+                is_name(got)
+            } else {
+                want == *got
+            }
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    fn judge(method: Method, path: &str) -> Option<String> {
+        let uri = format!("/clusters/c/{path}").parse().unwrap();
+        Route::judge(&method, &uri).ok().map(|route| route.upstream)
+    }
+
+    #[test]
+    fn a_listed_route_goes_up_in_its_plain_form() {
+        let path = "api//v1/./namespaces/%61/secrets/../pods/?limit=5&x=%2F";
+        assert_eq!(
+            judge(Method::GET, path).as_deref(),
+            Some("/api/v1/namespaces/a/pods?limit=5&x=%2F")
+        );
+    }
+
+    #[test]
+    fn everything_else_is_refused() {
+        for path in [
+            "api/v1/secrets",
+            "api/v1/namespaces/a/pods/../secrets",
+            "api/v1/namespaces/a/pods/%2e%2e/secrets",
+            "api/v1/namespaces/a/pods/..%2Fsecrets",
+            "api/v1/namespaces/a/pods/%252e%252e%252Fsecrets",
+            "api/v1/namespaces/a/pods/..%5Csecrets",
+            "api/v1/namespaces/a/pods/p%2Fproxy",
+            "api/v1/namespaces/a/pods/p%3F",
+            "api/v1/namespaces/a/pods/p%00",
+            "api/v1/namespaces/a/pods/p/portforward",
+            "apis/apps/v1/deployments",
+            "../other/api",
+            "",
+        ] {
+            assert_eq!(judge(Method::GET, path), None, "{path}");
+        }
+        assert_eq!(judge(Method::POST, "api/v1/namespaces/a/pods"), None);
+        assert_eq!(judge(Method::DELETE, "api/v1/namespaces/a/pods/p"), None);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn what_passes_cannot_be_read_another_way(tail in r"(/|%2[Ff]|\.\.|\.|%2e|%25|%5c|;|p|log|pods){0,8}") {
+            if let Some(path) = judge(Method::GET, &format!("api/v1/namespaces/a/pods/{tail}")) {
+                prop_assert!(path[1..].split('/').all(is_name), "{}", path);
+                prop_assert_eq!(judge(Method::GET, &path), Some(path));
+            }
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Accepting connections, with or without TLS.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use axum::Router;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use rustls::crypto::ring::default_provider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpListener;
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+
+use crate::config::Config;
+use crate::kubeconfig::read_text;
+use crate::serve::Gateway;
+
+/// How long a caller may take over a TLS handshake or a request's head.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// The most bytes in a request's head: room for the longest token in base64.
+const MAX_HEAD: usize = 128 * 1024;
+
+/// The gateway's bound port.
+pub struct Listener {
+    tcp: TcpListener,
+    address: SocketAddr,
+    tls: Option<TlsAcceptor>,
+}
+
+impl Listener {
+    /// Reads the TLS files, if any, and binds the port.
+    pub async fn bind(config: &Config) -> anyhow::Result<Self> {
+        let files = config.tls_cert.as_deref().zip(config.tls_key.as_deref());
+        let tls = files.map(|(chain, key)| acceptor(chain, key)).transpose()?;
+        let tcp = TcpListener::bind(config.listen).await.with_context(|| {
+            format!(
+                "cannot listen on {} (--listen picks another address)",
+                config.listen
+            )
+        })?;
+        let address = tcp.local_addr()?;
+        if tls.is_none() && !address.ip().is_loopback() {
+            tracing::warn!(
+                "tokens will cross the network unencrypted unless a proxy adds TLS; see --tls-cert"
+            );
+        }
+        Ok(Self { tcp, address, tls })
+    }
+
+    /// The scheme and address that it answers on.
+    pub fn origin(&self) -> String {
+        let scheme = if self.tls.is_some() { "https" } else { "http" };
+        format!("{scheme}://{}", self.address)
+    }
+
+    /// Serves `routes` until dropped.
+    pub async fn serve(self, routes: Router, gateway: &Gateway) {
+        loop {
+            let stream = match self.tcp.accept().await {
+                Ok((stream, _)) => stream,
+                Err(error) => {
+                    // Most likely out of descriptors, which only time can mend.
+                    tracing::warn!(%error, "cannot accept a connection");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                    continue;
+                }
+            };
+            // A keystroke must not wait for the one before it to be acknowledged.
+            stream.set_nodelay(true).ok();
+            let (tls, routes, shutdown) =
+                (self.tls.clone(), routes.clone(), gateway.shutdown.clone());
+            gateway.tasks.spawn(async move {
+                let Some(tls) = tls else {
+                    return connection(stream, routes, shutdown).await;
+                };
+                match shutdown
+                    .run_until_cancelled(timeout(PATIENCE, tls.accept(stream)))
+                    .await
+                {
+                    Some(Ok(Ok(stream))) => connection(stream, routes, shutdown).await,
+                    Some(Ok(Err(error))) => tracing::debug!(%error, "a TLS handshake failed"),
+                    _ => {}
+                }
+            });
+        }
+    }
+}
+
+async fn connection(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    routes: Router,
+    shutdown: CancellationToken,
+) {
+    let connection = hyper::server::conn::http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(PATIENCE)
+        .max_buf_size(MAX_HEAD)
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes))
+        .with_upgrades();
+    let mut connection = std::pin::pin!(connection);
+    if shutdown
+        .run_until_cancelled(connection.as_mut())
+        .await
+        .is_none()
+    {
+        connection.as_mut().graceful_shutdown();
+        // A watch or a followed log would never end by itself.
+        timeout(Duration::from_secs(2), connection).await.ok();
+    }
+}
+
+fn acceptor(chain_file: &Path, key_file: &Path) -> anyhow::Result<TlsAcceptor> {
+    let chain: Vec<_> = CertificateDer::pem_slice_iter(read_text(chain_file)?.as_bytes())
+        .collect::<Result<_, _>>()
+        .unwrap_or_default();
+    if chain.is_empty() {
+        bail!("{} holds no PEM certificate", chain_file.display());
+    }
+    // The parser's own error can quote a line of the key.
+    let Ok(key) = PrivateKeyDer::from_pem_slice(read_text(key_file)?.as_bytes()) else {
+        bail!(
+            "{} holds no unencrypted PEM private key",
+            key_file.display()
+        );
+    };
+    let config = rustls::ServerConfig::builder_with_provider(default_provider().into())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(chain, key)
+        .with_context(|| {
+            format!(
+                "cannot use {} with {}",
+                key_file.display(),
+                chain_file.display()
+            )
+        })?;
+    Ok(Arc::new(config).into())
+}

@@ -1,0 +1,71 @@
+//! A [`Failure`] as an HTTP reply that Kubernetes clients can read.
+
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use http::{StatusCode, header};
+use porthole_protocol::failure::{FROM_CLUSTER, Failure, Refusal, SOURCE_HEADER};
+
+/// The error of every handler.
+#[derive(Debug)]
+pub struct Refused(pub Failure);
+
+impl Refused {
+    /// A refusal by the gateway itself.
+    pub fn new(code: Refusal, message: impl Into<String>) -> Self {
+        Self(Failure::gateway(code, message))
+    }
+}
+
+impl From<Failure> for Refused {
+    fn from(failure: Failure) -> Self {
+        Self(failure)
+    }
+}
+
+impl IntoResponse for Refused {
+    fn into_response(self) -> Response {
+        let code = match self.0 {
+            Failure::Cluster { status, body } => {
+                let status = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY);
+                let kind = if body.starts_with('{') {
+                    "application/json"
+                } else {
+                    "text/plain; charset=utf-8"
+                };
+                let headers = [
+                    (header::CONTENT_TYPE.as_str(), kind),
+                    (SOURCE_HEADER, FROM_CLUSTER),
+                ];
+                return (status, headers, body).into_response();
+            }
+            Failure::Gateway { code, .. } => code,
+            _ => Refusal::Other,
+        };
+        let (status, reason) = match code {
+            Refusal::NoToken | Refusal::BadToken => (StatusCode::UNAUTHORIZED, "Unauthorized"),
+            Refusal::BadRequest | Refusal::UpgradeMissing => {
+                (StatusCode::BAD_REQUEST, "BadRequest")
+            }
+            Refusal::OriginNotAllowed
+            | Refusal::HostNotAllowed
+            | Refusal::Impersonation
+            | Refusal::RouteNotAllowed => (StatusCode::FORBIDDEN, "Forbidden"),
+            Refusal::UnknownCluster => (StatusCode::NOT_FOUND, "NotFound"),
+            Refusal::Limit => (StatusCode::PAYLOAD_TOO_LARGE, "RequestEntityTooLarge"),
+            Refusal::ShuttingDown => (StatusCode::SERVICE_UNAVAILABLE, "ServiceUnavailable"),
+            _ => (StatusCode::BAD_GATEWAY, "InternalError"),
+        };
+        // The message can quote the caller, so only the code is logged.
+        tracing::info!(code = code.code(), "refused");
+        let body = serde_json::json!({
+            "kind": "Status",
+            "apiVersion": "v1",
+            "metadata": {},
+            "status": "Failure",
+            "message": self.0.message(),
+            "reason": reason,
+            "code": status.as_u16(),
+        });
+        (status, [(SOURCE_HEADER, code.code())], Json(body)).into_response()
+    }
+}

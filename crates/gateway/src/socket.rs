@@ -1,0 +1,114 @@
+//! WebSocket handshakes with callers.
+
+use std::time::Duration;
+
+use axum::extract::Request;
+use axum::response::{IntoResponse, Response};
+use futures_util::StreamExt;
+use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use hyper::upgrade::{OnUpgrade, Upgraded};
+use hyper_util::rt::TokioIo;
+use porthole_protocol::failure::{Failure, Refusal};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
+use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
+
+use crate::serve::Gateway;
+
+/// An open WebSocket, to a caller or to a cluster.
+pub type Socket = WebSocketStream<TokioIo<Upgraded>>;
+
+/// How long a peer may take to answer a close.
+pub const CLOSE_WAIT: Duration = Duration::from_secs(3);
+
+/// Speaks WebSocket on an upgraded connection, taking messages of up to
+/// `max_message` bytes.
+pub async fn wrap(upgraded: Upgraded, role: Role, max_message: usize) -> Socket {
+    // The default buffers would cost every idle socket 128 KiB.
+    let config = WebSocketConfig::default()
+        .read_buffer_size(16 * 1024)
+        .write_buffer_size(0)
+        .max_message_size(Some(max_message))
+        .max_frame_size(Some(max_message));
+    WebSocketStream::from_raw_socket(TokioIo::new(upgraded), role, Some(config)).await
+}
+
+/// Closes `socket`, and waits a little for the peer's answer. Dropping it with
+/// input unread would reset the connection and could lose the last messages.
+pub async fn close(mut socket: Socket) {
+    let closing = async {
+        socket.close(None).await.ok();
+        while let Some(Ok(_)) = socket.next().await {}
+    };
+    tokio::time::timeout(CLOSE_WAIT, closing).await.ok();
+}
+
+/// Whether a request asks to upgrade to `protocol`.
+pub fn asks_for(headers: &HeaderMap, protocol: &str) -> bool {
+    headers
+        .get(header::UPGRADE)
+        .is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(protocol.as_bytes()))
+}
+
+/// A caller's valid request for a WebSocket.
+pub struct Handshake {
+    accept_key: String,
+    upgrade: OnUpgrade,
+}
+
+impl Handshake {
+    /// Checks `request`, and takes its connection.
+    pub fn read(request: &mut Request) -> Result<Self, Failure> {
+        let upgrade = request.extensions_mut().remove::<OnUpgrade>();
+        let headers = request.headers();
+        let Some(upgrade) = upgrade.filter(|_| asks_for(headers, "websocket")) else {
+            let message = "this route needs a WebSocket, and the request has no Upgrade header; a proxy may have dropped it";
+            return Err(Failure::gateway(Refusal::UpgradeMissing, message));
+        };
+        let is_13 = headers
+            .get(header::SEC_WEBSOCKET_VERSION)
+            .is_some_and(|version| version == "13");
+        match headers.get(header::SEC_WEBSOCKET_KEY) {
+            Some(key) if is_13 && request.method() == Method::GET => Ok(Self {
+                accept_key: derive_accept_key(key.as_bytes()),
+                upgrade,
+            }),
+            _ => Err(Failure::gateway(
+                Refusal::BadRequest,
+                "a WebSocket handshake is a GET with a key and version 13",
+            )),
+        }
+    }
+
+    /// The 101 reply that chooses `protocol`. Once it is sent, `run` gets the
+    /// socket, in a task that shutdown waits for.
+    pub fn accept<F: Future<Output = ()> + Send>(
+        self,
+        gateway: &Gateway,
+        protocol: Option<&str>,
+        max_message: usize,
+        run: impl FnOnce(Socket) -> F + Send + 'static,
+    ) -> Response {
+        let Self {
+            accept_key,
+            upgrade,
+        } = self;
+        gateway.tasks.spawn(async move {
+            if let Ok(upgraded) = upgrade.await {
+                run(wrap(upgraded, Role::Server, max_message).await).await;
+            }
+        });
+        let headers = [
+            (header::CONNECTION, "Upgrade"),
+            (header::UPGRADE, "websocket"),
+            (header::SEC_WEBSOCKET_ACCEPT, &accept_key),
+        ];
+        let mut response = (StatusCode::SWITCHING_PROTOCOLS, headers).into_response();
+        if let Some(protocol) = protocol.and_then(|protocol| HeaderValue::from_str(protocol).ok()) {
+            response
+                .headers_mut()
+                .insert(header::SEC_WEBSOCKET_PROTOCOL, protocol);
+        }
+        response
+    }
+}
