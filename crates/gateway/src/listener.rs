@@ -9,7 +9,6 @@ use anyhow::{Context, bail};
 use axum::Router;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use rustls::crypto::ring::default_provider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -21,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 use crate::config::Config;
 use crate::kubeconfig::read_text;
 use crate::serve::Gateway;
+use crate::upstream::crypto;
 
 /// How long a caller may take over a TLS handshake or a request's head.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -131,7 +131,7 @@ fn acceptor(chain_file: &Path, key_file: &Path) -> anyhow::Result<TlsAcceptor> {
             key_file.display()
         );
     };
-    let config = rustls::ServerConfig::builder_with_provider(default_provider().into())
+    let config = rustls::ServerConfig::builder_with_provider(crypto())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(chain, key)

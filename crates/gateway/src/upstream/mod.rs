@@ -25,6 +25,7 @@ use tokio_tungstenite::tungstenite::protocol::Role;
 use crate::caller::Caller;
 use crate::socket::{self, Socket};
 use dial::Dialer;
+pub use tls::crypto;
 
 /// How long a reply may take to begin. The API server's own limit is a minute.
 const REPLY_WAIT: Duration = Duration::from_secs(65);

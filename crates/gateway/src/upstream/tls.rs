@@ -70,10 +70,18 @@ pub fn trusting(cluster: &Cluster) -> anyhow::Result<ConfigBuilder<ClientConfig,
     Ok(builder.with_root_certificates(roots))
 }
 
+/// The cryptography of every TLS connection, in either direction.
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but builds in seconds"
+)]
+pub fn crypto() -> Arc<rustls::crypto::CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
+}
+
 /// TLS settings that trust nothing yet.
 pub fn builder() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>, rustls::Error> {
-    ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
-        .with_safe_default_protocol_versions()
+    ClientConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions()
 }
 
 /// The certificates that this machine trusts, read once.
