@@ -1,0 +1,239 @@
+//! Explaining the errors in another program's output.
+
+use porthole_protocol::target::Target;
+use serde::Serialize;
+
+use crate::code::Code;
+use crate::denial;
+use crate::diagnosis::Diagnosis;
+use crate::findings::{self, client, rights};
+use crate::grant::Grant;
+use crate::inquiry::{Context, Evidence};
+use crate::text::{add, has_any, scrub};
+
+/// The most text that [`explain`] reads, in bytes.
+pub const MAX_EXPLAIN_LEN: usize = 8 * 1024 * 1024;
+
+/// The most distinct errors that are explained, and that are kept as unknown.
+const MAX_ERRORS: usize = 500;
+
+/// The most of one line that is quoted, in bytes.
+const MAX_QUOTE: usize = 4096;
+
+/// Why a text cannot be explained.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum ExplainError {
+    /// There is no text.
+    #[error("There is no text to explain.")]
+    Empty,
+    /// It is longer than [`MAX_EXPLAIN_LEN`].
+    #[error("That is more than 8 MiB of text. Give just the part with the errors.")]
+    TooLong,
+    /// It holds too many different errors.
+    #[error("That text has more than {MAX_ERRORS} different errors. Give a part of it at a time.")]
+    TooMany,
+}
+
+/// What a text says went wrong.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Explanation {
+    /// Each distinct error that was recognised. None has a grant of its own.
+    pub diagnoses: Vec<Diagnosis>,
+    /// One grant that lifts every denial among them.
+    pub grant: Option<Grant>,
+    /// What to know before applying the grant.
+    pub warnings: Vec<String>,
+    /// The lines that were not understood, as they came but for tokens: those
+    /// that look like errors or, if nothing was recognised, all of them.
+    pub unknown: Vec<String>,
+    /// How many more such lines there are than `unknown` has room for.
+    pub unknown_left_out: usize,
+    /// The words of a handshake that failed for want of a credential.
+    #[serde(skip)]
+    handshake: Option<String>,
+}
+
+impl Explanation {
+    /// What the text means, given that the same token can exec in `target`: if
+    /// it shows a handshake that lacked a credential, the client is at fault.
+    pub fn given_working_token(&self, target: &Target) -> Option<Diagnosis> {
+        let words = self.handshake.as_deref()?;
+        Some(client::token_not_on_socket(target).said(words))
+    }
+}
+
+/// Explains a Forbidden message, a Status, a traceback or a whole log.
+pub fn explain(text: &str) -> Result<Explanation, ExplainError> {
+    if text.len() > MAX_EXPLAIN_LEN {
+        return Err(ExplainError::TooLong);
+    }
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    if text.trim().is_empty() {
+        return Err(ExplainError::Empty);
+    }
+    let lines: Vec<&str> = text.split(['\n', '\r']).collect();
+    let clean: Vec<String> = lines.iter().map(|line| plain(line)).collect();
+    let (mut diagnoses, unread) = recognise(&lines, &clean)?;
+
+    let lacked_credential = |d: &Diagnosis| matches!(d.code, Code::NoToken | Code::Unauthorized);
+    let handshake = lines
+        .iter()
+        .find(|line| has_any(line, &["Handshake status 40", "server response: 401"]));
+    let handshake = handshake.filter(|_| diagnoses.iter().any(lacked_credential));
+
+    let grant = Grant::merged(diagnoses.iter().filter_map(|d| d.grant.as_ref()));
+    let mut warnings = grant.as_ref().map(Grant::warnings).unwrap_or_default();
+    for diagnosis in &mut diagnoses {
+        diagnosis.grant = None;
+        diagnosis
+            .warnings
+            .retain(|warning| !warnings.contains(warning));
+    }
+    if grant.is_some() && text.contains("Failed to watch") && !text.contains("cannot watch") {
+        warnings.push(
+            "This program watches what it lists, so expect it to be denied watch next.".to_owned(),
+        );
+    }
+
+    let (mut unknown, mut unknown_left_out) = (Vec::new(), 0);
+    for index in unread {
+        let wanted = diagnoses.is_empty() || is_error(&clean[index]);
+        if !wanted || clean[index].trim().is_empty() {
+            continue;
+        }
+        if unknown.len() < MAX_ERRORS {
+            add(&mut unknown, quote(lines[index]));
+        } else {
+            unknown_left_out += 1;
+        }
+    }
+    Ok(Explanation {
+        diagnoses,
+        grant,
+        warnings,
+        unknown,
+        unknown_left_out,
+        handshake: handshake.map(|line| quote(line)),
+    })
+}
+
+/// The distinct diagnoses, and the indexes of the lines that gave none.
+fn recognise(
+    lines: &[&str],
+    clean: &[String],
+) -> Result<(Vec<Diagnosis>, Vec<usize>), ExplainError> {
+    let evidence = Evidence::new(Context::default());
+    // Denials are sought across lines, since they are long and often wrapped.
+    let joined = clean.join("\n");
+    let mut denials = denial::find(&joined).into_iter().peekable();
+    let mut seen = Vec::new();
+    let mut diagnoses: Vec<Diagnosis> = Vec::new();
+    let mut unread = Vec::new();
+    let (mut start, mut covered) = (0, 0);
+    for (index, line) in clean.iter().enumerate() {
+        let end = start + line.len();
+        let mut from = start;
+        while let Some((denial, range)) = denials.next_if(|(_, range)| range.start <= end) {
+            covered = range.end;
+            let lead = joined[from.min(range.start)..range.end].replace("\\\"", "\"");
+            from = range.end;
+            if seen.contains(&denial) {
+                continue;
+            }
+            let after = &joined[range.end..joined.floor_char_boundary(range.end + 40)];
+            let diagnosis = rights::admission(&lead)
+                .unwrap_or_else(|| rights::denied(&evidence, &denial, after));
+            diagnoses.push(diagnosis.said(&quote(&lead)));
+            seen.push(denial);
+            if seen.len() > MAX_ERRORS {
+                return Err(ExplainError::TooMany);
+            }
+        }
+        if covered <= start {
+            match findings::of_line(&evidence, &without_escapes(line)) {
+                Some(new) if diagnoses.iter().any(|old| old.summary == new.summary) => {}
+                Some(new) => diagnoses.push(new.said(&quote(lines[index]))),
+                None => unread.push(index),
+            }
+        }
+        if diagnoses.len() > MAX_ERRORS {
+            return Err(ExplainError::TooMany);
+        }
+        start = end + 1;
+    }
+    // A traceback gives the bare status first, and the reason further down.
+    if diagnoses
+        .iter()
+        .any(|d| d.code != Code::Forbidden && d.grant.is_some())
+    {
+        diagnoses.retain(|d| d.code != Code::Forbidden);
+    }
+    Ok((diagnoses, unread))
+}
+
+/// `line` without colours, and with the quotes that the server wrote.
+fn plain(line: &str) -> String {
+    let mut parts = line.split("\x1b[");
+    let mut out = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let rest = part.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
+        out += rest.strip_prefix(['m', 'K']).unwrap_or(rest);
+    }
+    for quote in ["“", "”", "&quot;", "&#34;", "u0022"] {
+        if out.contains(quote) {
+            out = out.replace(quote, "\"");
+        }
+    }
+    // A field of a CSV export has every quote doubled.
+    if out.contains("User \"\"") {
+        out = out.replace("\"\"", "\"");
+    }
+    out
+}
+
+fn without_escapes(line: &str) -> String {
+    let parts: Vec<&str> = line
+        .split('"')
+        .map(|part| part.trim_end_matches('\\'))
+        .collect();
+    parts.join("\"")
+}
+
+/// Whether a line tells of an error, and is not just the wrapping of one.
+fn is_error(line: &str) -> bool {
+    let wrapping = [
+        "Traceback",
+        "File \"",
+        "raise ",
+        "During handling",
+        "Reason:",
+        "HTTP response headers",
+        "\"status\"",
+        "\"reason\"",
+    ];
+    let words = [
+        "error",
+        "forbidden",
+        "denied",
+        "failed",
+        "fatal",
+        "panic",
+        "unable to",
+    ];
+    let is_klog_error =
+        line.starts_with('E') && line[1..].starts_with(|c: char| c.is_ascii_digit());
+    !wrapping
+        .iter()
+        .any(|start| line.trim_start().starts_with(start))
+        && (is_klog_error || has_any(&line.to_ascii_lowercase(), &words))
+}
+
+fn quote(line: &str) -> String {
+    let mut line = scrub(line);
+    if line.len() > MAX_QUOTE {
+        line.truncate(line.floor_char_boundary(MAX_QUOTE));
+        line.push('…');
+    }
+    line
+}

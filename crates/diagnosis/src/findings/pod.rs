@@ -1,0 +1,333 @@
+//! Failures of the target itself: the pod, its container, or the program.
+
+use porthole_protocol::failure::Failure;
+use porthole_protocol::paste::shell_quote;
+use porthole_protocol::target::Target;
+use serde_json::Value;
+
+use super::{nearby, of_failure, pod_arguments};
+use crate::access::items;
+use crate::code::{Code, Hop};
+use crate::diagnosis::{Diagnosis, Fix, Suggestion};
+use crate::inquiry::{Action, Evidence};
+use crate::text::{between, has_any, list, quoted};
+
+/// Explains a sentence about the target, by the pod's state if that can be read.
+pub(super) fn of_words(evidence: &Evidence, text: &str) -> Option<Diagnosis> {
+    let has = |phrases: &[&str]| has_any(text, phrases);
+    if has(&["previous terminated container"]) {
+        let summary = "The container has not restarted, so it has no previous log.";
+        return Some(
+            Diagnosis::new(Code::NoPreviousLogs, summary).fix(Fix::new("Read the current log")),
+        );
+    }
+    if let Some(name) = between(text, "pods \"", "\" not found").filter(|name| !name.contains('"'))
+    {
+        return Some(not_found(evidence, name));
+    }
+    if has(&["a container name must be specified"]) {
+        let mut diagnosis = Diagnosis::new(
+            Code::ContainerNotChosen,
+            "The pod has several containers, and none was chosen.",
+        );
+        let listed = between(text, "choose one of: [", "]").unwrap_or_default();
+        diagnosis.suggestions = containers(evidence, listed.split_whitespace());
+        return Some(diagnosis.fix(Fix::new("Name one of them")));
+    }
+    let by_words = if has(&["is not valid for pod"])
+        || (has(&["container "]) && has(&[" not found in pod "]))
+    {
+        no_container(evidence, &Value::Null)
+    } else if has(&["does not have a host assigned", "is waiting to start"]) {
+        pending(evidence, "The container has not started yet")
+    } else if has(&["in a completed pod"]) {
+        completed(evidence, "The pod has finished")
+    } else if has(&[
+        "container not found (",
+        "CONTAINER_EXITED",
+        "container not running",
+        "container is not running",
+    ]) || has(&["pod does not exist", "cannot exec in a stopped"])
+    {
+        Diagnosis::new(
+            Code::ContainerNotRunning,
+            "The container is not running on its node.",
+        )
+        .causes(&[
+            "It has not started yet.",
+            "It has crashed or finished, or is just restarting.",
+        ])
+        .fix(describe(evidence))
+    } else {
+        return None;
+    };
+    Some(by_state(evidence).unwrap_or(by_words))
+}
+
+/// What is wrong with the pod as it is now, if anything.
+pub(super) fn by_state(evidence: &Evidence) -> Option<Diagnosis> {
+    let target = &evidence.context.target;
+    if evidence.pod_is_gone() {
+        return Some(not_found(evidence, &target.pod));
+    }
+    let pod = evidence.pod()?;
+    let name = chosen(target, &pod);
+    if !specs(&pod).any(|container| container["name"] == name) {
+        return Some(no_container(evidence, &pod));
+    }
+    let status = statuses(&pod).find(|status| status["name"] == name);
+    let status = status.unwrap_or(&Value::Null);
+    let state = &status["state"];
+    let phase = pod["status"]["phase"].as_str().unwrap_or_default();
+    let container = format!("Container {}", quoted(name));
+    let has_run = status["lastState"]["terminated"].is_object() || state["terminated"].is_object();
+    // A log outlives its container, so a stop does not explain a failure to read it.
+    if state["running"].is_object() || (has_run && evidence.context.action == Action::Logs) {
+        return None;
+    }
+    let mut diagnosis = if matches!(phase, "Succeeded" | "Failed") {
+        let mut diagnosis = completed(
+            evidence,
+            &format!("The pod has finished ({phase}{})", exit(state)),
+        );
+        diagnosis.suggestions = nearby::newer(evidence);
+        diagnosis
+    } else if state["waiting"]["reason"] == "CrashLoopBackOff"
+        || (has_run && restarts(&pod, name, status))
+    {
+        let last = if state["terminated"].is_object() {
+            state
+        } else {
+            &status["lastState"]
+        };
+        let summary = format!(
+            "{container} keeps stopping (restarts: {}{}), so there is nothing to enter.",
+            status["restartCount"],
+            exit(last)
+        );
+        let (arguments, name) = (pod_arguments(evidence), shell_quote(name));
+        Diagnosis::new(Code::CrashLoop, &summary)
+            .fix(
+                Fix::new("Read its last log")
+                    .shell(&format!("kubectl logs {arguments} -c {name} --previous")),
+            )
+            .fix(
+                Fix::new("Or open a shell in a copy of the pod").shell(&format!(
+                    "kubectl debug -it {arguments} --copy-to=debug-copy --container={name} -- sh"
+                )),
+            )
+    } else if state["terminated"].is_object() {
+        let summary = format!("{container} has stopped{}.", exit(state));
+        Diagnosis::new(Code::ContainerNotRunning, &summary).fix(logs(evidence))
+    } else if pod["spec"]["nodeName"].is_null() {
+        let conditions = items(&pod["status"]["conditions"]);
+        let scheduled = conditions
+            .iter()
+            .find(|condition| condition["type"] == "PodScheduled");
+        let why = scheduled.map(reason).unwrap_or_default();
+        pending(evidence, &format!("The pod is waiting for a node{why}"))
+    } else {
+        pending(
+            evidence,
+            &format!(
+                "{container} has not started yet{}",
+                reason(&state["waiting"])
+            ),
+        )
+    };
+    diagnosis.suggestions.extend(running(evidence, &pod));
+    Some(diagnosis)
+}
+
+/// Whether a container that has stopped is being started again and again.
+fn restarts(pod: &Value, name: &str, status: &Value) -> bool {
+    let regular = items(&pod["spec"]["containers"])
+        .iter()
+        .any(|container| container["name"] == name);
+    let succeeded = status["state"]["terminated"]["exitCode"] == 0;
+    let again = !succeeded || (regular && pod["spec"]["restartPolicy"] == "Always");
+    again && status["restartCount"].as_u64() > Some(0)
+}
+
+fn specs(pod: &Value) -> impl Iterator<Item = &Value> {
+    let lists = ["containers", "initContainers", "ephemeralContainers"];
+    lists.into_iter().flat_map(|list| items(&pod["spec"][list]))
+}
+
+fn statuses(pod: &Value) -> impl Iterator<Item = &Value> {
+    let lists = [
+        "containerStatuses",
+        "initContainerStatuses",
+        "ephemeralContainerStatuses",
+    ];
+    lists
+        .into_iter()
+        .flat_map(|list| items(&pod["status"][list]))
+}
+
+fn chosen<'a>(target: &'a Target, pod: &'a Value) -> &'a str {
+    let first = pod["spec"]["containers"][0]["name"].as_str();
+    target.container.as_deref().or(first).unwrap_or_default()
+}
+
+/// ", exit code 137, OOMKilled", from a container's state.
+fn exit(state: &Value) -> String {
+    let end = &state["terminated"];
+    let code = end["exitCode"]
+        .as_i64()
+        .map(|code| format!(", exit code {code}"));
+    let why = end["reason"]
+        .as_str()
+        .filter(|why| !matches!(*why, "Error" | "Completed"));
+    code.unwrap_or_default() + &why.map(|why| format!(", {why}")).unwrap_or_default()
+}
+
+/// " (Reason: message)", from a condition or a waiting state.
+fn reason(state: &Value) -> String {
+    match (state["reason"].as_str(), state["message"].as_str()) {
+        (Some(reason), Some(message)) => format!(" ({reason}: {})", quoted(message)),
+        (Some(reason), None) => format!(" ({reason})"),
+        _ => String::new(),
+    }
+}
+
+fn containers<'a>(evidence: &Evidence, names: impl Iterator<Item = &'a str>) -> Vec<Suggestion> {
+    let target = &evidence.context.target;
+    names
+        .map(|name| Suggestion {
+            label: format!("container {name}"),
+            target: Target {
+                container: Some(name.to_owned()),
+                ..target.clone()
+            },
+        })
+        .collect()
+}
+
+/// The pod's other running containers.
+fn running(evidence: &Evidence, pod: &Value) -> Vec<Suggestion> {
+    let this = chosen(&evidence.context.target, pod);
+    let up = statuses(pod).filter(|status| status["state"]["running"].is_object());
+    containers(
+        evidence,
+        up.filter_map(|status| status["name"].as_str())
+            .filter(|name| *name != this),
+    )
+}
+
+fn describe(evidence: &Evidence) -> Fix {
+    Fix::new("Read the pod's state and events")
+        .shell(&format!("kubectl describe pod {}", pod_arguments(evidence)))
+}
+
+fn logs(evidence: &Evidence) -> Fix {
+    Fix::new("Read its log instead").shell(&format!(
+        "kubectl logs {} --all-containers",
+        pod_arguments(evidence)
+    ))
+}
+
+fn pending(evidence: &Evidence, what: &str) -> Diagnosis {
+    Diagnosis::new(Code::PodPending, &format!("{what}.")).fix(describe(evidence))
+}
+
+fn completed(evidence: &Evidence, what: &str) -> Diagnosis {
+    Diagnosis::new(
+        Code::PodCompleted,
+        &format!("{what}, so nothing runs in it."),
+    )
+    .fix(logs(evidence))
+}
+
+fn not_found(evidence: &Evidence, name: &str) -> Diagnosis {
+    let (place, flag) = match evidence.context.target.namespace.as_str() {
+        "" => ("that namespace".to_owned(), "--all-namespaces".to_owned()),
+        namespace => (
+            format!("namespace {}", quoted(namespace)),
+            format!("-n {}", shell_quote(namespace)),
+        ),
+    };
+    let summary = format!("There is no pod {} in {place}.", quoted(name));
+    let mut diagnosis = Diagnosis::new(Code::PodNotFound, &summary)
+        .fix(Fix::new("List the pods").shell(&format!("kubectl get pods {flag}")));
+    diagnosis.suggestions = nearby::instead(evidence);
+    diagnosis
+}
+
+fn no_container(evidence: &Evidence, pod: &Value) -> Diagnosis {
+    let name = evidence.context.target.container.as_deref();
+    let summary = format!(
+        "The pod has no container {}.",
+        name.map_or("of that name".to_owned(), quoted)
+    );
+    let mut diagnosis = Diagnosis::new(Code::ContainerNotFound, &summary).fix(describe(evidence));
+    let names = specs(pod).filter_map(|container| container["name"].as_str());
+    diagnosis.suggestions = containers(evidence, names);
+    diagnosis
+}
+
+/// Explains that none of the programs `tried` exists.
+pub(super) fn not_started(evidence: &Evidence, tried: &[String]) -> Diagnosis {
+    let shells = ["sh", "bash", "ash", "zsh", "powershell.exe", "cmd.exe"];
+    let is_shell =
+        |program: &&String| shells.contains(&program.rsplit('/').next().unwrap_or_default());
+    let missing = tried.iter().find(|program| !is_shell(program));
+    let only_bash = tried.iter().all(|program| program.ends_with("bash"));
+    let diagnosis = match missing.or(tried.first().filter(|_| only_bash)) {
+        Some(program) => Diagnosis::new(
+            Code::CommandNotFound,
+            &format!("The container's image does not have {}.", quoted(program)),
+        )
+        .fix(Fix::new("Give the program's full path, or try sh")),
+        None => Diagnosis::new(
+            Code::NoShell,
+            &format!(
+                "The container's image has no shell (tried {}).",
+                list(tried)
+            ),
+        ),
+    };
+    let pod = evidence.pod().unwrap_or_default();
+    let container = Some(chosen(&evidence.context.target, &pod)).filter(|name| !name.is_empty());
+    let command = format!(
+        "kubectl debug -it {} --image=busybox --target={}",
+        pod_arguments(evidence),
+        shell_quote(container.unwrap_or("CONTAINER"))
+    );
+    let mut diagnosis = diagnosis.fix(
+        Fix::new("Bring a shell in a debug container")
+            .text("It sees the container's processes, and its files under /proc/1/root. It needs patch on pods/ephemeralcontainers, and stays listed until the pod is deleted.")
+            .shell(&command),
+    );
+    diagnosis.suggestions = running(evidence, &pod);
+    diagnosis
+}
+
+/// Explains a stream that ended with no outcome.
+pub(super) fn lost(evidence: &Evidence) -> Diagnosis {
+    let summary = "The connection was lost, so it is not known how the process ended.";
+    let mut diagnosis = Diagnosis::new(Code::ConnectionLost, summary);
+    if let Some(now) = by_state(evidence) {
+        diagnosis = diagnosis.at(Hop::Container).warn(&now.summary);
+        (diagnosis.fixes, diagnosis.suggestions) = (now.fixes, now.suggestions);
+        return diagnosis;
+    }
+    if let Some(Err(
+        failure @ (Failure::Network { .. } | Failure::Proxy { .. } | Failure::Gateway { .. }),
+    )) = evidence.self_review()
+    {
+        let now = of_failure(evidence, failure);
+        diagnosis.fixes = now.fixes;
+        return diagnosis.at(now.hop).warn(&now.summary);
+    }
+    diagnosis
+        .causes(&[
+            "The node, its kubelet or its container runtime stopped or restarted.",
+            "The API server or the gateway restarted.",
+            "A proxy or the network closed the connection.",
+        ])
+        .fix(
+            Fix::new("Connect again")
+                .text("The old process may still be running in the container."),
+        )
+}
