@@ -1,0 +1,5 @@
+//! The `porthole-sandbox` program.
+
+fn main() -> std::process::ExitCode {
+    porthole_sandbox::run()
+}

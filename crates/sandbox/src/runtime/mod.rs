@@ -1,0 +1,98 @@
+//! The stand-in for a container runtime: real processes, under bubblewrap where it works.
+
+mod bubblewrap;
+pub mod container;
+pub mod enter;
+pub mod image;
+pub mod log;
+pub mod stdio;
+pub mod unconfined;
+
+use std::path::PathBuf;
+use std::process::Child;
+use std::sync::{Arc, Mutex, Weak};
+
+use anyhow::{Context, Result};
+
+use self::container::{Container, Spec};
+use self::image::{Image, Images};
+use crate::install::ContainerTools;
+use crate::pki::random_hex;
+
+/// Starts containers, and ends them all when the sandbox stops.
+pub struct Runtime {
+    images: Images,
+    roots: PathBuf,
+    isolation: Isolation,
+    started: Mutex<Vec<Weak<Container>>>,
+}
+
+enum Isolation {
+    Bubblewrap(PathBuf),
+    None { sandbox: String, _sweeper: Child },
+}
+
+impl Runtime {
+    /// Keeps containers' files under `roots`, and says what this machine cannot do.
+    pub fn new(tools: &ContainerTools, roots: PathBuf) -> Result<Self> {
+        let images = Images::from_this_machine(tools.busybox.as_deref())?;
+        let trial = tools
+            .bubblewrap
+            .clone()
+            .context("it is not installed")
+            .and_then(|program| {
+                bubblewrap::probe(&program)?;
+                Ok(program)
+            });
+        let isolation = match trial {
+            Ok(program) => Isolation::Bubblewrap(program),
+            Err(error) => {
+                eprintln!(
+                    "Containers will run UNCONFINED, because bubblewrap cannot work here: {error:#}"
+                );
+                let sandbox = random_hex(8)?;
+                Isolation::None {
+                    _sweeper: unconfined::start_sweeper(&sandbox)?,
+                    sandbox,
+                }
+            }
+        };
+        Ok(Self {
+            images,
+            roots,
+            isolation,
+            started: Mutex::default(),
+        })
+    }
+
+    /// Whether containers have namespaces of their own.
+    pub fn is_confined(&self) -> bool {
+        matches!(self.isolation, Isolation::Bubblewrap(_))
+    }
+
+    /// The image of this name, if there is one.
+    pub fn image(&self, name: &str) -> Option<&Image> {
+        self.images.get(name)
+    }
+
+    /// Starts a container. An error is in the words of containerd and runc.
+    pub async fn start(&self, image: &Image, spec: Spec) -> Result<Arc<Container>> {
+        let container = Container::start(&self.isolation, &self.roots, image, spec).await?;
+        let mut started = self.started.lock().expect("no holder panics");
+        started.retain(|container| container.strong_count() > 0);
+        started.push(Arc::downgrade(&container));
+        Ok(container)
+    }
+
+    /// Kills every container, and waits until they are gone.
+    pub async fn stop(&self) {
+        let started = std::mem::take(&mut *self.started.lock().expect("no holder panics"));
+        let containers: Vec<_> = started.iter().filter_map(Weak::upgrade).collect();
+        for container in &containers {
+            container.signal(rustix::process::Signal::KILL);
+        }
+        for container in containers {
+            container.exited().await;
+        }
+    }
+}
