@@ -162,6 +162,11 @@ impl Diagnosis {
     /// All of it as plain text that is safe to share and to print: it holds no
     /// token and no control character.
     pub fn report(&self) -> String {
+        self.report_for(false)
+    }
+
+    /// [`Diagnosis::report`], with a choice of the grant's form.
+    pub fn report_for(&self, only_this_object: bool) -> String {
         let mut out = format!("{}\nCode: {}\n", self.summary, self.code.as_str());
         if self.understood {
             out += &format!("Hop: {}\n", self.hop.label());
@@ -183,7 +188,10 @@ impl Diagnosis {
             out += &format!("Try: {}\n", suggestion.label);
         }
         let mut out = printable(&scrub(&out));
-        let granted = self.grant.as_ref().map(|grant| grant.fixes(false));
+        let granted = self
+            .grant
+            .as_ref()
+            .map(|grant| grant.fixes(only_this_object));
         for fix in granted.iter().flatten().chain(&self.fixes) {
             out.push('\n');
             out += &fix.report();

@@ -98,6 +98,12 @@ impl Inquiry {
         self.evidence.cluster_issuer = Some(issuer);
     }
 
+    /// Says that the same exec worked with the token in a header, so that a 401
+    /// for a token in the subprotocol cannot be the kubelet's.
+    pub fn set_header_works(&mut self) {
+        self.evidence.header_works = true;
+    }
+
     /// The next probe. None is asked for twice, whether it is recorded or not.
     pub fn next_probe(&mut self) -> Option<Probe> {
         // The reasoning itself notes the first reply that it missed, so a probe
@@ -127,6 +133,7 @@ impl Inquiry {
 pub(crate) struct Evidence {
     pub context: Context,
     pub cluster_issuer: Option<String>,
+    pub header_works: bool,
     replies: Vec<(Request, Option<Reply>)>,
     missed: Cell<Option<Request>>,
 }
@@ -136,6 +143,7 @@ impl Evidence {
         Self {
             context,
             cluster_issuer: None,
+            header_works: false,
             replies: Vec::new(),
             missed: Cell::new(None),
         }

@@ -5,12 +5,15 @@ mod assets;
 mod caller;
 mod clusters;
 mod config;
+mod doctor;
+mod explain;
 mod guard;
 mod kubeconfig;
 mod kubernetes;
 mod listener;
 mod refusal;
 mod serve;
+mod sessions;
 mod socket;
 mod upstream;
 
@@ -30,12 +33,18 @@ struct Cli {
 enum Command {
     /// Serve the console.
     Serve(config::Config),
+    /// Try each hop on the way to a pod, and explain the ones that fail.
+    Doctor(doctor::Args),
+    /// Read another program's errors, and print the RBAC objects that it lacks.
+    Explain(explain::Args),
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Serve(config) => serve::run(config).await.map(|()| ExitCode::SUCCESS),
+        Command::Doctor(args) => doctor::run(args).await,
+        Command::Explain(args) => explain::run(args),
     };
     result.unwrap_or_else(|error| {
         eprintln!("porthole: {error:#}");

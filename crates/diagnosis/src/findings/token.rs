@@ -37,6 +37,9 @@ pub(super) fn unauthorized(evidence: &Evidence, is_status: bool) -> Diagnosis {
     if evidence.context.action != Action::Exec {
         return rejected(evidence);
     }
+    if evidence.header_works {
+        return client::token_not_on_socket(&evidence.context.target);
+    }
     match (is_accepted(evidence), is_status) {
         (Some(true), true) => client::token_not_on_socket(&evidence.context.target),
         (Some(true), false) => kubelet::unauthorized(evidence),

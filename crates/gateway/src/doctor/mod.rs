@@ -1,0 +1,144 @@
+//! `porthole doctor`: tries each hop on the way to a container, and explains
+//! the ones that fail.
+
+mod credentials;
+mod exec;
+mod link;
+mod report;
+mod walk;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, ensure};
+use kube::config::{Kubeconfig, NamedContext};
+use porthole_protocol::claims::Shape;
+use porthole_protocol::target::{Target, is_name};
+
+use crate::clusters::cluster_of;
+use crate::{explain, kubeconfig};
+use credentials::Credentials;
+use link::Link;
+
+/// The arguments of `porthole doctor`.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The kubeconfig [default: KUBECONFIG, else ~/.kube/config].
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The context [default: the current one].
+    #[arg(long)]
+    context: Option<String>,
+    /// Use the token in this file, and none of the kubeconfig's credentials. `-` is standard input.
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// What another client printed when it failed with the same credential.
+    #[arg(long, value_name = "FILE")]
+    error_file: Option<PathBuf>,
+    /// The pod's namespace [default: the context's, else the token's].
+    #[arg(short, long)]
+    namespace: Option<String>,
+    /// The container [default: the one that kubectl would choose].
+    #[arg(short, long)]
+    container: Option<String>,
+    /// Limit the RBAC fixes to this pod.
+    #[arg(long)]
+    only_named: bool,
+    /// Print the result as JSON.
+    #[arg(long)]
+    json: bool,
+    /// The pod.
+    pod: String,
+}
+
+/// Runs the checks. Fails unless every exec that could be tried worked.
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let config = kubeconfig::load(args.kubeconfig.as_deref())?
+        .context("found no kubeconfig; name one with --kubeconfig")?;
+    let named = choose_context(&config, args.context.as_deref())?;
+    let cluster = cluster_of(&config, named)?;
+    let credentials = match &args.token_file {
+        Some(path) => Credentials::from_token_file(path, &named.name)?,
+        None => Credentials::from_kubeconfig(&config, named, cluster)?,
+    };
+    let pasted = args.error_file.as_deref().map(explain::read).transpose()?;
+    let target = target(&args, named, &credentials)?;
+    let link = Link::new(cluster, credentials)?;
+
+    let print = |text: &str| explain::print(&link.redact(text));
+    let show = |check: &report::Check| {
+        if args.json {
+            Ok(())
+        } else {
+            print(&check.line())
+        }
+    };
+    let report = walk::run(&link, target, pasted, &show).await?;
+    if args.json {
+        print(&(serde_json::to_string_pretty(&report)? + "\n"))?;
+    } else {
+        print(&report.details(args.only_named))?;
+    }
+    Ok(explain::exit_code(report.ok))
+}
+
+fn choose_context<'a>(
+    config: &'a Kubeconfig,
+    name: Option<&str>,
+) -> anyhow::Result<&'a NamedContext> {
+    let names: Vec<_> = config
+        .contexts
+        .iter()
+        .map(|context| &context.name)
+        .collect();
+    match (
+        name.or(config.current_context.as_deref()),
+        config.contexts.as_slice(),
+    ) {
+        (Some(name), contexts) => contexts
+            .iter()
+            .find(|context| context.name == name)
+            .with_context(|| format!("the kubeconfig has no context {name:?}; it has {names:?}")),
+        (None, [only]) => Ok(only),
+        (None, []) => anyhow::bail!("the kubeconfig has no contexts"),
+        (None, _) => anyhow::bail!(
+            "the kubeconfig has no current context; choose one of {names:?} with --context"
+        ),
+    }
+}
+
+fn target(args: &Args, named: &NamedContext, credentials: &Credentials) -> anyhow::Result<Target> {
+    let shape = credentials.token.as_ref().map(Shape::of);
+    let account = shape
+        .as_ref()
+        .and_then(|shape| shape.claims()?.service_account());
+    let of_context = named
+        .context
+        .as_ref()
+        .and_then(|context| context.namespace.as_deref());
+    let namespace = (args.namespace.as_deref())
+        .or(of_context.filter(|name| !name.is_empty()))
+        .or(account.map(|(namespace, _)| namespace))
+        .unwrap_or("default");
+    let pod = ["pod/", "pods/"]
+        .iter()
+        .find_map(|kind| args.pod.strip_prefix(kind));
+    let pod = pod.unwrap_or(&args.pod);
+    for (what, name) in [
+        ("namespace", Some(namespace)),
+        ("pod", Some(pod)),
+        ("container", args.container.as_deref()),
+    ] {
+        ensure!(
+            name.is_none_or(is_name),
+            "{:?} cannot name a {what}: use lower-case letters, digits, - and .",
+            name.unwrap_or_default()
+        );
+    }
+    Ok(Target {
+        cluster: named.name.clone(),
+        namespace: namespace.to_owned(),
+        pod: pod.to_owned(),
+        container: args.container.clone(),
+    })
+}
