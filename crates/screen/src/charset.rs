@@ -41,7 +41,11 @@ impl Charset {
     }
 
     /// What `c` shows as.
+    #[inline]
     pub fn map(self, c: char) -> char {
+        if self == Charset::default() || !c.is_ascii() {
+            return c;
+        }
         let replacement = match (self.0, c) {
             (b'0', '`'..='~') => GRAPHICS.chars().nth(c as usize - '`' as usize),
             _ => self
@@ -53,6 +57,9 @@ impl Charset {
 
     /// A character that shows as `c`.
     pub fn unmap(self, c: char) -> char {
+        if self == Charset::default() {
+            return c;
+        }
         (' '..='~')
             .find(|&source| self.map(source) == c)
             .unwrap_or(c)
@@ -91,6 +98,11 @@ impl Charsets {
     /// Whether the active set is one that only restoring the cursor can bring back.
     pub fn is_restored(&self) -> bool {
         self.active != self.slots[self.shifted]
+    }
+
+    /// The sequence that puts the active set in the shifted slot.
+    pub fn active_designation(&self) -> String {
+        self.active.designation(self.shifted)
     }
 
     /// The sequences that set up the slots and the shift after a reset.

@@ -8,8 +8,9 @@ use crate::params::Params;
 use crate::pen::Pen;
 use crate::terminal::Terminal;
 
-/// The most characters that one repeat prints, so that a few bytes cannot cost much time.
-const MAX_REPEAT: usize = 1024;
+/// The most characters that one repeat prints, unless a row is longer, so that a few bytes cannot
+/// cost much time.
+const MAX_REPEAT: usize = 256;
 
 /// [`Line::insert`] or [`Line::delete`].
 type Shift = fn(&mut Line, Range<usize>, usize, Pen);
@@ -214,7 +215,7 @@ impl Terminal {
         let repeated = text
             .iter()
             .cycle()
-            .take((count * text.len()).min(MAX_REPEAT));
+            .take((count * text.len()).min(MAX_REPEAT.max(self.grid.cols)));
         repeated.for_each(|&c| self.print(c));
     }
 

@@ -105,14 +105,19 @@ impl Grid {
         if self.region.start > 0 {
             return self.shift_up(self.region.clone(), 1, pen);
         }
-        let mut line = match self.history() < self.scrollback {
-            true => Line::default(),
-            false => self.lines.pop_front().unwrap_or_default(),
-        };
-        line.reset(self.cols, pen);
-        match self.rows - self.region.end {
-            0 => self.lines.push_back(line),
-            below => self.lines.insert(self.lines.len() - below, line),
+        if self.history() < self.scrollback {
+            self.lines.push_back(Line::default());
+            if self.history() == self.scrollback {
+                // With no spare room, the rotation below moves nothing in memory.
+                self.lines.shrink_to_fit();
+            }
+        } else {
+            self.lines.rotate_left(1);
+        }
+        let (cols, top) = (self.cols, self.history());
+        self.row(self.rows - 1).reset(cols, pen);
+        for y in (self.region.end..self.rows).rev() {
+            self.lines.swap(top + y, top + y - 1);
         }
     }
 

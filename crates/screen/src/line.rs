@@ -101,11 +101,14 @@ impl Line {
     }
 
     /// Writes a character that takes `width` columns.
+    #[inline]
     pub fn write(&mut self, x: usize, c: char, width: usize, pen: Pen) {
         self.isolate(x..x + width, pen);
-        self.set(x, (Glyph::Char(c), pen));
+        let pen = self.pen_bits(pen);
+        self.grow(x + width);
+        self.cells[x] = pen | u32::from(c);
         if width == 2 {
-            self.set(x + 1, (Glyph::Tail, pen));
+            self.cells[x + 1] = pen | TAIL;
         }
     }
 
@@ -185,6 +188,7 @@ impl Line {
     }
 
     /// Erases the wide characters that straddle either end of `columns`.
+    #[inline]
     fn isolate(&mut self, columns: Range<usize>, pen: Pen) {
         for x in [columns.start, columns.end] {
             if self.is_tail(x) {
@@ -203,6 +207,7 @@ impl Line {
         }
     }
 
+    #[inline]
     fn grow(&mut self, len: usize) {
         if len > self.cells.len() {
             self.reserve(len);

@@ -42,10 +42,7 @@ impl Painter {
     /// Prints a cell while `charset` is in use. An empty one becomes a space.
     pub fn cell(&mut self, (glyph, pen): (Glyph, Pen), charset: Charset) {
         self.select(pen);
-        let source = |c| match charset == Charset::default() {
-            true => c,
-            false => charset.unmap(c),
-        };
+        let source = |c| charset.unmap(c);
         match glyph {
             Glyph::Empty => self.out.push(' '),
             Glyph::Tail => {}

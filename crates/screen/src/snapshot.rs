@@ -80,8 +80,11 @@ fn cursor(painter: &mut Painter, terminal: &Terminal) {
     let mut charset = Charset::default();
     if charsets_first {
         painter.out += &charsets.sequences();
-        if charsets.is_restored() {
+        if charsets.is_restored() && charsets.active == grid.saved.charset {
             painter.restore_cursor();
+        } else if charsets.is_restored() {
+            // It came from the other screen's saved cursor, which is out of reach.
+            painter.out += &charsets.active_designation();
         }
         charset = charsets.active;
     }

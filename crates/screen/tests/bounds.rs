@@ -94,7 +94,8 @@ fn endless_sequences_are_not_kept() {
 fn a_huge_repeat_is_cut_short() {
     let (mut huge, mut longest) = (Screen::new(80, 24, 5000), Screen::new(80, 24, 5000));
     huge.feed(b"x\x1b[2000000000b");
-    longest.feed(&[b'x'; 1025]);
+    longest.feed(&[b'x'; 257]);
+    longest.feed(b"\x1b[m");
     assert_eq!(huge.snapshot(), longest.snapshot());
 }
 
