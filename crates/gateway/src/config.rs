@@ -8,6 +8,7 @@ use clap::{Args, ValueEnum};
 use tracing::level_filters::LevelFilter;
 
 use crate::guard::Origin;
+use crate::sessions::Limits;
 
 /// Everything that an operator can set.
 #[derive(Debug, Args)]
@@ -74,6 +75,10 @@ pub struct Config {
         default_value = "json"
     )]
     pub log_format: LogFormat,
+
+    /// The limits and timers of sessions.
+    #[command(flatten)]
+    pub sessions: Limits,
 }
 
 /// The form of the log.

@@ -20,6 +20,7 @@ use crate::clusters::Clusters;
 use crate::config::{Config, LogFormat};
 use crate::listener::Listener;
 use crate::refusal::Refused;
+use crate::sessions::{self, Sessions};
 use crate::{assets, guard, kubernetes, socket};
 
 /// How long open work may take to end after a signal.
@@ -31,6 +32,8 @@ pub struct Gateway {
     pub config: Config,
     /// The clusters that callers can reach.
     pub clusters: Clusters,
+    /// The shells that it holds.
+    pub sessions: Sessions,
     /// Cancelled when the gateway is told to stop.
     pub shutdown: CancellationToken,
     /// The tasks that shutdown waits for.
@@ -47,6 +50,7 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
     let listener = Listener::bind(&config).await?;
     let url = format!("{}{}/", listener.origin(), config.base_path);
     let gateway = Arc::new(Gateway {
+        sessions: Sessions::start(config.sessions),
         config,
         clusters,
         shutdown: CancellationToken::new(),
@@ -94,6 +98,7 @@ fn routes(gateway: &Arc<Gateway>) -> Router {
         .route("/readyz", get(ready))
         .route("/config.json", get(site_config))
         .route(SOCKET_CHECK_PATH, get(socket_check))
+        .route(porthole_protocol::session::PATH, get(sessions::handle))
         .route("/clusters/{*rest}", any(kubernetes::handle))
         .fallback(assets::serve)
         .with_state(gateway.clone());

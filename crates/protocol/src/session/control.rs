@@ -17,6 +17,9 @@ pub struct Hello {
     pub secret: String,
     /// Random text that lasts as long as the client's memory of its streams.
     pub client: String,
+    /// How many sockets the client has opened. An earlier one is not heeded.
+    #[serde(default)]
+    pub attempt: u32,
     /// Additions to the protocol that the client knows.
     #[serde(default)]
     pub extras: Vec<String>,

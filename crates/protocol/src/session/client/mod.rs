@@ -56,6 +56,7 @@ impl Client {
                 cluster: cluster.to_owned(),
                 secret: secret.to_owned(),
                 client: instance.to_owned(),
+                attempt: 0,
                 extras: Vec::new(),
             },
             link: None,
@@ -71,6 +72,7 @@ impl Client {
     /// A socket has opened. It replaces any other.
     pub fn connected(&mut self, now: u64) {
         self.disconnected();
+        self.hello.attempt += 1;
         let frames = [
             Some(FromClient::Hello(self.hello.clone())),
             self.listing.then_some(FromClient::List),

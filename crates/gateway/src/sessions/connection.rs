@@ -1,0 +1,277 @@
+//! The task of one session socket.
+
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::stream::{SplitSink, SplitStream};
+use futures_util::{SinkExt, StreamExt};
+use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::session::{self, FromGateway};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio_tungstenite::tungstenite::{self, Message};
+
+use super::access::{Rights, Verdict, identify};
+use super::credential::Credential;
+use super::greeting::{Accepted, greet};
+use super::limits::Limits;
+use super::link::{Effect, Link, Pass, Poll};
+use super::session::Session;
+use super::sign_in::{Presence, SignIn};
+use super::{lock, process};
+use crate::caller::Caller;
+use crate::serve::Gateway;
+use crate::socket::{self, CLOSE_WAIT, Socket};
+use crate::upstream::Upstream;
+
+/// How many pings a peer may miss.
+const MISSED_PINGS: u32 = 10;
+/// The least time that a peer is given, however short the heartbeat.
+const LEAST_PATIENCE: Duration = Duration::from_secs(2);
+
+/// Serves a socket until it ends.
+pub async fn serve(gateway: Arc<Gateway>, caller: Result<Caller, Failure>, mut socket: Socket) {
+    let greeting = async {
+        let accepting = async {
+            let accepted = greet(&gateway, caller?, &mut socket).await?;
+            Connection::new(&gateway, accepted)
+        };
+        let accepted = gateway.shutdown.run_until_cancelled(accepting).await;
+        match accepted.unwrap_or_else(|| Err(process::stopping())) {
+            Ok(connection) => Some((connection, socket)),
+            Err(failure) => {
+                part(socket, FromGateway::Refused(failure)).await;
+                None
+            }
+        }
+    };
+    // Boxed, so that what it needed is not kept for the life of the socket.
+    let greeted = Box::pin(gateway.sessions.lobby.hold(greeting)).await;
+    let Some((connection, socket)) = greeted.flatten() else {
+        return;
+    };
+    let (mut sink, mut source) = socket.split();
+    let last = tokio::select! {
+        biased;
+        () = connection.presence.superseded.cancelled() => None,
+        failure = connection.read(&mut source) => failure.map(FromGateway::Refused),
+        last = connection.write(&mut sink) => last,
+        failure = connection.mind_token() => Some(FromGateway::Refused(failure)),
+    };
+    drop(connection);
+    if let (Some(last), Ok(socket)) = (last, sink.reunite(source)) {
+        part(socket, last).await;
+    }
+}
+
+async fn part(mut socket: Socket, last: FromGateway) {
+    let sending = socket.send(to_wire(last.into()));
+    if let Ok(Ok(())) = timeout(CLOSE_WAIT, sending).await {
+        socket::close(socket).await;
+    }
+}
+
+/// An accepted socket. Its directions run apart, so that input never waits
+/// behind output.
+struct Connection {
+    gateway: Arc<Gateway>,
+    upstream: Upstream,
+    cluster: String,
+    credential: Arc<Credential>,
+    sign_in: Arc<SignIn>,
+    presence: Arc<Presence>,
+    link: Mutex<Link>,
+}
+
+impl Connection {
+    fn new(gateway: &Arc<Gateway>, accepted: Accepted) -> Result<Self, Failure> {
+        let Accepted {
+            hello,
+            upstream,
+            identity,
+            credential,
+        } = accepted;
+        let registry = &gateway.sessions.registry;
+        let link = Link::new(registry, &hello, identity, credential.clone())?;
+        Ok(Self {
+            gateway: gateway.clone(),
+            upstream,
+            cluster: hello.cluster,
+            credential,
+            sign_in: link.sign_in.clone(),
+            presence: link.presence.clone(),
+            link: Mutex::new(link),
+        })
+    }
+
+    fn limits(&self) -> &Limits {
+        &self.gateway.config.sessions
+    }
+
+    fn patience(&self) -> Duration {
+        (self.limits().heartbeat * MISSED_PINGS).max(LEAST_PATIENCE)
+    }
+
+    /// Takes frames until the peer goes, or sends one that must be refused.
+    async fn read(&self, source: &mut SplitStream<Socket>) -> Option<Failure> {
+        loop {
+            let handled = match timeout(self.patience(), source.next()).await.ok()?? {
+                Ok(Message::Text(text)) => lock(&self.link).control(&text),
+                Ok(Message::Binary(bytes)) => lock(&self.link).data(&bytes).map(|()| None),
+                // After a close, one more read sends the answer to it.
+                Ok(_) => continue,
+                Err(error) => Err(read_failure(&error, self.limits())),
+            };
+            match handled {
+                Ok(Some(effect)) => self.perform(effect),
+                Ok(None) => {}
+                Err(failure) => return Some(failure),
+            }
+            self.presence.wake.notify_one();
+        }
+    }
+
+    fn perform(&self, effect: Effect) {
+        let (gateway, upstream) = (self.gateway.clone(), self.upstream.clone());
+        match effect {
+            Effect::Start(session) => {
+                let running = process::run(gateway, upstream, self.sign_in.clone(), session);
+                self.gateway.tasks.spawn(running);
+            }
+            Effect::Vet(session, pass) => {
+                let guest = Guest {
+                    upstream,
+                    credential: self.credential.clone(),
+                    presence: self.presence.clone(),
+                    name: self.sign_in.identity.name.clone(),
+                };
+                let recheck = self.limits().recheck;
+                tokio::spawn(async move {
+                    let vetting = guest.vet(&session, &pass, recheck);
+                    pass.unwanted.run_until_cancelled(vetting).await
+                });
+            }
+        }
+    }
+
+    /// Sends frames until the peer goes, or one is the last.
+    async fn write(&self, sink: &mut SplitSink<Socket, Message>) -> Option<FromGateway> {
+        let heartbeat = self.limits().heartbeat;
+        let mut next_ping = Instant::now() + heartbeat;
+        let mut next_heartbeat = next_ping;
+        loop {
+            let now = Instant::now();
+            let stopping = self.gateway.shutdown.is_cancelled();
+            let message = if now >= next_ping {
+                next_ping = now + heartbeat;
+                Message::Ping(Default::default())
+            } else {
+                // Asked first, so that a close cannot slip in between the two.
+                let finished = stopping && !lock(&self.link).awaits_a_close();
+                let polled = lock(&self.link).poll(now);
+                let message = match polled {
+                    Poll::Send(message) => message,
+                    Poll::Last(frame) => return Some(frame),
+                    Poll::Wait(_) if finished => {
+                        return Some(FromGateway::Refused(process::stopping()));
+                    }
+                    Poll::Wait(_) if now >= next_heartbeat => FromGateway::Heartbeat.into(),
+                    Poll::Wait(until) => {
+                        let until = until.unwrap_or(next_ping).min(next_ping);
+                        tokio::select! {
+                            () = self.presence.wake.notified() => {}
+                            () = sleep_until(until.min(next_heartbeat)) => {}
+                            () = self.gateway.shutdown.cancelled(), if !stopping => {}
+                        }
+                        continue;
+                    }
+                };
+                next_heartbeat = now + heartbeat;
+                to_wire(message)
+            };
+            let sending = timeout(self.patience(), sink.send(message));
+            sending.await.ok()?.ok()?;
+        }
+    }
+
+    /// Checks the socket's token until it is no longer good, and then gives
+    /// the socket as long as the sessions have.
+    async fn mind_token(&self) -> Failure {
+        let since = tokio::select! {
+            since = self.credential.locked() => since,
+            never = self.recheck() => match never {},
+        };
+        self.presence.wake.notify_one();
+        sleep_until(since + self.limits().lock_grace).await;
+        sleep(CLOSE_WAIT).await;
+        let message = "the token is no longer good, and no new one came in time";
+        Failure::gateway(Refusal::SessionEnded, message)
+    }
+
+    async fn recheck(&self) -> Infallible {
+        let credential = &self.credential;
+        let mut asked = credential.verified();
+        loop {
+            sleep_until(asked + self.limits().recheck).await;
+            asked = Instant::now();
+            match Box::pin(identify(&self.upstream, &self.cluster, &credential.caller)).await {
+                Ok(_) => {
+                    credential.confirm();
+                    if self.sign_in.credential().locked_since().is_some() {
+                        self.sign_in.offer(credential);
+                    }
+                }
+                Err(failure) if failure.cluster_status() == Some(401) => credential.refuse(),
+                Err(_) => {}
+            }
+        }
+    }
+}
+
+/// Someone who has asked to watch.
+struct Guest {
+    upstream: Upstream,
+    credential: Arc<Credential>,
+    presence: Arc<Presence>,
+    name: Option<String>,
+}
+
+impl Guest {
+    /// Getting in takes a yes from the cluster, and being sent away takes a no.
+    async fn vet(&self, session: &Session, pass: &Pass, recheck: Duration) {
+        let mut rights = Rights::new(&self.upstream, &session.request.target);
+        let denial = loop {
+            match rights.check(&self.credential.caller).await {
+                Verdict::Allowed if pass.granted.set(()).is_ok() => {
+                    tracing::info!(session = session.id, guest = self.name, "a guest may watch");
+                    self.presence.wake.notify_one();
+                }
+                Verdict::Denied(failure) => break failure,
+                Verdict::Unknown(failure) if pass.granted.get().is_none() => break failure,
+                Verdict::BadToken => return self.credential.refuse(),
+                Verdict::Allowed | Verdict::Unknown(_) => {}
+            }
+            sleep(recheck).await;
+        };
+        pass.denied.get_or_init(|| denial);
+        self.presence.wake.notify_one();
+    }
+}
+
+/// A frame as the WebSocket library wants it.
+pub fn to_wire(message: session::Message) -> Message {
+    match message {
+        session::Message::Text(text) => Message::text(text),
+        session::Message::Binary(bytes) => Message::binary(bytes),
+    }
+}
+
+/// What to tell a peer whose message could not be read.
+pub fn read_failure(error: &tungstenite::Error, limits: &Limits) -> Failure {
+    if let tungstenite::Error::Capacity(_) = error {
+        let most = limits.max_frame;
+        let message = format!("a message may have {most} bytes; --session-max-frame raises that");
+        return Failure::gateway(Refusal::Limit, message);
+    }
+    Failure::gateway(Refusal::BadRequest, "a message is not valid WebSocket")
+}

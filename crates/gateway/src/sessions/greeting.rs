@@ -1,0 +1,155 @@
+//! A socket's first moments, before the cluster has accepted its caller.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::{SinkExt, StreamExt};
+use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::session::{FromClient, FromGateway, Hello, SECRET_LENGTH};
+use tokio::time::{sleep, timeout};
+use tokio_tungstenite::tungstenite::Message;
+use tokio_util::sync::CancellationToken;
+
+use super::access::{Identity, identify};
+use super::connection::{read_failure, to_wire};
+use super::credential::Credential;
+use super::lock;
+use super::registry::Registry;
+use crate::caller::Caller;
+use crate::serve::Gateway;
+use crate::socket::Socket;
+use crate::upstream::Upstream;
+
+/// The most sockets whose callers have not been accepted.
+const LOBBY: usize = 512;
+/// How long a caller may take to say hello.
+const HELLO_WAIT: Duration = Duration::from_secs(5);
+/// How long the cluster may take to judge a new token.
+const NEW_TOKEN_WAIT: Duration = Duration::from_secs(20);
+/// The same for a token that it has accepted before, and that stands if it does not answer.
+const KNOWN_TOKEN_WAIT: Duration = Duration::from_secs(2);
+
+/// The sockets that have not been accepted. When it is full the oldest goes,
+/// so that callers who only wait cannot keep others out.
+#[derive(Default)]
+pub struct Lobby(Mutex<VecDeque<CancellationToken>>);
+
+impl Lobby {
+    /// Runs `visit`, unless it is pushed out first.
+    pub async fn hold<T>(&self, visit: impl Future<Output = T>) -> Option<T> {
+        let place = CancellationToken::new();
+        {
+            let mut places = lock(&self.0);
+            places.retain(|place| !place.is_cancelled());
+            if places.len() >= LOBBY
+                && let Some(oldest) = places.pop_front()
+            {
+                oldest.cancel();
+            }
+            places.push_back(place.clone());
+        }
+        let _leave = place.drop_guard_ref();
+        place.run_until_cancelled(visit).await
+    }
+}
+
+/// A caller whom the cluster has accepted.
+pub struct Accepted {
+    /// What they said.
+    pub hello: Hello,
+    /// Their cluster.
+    pub upstream: Upstream,
+    /// Who they are.
+    pub identity: Identity,
+    /// Their token.
+    pub credential: Arc<Credential>,
+}
+
+/// Reads the hello, and has the cluster judge the token.
+pub async fn greet(
+    gateway: &Gateway,
+    caller: Caller,
+    socket: &mut Socket,
+) -> Result<Accepted, Failure> {
+    let hello = timeout(HELLO_WAIT, read_hello(gateway, socket))
+        .await
+        .unwrap_or_else(|_| Err(bad("no hello came within 5 seconds")))?;
+    let upstream = gateway.clusters.get(&hello.cluster)?.clone();
+    let heartbeats = async {
+        loop {
+            sleep(gateway.config.sessions.heartbeat).await;
+            let heartbeat = to_wire(FromGateway::Heartbeat.into());
+            if socket.send(heartbeat).await.is_err() {
+                return bad("the socket closed");
+            }
+        }
+    };
+    let (identity, credential) = tokio::select! {
+        judged = judge(&gateway.sessions.registry, &upstream, &hello, caller) => judged?,
+        failure = heartbeats => return Err(failure),
+    };
+    Ok(Accepted {
+        hello,
+        upstream,
+        identity,
+        credential,
+    })
+}
+
+async fn read_hello(gateway: &Gateway, socket: &mut Socket) -> Result<Hello, Failure> {
+    let frame = match socket.next().await {
+        Some(Ok(Message::Text(text))) => serde_json::from_str(&text).ok(),
+        Some(Err(error)) => return Err(read_failure(&error, &gateway.config.sessions)),
+        _ => None,
+    };
+    // A parser's error could quote the secret.
+    let Some(FromClient::Hello(hello)) = frame else {
+        return Err(bad(
+            "the first message must be a hello with cluster, secret and client",
+        ));
+    };
+    let fits = |text: &str| SECRET_LENGTH.contains(&text.len());
+    if !fits(&hello.secret) || !fits(&hello.client) {
+        return Err(bad(
+            "secret and client must be random, and 22 to 128 bytes long",
+        ));
+    }
+    Ok(hello)
+}
+
+/// A token that this sign-in already uses is not asked about again before its
+/// recheck is due, and gets in, locked, even when it is no longer good: its
+/// holder may still see how long the sessions wait, and sign out.
+async fn judge(
+    registry: &Registry,
+    upstream: &Upstream,
+    hello: &Hello,
+    caller: Caller,
+) -> Result<(Identity, Arc<Credential>), Failure> {
+    let ask = |wait| timeout(wait, identify(upstream, &hello.cluster, &caller));
+    let Some((identity, known)) = registry.recognise(hello, &caller) else {
+        let identity = ask(NEW_TOKEN_WAIT).await.unwrap_or_else(|_| {
+            let message = format!("{} did not answer in 20 seconds", upstream.server());
+            Err(Failure::gateway(Refusal::Unreachable, message))
+        })?;
+        return Ok((identity, Arc::new(Credential::new(caller))));
+    };
+    let locked = known.locked_since().is_some();
+    if known.has_expired() || (!locked && known.verified().elapsed() < registry.limits.recheck) {
+        return Ok((identity, known));
+    }
+    match ask(KNOWN_TOKEN_WAIT).await {
+        Ok(Ok(now)) if locked || now != identity => {
+            return Ok((now, Arc::new(Credential::new(caller))));
+        }
+        Ok(Ok(_)) => known.confirm(),
+        Ok(Err(failure)) if failure.cluster_status() == Some(401) => known.refuse(),
+        _ => {}
+    }
+    Ok((identity, known))
+}
+
+fn bad(message: &str) -> Failure {
+    Failure::gateway(Refusal::BadRequest, message)
+}

@@ -1,0 +1,95 @@
+//! Hanging up a session's processes, by a second exec as their owner.
+
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use porthole_protocol::channel::{Incoming, Outcome};
+use porthole_protocol::failure::{Failure, MAX_BODY};
+use porthole_protocol::launch::hung_up;
+use porthole_protocol::target::Target;
+use tokio::time::{sleep, timeout};
+use tokio_tungstenite::tungstenite::Message;
+
+use super::exec;
+use super::sign_in::SignIn;
+use crate::upstream::Upstream;
+
+/// How long to keep trying. A kubelet that restarts is usually back within it.
+const PATIENCE: Duration = Duration::from_secs(30);
+const RETRY: Duration = Duration::from_secs(2);
+
+/// A try that did not prove the processes gone.
+enum Miss {
+    /// Another would fare no better.
+    Final(Failure),
+    Passing(Failure),
+}
+
+/// Runs `argv`, the hang-up command for `mark`. An error says why a process may remain.
+pub async fn hang_up(
+    upstream: &Upstream,
+    sign_in: &SignIn,
+    target: &Target,
+    argv: &[String],
+    mark: &str,
+) -> Result<(), Failure> {
+    let path = target.exec_path(argv, false);
+    let mut last = unproven("the hang-up command did not finish in 30 seconds");
+    let trying = async {
+        loop {
+            match attempt(upstream, sign_in, &path, mark).await {
+                Ok(()) => return Ok(()),
+                Err(Miss::Final(failure)) => return Err(failure),
+                Err(Miss::Passing(failure)) => last = failure,
+            }
+            sleep(RETRY).await;
+        }
+    };
+    timeout(PATIENCE, trying).await.unwrap_or(Err(last))
+}
+
+/// Why a process may remain, where no server has said so.
+pub fn unproven(message: &str) -> Failure {
+    let message = message.to_owned();
+    Failure::Stream { message }
+}
+
+async fn attempt(
+    upstream: &Upstream,
+    sign_in: &SignIn,
+    path: &str,
+    mark: &str,
+) -> Result<(), Miss> {
+    let mut socket = match exec::open(upstream, &sign_in.credential().caller, path).await {
+        Ok((socket, _)) => socket,
+        Err(failure) => {
+            return match &failure {
+                // The pod is gone, and its processes with it.
+                Failure::Cluster { status: 404, body } if body.contains("\"NotFound\"") => Ok(()),
+                Failure::Cluster {
+                    status: 400..=404, ..
+                } => Err(Miss::Final(failure)),
+                _ => Err(Miss::Passing(failure)),
+            };
+        }
+    };
+    let (mut output, mut status) = (Vec::new(), Vec::new());
+    while output.len() + status.len() < MAX_BODY
+        && let Some(Ok(message)) = socket.next().await
+    {
+        match message {
+            Message::Binary(message) => match Incoming::parse(&message) {
+                Incoming::Stdout(bytes) => output.extend_from_slice(bytes),
+                Incoming::Status(bytes) => status.extend_from_slice(bytes),
+                Incoming::Stderr(_) | Incoming::Nothing => {}
+            },
+            Message::Close(_) => break,
+            _ => {}
+        }
+    }
+    hung_up(mark, &output).map_err(|why| match Outcome::parse(&status) {
+        Some(Outcome::Failed(message)) => Miss::Passing(Failure::Stream { message }),
+        _ if output.is_empty() => Miss::Passing(unproven(why)),
+        _ => Miss::Final(unproven(why)),
+    })
+}

@@ -1,0 +1,235 @@
+//! The gateway's end of one accepted socket, with no I/O: frames in, frames out.
+
+mod requests;
+
+use std::collections::VecDeque;
+use std::sync::{Arc, OnceLock};
+
+use porthole_protocol::failure::Failure;
+use porthole_protocol::launch::End;
+use porthole_protocol::session::{FromGateway, Hello, Message, Position, StreamId, Welcome};
+use tokio::time::Instant;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::access::Identity;
+use super::attachment::{Attachment, Next};
+use super::credential::Credential;
+use super::output::SCROLLBACK;
+use super::quota::Slot;
+use super::registry::Registry;
+use super::session::Session;
+use super::sign_in::{Presence, SignIn};
+use super::{input, seconds_until};
+
+/// Work that a frame calls for, and that needs the cluster.
+pub enum Effect {
+    /// Run this new session's process.
+    Start(Arc<Session>),
+    /// Check the caller's right to watch this session, and keep checking.
+    Vet(Arc<Session>, Arc<Pass>),
+}
+
+/// What the cluster has said of a guest.
+#[derive(Default)]
+pub struct Pass {
+    /// Set when they are first allowed.
+    pub granted: OnceLock<()>,
+    /// Set when they are not, or no longer.
+    pub denied: OnceLock<Failure>,
+    /// Cancelled when they have left.
+    pub unwanted: CancellationToken,
+}
+
+enum Stream {
+    Owner(Attachment),
+    Guest(Guest),
+    Closing(Arc<Session>),
+}
+
+struct Guest {
+    session: Arc<Session>,
+    key: String,
+    from: Option<Position>,
+    pass: Arc<Pass>,
+    attachment: Option<Attachment>,
+    _checks: DropGuard,
+}
+
+/// What a link can do now.
+pub enum Poll {
+    /// Send this.
+    Send(Message),
+    /// Nothing, until it is woken or, if there is one, this time.
+    Wait(Option<Instant>),
+    /// Send this, and close the socket.
+    Last(FromGateway),
+}
+
+/// One socket's streams.
+pub struct Link {
+    /// Whose it is.
+    pub sign_in: Arc<SignIn>,
+    /// How the sign-in reaches it.
+    pub presence: Arc<Presence>,
+    registry: Arc<Registry>,
+    credential: Arc<Credential>,
+    cluster: String,
+    /// In the order of their turns.
+    streams: VecDeque<(StreamId, Stream)>,
+    outbox: VecDeque<FromGateway>,
+    warned: bool,
+    locked: bool,
+    _slot: Slot,
+}
+
+impl Link {
+    /// Signs a socket in, as a caller whom the cluster has accepted.
+    pub fn new(
+        registry: &Arc<Registry>,
+        hello: &Hello,
+        identity: Identity,
+        credential: Arc<Credential>,
+    ) -> Result<Self, Failure> {
+        let slot = registry.sockets.take(identity.key)?;
+        let presence = Arc::new(Presence {
+            client: hello.client.clone(),
+            attempt: hello.attempt,
+            wake: Arc::default(),
+            superseded: CancellationToken::new(),
+        });
+        let sign_in = registry.join(hello, identity, &credential, &presence);
+        let limits = &registry.limits;
+        let locked = credential.locked_since();
+        let welcome = Welcome {
+            user: sign_in.identity.name.clone(),
+            epoch: sign_in.epoch(),
+            heartbeat_ms: limits.heartbeat.as_millis().try_into().unwrap_or(u32::MAX),
+            scrollback: SCROLLBACK as u32,
+            input_window: input::WINDOW as u32,
+            max_frame: limits.max_frame as u32,
+            grace_seconds: limits.grace.as_secs() as u32,
+            locked_seconds: locked.map(|since| seconds_until(since + limits.lock_grace)),
+            extras: Vec::new(),
+        };
+        Ok(Self {
+            sign_in,
+            presence,
+            registry: registry.clone(),
+            credential,
+            cluster: hello.cluster.clone(),
+            streams: VecDeque::new(),
+            outbox: [FromGateway::Welcome(welcome)].into(),
+            warned: false,
+            locked: locked.is_some(),
+            _slot: slot,
+        })
+    }
+
+    /// The next message. Answers come first, and then the streams in turn.
+    pub fn poll(&mut self, now: Instant) -> Poll {
+        let mut wake_at = self.mind_token(now);
+        if let Some(frame) = self.outbox.pop_front() {
+            return Poll::Send(frame.into());
+        }
+        if let Some(remaining) = self.sign_in.signed_out() {
+            self.registry.forget(&self.sign_in);
+            return Poll::Last(FromGateway::SignedOut { remaining });
+        }
+        for _ in 0..self.streams.len() {
+            let Some((id, mut stream)) = self.streams.pop_front() else {
+                break;
+            };
+            match self.next_of(id, &mut stream, now) {
+                Next::Send(message) => {
+                    self.streams.push_back((id, stream));
+                    return Poll::Send(message);
+                }
+                Next::Wait(until) => {
+                    self.streams.push_back((id, stream));
+                    wake_at = wake_at.into_iter().chain(until).min();
+                }
+                Next::Last(frame) => return Poll::Send(frame.into()),
+                Next::Refuse(failure) => {
+                    self.refuse(id, failure);
+                    return self.poll(now);
+                }
+            }
+        }
+        Poll::Wait(wake_at)
+    }
+
+    /// Whether any session that this socket owns has yet to be closed.
+    pub fn awaits_a_close(&self) -> bool {
+        self.streams.iter().any(|(_, stream)| match stream {
+            Stream::Owner(attachment) => attachment.session.state().closed.is_none(),
+            Stream::Closing(_) => true,
+            Stream::Guest(_) => false,
+        })
+    }
+
+    /// Warns and locks as the token's end comes, and says when to look again.
+    fn mind_token(&mut self, now: Instant) -> Option<Instant> {
+        if self.locked {
+            return None;
+        }
+        let limits = &self.registry.limits;
+        if let Some(since) = self.credential.locked_since() {
+            self.locked = true;
+            let closing = |(_, stream): &(_, Stream)| matches!(stream, Stream::Closing(_));
+            self.streams.retain(closing);
+            let seconds = seconds_until(since + limits.lock_grace);
+            self.outbox.push_back(FromGateway::Locked { seconds });
+            return None;
+        }
+        let expires = self.credential.expires.filter(|_| !self.warned)?;
+        if now + limits.expiry_warning < expires {
+            return Some(expires - limits.expiry_warning);
+        }
+        self.warned = true;
+        let seconds = seconds_until(expires);
+        self.outbox.push_back(FromGateway::Expiring { seconds });
+        None
+    }
+
+    fn next_of(&self, id: StreamId, stream: &mut Stream, now: Instant) -> Next {
+        let limits = &self.registry.limits;
+        let guest = match stream {
+            Stream::Owner(attachment) => return attachment.next(limits, now),
+            Stream::Guest(guest) => guest,
+            Stream::Closing(session) => {
+                let closed = session.state().closed.clone();
+                let stream = id;
+                return closed.map_or(Next::Wait(None), |remains| {
+                    Next::Last(FromGateway::Closed { stream, remains })
+                });
+            }
+        };
+        if let Some(failure) = guest.pass.denied.get() {
+            return Next::Refuse(failure.clone());
+        }
+        if guest.attachment.is_none() && guest.pass.granted.get().is_some() {
+            let name = self.sign_in.identity.name.clone().unwrap_or_default();
+            let (session, wake) = (guest.session.clone(), self.presence.wake.clone());
+            match Attachment::guest(session, id, (&guest.key, name), guest.from, wake, limits) {
+                Ok(attachment) => guest.attachment = Some(attachment),
+                Err(failure) => return Next::Refuse(failure),
+            }
+        }
+        let attachment = guest.attachment.as_mut();
+        attachment.map_or(Next::Wait(None), |attachment| attachment.next(limits, now))
+    }
+
+    /// Ends a stream that the link does not hold.
+    fn refuse(&mut self, stream: StreamId, failure: Failure) {
+        let (end, remains) = (End::Failed(failure), None);
+        self.outbox.push_back(FromGateway::Ended { stream, end });
+        self.outbox
+            .push_back(FromGateway::Closed { stream, remains });
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.sign_in.part(&self.presence);
+    }
+}

@@ -1,0 +1,117 @@
+//! Shells that outlive the browser's socket: the gateway's side of the session
+//! protocol.
+//!
+//! Each socket has a [`link::Link`], whose streams are attached to the
+//! [`session::Session`]s of a [`sign_in::SignIn`]. None of those does I/O. The
+//! tasks that do are [`connection`] for a socket and [`process`] for a session.
+//!
+//! Locks are taken in this order: link, registry, sign-in, session, quota.
+
+mod access;
+mod attachment;
+mod budget;
+mod connection;
+mod credential;
+mod exec;
+mod greeting;
+mod hang_up;
+mod input;
+mod limits;
+mod link;
+mod output;
+mod process;
+mod quota;
+mod registry;
+mod session;
+mod sign_in;
+mod viewer;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use axum::extract::{Request, State};
+use axum::response::Response;
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use porthole_protocol::failure::Refusal;
+use porthole_protocol::session::SUBPROTOCOL;
+use tokio::time::Instant;
+
+pub use limits::Limits;
+
+use crate::caller::Caller;
+use crate::refusal::Refused;
+use crate::serve::Gateway;
+use crate::socket::Handshake;
+
+/// What all sockets and sessions share.
+pub struct Sessions {
+    registry: Arc<registry::Registry>,
+    lobby: greeting::Lobby,
+    lanes: budget::Lanes,
+}
+
+impl Sessions {
+    /// No sessions yet. Starts the task that forgets unused sign-ins.
+    pub fn start(limits: Limits) -> Self {
+        let registry = Arc::new(registry::Registry::new(limits));
+        tokio::spawn(registry::sweep(Arc::downgrade(&registry)));
+        Self {
+            registry,
+            lobby: greeting::Lobby::default(),
+            lanes: budget::Lanes::new(),
+        }
+    }
+}
+
+/// Accepts a session socket. What is wrong with its token is said in band.
+pub async fn handle(
+    State(gateway): State<Arc<Gateway>>,
+    mut request: Request,
+) -> Result<Response, Refused> {
+    let handshake = Handshake::read(&mut request)?;
+    // The offer is not parsed here, since a bad token in it would hide the rest.
+    let lines = request.headers().get_all("sec-websocket-protocol").iter();
+    let offered = lines
+        .filter_map(|line| line.to_str().ok())
+        .flat_map(|line| line.split(','))
+        .any(|entry| entry.trim() == SUBPROTOCOL);
+    if !offered {
+        let message = format!("offer the subprotocol {SUBPROTOCOL}");
+        return Err(Refused::new(Refusal::BadRequest, message));
+    }
+    let caller = Caller::from_headers(request.headers());
+    let (shared, max_frame) = (gateway.clone(), gateway.config.sessions.max_frame);
+    let serve = move |socket| connection::serve(shared, caller, socket);
+    Ok(handshake.accept(&gateway, Some(SUBPROTOCOL), max_frame, serve))
+}
+
+/// 128 random bits, as text that is safe in a URL.
+fn random_text() -> String {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
+    URL_SAFE_NO_PAD.encode(bytes)
+}
+
+/// Secrets are kept and compared as digests, so that timing tells nothing.
+type Digest = [u8; 32];
+
+fn digest(parts: &[&str]) -> Digest {
+    let mut context = ring::digest::Context::new(&ring::digest::SHA256);
+    for part in parts {
+        context.update(&part.len().to_be_bytes());
+        context.update(part.as_bytes());
+    }
+    let digest = context.finish();
+    digest.as_ref().try_into().expect("SHA-256 has 32 bytes")
+}
+
+/// Locks `mutex`. A panic in one session must not spread to those it shares with.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The time left until `deadline`, to the nearest second.
+fn seconds_until(deadline: Instant) -> u32 {
+    let left = deadline.saturating_duration_since(Instant::now());
+    left.as_secs_f64().round() as u32
+}

@@ -1,0 +1,111 @@
+//! A session's output: the newest bytes, and the screen that all of them drew.
+
+use std::collections::VecDeque;
+
+use porthole_protocol::channel::Size;
+use porthole_screen::Screen;
+
+/// How many lines above the screen are kept, here and in the page.
+pub const SCROLLBACK: usize = 5000;
+
+/// All that is remembered of a process's output.
+pub struct Output {
+    buffer: VecDeque<u8>,
+    capacity: usize,
+    end: u64,
+    lines: u64,
+    screen: Screen,
+    size: Size,
+    resizes: u64,
+}
+
+impl Output {
+    /// No output yet. The buffer grows as needed, up to `capacity` bytes.
+    pub fn new(size: Size, capacity: usize) -> Self {
+        let size = bounded(size);
+        Self {
+            buffer: VecDeque::new(),
+            capacity,
+            end: 0,
+            lines: 0,
+            screen: Screen::new(size.cols, size.rows, SCROLLBACK),
+            size,
+            resizes: 0,
+        }
+    }
+
+    /// Takes the next output.
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.screen.feed(bytes);
+        self.end += bytes.len() as u64;
+        self.lines += count_lines(bytes);
+        let kept = &bytes[bytes.len().saturating_sub(self.capacity)..];
+        let excess = (self.buffer.len() + kept.len()).saturating_sub(self.capacity);
+        self.buffer.drain(..excess);
+        let needed = self.buffer.len() + kept.len();
+        if needed > self.buffer.capacity() {
+            let grown = needed.next_power_of_two().min(self.capacity);
+            self.buffer.reserve_exact(grown - self.buffer.len());
+        }
+        self.buffer.extend(kept);
+    }
+
+    /// Sets the size, and says whether that changed it.
+    pub fn resize(&mut self, size: Size) -> bool {
+        let size = bounded(size);
+        let changed = std::mem::replace(&mut self.size, size) != size;
+        if changed {
+            self.screen.resize(size.cols, size.rows);
+            self.resizes += 1;
+        }
+        changed
+    }
+
+    /// The terminal's size.
+    pub fn size(&self) -> Size {
+        self.size
+    }
+
+    /// How many times the size has changed.
+    pub fn resizes(&self) -> u64 {
+        self.resizes
+    }
+
+    /// The offset of the next byte to come.
+    pub fn end(&self) -> u64 {
+        self.end
+    }
+
+    /// How many line feeds there have been.
+    pub fn lines(&self) -> u64 {
+        self.lines
+    }
+
+    /// The output from `offset` on, in two pieces, if all of it is still here.
+    pub fn since(&self, offset: u64) -> Option<[&[u8]; 2]> {
+        let length = usize::try_from(self.end.checked_sub(offset)?).ok()?;
+        let skipped = self.buffer.len().checked_sub(length)?;
+        let (first, second) = self.buffer.as_slices();
+        Some(match first.get(skipped..) {
+            Some(rest) => [rest, second],
+            None => [&second[skipped - first.len()..], &[]],
+        })
+    }
+
+    /// Bytes that stand for all the output so far.
+    pub fn snapshot(&mut self) -> Vec<u8> {
+        self.screen.snapshot()
+    }
+}
+
+/// How many line feeds `bytes` holds.
+pub fn count_lines(bytes: &[u8]) -> u64 {
+    memchr::memchr_iter(b'\n', bytes).count() as u64
+}
+
+fn bounded(size: Size) -> Size {
+    Size {
+        cols: size.cols.clamp(2, 1000),
+        rows: size.rows.clamp(1, 500),
+    }
+}
