@@ -8,7 +8,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::fault::{Fault, set_fault};
 use crate::install::{self, Version};
-use crate::{runtime, up};
+use crate::{runtime, sweeper, up};
 
 /// Real etcd and kube-apiserver on loopback, with a stand-in node.
 #[derive(Parser)]
@@ -48,7 +48,7 @@ enum Command {
     #[command(hide = true)]
     Enter { request: String },
     #[command(hide = true)]
-    Sweep { sandbox: String },
+    Sweep { run: String, kubeconfig: PathBuf },
 }
 
 #[derive(Args)]
@@ -84,7 +84,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         }
         Command::Fault { dir, name } => set_fault(&dir, name)?,
         Command::Enter { request } => return runtime::enter::run(&request),
-        Command::Sweep { sandbox } => runtime::unconfined::sweep_at_end_of_input(&sandbox),
+        Command::Sweep { run, kubeconfig } => sweeper::run(&run, &kubeconfig),
     }
     Ok(ExitCode::SUCCESS)
 }

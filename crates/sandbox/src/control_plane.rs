@@ -156,6 +156,7 @@ fn etcd_flags(client: SocketAddr, peer: SocketAddr) -> Vec<String> {
         "--data-dir=run/etcd".into(),
         "--logger=zap".into(),
         "--unsafe-no-fsync".into(),
+        "--election-timeout=500".into(),
         format!("--listen-client-urls=https://{client}"),
         format!("--advertise-client-urls=https://{client}"),
         format!("--listen-peer-urls=https://{peer}"),

@@ -16,6 +16,7 @@ mod pki;
 mod pods;
 mod process;
 mod runtime;
+mod sweeper;
 mod up;
 
 pub use cli::run;

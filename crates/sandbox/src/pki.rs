@@ -58,7 +58,7 @@ impl Pki {
             folder.write(&format!("pki/{file}.crt"), &identity.certificate.pem())?;
             folder.write(&format!("pki/{file}.key"), &identity.key.serialize_pem())?;
         }
-        let signer = KeyPair::generate()?;
+        let signer = new_key()?;
         folder.write("pki/sa.key", &signer.serialize_pem())?;
         folder.write("pki/sa.pub", &signer.public_key_pem())?;
         let admin_token = random_hex(24)?;
@@ -81,10 +81,7 @@ impl Authority {
         params.distinguished_name = subject(name, None);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-        Ok(Self(CertifiedIssuer::self_signed(
-            params,
-            KeyPair::generate()?,
-        )?))
+        Ok(Self(CertifiedIssuer::self_signed(params, new_key()?)?))
     }
 
     /// Issues an identity for `name`, a member of `group`.
@@ -97,7 +94,7 @@ impl Authority {
             ExtendedKeyUsagePurpose::ServerAuth,
             ExtendedKeyUsagePurpose::ClientAuth,
         ];
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         Ok(Identity {
             certificate: params.signed_by(&key, &self.0)?,
             key,
@@ -123,6 +120,12 @@ impl Identity {
         let key = PrivatePkcs8KeyDer::from(self.key.serialize_der());
         (vec![self.certificate.der().clone()], key.into())
     }
+}
+
+/// P-256, because a handshake on a larger curve costs an older etcd some 70 ms, and
+/// the API server makes over a hundred as it starts.
+fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
 }
 
 fn subject(name: &str, group: Option<&str>) -> DistinguishedName {

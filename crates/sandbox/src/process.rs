@@ -35,6 +35,20 @@ pub fn take_inherited(fd: RawFd) -> io::Result<OwnedFd> {
     }
 }
 
+/// Keeps from containers any descriptor that this process's own parent left open.
+/// Kernels before 5.11 cannot do that.
+pub fn withhold_inherited() {
+    // SAFETY: with this flag the call closes nothing; it only sets close-on-exec.
+    unsafe {
+        libc::syscall(
+            libc::SYS_close_range,
+            3,
+            libc::c_uint::MAX,
+            libc::CLOSE_RANGE_CLOEXEC,
+        )
+    };
+}
+
 /// Makes `fd` non-blocking, and lets tasks wait on it.
 pub fn non_blocking(fd: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
     rustix::io::ioctl_fionbio(&fd, true)?;

@@ -19,10 +19,11 @@ use crate::control_plane::ControlPlane;
 use crate::folder::{Folder, with_socket_path};
 use crate::install::{self, Programs, Version};
 use crate::node::{self, Node, tunnel};
-use crate::pki::Pki;
+use crate::pki::{Pki, random_hex};
 use crate::pods::{self, Pods};
 use crate::runtime::Runtime;
-use crate::{fault, fixture};
+use crate::sweeper::Sweeper;
+use crate::{fault, fixture, process};
 
 /// Far more than start-up needs, for machines that are busy with a build.
 const START_LIMIT: Duration = Duration::from_secs(180);
@@ -32,6 +33,10 @@ pub fn run(dir: &Path, version: Option<Version>, tunnelled: bool) -> Result<()> 
     let folder = Folder::claim(dir)?;
     let programs = install::kubernetes(version)?;
     let tools = install::container_tools();
+    process::withhold_inherited();
+    let run = format!("containers-{}", random_hex(8)?);
+    let _sweeper =
+        Sweeper::start(&run, &folder.join("kubeconfig")).context("cannot start the sweeper")?;
     // One thread, so that every child is spawned by the thread that lives longest.
     let executor = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -41,7 +46,7 @@ pub fn run(dir: &Path, version: Option<Version>, tunnelled: bool) -> Result<()> 
         let sandbox = Sandbox {
             began: Instant::now(),
             pki: Pki::create(&folder)?,
-            runtime: Arc::new(Runtime::new(&tools, folder.join("run/containers"))?),
+            runtime: Arc::new(Runtime::new(&tools, folder.join("run"), run)?),
             folder: &folder,
             programs,
             tunnelled,

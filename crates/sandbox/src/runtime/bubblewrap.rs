@@ -13,6 +13,7 @@ use tokio::net::unix::pipe;
 use super::container::Spec;
 use super::image::Image;
 use crate::process::Prepare;
+use crate::sweeper::MARK;
 
 /// The container's command is process 1, as under a real runtime. It is root of
 /// its own user namespace, with no capabilities.
@@ -52,21 +53,27 @@ pub fn probe(program: &Path) -> Result<()> {
 }
 
 /// Tells which process is the container's first.
-pub struct Report(pipe::Receiver);
+pub struct Report {
+    receiver: pipe::Receiver,
+    /// bubblewrap's end, which must stay open until it is spawned.
+    sender: OwnedFd,
+}
 
-/// The command that runs a container in `root`. Close the descriptor, which is
-/// bubblewrap's end of the report, once the command is spawned.
+/// The command that runs a container in `root`.
 pub fn command(
     program: &Path,
     root: &Path,
     image: &Image,
     spec: &Spec,
-) -> Result<(Command, Report, OwnedFd)> {
+    mark: &str,
+) -> Result<(Command, Report)> {
     let (sender, receiver) = pipe::pipe()?;
     let sender = sender.into_blocking_fd()?;
     let mut command = Command::new(program);
     command
         .env_clear()
+        .env(MARK, mark)
+        .args(["--unsetenv", MARK])
         .args(ISOLATION)
         .args(["--chdir", &spec.working_dir, "--bind"])
         .arg(root)
@@ -93,14 +100,15 @@ pub fn command(
         command.args(["/bin/setsid", "-c"]);
     }
     command.args(&spec.command).inherit(sender.as_raw_fd());
-    Ok((command, Report(receiver), sender))
+    Ok((command, Report { receiver, sender }))
 }
 
 impl Report {
     /// The container's first process, once it runs the container's command or has ended.
     pub async fn first_process(mut self, program: &Path) -> Result<u32> {
+        drop(self.sender);
         let mut report = Vec::new();
-        self.0.read_to_end(&mut report).await?;
+        self.receiver.read_to_end(&mut report).await?;
         let report: Value =
             serde_json::from_slice(&report).context("bubblewrap could not start")?;
         let pid = report["child-pid"]

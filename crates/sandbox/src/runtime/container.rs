@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::process::CommandExt;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
@@ -20,10 +20,11 @@ use super::enter::{Request, check_executable, find_program};
 use super::image::Image;
 use super::log::Log;
 use super::stdio::{End, Ends, Output, Size, Wanted};
-use super::{Isolation, bubblewrap, unconfined};
+use super::{Runtime, bubblewrap, unconfined};
 use crate::folder::remove;
 use crate::pki::random_hex;
 use crate::process::{Prepare, exit_code, this_program};
+use crate::sweeper;
 
 const HOST_PTMX: &str = "/dev/ptmx";
 /// How long output is awaited from processes that outlive an unconfined container.
@@ -86,13 +87,13 @@ pub struct Container {
 
 impl Container {
     pub(super) async fn start(
-        isolation: &Isolation,
-        roots: &Path,
+        runtime: &Runtime,
         image: &Image,
         mut spec: Spec,
     ) -> Result<Arc<Self>> {
         let id = random_hex(32)?;
-        let root = roots.join(&id[..12]);
+        let mark = format!("{}/{}", runtime.run, &id[..12]);
+        let root = runtime.folder.join(&mark);
         let wanted = Wanted {
             stdin: spec.stdin,
             stdout: true,
@@ -102,28 +103,22 @@ impl Container {
         let launch = async {
             image.unpack(&root, &spec.hostname)?;
             check_command(&spec, &root, image)?;
-            match isolation {
-                Isolation::Bubblewrap(program) => {
-                    let (mut command, report, pipe) =
-                        bubblewrap::command(program, &root, image, &spec)?;
-                    let ends = Ends::connect(&mut command, wanted, Path::new(HOST_PTMX))?;
-                    let child = spawn(command)?;
-                    drop(pipe);
-                    anyhow::Ok((report.first_process(program).await?, child, ends, None))
-                }
-                Isolation::None { sandbox, .. } => {
-                    let mark = format!("{sandbox}/{id}");
-                    unconfined::adapt(&mut spec, &root, image, &mark)?;
-                    let mut command = unconfined_command(&spec)?;
-                    let ends = Ends::connect(&mut command, wanted, Path::new(HOST_PTMX))?;
-                    let child = spawn(command)?;
-                    Ok((
-                        child.id().context("the process has no id")?,
-                        child,
-                        ends,
-                        Some(mark),
-                    ))
-                }
+            if let Some(program) = &runtime.bubblewrap {
+                let (mut command, report) =
+                    bubblewrap::command(program, &root, image, &spec, &mark)?;
+                let ends = Ends::connect(&mut command, wanted, Path::new(HOST_PTMX))?;
+                let child = spawn(command)?;
+                anyhow::Ok((report.first_process(program).await?, child, ends, None))
+            } else {
+                let mut command = unconfined::command(&root, image, &mut spec, &mark)?;
+                let ends = Ends::connect(&mut command, wanted, Path::new(HOST_PTMX))?;
+                let child = spawn(command)?;
+                Ok((
+                    child.id().context("the process has no id")?,
+                    child,
+                    ends,
+                    Some(mark),
+                ))
             }
         };
         let (pid, child, ends, mark) = launch.await.map_err(|error| {
@@ -166,7 +161,7 @@ impl Container {
         });
         let code = child.wait().await.map_or(255, exit_code);
         if let Some(mark) = &self.mark {
-            unconfined::sweep(mark);
+            sweeper::sweep(mark);
         }
         let _ = tokio::time::timeout(LAST_OUTPUT, &mut recording).await;
         recording.abort();
@@ -286,26 +281,4 @@ fn check_command(spec: &Spec, root: &Path, image: &Image) -> Result<()> {
         check_executable(&root.join(inside))
     };
     find_program(name, search_path, Path::new("/"), check).map(drop)
-}
-
-fn unconfined_command(spec: &Spec) -> Result<Command> {
-    let (name, arguments) = spec
-        .command
-        .split_first()
-        .context("args must not be empty")?;
-    let environment = spec.environment(spec.tty);
-    let root = Path::new(&spec.working_dir);
-    let mut command = Command::new(find_program(
-        name,
-        &environment["PATH"],
-        root,
-        check_executable,
-    )?);
-    command
-        .arg0(name)
-        .args(arguments)
-        .env_clear()
-        .envs(environment)
-        .current_dir(root);
-    Ok(command)
 }

@@ -6,10 +6,10 @@ pub mod enter;
 pub mod image;
 pub mod log;
 pub mod stdio;
-pub mod unconfined;
+mod unconfined;
 
 use std::path::PathBuf;
-use std::process::Child;
+
 use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::{Context, Result};
@@ -17,57 +17,44 @@ use anyhow::{Context, Result};
 use self::container::{Container, Spec};
 use self::image::{Image, Images};
 use crate::install::ContainerTools;
-use crate::pki::random_hex;
 
 /// Starts containers, and ends them all when the sandbox stops.
 pub struct Runtime {
     images: Images,
-    roots: PathBuf,
-    isolation: Isolation,
+    folder: PathBuf,
+    run: String,
+    /// The path of bwrap, if it works here.
+    bubblewrap: Option<PathBuf>,
     started: Mutex<Vec<Weak<Container>>>,
 }
 
-enum Isolation {
-    Bubblewrap(PathBuf),
-    None { sandbox: String, _sweeper: Child },
-}
-
 impl Runtime {
-    /// Keeps containers' files under `roots`, and says what this machine cannot do.
-    pub fn new(tools: &ContainerTools, roots: PathBuf) -> Result<Self> {
+    /// Keeps containers' roots in `folder/run`, and says what this machine cannot do.
+    pub fn new(tools: &ContainerTools, folder: PathBuf, run: String) -> Result<Self> {
         let images = Images::from_this_machine(tools.busybox.as_deref())?;
-        let trial = tools
+        let bubblewrap = tools
             .bubblewrap
             .clone()
             .context("it is not installed")
-            .and_then(|program| {
-                bubblewrap::probe(&program)?;
-                Ok(program)
-            });
-        let isolation = match trial {
-            Ok(program) => Isolation::Bubblewrap(program),
-            Err(error) => {
+            .and_then(|program| bubblewrap::probe(&program).map(|()| program))
+            .inspect_err(|error| {
                 eprintln!(
                     "Containers will run UNCONFINED, because bubblewrap cannot work here: {error:#}"
                 );
-                let sandbox = random_hex(8)?;
-                Isolation::None {
-                    _sweeper: unconfined::start_sweeper(&sandbox)?,
-                    sandbox,
-                }
-            }
-        };
+            })
+            .ok();
         Ok(Self {
             images,
-            roots,
-            isolation,
+            folder,
+            run,
+            bubblewrap,
             started: Mutex::default(),
         })
     }
 
     /// Whether containers have namespaces of their own.
     pub fn is_confined(&self) -> bool {
-        matches!(self.isolation, Isolation::Bubblewrap(_))
+        self.bubblewrap.is_some()
     }
 
     /// The image of this name, if there is one.
@@ -77,7 +64,7 @@ impl Runtime {
 
     /// Starts a container. An error is in the words of containerd and runc.
     pub async fn start(&self, image: &Image, spec: Spec) -> Result<Arc<Container>> {
-        let container = Container::start(&self.isolation, &self.roots, image, spec).await?;
+        let container = Container::start(self, image, spec).await?;
         let mut started = self.started.lock().expect("no holder panics");
         started.retain(|container| container.strong_count() > 0);
         started.push(Arc::downgrade(&container));
