@@ -93,8 +93,17 @@ impl Prepare for Command {
         unsafe {
             self.pre_exec(move || {
                 setsid()?;
+                // The C library refuses to touch the signals that it keeps for itself, yet its
+                // posix_spawn leaves them ignored. To the kernel, all zeros is the default action.
+                let default = [0_u64; 4];
                 for signal in 1..=last_signal {
-                    libc::signal(signal, libc::SIG_DFL);
+                    libc::syscall(
+                        libc::SYS_rt_sigaction,
+                        signal,
+                        &default,
+                        0_usize,
+                        size_of::<u64>(),
+                    );
                 }
                 let mut none = std::mem::zeroed();
                 libc::sigemptyset(&mut none);

@@ -67,10 +67,8 @@ impl Keeper {
         let mut back_off = Duration::ZERO;
         loop {
             let began = Instant::now();
-            let run = self
-                .runtime
-                .start(image, spec::read(&self.pod, &self.container, image))
-                .await;
+            let spec = spec::read(&self.pod, &self.container, image, &self.states.borrow());
+            let run = self.runtime.start(image, spec).await;
             self.update(|known| known.restarts += u32::from(known.last.is_some()));
             let code = match &run {
                 Ok(container) => self.attend(container).await,

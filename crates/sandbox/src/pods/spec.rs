@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::{PodState, State};
 use crate::api::{items, text};
 use crate::runtime::container::Spec;
 use crate::runtime::image::Image;
@@ -11,7 +12,7 @@ use crate::runtime::image::Image;
 const MAX_HOSTNAME: usize = 63;
 
 /// How to run `container` of `pod`.
-pub fn read(pod: &Value, container: &Value, image: &Image) -> Spec {
+pub fn read(pod: &Value, container: &Value, image: &Image, states: &PodState) -> Spec {
     let mut env = BTreeMap::new();
     for variable in items(&container["env"]) {
         let value = match variable["valueFrom"]["fieldRef"]["fieldPath"].as_str() {
@@ -28,7 +29,15 @@ pub fn read(pod: &Value, container: &Value, image: &Image) -> Spec {
         .as_str()
         .unwrap_or(text(&pod["metadata"]["name"]));
     let hostname: String = name.chars().take(MAX_HOSTNAME).collect();
+    let target = match states
+        .get(text(&container["targetContainerName"]))
+        .map(|known| &known.state)
+    {
+        Some(State::Running(target)) => Some(target.clone()),
+        _ => None,
+    };
     Spec {
+        target,
         command: if command.is_empty() {
             image.command.clone()
         } else {

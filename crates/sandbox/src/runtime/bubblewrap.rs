@@ -15,30 +15,18 @@ use super::image::Image;
 use crate::process::Prepare;
 use crate::sweeper::MARK;
 
-/// The container's command is process 1, as under a real runtime. It is root of
-/// its own user namespace, with no capabilities.
-const ISOLATION: [&str; 14] = [
-    "--unshare-user",
-    "--unshare-pid",
-    "--unshare-net",
-    "--unshare-ipc",
-    "--unshare-uts",
-    "--unshare-cgroup-try",
-    "--uid",
-    "0",
-    "--gid",
-    "0",
-    "--cap-drop",
-    "ALL",
-    "--as-pid-1",
-    "--die-with-parent",
-];
+/// Every container is root of a user namespace, with no capabilities.
+const ISOLATION: &str = "--unshare-net --unshare-ipc --unshare-uts --unshare-cgroup-try \
+    --uid 0 --gid 0 --cap-drop ALL --die-with-parent";
+/// The container's command is process 1, as under a real runtime.
+const OWN_PROCESSES: [&str; 3] = ["--unshare-user", "--unshare-pid", "--as-pid-1"];
 const KERNEL_FILES: [&str; 4] = ["--proc", "/proc", "--dev", "/dev"];
 
 /// Tries all that a container needs of the kernel.
 pub fn probe(program: &Path) -> Result<()> {
     let trial = Command::new(program)
-        .args(ISOLATION)
+        .args(ISOLATION.split(' '))
+        .args(OWN_PROCESSES)
         .args(["--ro-bind", "/", "/"])
         .args(KERNEL_FILES)
         .args(["/bin/sh", "-c", ":"])
@@ -55,8 +43,8 @@ pub fn probe(program: &Path) -> Result<()> {
 /// Tells which process is the container's first.
 pub struct Report {
     receiver: pipe::Receiver,
-    /// bubblewrap's end, which must stay open until it is spawned.
-    sender: OwnedFd,
+    /// The descriptors for bubblewrap, which must stay open until it is spawned.
+    passed: Vec<OwnedFd>,
 }
 
 /// The command that runs a container in `root`.
@@ -68,13 +56,13 @@ pub fn command(
     mark: &str,
 ) -> Result<(Command, Report)> {
     let (sender, receiver) = pipe::pipe()?;
-    let sender = sender.into_blocking_fd()?;
+
     let mut command = Command::new(program);
     command
         .env_clear()
         .env(MARK, mark)
         .args(["--unsetenv", MARK])
-        .args(ISOLATION)
+        .args(ISOLATION.split(' '))
         .args(["--chdir", &spec.working_dir, "--bind"])
         .arg(root)
         .arg("/");
@@ -94,19 +82,33 @@ pub fn command(
     for (name, value) in spec.environment(spec.tty) {
         command.args(["--setenv", &name, &value]);
     }
-    command.args(["--info-fd", &sender.as_raw_fd().to_string(), "--"]);
+    let mut passed = Vec::new();
+    let mut pass = |flag: &str, fd: OwnedFd| {
+        command
+            .args([flag, &fd.as_raw_fd().to_string()])
+            .inherit(fd.as_raw_fd());
+        passed.push(fd);
+    };
+    pass("--info-fd", sender.into_blocking_fd()?);
+    if let Some(target) = &spec.target {
+        pass("--userns", target.namespace("user")?);
+        pass("--pidns", target.namespace("pid")?);
+    } else {
+        command.args(OWN_PROCESSES);
+    }
+    command.arg("--");
     if spec.tty && image.has_applet("setsid") {
         // bubblewrap cannot hand over a controlling terminal.
         command.args(["/bin/setsid", "-c"]);
     }
-    command.args(&spec.command).inherit(sender.as_raw_fd());
-    Ok((command, Report { receiver, sender }))
+    command.args(&spec.command);
+    Ok((command, Report { receiver, passed }))
 }
 
 impl Report {
     /// The container's first process, once it runs the container's command or has ended.
     pub async fn first_process(mut self, program: &Path) -> Result<u32> {
-        drop(self.sender);
+        drop(self.passed);
         let mut report = Vec::new();
         self.receiver.read_to_end(&mut report).await?;
         let report: Value =

@@ -46,6 +46,8 @@ pub struct Spec {
     pub tty: bool,
     /// Whether the root is mounted read-only.
     pub read_only: bool,
+    /// The container whose processes this one shares.
+    pub target: Option<Arc<Container>>,
 }
 
 impl Spec {
@@ -79,9 +81,11 @@ pub struct Container {
     attached: Mutex<Vec<mpsc::Sender<Output>>>,
     /// A pidfd, which can never name another process. None if it ended at once.
     first_process: Option<OwnedFd>,
-    ptmx: PathBuf,
-    /// The mark on an unconfined container's processes.
-    mark: Option<String>,
+    /// The first process's folder in `/proc`.
+    proc: PathBuf,
+    confined: bool,
+    /// What the sweeper knows the container's processes by.
+    mark: String,
     exit: watch::Sender<Option<i32>>,
 }
 
@@ -108,20 +112,15 @@ impl Container {
                     bubblewrap::command(program, &root, image, &spec, &mark)?;
                 let ends = Ends::connect(&mut command, wanted, Path::new(HOST_PTMX))?;
                 let child = spawn(command)?;
-                anyhow::Ok((report.first_process(program).await?, child, ends, None))
+                anyhow::Ok((report.first_process(program).await?, child, ends))
             } else {
                 let mut command = unconfined::command(&root, image, &mut spec, &mark)?;
                 let ends = Ends::connect(&mut command, wanted, Path::new(HOST_PTMX))?;
                 let child = spawn(command)?;
-                Ok((
-                    child.id().context("the process has no id")?,
-                    child,
-                    ends,
-                    Some(mark),
-                ))
+                Ok((child.id().context("the process has no id")?, child, ends))
             }
         };
-        let (pid, child, ends, mark) = launch.await.map_err(|error| {
+        let (pid, child, ends) = launch.await.map_err(|error| {
             let _ = remove(&root);
             anyhow!(
                 "failed to create containerd task: failed to create shim task: OCI runtime create failed: \
@@ -138,11 +137,8 @@ impl Container {
             log: watch::Sender::default(),
             attached: Mutex::default(),
             first_process,
-            ptmx: if mark.is_some() {
-                HOST_PTMX.into()
-            } else {
-                format!("/proc/{pid}/root/dev/pts/ptmx").into()
-            },
+            proc: format!("/proc/{pid}").into(),
+            confined: runtime.is_confined(),
             mark,
             exit: watch::Sender::default(),
         });
@@ -160,8 +156,9 @@ impl Container {
             );
         });
         let code = child.wait().await.map_or(255, exit_code);
-        if let Some(mark) = &self.mark {
-            sweeper::sweep(mark);
+        // The kernel ends the other processes only if the first was a namespace's process 1.
+        if !self.confined || self.spec.target.is_some() {
+            sweeper::sweep(&self.mark);
         }
         let _ = tokio::time::timeout(LAST_OUTPUT, &mut recording).await;
         recording.abort();
@@ -213,6 +210,12 @@ impl Container {
         !self.log.borrow().complete
     }
 
+    /// One of the container's namespaces, by its name in `/proc`.
+    pub(super) fn namespace(&self, kind: &str) -> Result<OwnedFd> {
+        ensure!(self.is_running(), "the target container is not running");
+        Ok(std::fs::File::open(self.proc.join("ns").join(kind))?.into())
+    }
+
     /// Waits for the end, and gives the exit code.
     pub async fn exited(&self) -> i32 {
         let mut exit = self.exit.subscribe();
@@ -237,7 +240,7 @@ impl Container {
         let (report, mut reason) = pipe::pipe()?;
         let report = report.into_blocking_fd()?;
         let request = Request {
-            container: self.mark.is_none().then(|| first_process.as_raw_fd()),
+            container: self.confined.then(|| first_process.as_raw_fd()),
             report: report.as_raw_fd(),
             command: command.to_vec(),
             env: self.spec.environment(wanted.tty),
@@ -249,7 +252,12 @@ impl Container {
         for fd in request.container.into_iter().chain([request.report]) {
             helper.inherit(fd);
         }
-        let ends = Ends::connect(&mut helper, wanted, &self.ptmx)?;
+        let ptmx = if self.confined {
+            self.proc.join("root/dev/pts/ptmx")
+        } else {
+            HOST_PTMX.into()
+        };
+        let ends = Ends::connect(&mut helper, wanted, &ptmx)?;
         if let Some(terminal) = &ends.stdin {
             terminal.resize(size);
         }
