@@ -1,0 +1,13 @@
+//! Sessions, through the gateway's binary, a real API server and the real client.
+
+mod access;
+mod flow;
+mod guards;
+mod lifetime;
+mod resume;
+mod setup;
+mod sharing;
+#[path = "../support/mod.rs"]
+mod support;
+mod tab;
+mod upstream;
