@@ -4,7 +4,7 @@ use porthole_protocol::target::Target;
 use serde::Serialize;
 
 use crate::code::Code;
-use crate::denial;
+use crate::denial::{self, Denial};
 use crate::diagnosis::Diagnosis;
 use crate::findings::{self, client, rights};
 use crate::grant::Grant;
@@ -74,7 +74,13 @@ pub fn explain(text: &str) -> Result<Explanation, ExplainError> {
     }
     let lines: Vec<&str> = text.split(['\n', '\r']).collect();
     let clean: Vec<String> = lines.iter().map(|line| plain(line)).collect();
-    let (mut diagnoses, unread) = recognise(&lines, &clean)?;
+    let Found {
+        mut diagnoses,
+        grants,
+        names_left_out,
+        unread,
+        ..
+    } = Found::read(&lines, &clean)?;
 
     let lacked_credential = |d: &Diagnosis| matches!(d.code, Code::NoToken | Code::Unauthorized);
     let handshake = lines
@@ -82,13 +88,17 @@ pub fn explain(text: &str) -> Result<Explanation, ExplainError> {
         .find(|line| has_any(line, &["Handshake status 40", "server response: 401"]));
     let handshake = handshake.filter(|_| diagnoses.iter().any(lacked_credential));
 
-    let grant = Grant::merged(diagnoses.iter().filter_map(|d| d.grant.as_ref()));
+    let grant = Grant::merged(grants);
     let mut warnings = grant.as_ref().map(Grant::warnings).unwrap_or_default();
     for diagnosis in &mut diagnoses {
-        diagnosis.grant = None;
         diagnosis
             .warnings
             .retain(|warning| !warnings.contains(warning));
+    }
+    if names_left_out {
+        warnings.push(format!(
+            "Rules limited by name cover only the first {MAX_ERRORS} objects."
+        ));
     }
     if grant.is_some() && text.contains("Failed to watch") && !text.contains("cannot watch") {
         warnings.push(
@@ -98,8 +108,7 @@ pub fn explain(text: &str) -> Result<Explanation, ExplainError> {
 
     let (mut unknown, mut unknown_left_out) = (Vec::new(), 0);
     for index in unread {
-        let wanted = diagnoses.is_empty() || is_error(&clean[index]);
-        if !wanted || clean[index].trim().is_empty() {
+        if !diagnoses.is_empty() && !is_error(&clean[index]) {
             continue;
         }
         if unknown.len() < MAX_ERRORS {
@@ -118,58 +127,93 @@ pub fn explain(text: &str) -> Result<Explanation, ExplainError> {
     })
 }
 
-/// The distinct diagnoses, and the indexes of the lines that gave none.
-fn recognise(
-    lines: &[&str],
-    clean: &[String],
-) -> Result<(Vec<Diagnosis>, Vec<usize>), ExplainError> {
-    let evidence = Evidence::new(Context::default());
-    // Denials are sought across lines, since they are long and often wrapped.
-    let joined = clean.join("\n");
-    let mut denials = denial::find(&joined).into_iter().peekable();
-    let mut seen = Vec::new();
-    let mut diagnoses: Vec<Diagnosis> = Vec::new();
-    let mut unread = Vec::new();
-    let (mut start, mut covered) = (0, 0);
-    for (index, line) in clean.iter().enumerate() {
-        let end = start + line.len();
-        let mut from = start;
-        while let Some((denial, range)) = denials.next_if(|(_, range)| range.start <= end) {
-            covered = range.end;
-            let lead = joined[from.min(range.start)..range.end].replace("\\\"", "\"");
-            from = range.end;
-            if seen.contains(&denial) {
-                continue;
+/// What was recognised in a text.
+#[derive(Default)]
+struct Found {
+    diagnoses: Vec<Diagnosis>,
+    grants: Vec<Grant>,
+    /// The distinct denials so far.
+    denials: Vec<Denial>,
+    /// Whether some objects' names had no room.
+    names_left_out: bool,
+    /// The indexes of the lines that gave nothing.
+    unread: Vec<usize>,
+}
+
+impl Found {
+    /// Reads `clean`, which is `lines` made [`plain`].
+    fn read(lines: &[&str], clean: &[String]) -> Result<Self, ExplainError> {
+        let evidence = Evidence::new(Context::default());
+        let mut found = Self::default();
+        // Denials are sought across lines, since they are long and often wrapped.
+        let joined = clean.join("\n");
+        let mut denials = denial::find(&joined).into_iter().peekable();
+        let (mut start, mut covered) = (0, 0);
+        for (index, line) in clean.iter().enumerate() {
+            let end = start + line.len();
+            while let Some((denial, range)) = denials.next_if(|(_, range)| range.start <= end) {
+                let words = &joined[start.max(covered).min(range.start)..range.end];
+                let after = &joined[range.end..joined.floor_char_boundary(range.end + 40)];
+                covered = range.end;
+                found.add_denial(&evidence, denial, words, after)?;
             }
-            let after = &joined[range.end..joined.floor_char_boundary(range.end + 40)];
-            let diagnosis = rights::admission(&lead)
-                .unwrap_or_else(|| rights::denied(&evidence, &denial, after));
-            diagnoses.push(diagnosis.said(&quote(&lead)));
-            seen.push(denial);
-            if seen.len() > MAX_ERRORS {
-                return Err(ExplainError::TooMany);
+            if covered <= start && !line.trim().is_empty() {
+                match findings::of_line(&evidence, &without_escapes(line)) {
+                    Some(diagnosis) => found.add(diagnosis, lines[index])?,
+                    None => found.unread.push(index),
+                }
             }
+            start = end + 1;
         }
-        if covered <= start {
-            match findings::of_line(&evidence, &without_escapes(line)) {
-                Some(new) if diagnoses.iter().any(|old| old.summary == new.summary) => {}
-                Some(new) => diagnoses.push(new.said(&quote(lines[index]))),
-                None => unread.push(index),
-            }
+        // A traceback gives the bare status first, and the reason further down.
+        if !found.denials.is_empty() {
+            found.diagnoses.retain(|d| d.code != Code::Forbidden);
         }
-        if diagnoses.len() > MAX_ERRORS {
+        Ok(found)
+    }
+
+    /// Takes a denial that ends `words`, and that `after` follows.
+    fn add_denial(
+        &mut self,
+        evidence: &Evidence,
+        denial: Denial,
+        words: &str,
+        after: &str,
+    ) -> Result<(), ExplainError> {
+        if self.denials.contains(&denial) {
+            return Ok(());
+        }
+        let mut diagnosis = rights::admission(&without_escapes(words))
+            .unwrap_or_else(|| rights::denied(evidence, &denial, after));
+        let grant = diagnosis.grant.take();
+        let is_known = self
+            .diagnoses
+            .iter()
+            .any(|old| old.summary == diagnosis.summary);
+        if is_known && self.denials.len() >= MAX_ERRORS {
+            self.names_left_out = true;
+            return Ok(());
+        }
+        self.denials.push(denial);
+        self.grants.extend(grant);
+        self.add(diagnosis, words)
+    }
+
+    fn add(&mut self, mut diagnosis: Diagnosis, words: &str) -> Result<(), ExplainError> {
+        if self
+            .diagnoses
+            .iter()
+            .any(|old| old.summary == diagnosis.summary)
+        {
+            return Ok(());
+        }
+        if self.diagnoses.len() == MAX_ERRORS {
             return Err(ExplainError::TooMany);
         }
-        start = end + 1;
+        self.grants.extend(diagnosis.grant.take());
+        self.diagnoses.push(diagnosis.said(&quote(words)));
+        Ok(())
     }
-    // A traceback gives the bare status first, and the reason further down.
-    if diagnoses
-        .iter()
-        .any(|d| d.code != Code::Forbidden && d.grant.is_some())
-    {
-        diagnoses.retain(|d| d.code != Code::Forbidden);
-    }
-    Ok((diagnoses, unread))
 }
 
 /// `line` without colours, and with the quotes that the server wrote.
@@ -207,6 +251,7 @@ fn is_error(line: &str) -> bool {
         "File \"",
         "raise ",
         "During handling",
+        "kubernetes.client.",
         "Reason:",
         "HTTP response headers",
         "\"status\"",

@@ -32,8 +32,8 @@ impl Grant {
         (!needs.is_empty()).then_some(Self { needs })
     }
 
-    pub(crate) fn merged<'a>(grants: impl Iterator<Item = &'a Self>) -> Option<Self> {
-        Self::of(grants.flat_map(|grant| grant.needs.iter().cloned()))
+    pub(crate) fn merged(grants: Vec<Self>) -> Option<Self> {
+        Self::of(grants.into_iter().flat_map(|grant| grant.needs))
     }
 
     /// Whether `only_this_object` makes any difference.
@@ -143,14 +143,15 @@ fn is_grantable(denial: &Denial) -> bool {
         namespace,
         name,
     } = denial;
-    // To impersonate anyone, or this group, is to be cluster-admin.
-    let is_admin = verb == "impersonate" && (name.is_empty() || name == "system:masters");
+    let is_admin = matches!(
+        (verb.as_str(), name.as_str()),
+        ("impersonate", "system:masters") | ("bind", "cluster-admin")
+    );
     !denial.is_anonymous()
         && !is_admin
         && [user, verb, resource].iter().all(|part| !part.is_empty())
         && [verb, group, resource].iter().all(|part| plain(part))
         && (namespace.is_empty() || is_name(namespace))
-        && !(verb == "bind" && name == "cluster-admin")
 }
 
 impl Serialize for Grant {

@@ -20,7 +20,19 @@ pub(super) fn of(need: &Denial) -> impl Iterator<Item = String> {
         ),
         _ => None,
     };
-    power.into_iter().chain(shared)
+    let unlimited = (is_escalating(need) && need.name.is_empty()).then(|| {
+        format!(
+            "The error names no object, so {} would cover them all, and could lead to \
+             cluster-admin. Add resourceNames to that rule before you apply it.",
+            need.verb
+        )
+    });
+    power.into_iter().chain(unlimited).chain(shared)
+}
+
+/// Whether `need` leads to cluster-admin unless it is limited by name.
+pub(super) fn is_escalating(need: &Denial) -> bool {
+    matches!(need.verb.as_str(), "impersonate" | "bind" | "escalate")
 }
 
 fn power(need: &Denial) -> Option<&'static str> {

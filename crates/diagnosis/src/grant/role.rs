@@ -4,6 +4,7 @@ use porthole_protocol::claims::service_account;
 use porthole_protocol::paste::shell_quote;
 use porthole_protocol::target::is_name;
 
+use super::danger::is_escalating;
 use crate::denial::Denial;
 use crate::text::{add, is_hidden, quoted};
 
@@ -82,8 +83,7 @@ fn entry<T>(items: &mut Vec<T>, is: impl Fn(&T) -> bool, new: T) -> &mut T {
 /// The object to limit the rule for `need` to.
 fn limit(need: &Denial, only_this_object: bool) -> Option<&str> {
     let limited = match need.verb.as_str() {
-        // Without a name, each of these leads to cluster-admin.
-        "impersonate" | "bind" | "escalate" => true,
+        _ if is_escalating(need) => true,
         // On a whole collection these carry no name that a rule could match.
         "create" | "list" | "watch" | "deletecollection" if !need.resource.contains('/') => false,
         _ => only_this_object,
