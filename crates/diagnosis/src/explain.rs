@@ -165,10 +165,21 @@ impl Found {
             }
             start = end + 1;
         }
-        // A traceback gives the bare status first, and the reason further down.
-        if !found.denials.is_empty() {
-            found.diagnoses.retain(|d| d.code != Code::Forbidden);
-        }
+        // A traceback or a Status has the bare status on a line of its own.
+        let kubelet = found
+            .diagnoses
+            .iter()
+            .any(|d| d.code == Code::KubeletUnauthorized);
+        found.diagnoses.retain(|d| match d.code {
+            Code::Forbidden => found.denials.is_empty(),
+            Code::Unauthorized => {
+                !(kubelet
+                    && d.server_said
+                        .as_deref()
+                        .is_some_and(|words| has_any(words, &["Reason:", "\"reason\""])))
+            }
+            _ => true,
+        });
         Ok(found)
     }
 

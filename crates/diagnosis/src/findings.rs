@@ -82,7 +82,9 @@ fn of_server_words(evidence: &Evidence, text: &str) -> Option<Diagnosis> {
     if let Some(diagnosis) = rights::admission(text).or_else(|| kubelet::of_words(evidence, text)) {
         return Some(diagnosis);
     }
-    if is_missing_program(text) {
+    // Go words a missing credential plugin in the same way.
+    if is_missing_program(text) && has_any(text, &["container", "OCI runtime", "executable file `"])
+    {
         let program = between(text, "exec: \"", "\"").or_else(|| between(text, "`", "`"));
         return Some(pod::not_started(
             evidence,
@@ -106,23 +108,24 @@ pub(crate) fn of_line(evidence: &Evidence, line: &str) -> Option<Diagnosis> {
     let has = |phrases: &[&str]| has_any(line, phrases);
     // A log also tells of servers that are not Kubernetes.
     let of_api = has(&[
-        "to the server",
-        "/api/v1",
+        "Unable to connect to the server",
+        "The connection to the server",
+        "/api/v1/namespaces",
         "/apis/",
-        "/api?",
-        "/version",
+        "/api?timeout",
+        "*v1.",
         ":6443",
     ]);
     Some(if has(&["Handshake status 401"]) {
         client::pasted_handshake_401()
     } else if has(&[
-        "must be logged in",
-        "provide credentials",
+        "must be logged in to the server",
+        "asked for the client to provide credentials",
         "Reason: Unauthorized",
     ]) || has(&[
         "\"reason\":\"Unauthorized\"",
         "\"reason\": \"Unauthorized\"",
-    ]) || line.trim_end().ends_with(": Unauthorized")
+    ]) || (of_api && line.contains(": Unauthorized"))
     {
         token::no_details()
     } else if rights::is_bare_pod_denial(line) {

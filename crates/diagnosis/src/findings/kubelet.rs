@@ -22,11 +22,10 @@ pub(super) fn of_words(evidence: &Evidence, text: &str) -> Option<Diagnosis> {
     if has(&[
         "upgrade connection: Unauthorized",
         "provide credentials ( pods/log",
-        "provide credentials (get nodes",
     ]) {
         return Some(unauthorized(evidence));
     }
-    let to_node = has(&["error dialing backend", "/containerLogs/", ":10250"])
+    let to_node = has(&["error dialing backend", "/containerLogs/"])
         || (has(&["error sending request"]) && has(&["/exec/", "/attach/", "/portForward/"]));
     if to_node
         && has(&[

@@ -201,6 +201,15 @@ fn other_errors_are_recognised() {
     for (code, text) in [
         (
             "unauthorized",
+            "the server has asked for the client to provide credentials (get nodes)",
+        ),
+        ("unauthorized", "failed to list *v1.Pod: Unauthorized"),
+        (
+            "kubelet-unauthorized",
+            "Reason: Unauthorized\nthe server has asked for the client to provide credentials ( pods/log web)",
+        ),
+        (
+            "unauthorized",
             "error: You must be logged in to the server (Unauthorized)",
         ),
         (
@@ -240,18 +249,19 @@ fn other_errors_are_recognised() {
             "error: cannot exec into a container in a completed pod; current phase is Failed",
         ),
     ] {
-        assert_eq!(
-            explain(text).unwrap().diagnoses[0].code.as_str(),
-            code,
-            "{text}"
-        );
+        let diagnoses = explain(text).unwrap().diagnoses;
+        let codes: Vec<_> = diagnoses.iter().map(|d| d.code.as_str()).collect();
+        assert_eq!(codes, [code], "{text}");
     }
 }
 
 #[test]
 fn what_is_not_understood_is_kept_as_it_came() {
     let lines = [
-        "dial tcp 192.0.2.7:5432: connection refused",
+        "Get \"http://metrics.example/api/v1/query\": connection refused",
+        "Failed to scrape node: Get \"https://192.0.2.7:10250/metrics/resource\": x509: no IP SANs",
+        "getting credentials: exec: exec: \"aws\": executable file not found in $PATH",
+        "registry login: Unauthorized",
         "  User \"ann\" cannot swim",
     ];
     let explanation = explain(&lines.join("\n")).unwrap();
