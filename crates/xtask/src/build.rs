@@ -1,0 +1,69 @@
+//! Building the site, the binaries and `dist/`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use porthole_setup::process::{run, step};
+use porthole_setup::site::{self, Profile};
+use porthole_setup::tools;
+
+use crate::{root, target};
+
+const BINARIES: [&str; 2] = ["porthole", "porthole-sandbox"];
+
+/// The built site.
+pub fn site_folder() -> PathBuf {
+    target().join("site")
+}
+
+/// Builds the site.
+pub fn site(profile: Profile) -> anyhow::Result<()> {
+    site::build(root(), &target(), &site_folder(), profile)
+}
+
+/// A `cargo` whose gateway embeds the site that is already built.
+pub fn cargo() -> Command {
+    let mut cargo = tools::cargo();
+    cargo
+        .current_dir(root())
+        .env("PORTHOLE_WEB_DIST", site_folder());
+    cargo
+}
+
+/// Builds both binaries, and gives their folder.
+pub fn binaries(release: bool) -> anyhow::Result<PathBuf> {
+    step("Compiling the gateway and the sandbox");
+    let packages = BINARIES.iter().flat_map(|name| ["--package", name]);
+    run(cargo()
+        .args(["build", "--locked"])
+        .args(packages)
+        .args(release.then_some("--release")))?;
+    Ok(target().join(if release { "release" } else { "debug" }))
+}
+
+/// Fills `dist/`.
+pub fn dist() -> anyhow::Result<()> {
+    site(Profile::Small)?;
+    let (built, dist) = (binaries(true)?, root().join("dist"));
+    fs::remove_dir_all(&dist).ok();
+    copy_folder(&site_folder(), &dist.join("web"))?;
+    for name in BINARIES {
+        fs::copy(built.join(name), dist.join(name))?;
+    }
+    step(&format!("Done: {}", dist.display()));
+    Ok(())
+}
+
+fn copy_folder(from: &Path, to: &Path) -> std::io::Result<()> {
+    fs::create_dir_all(to)?;
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            copy_folder(&entry.path(), &to.join(entry.file_name()))?;
+        } else {
+            fs::copy(entry.path(), to.join(entry.file_name()))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! `cargo xtask test` and `cargo xtask bench`.
+
+use std::path::Path;
+use std::process::Command;
+
+use clap::ValueEnum;
+use porthole_setup::process::{output, run, step};
+use porthole_setup::site::Profile;
+use porthole_setup::tools::{self, WASM};
+
+use crate::{build, root, target, test_tools};
+
+/// A group of checks.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Part {
+    /// Formatting, linters and type checkers.
+    Lint,
+    /// Rust's unit, property and integration tests.
+    Rust,
+    /// The tests in tests/: a browser, kubectl, Python and nginx.
+    E2e,
+}
+
+/// Runs `parts`, or all of them.
+pub fn test(parts: &[Part], playwright: &[String]) -> anyhow::Result<()> {
+    let wanted = |part| parts.is_empty() || parts.contains(&part);
+    tools::npm_install(root(), true)?;
+    build::site(Profile::Small)?;
+    if wanted(Part::Lint) {
+        lint()?;
+    }
+    if parts == [Part::Lint] {
+        return Ok(());
+    }
+    let binaries = build::binaries(false)?;
+    if wanted(Part::Rust) {
+        step("Running the Rust tests");
+        run(equip(build::cargo(), &binaries)?.args([
+            "test",
+            "--locked",
+            "--workspace",
+            "--no-fail-fast",
+        ]))?;
+    }
+    if wanted(Part::E2e) {
+        step("Running the end-to-end tests");
+        run(equip(npx("playwright")?, &binaries)?
+            .args(["test", "--project=e2e"])
+            .args(playwright))?;
+    }
+    Ok(())
+}
+
+/// Runs the benchmarks whose names hold one of `only`, or all of them.
+pub fn bench(only: &[String]) -> anyhow::Result<()> {
+    tools::npm_install(root(), true)?;
+    build::dist()?;
+    step("Running the benchmarks");
+    let filter = (!only.is_empty()).then(|| format!("--grep={}", only.join("|")));
+    run(equip(npx("playwright")?, &root().join("dist"))?
+        .args(["test", "--project=bench", "--workers=1"])
+        .args(filter))
+}
+
+fn lint() -> anyhow::Result<()> {
+    let deny = ["--", "--deny", "warnings"];
+    step("Checking Rust");
+    run(build::cargo().args(["fmt", "--all", "--check"]))?;
+    run(build::cargo()
+        .args(["clippy", "--locked", "--workspace", "--all-targets"])
+        .args(deny))?;
+    let for_wasm = ["porthole-web", "porthole-protocol", "porthole-diagnosis"]
+        .map(|name| format!("--package={name}"));
+    let mut clippy = tools::wasm_cargo()?;
+    clippy
+        .current_dir(root())
+        .args(["clippy", "--locked", "--all-targets", "--target", WASM])
+        .args(for_wasm);
+    run(clippy
+        .arg("--target-dir")
+        .arg(target().join("wasm"))
+        .args(deny))?;
+
+    step("Checking TypeScript, JavaScript and styles");
+    run(npx("prettier")?.args(["--check", "."]))?;
+    run(npx("eslint")?.args(["--max-warnings=0", "."]))?;
+    run(&mut npx("tsc")?)?;
+
+    step("Checking Python");
+    let python = test_tools::python()?;
+    let tool = |name: &str, arguments: &[&str]| {
+        run(Command::new(python.join(name))
+            .args(arguments)
+            .current_dir(root()))
+    };
+    tool("ruff", &["check", "."])?;
+    tool("ruff", &["format", "--check", "tests", "crates"])
+}
+
+fn npx(program: &str) -> anyhow::Result<Command> {
+    let mut npx = tools::node("npx")?;
+    npx.args(["--no", "--", program]).current_dir(root());
+    Ok(npx)
+}
+
+/// Installs what tests need, and tells `command` where it all is.
+fn equip(mut command: Command, binaries: &Path) -> anyhow::Result<Command> {
+    let sandbox = binaries.join("porthole-sandbox");
+    command
+        .env(
+            "PORTHOLE_TEST_KUBECTL",
+            output(Command::new(&sandbox).arg("install"))?,
+        )
+        .env("PORTHOLE_SANDBOX_BIN", sandbox)
+        .env("PORTHOLE_BIN", binaries.join("porthole"))
+        .env("PORTHOLE_TEST_SITE", build::site_folder())
+        .env("PORTHOLE_TEST_NGINX", test_tools::nginx()?)
+        .env("PORTHOLE_TEST_PYTHON", test_tools::python()?.join("python"))
+        .envs(test_tools::chromium()?.map(|path| ("PORTHOLE_TEST_CHROMIUM", path)));
+    Ok(command)
+}

@@ -1,0 +1,82 @@
+//! The programs that only the tests need.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Context;
+use porthole_setup::process::{find, run, step};
+use porthole_setup::tools;
+
+use crate::{root, target};
+
+/// Chromium: the one that `PORTHOLE_TEST_CHROMIUM` names, else one on `PATH`,
+/// else Debian's. `None` means Playwright's own, which this installs.
+pub fn chromium() -> anyhow::Result<Option<PathBuf>> {
+    let names = ["chromium", "chromium-browser", "google-chrome"];
+    let named = std::env::var_os("PORTHOLE_TEST_CHROMIUM").map(PathBuf::from);
+    if let Some(found) = named
+        .or_else(|| find(&names))
+        .or_else(|| apt(&["chromium", "fonts-dejavu-core"], &names))
+    {
+        return Ok(Some(found));
+    }
+    step("Installing Playwright's Chromium");
+    run(tools::node("npx")?
+        .args(["playwright", "install", "chromium"])
+        .current_dir(root()))
+    .context("there is no Chromium; install one, or name it in PORTHOLE_TEST_CHROMIUM")?;
+    Ok(None)
+}
+
+/// nginx: from `PATH`, else Debian's, else conda-forge's.
+pub fn nginx() -> anyhow::Result<PathBuf> {
+    let names = ["nginx", "/usr/sbin/nginx"];
+    match find(&names).or_else(|| apt(&["nginx-light"], &names)) {
+        Some(found) => Ok(found),
+        None => Ok(tools::conda("nginx", &["nginx".into()])
+            .context("nginx is not on PATH")?
+            .join("nginx")),
+    }
+}
+
+/// The `bin` folder of a Python environment with `tests/requirements.txt`.
+pub fn python() -> anyhow::Result<PathBuf> {
+    let (folder, requirements) = (
+        target().join("python"),
+        root().join("tests/requirements.txt"),
+    );
+    tools::once(
+        &folder.join(".porthole-requirements"),
+        &std::fs::read(&requirements)?,
+        || {
+            step("Installing the Python Kubernetes client and linters");
+            let make = |python: &Path| run(Command::new(python).args(["-m", "venv"]).arg(&folder));
+            if make(Path::new("python3")).is_err() {
+                make(
+                    &tools::conda("python", &["python>=3.10".into()])
+                        .context("python3 cannot make an environment")?
+                        .join("python"),
+                )?;
+            }
+            run(Command::new(folder.join("bin/pip"))
+                .args(["install", "--requirement"])
+                .arg(&requirements))
+        },
+    )?;
+    Ok(folder.join("bin"))
+}
+
+/// Installs Debian `packages` if this is root on a system with apt, and then
+/// finds one of `programs`.
+fn apt(packages: &[&str], programs: &[&str]) -> Option<PathBuf> {
+    let apt = find(&["apt-get"]).filter(|_| rustix::process::geteuid().is_root())?;
+    step(&format!("Installing {} with apt", packages.join(" ")));
+    run(Command::new(&apt).arg("update")).ok();
+    let install = ["install", "--yes", "--no-install-recommends"];
+    run(Command::new(&apt)
+        .args(install)
+        .args(packages)
+        .env("DEBIAN_FRONTEND", "noninteractive"))
+    .ok()?;
+    find(programs)
+}

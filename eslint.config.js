@@ -1,0 +1,21 @@
+import js from "@eslint/js";
+import typescript from "typescript-eslint";
+
+const node = Object.fromEntries(["Buffer", "console", "process", "URL"].map((name) => [name, "readonly"]));
+
+export default typescript.config(
+  { ignores: ["target/", "dist/", "test-results/"] },
+  js.configs.recommended,
+  typescript.configs.recommended,
+  { files: ["**/*.js", "**/*.mjs"], languageOptions: { globals: node } },
+  {
+    files: ["**/*.ts"],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      // An assertion that is not awaited cannot fail its test.
+      "@typescript-eslint/no-floating-promises": "error",
+      // Playwright reads a fixture's needs from this pattern.
+      "no-empty-pattern": ["error", { allowObjectPatternsAsParameters: true }],
+    },
+  },
+);

@@ -1,0 +1,27 @@
+// `cargo xtask test` and `cargo xtask bench` run these, with the variables that tests/support/programs.ts reads.
+
+import { defineConfig } from "@playwright/test";
+
+// The fault tests aside, everything also runs on a cluster of your own, which may be slow.
+const ownCluster = Boolean(process.env.PORTHOLE_TEST_KUBECONFIG);
+
+export default defineConfig({
+  forbidOnly: Boolean(process.env.CI),
+  workers: ownCluster ? 1 : 2,
+  timeout: 180_000,
+  expect: { timeout: ownCluster ? 60_000 : 30_000 },
+  reporter: "list",
+  grepInvert: ownCluster ? /@sandbox/ : undefined,
+  use: {
+    actionTimeout: 30_000,
+    viewport: { width: 1200, height: 760 },
+    launchOptions: {
+      executablePath: process.env.PORTHOLE_TEST_CHROMIUM,
+      args: ["--disable-quic", "--enable-unsafe-swiftshader"],
+    },
+  },
+  projects: [
+    { name: "e2e", testDir: "tests/e2e" },
+    { name: "bench", testDir: "tests/bench", testMatch: "*.bench.ts" },
+  ],
+});

@@ -1,0 +1,130 @@
+// The cluster under test: a new sandbox, or the one of PORTHOLE_TEST_KUBECONFIG.
+
+import { randomBytes } from "node:crypto";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { expect } from "@playwright/test";
+import { Process, provided, run } from "./programs.ts";
+
+export const NAMESPACE = "test-ns";
+
+export interface Rule {
+  resources: string[];
+  verbs: string[];
+  resourceNames?: string[];
+}
+
+/** All that a user of the console needs. */
+export const SHELL_RULES: Rule[] = [
+  { resources: ["pods"], verbs: ["get", "list"] },
+  { resources: ["pods/exec"], verbs: ["get", "create"] },
+];
+
+export interface User {
+  name: string;
+  token: string;
+}
+
+/** A name that no other test uses. */
+export function unique(prefix: string): string {
+  return `${prefix}-${randomBytes(4).toString("hex")}`;
+}
+
+export class Cluster {
+  /** The administrator's kubeconfig. */
+  readonly kubeconfig: string;
+  /** Its current context, which is the cluster's name in the gateway. */
+  name = "";
+  server = "";
+  /** The API server's CA, in PEM. */
+  ca = "";
+  #sandbox: Process | undefined;
+
+  private constructor(readonly folder: string) {
+    this.kubeconfig = process.env.PORTHOLE_TEST_KUBECONFIG ?? path.join(folder, "kubeconfig");
+  }
+
+  static async start(sandboxFlags: string[] = []): Promise<Cluster> {
+    const cluster = new Cluster(fs.mkdtempSync(path.join(os.tmpdir(), "porthole-")));
+    if (!process.env.PORTHOLE_TEST_KUBECONFIG) {
+      cluster.#sandbox = new Process(provided("PORTHOLE_SANDBOX_BIN"), [
+        "up",
+        "--dir",
+        cluster.folder,
+        ...sandboxFlags,
+      ]);
+      await cluster.#sandbox.until(() => fs.existsSync(cluster.kubeconfig));
+    }
+    const config = JSON.parse(await cluster.kubectl(["config", "view", "--minify", "--flatten", "-o", "json"]));
+    cluster.name = config["current-context"];
+    cluster.server = config.clusters[0].cluster.server;
+    cluster.ca = Buffer.from(config.clusters[0].cluster["certificate-authority-data"], "base64").toString();
+    return cluster;
+  }
+
+  async stop(): Promise<void> {
+    await this.#sandbox?.stop();
+    fs.rmSync(this.folder, { recursive: true, force: true });
+  }
+
+  /** Runs kubectl as the administrator in the test namespace, and gives what it printed. */
+  async kubectl(args: string[], input = ""): Promise<string> {
+    const flags = ["--kubeconfig", this.kubeconfig, "--cache-dir", path.join(this.folder, "kubectl"), "-n", NAMESPACE];
+    const { code, stdout, stderr } = await run(provided("PORTHOLE_TEST_KUBECTL"), [...flags, ...args], { input });
+    if (code !== 0) throw new Error(`kubectl ${args.join(" ")}: ${stderr}`);
+    return stdout;
+  }
+
+  async apply(...items: object[]): Promise<void> {
+    await this.kubectl(["apply", "-f", "-"], JSON.stringify({ apiVersion: "v1", kind: "List", items }));
+  }
+
+  /** Runs a shell script in a pod, beside whatever the console runs there. */
+  exec(script: string, pod = "test-pod"): Promise<string> {
+    return this.kubectl(["exec", pod, "--", "sh", "-c", script]);
+  }
+
+  /** A new token of a service account. */
+  async token(account: string, ...flags: string[]): Promise<string> {
+    return (await this.kubectl(["create", "token", account, ...flags])).trim();
+  }
+
+  /** A new service account with just these rights, by a Role and a binding of the same name. */
+  async user(rules: Rule[]): Promise<User> {
+    const name = unique("user");
+    const [metadata, apiVersion] = [{ name }, "rbac.authorization.k8s.io/v1"];
+    await this.apply(
+      { apiVersion: "v1", kind: "ServiceAccount", metadata },
+      { apiVersion, kind: "Role", metadata, rules: rules.map((rule) => ({ apiGroups: [""], ...rule })) },
+      {
+        apiVersion,
+        kind: "RoleBinding",
+        metadata,
+        roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "Role", name },
+        subjects: [{ kind: "ServiceAccount", name, namespace: NAMESPACE }],
+      },
+    );
+    return { name, token: await this.token(name) };
+  }
+
+  /** Makes a pod of sleeping busybox containers, and waits until it runs. */
+  async pod(containers = ["app"], metadata: object = {}, spec: object = {}): Promise<string> {
+    const name = unique("pod");
+    const sleeper = (name: string): object => ({ name, image: "localhost/busybox:1", command: ["sleep", "86400"] });
+    await this.apply({
+      apiVersion: "v1",
+      kind: "Pod",
+      metadata: { name, ...metadata },
+      spec: { terminationGracePeriodSeconds: 1, containers: containers.map(sleeper), ...spec },
+    });
+    await this.kubectl(["wait", "--for=condition=Ready", "--timeout=120s", `pod/${name}`]);
+    return name;
+  }
+
+  /** Switches on one of the sandbox's faults. Only tests tagged @sandbox may. */
+  async fault(name: string): Promise<void> {
+    const { code, stderr } = await run(provided("PORTHOLE_SANDBOX_BIN"), ["fault", "--dir", this.folder, name]);
+    expect(code, stderr).toBe(0);
+  }
+}

@@ -1,0 +1,119 @@
+// Driving the console as a user does.
+
+import { type Locator, type Page, expect } from "@playwright/test";
+import type { Terminal } from "@xterm/xterm";
+import { NAMESPACE, unique } from "./cluster.ts";
+
+export class Console {
+  constructor(
+    readonly page: Page,
+    readonly url: string,
+    readonly cluster: string,
+  ) {}
+
+  /** The same page, on another site. */
+  at(url: string, cluster = this.cluster): Console {
+    return new Console(this.page, url, cluster);
+  }
+
+  /** Sets preferences, as if from an earlier visit. */
+  async prefer(settings: object): Promise<void> {
+    const entry = [`porthole:${this.url}:settings`, JSON.stringify(settings)] as const;
+    await this.page.addInitScript(([key, value]) => localStorage.setItem(key, value), entry);
+  }
+
+  async submitToken(token: string): Promise<void> {
+    await this.page.getByLabel("Token", { exact: true }).fill(token);
+    await this.page.keyboard.press("Enter");
+  }
+
+  async signIn(token: string, fragment = ""): Promise<void> {
+    await this.page.goto(this.url + fragment);
+    await this.submitToken(token);
+    await expect(this.button("Sign out")).toBeVisible();
+  }
+
+  link(pod: string): string {
+    return `#/${this.cluster}/${NAMESPACE}/${pod}`;
+  }
+
+  /** Signs in by a deep link, and waits for the prompt. */
+  async shell(token: string, pod = "test-pod"): Promise<void> {
+    await this.signIn(token, this.link(pod));
+    await this.prompt();
+  }
+
+  button(name: string | RegExp): Locator {
+    return this.page.getByRole("button", { name, exact: true }).filter({ visible: true });
+  }
+
+  /** The terminal that has the keyboard. */
+  get pane(): Locator {
+    return this.page.locator(".panes:not([hidden])").locator(".pane.current, .pane:only-child");
+  }
+
+  get status(): Locator {
+    return this.pane.locator(".pane-head .state");
+  }
+
+  get diagnosis(): Locator {
+    return this.page.locator(".diagnosis").filter({ visible: true });
+  }
+
+  /** Runs `read` on the pane's xterm.js. It cannot use variables from outside. */
+  terminal<T>(read: (terminal: Terminal) => T): Promise<T> {
+    return this.pane
+      .locator(".widget")
+      .evaluate(
+        (element, source) => (0, eval)(source)((element as unknown as { terminal: Terminal }).terminal) as T,
+        `(${read.toString()})`,
+      );
+  }
+
+  /** The scrollback and the screen, with wrapped lines joined. */
+  text(): Promise<string> {
+    return this.terminal(({ buffer: { active } }) => {
+      let text = "";
+      for (let row = 0; row < active.length; row++) {
+        const line = active.getLine(row);
+        text += (row === 0 || line?.isWrapped ? "" : "\n") + line?.translateToString(true);
+      }
+      return text.trimEnd();
+    });
+  }
+
+  async shows(pattern: RegExp): Promise<void> {
+    await expect.poll(() => this.text(), { intervals: [25, 50, 100] }).toMatch(pattern);
+  }
+
+  prompt(): Promise<void> {
+    return this.shows(/[#$]$/);
+  }
+
+  /** Types a line. */
+  async enter(line: string): Promise<void> {
+    await this.page.keyboard.insertText(line);
+    await this.page.keyboard.press("Enter");
+  }
+
+  /** Runs a command at the prompt, and gives its output. */
+  async run(command: string): Promise<string> {
+    const mark = unique("m");
+    await this.enter(`echo ${mark}''a; ${command}; echo ${mark}''b`);
+    const pattern = new RegExp(`${mark}a\\n([^]*)${mark}b\\n.*[#$]$`);
+    await this.shows(pattern);
+    return pattern.exec(await this.text())?.[1]?.trim() ?? "";
+  }
+
+  /** Pastes through the browser's own clipboard. */
+  async paste(text: string): Promise<void> {
+    await this.page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
+    await this.page.evaluate((text) => navigator.clipboard.writeText(text), text);
+    await this.page.keyboard.press("Control+Shift+V");
+  }
+
+  async clipboard(): Promise<string> {
+    await this.page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
+    return this.page.evaluate(() => navigator.clipboard.readText());
+  }
+}

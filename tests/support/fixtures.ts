@@ -1,0 +1,85 @@
+// What every end-to-end test can ask for.
+
+import { type Page, test as base, expect } from "@playwright/test";
+import { Cluster } from "./cluster.ts";
+import { Console } from "./console.ts";
+import { Gateway } from "./gateway.ts";
+
+interface PerWorker {
+  cluster: Cluster;
+  /** A gateway on the cluster, with default settings. */
+  gateway: Gateway;
+  /** The token of test-sa, who may only list pods and exec in one namespace. */
+  token: string;
+}
+
+interface PerTest {
+  /** The console on `gateway`. */
+  ui: Console;
+  /** The console in another browser profile. */
+  colleague: Console;
+  /** Starts another gateway on the cluster, which ends with the test. */
+  serve: (flags?: string[], env?: NodeJS.ProcessEnv) => Promise<Gateway>;
+  /** Has something done when the test ends. */
+  defer: (act: () => unknown) => void;
+}
+
+/** Fails the test if the page throws, breaks its CSP, or reaches beyond this machine. */
+async function watched(page: Page, use: () => Promise<void>): Promise<void> {
+  const problems: string[] = [];
+  page.on("pageerror", (error) => problems.push(`${error.stack}`));
+  page.on("console", (message) => /Content.Security.Policy/.test(message.text()) && problems.push(message.text()));
+  page.on("request", (request) => {
+    const { hostname } = new URL(request.url());
+    if (!/^(127\.0\.0\.\d+|(.+\.)?localhost|.+\.test|)$/.test(hostname)) problems.push(`a request to ${hostname}`);
+  });
+  await use();
+  expect(problems).toEqual([]);
+}
+
+/** Fails if the log holds a JWT, as it is or as it travels in the subprotocol. */
+async function stopClean(gateway: Gateway): Promise<void> {
+  await gateway.process.stop();
+  expect(gateway.log).not.toMatch(/eyJhbGci|ZXlKaGJH|panicked/);
+}
+
+export const test = base.extend<PerTest, PerWorker>({
+  cluster: [
+    async ({}, use) => {
+      const cluster = await Cluster.start();
+      await use(cluster);
+      await cluster.stop();
+    },
+    { scope: "worker", timeout: 180_000 },
+  ],
+  gateway: [
+    async ({ cluster }, use) => {
+      // Tests leave their shells behind, and all are the same user's.
+      const gateway = await Gateway.start(["--kubeconfig", cluster.kubeconfig, "--max-sessions-per-user=500"]);
+      await use(gateway);
+      await stopClean(gateway);
+    },
+    { scope: "worker" },
+  ],
+  token: [async ({ cluster }, use) => use(await cluster.token("test-sa", "--duration=8h")), { scope: "worker" }],
+  ui: ({ page, gateway, cluster }, use) => watched(page, () => use(new Console(page, gateway.url, cluster.name))),
+  colleague: async ({ browser, gateway, cluster }, use) => {
+    const page = await browser.newPage();
+    await watched(page, () => use(new Console(page, gateway.url, cluster.name)));
+    await page.close();
+  },
+  defer: async ({}, use) => {
+    const acts: (() => unknown)[] = [];
+    await use((act) => acts.unshift(act));
+    for (const act of acts) await act();
+  },
+  serve: async ({ cluster, defer }, use) => {
+    await use(async (flags = [], env = {}) => {
+      const gateway = await Gateway.start(flags, { PORTHOLE_KUBECONFIG: cluster.kubeconfig, ...env });
+      defer(() => stopClean(gateway));
+      return gateway;
+    });
+  },
+});
+
+export { expect };

@@ -1,0 +1,83 @@
+// Makes the site from the wasm bindings in ./bindings:
+//   node bundle.js ROOT OUT PROFILE
+// It runs in a work folder that has its own node_modules.
+
+import fs from "node:fs";
+import path from "node:path";
+import zlib from "node:zlib";
+import { build } from "esbuild";
+
+const [root = "", out = "", profile = ""] = process.argv.slice(2);
+const small = profile === "web";
+
+const { outputFiles } = await build({
+  entryPoints: { porthole: path.join(root, "web/js/main.ts"), icon: path.join(root, "web/static/icon.svg") },
+  outdir: path.join(out, "assets"),
+  entryNames: "[name]-[hash]",
+  chunkNames: "[name]-[hash]",
+  assetNames: "[name]-[hash]",
+  alias: {
+    "porthole-bindings": path.resolve("bindings/porthole_web.js"),
+    "porthole-wasm": path.resolve("bindings/porthole_web_bg.wasm"),
+    "porthole-widget": path.join(root, "web/js/widget.ts"),
+  },
+  nodePaths: [path.resolve("node_modules")],
+  loader: { ".wasm": "file", ".svg": "copy" },
+  plugins: [{ name: "styles-as-text", setup: (plugin) => plugin.onLoad({ filter: /\.css$/ }, stylesAsText) }],
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  target: "es2022",
+  minify: small,
+  write: false,
+});
+
+/**
+ * A style sheet and its imports as one string, for a shadow root to adopt.
+ * @param {{path: string}} sheet
+ * @returns {Promise<import("esbuild").OnLoadResult>}
+ */
+async function stylesAsText(sheet) {
+  const nodePaths = [path.resolve("node_modules")];
+  const built = await build({ entryPoints: [sheet.path], nodePaths, bundle: true, minify: small, write: false });
+  return { contents: built.outputFiles.map((file) => file.text).join(""), loader: "text" };
+}
+
+/**
+ * The address of the one asset whose name fits.
+ * @param {RegExp} pattern
+ * @returns {string}
+ */
+function asset(pattern) {
+  const name = outputFiles.map((file) => path.basename(file.path)).find((name) => pattern.test(name));
+  if (name === undefined) throw new Error(`the bundle has no ${pattern}`);
+  return `assets/${name}`;
+}
+
+/**
+ * Writes a file, and beside it the compressed forms that servers can send.
+ * @param {string} file
+ * @param {string | Uint8Array} contents
+ * @returns {void}
+ */
+function write(file, contents) {
+  fs.writeFileSync(file, contents);
+  if (!small) return;
+  fs.writeFileSync(`${file}.br`, zlib.brotliCompressSync(contents));
+  fs.writeFileSync(`${file}.gz`, zlib.gzipSync(contents, { level: 9 }));
+}
+
+const page = fs
+  .readFileSync(path.join(root, "index.html"), "utf8")
+  .replace("{{script}}", asset(/^porthole-.*\.js$/))
+  .replace("{{wasm}}", asset(/\.wasm$/))
+  .replace("{{icon}}", asset(/\.svg$/));
+
+fs.rmSync(path.join(out, "assets"), { recursive: true, force: true });
+fs.mkdirSync(path.join(out, "assets"), { recursive: true });
+for (const suffix of [".br", ".gz"]) fs.rmSync(path.join(out, `index.html${suffix}`), { force: true });
+for (const file of outputFiles) write(file.path, file.contents);
+write(path.join(out, "index.html"), page);
+// The operator of a static site may have filled this in.
+const config = path.join(out, "config.json");
+if (!fs.existsSync(config)) fs.writeFileSync(config, '{\n  "clusters": []\n}\n');

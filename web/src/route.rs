@@ -1,0 +1,146 @@
+//! The page's addresses. They are fragments, so they work under any path and
+//! from static hosting. None can hold a server address or a command.
+
+use porthole_protocol::target::{Target, encode};
+
+/// A place in the console.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Route {
+    /// `#/`: the default cluster.
+    Home,
+    /// `#/!explain`: the paste box, which needs no sign-in.
+    Explain,
+    /// `#/<cluster>[/<namespace>]`
+    Pods {
+        cluster: String,
+        namespace: Option<String>,
+    },
+    /// `#/<cluster>/!access[/<namespace>]`
+    Access {
+        cluster: String,
+        namespace: Option<String>,
+    },
+    /// `#/<cluster>/!watch[/<key>]`. The key leaves the address once it is read.
+    Watch {
+        cluster: String,
+        key: Option<String>,
+    },
+    /// `#/<cluster>/<namespace>/<pod>[/<container>]`
+    Shell(Target),
+}
+
+impl Route {
+    /// Reads a fragment.
+    pub fn parse(fragment: &str) -> Self {
+        let mut parts = fragment
+            .trim_start_matches('#')
+            .split('/')
+            .filter(|part| !part.is_empty())
+            .map(decode);
+        let Some(cluster) = parts.next() else {
+            return Self::Home;
+        };
+        let (second, third) = (parts.next(), parts.next());
+        match (cluster.as_str(), second.as_deref(), third) {
+            ("!explain", ..) => Self::Explain,
+            (_, Some("!access"), namespace) => Self::Access { cluster, namespace },
+            (_, Some("!watch"), key) => Self::Watch { cluster, key },
+            (_, Some(namespace), Some(pod)) => Self::Shell(Target {
+                cluster,
+                namespace: namespace.into(),
+                pod,
+                container: parts.next(),
+            }),
+            _ => Self::Pods {
+                cluster,
+                namespace: second,
+            },
+        }
+    }
+
+    /// The fragment that leads here.
+    pub fn href(&self) -> String {
+        let tail = |part: &Option<String>| {
+            part.as_ref()
+                .map(|part| format!("/{}", encode(part)))
+                .unwrap_or_default()
+        };
+        let rest = match self {
+            Self::Home => String::new(),
+            Self::Explain => "!explain".into(),
+            Self::Pods { namespace, .. } => tail(namespace),
+            Self::Access { namespace, .. } => format!("/!access{}", tail(namespace)),
+            Self::Watch { key, .. } => format!("/!watch{}", tail(key)),
+            Self::Shell(target) => format!(
+                "/{}/{}{}",
+                encode(&target.namespace),
+                encode(&target.pod),
+                tail(&target.container)
+            ),
+        };
+        format!("#/{}{rest}", encode(self.cluster().unwrap_or_default()))
+    }
+
+    /// The cluster that it names.
+    pub fn cluster(&self) -> Option<&str> {
+        match self {
+            Self::Home | Self::Explain => None,
+            Self::Pods { cluster, .. }
+            | Self::Access { cluster, .. }
+            | Self::Watch { cluster, .. } => Some(cluster),
+            Self::Shell(target) => Some(&target.cluster),
+        }
+    }
+
+    /// The namespace that it names.
+    pub fn namespace(&self) -> Option<&str> {
+        match self {
+            Self::Pods { namespace, .. } | Self::Access { namespace, .. } => namespace.as_deref(),
+            Self::Shell(target) => Some(&target.namespace),
+            _ => None,
+        }
+    }
+
+    /// Whether it shows terminals.
+    pub fn is_terminal(&self) -> bool {
+        matches!(self, Self::Shell(_) | Self::Watch { .. })
+    }
+}
+
+fn decode(part: &str) -> String {
+    percent_encoding::percent_decode_str(part)
+        .decode_utf8_lossy()
+        .into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn links_survive_a_round_trip() {
+        for link in [
+            "#/",
+            "#/!explain",
+            "#/c",
+            "#/c/ns",
+            "#/c/!access/ns",
+            "#/c/!watch/k",
+            "#/c/ns/p",
+            "#/a%2Fb/ns/p/app",
+        ] {
+            assert_eq!(Route::parse(link).href(), link);
+        }
+    }
+
+    #[test]
+    fn a_link_names_a_container_and_nothing_more() {
+        let target = Target {
+            cluster: "c".into(),
+            namespace: "ns".into(),
+            pod: "p".into(),
+            container: Some("app".into()),
+        };
+        assert_eq!(Route::parse("#c/ns/p/app/rm%20-rf/"), Route::Shell(target));
+    }
+}

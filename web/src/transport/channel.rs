@@ -1,0 +1,245 @@
+//! A shell on Kubernetes' own channel protocol: relayed by the gateway, or
+//! straight on an API server. It lasts as long as its socket.
+
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
+
+use gloo_timers::callback::Interval;
+use porthole_protocol::channel::{self, Incoming, KEEP_ALIVE, Outcome, Size, V4, V5};
+use porthole_protocol::failure::{EXPLAIN_SUBPROTOCOL, Failure, MAX_BODY};
+use porthole_protocol::launch::{self, End, Launch, Program};
+use porthole_protocol::session::{Message, StreamEvent};
+use porthole_protocol::target::Target;
+use wasm_bindgen_futures::spawn_local;
+
+use super::flood::FloodCap;
+use super::{Sink, Transport};
+use crate::account::Account;
+use crate::host;
+use crate::socket::{self, Socket, SocketEvent};
+
+/// Well inside the 60 seconds that proxies allow an idle connection.
+const KEEP_ALIVE_MS: u32 = 20_000;
+/// The most input that may wait in the browser.
+const MAX_BACKLOG: usize = 32 << 20;
+
+/// One process, through as many tries as it takes to start it.
+pub struct Channel {
+    this: Weak<Self>,
+    account: Rc<Account>,
+    target: Target,
+    mark: String,
+    sink: Sink,
+    state: RefCell<State>,
+    _keep_alive: Interval,
+}
+
+struct State {
+    launch: Launch,
+    size: Size,
+    socket: Option<Socket>,
+    /// The subprotocol of the current try, once it is open.
+    protocol: Option<String>,
+    status: Vec<u8>,
+    /// Input from before the process is known to run.
+    early: Vec<u8>,
+    cap: FloodCap,
+    over: bool,
+}
+
+impl Channel {
+    /// Starts `program` in `target`.
+    pub fn open(
+        account: Rc<Account>,
+        target: Target,
+        program: &Program,
+        size: Size,
+        sink: Sink,
+    ) -> Rc<Self> {
+        let mark = host::random();
+        let state = RefCell::new(State {
+            launch: Launch::new(program, size, &mark),
+            size,
+            socket: None,
+            protocol: None,
+            status: Vec::new(),
+            early: Vec::new(),
+            cap: FloodCap::default(),
+            over: false,
+        });
+        let api = account.api();
+        let channel = Rc::new_cyclic(|this: &Weak<Self>| {
+            let ticking = this.clone();
+            let _keep_alive = Interval::new(KEEP_ALIVE_MS, move || {
+                ticking
+                    .upgrade()
+                    .inspect(|channel| channel.state.borrow().send(KEEP_ALIVE.into()));
+            });
+            Self {
+                this: this.clone(),
+                account,
+                target,
+                mark,
+                sink,
+                state,
+                _keep_alive,
+            }
+        });
+        let this = channel.this.clone();
+        spawn_local(async move {
+            if api.is_direct() {
+                api.settle_certificate().await;
+            }
+            this.upgrade().inspect(|channel| channel.dial());
+        });
+        channel
+    }
+
+    fn dial(&self) {
+        let mut state = self.state.borrow_mut();
+        if state.over {
+            return;
+        }
+        let api = self.account.api();
+        let url = api.url(&self.target.exec_path(state.launch.argv(), true));
+        let protocols: &[_] = if api.is_direct() {
+            &[V5, V4]
+        } else {
+            &[V5, V4, EXPLAIN_SUBPROTOCOL]
+        };
+        let this = self.this.clone();
+        let socket = Socket::open(&url, protocols, Some(&api.token), move |event| {
+            this.upgrade().inspect(|channel| channel.handle(event));
+        });
+        let refused = socket.is_none();
+        (state.socket, state.protocol, state.status) = (socket, None, Vec::new());
+        drop(state);
+        if refused {
+            self.handle(SocketEvent::Closed);
+        }
+    }
+
+    fn handle(&self, event: SocketEvent) {
+        let mut state = self.state.borrow_mut();
+        let mut events = Vec::new();
+        match event {
+            SocketEvent::Open(protocol) => {
+                state.protocol = Some(protocol);
+                state.send(channel::resize(state.size));
+            }
+            SocketEvent::Message(Message::Binary(message)) => match Incoming::parse(&message) {
+                Incoming::Stdout(output) | Incoming::Stderr(output) => {
+                    state.launch.observe(output);
+                    events = state.cap.push(output);
+                }
+                Incoming::Status(part) if state.status.len() < MAX_BODY => {
+                    state.status.extend_from_slice(part)
+                }
+                Incoming::Status(_) | Incoming::Nothing => {}
+            },
+            SocketEvent::Message(Message::Text(json)) => {
+                if let Ok(failure) = serde_json::from_str(&json) {
+                    events = state.end(End::Failed(failure));
+                }
+            }
+            SocketEvent::Closed => {
+                let outcome = Outcome::parse(&state.status);
+                let end = match state.protocol.take() {
+                    None => Some(End::Failed(Failure::Handshake {
+                        direct: self.account.api().is_direct(),
+                    })),
+                    Some(protocol) => state.launch.finish(outcome, protocol == V5),
+                };
+                let Some(end) = end else {
+                    drop(state);
+                    return self.dial();
+                };
+                events = state.end(end);
+            }
+        }
+        state.send_early();
+        drop(state);
+        events.into_iter().for_each(&*self.sink);
+    }
+}
+
+impl State {
+    fn send(&self, message: Vec<u8>) {
+        if let Some(socket) = self.socket.as_ref().filter(|socket| socket.is_open()) {
+            socket.send(&Message::Binary(message));
+        }
+    }
+
+    fn send_early(&mut self) {
+        if self.protocol.is_some() && !self.launch.starting() {
+            channel::stdin(&std::mem::take(&mut self.early)).for_each(|message| self.send(message));
+        }
+    }
+
+    fn end(&mut self, end: End) -> Vec<StreamEvent> {
+        (self.socket, self.over) = (None, true);
+        let mut events = self.cap.flush();
+        events.push(StreamEvent::Ended(end));
+        events
+    }
+}
+
+impl Transport for Channel {
+    fn input(&self, bytes: &[u8]) -> bool {
+        let mut state = self.state.borrow_mut();
+        if state.early.len() + state.socket.as_ref().map_or(0, Socket::backlog) + bytes.len()
+            > MAX_BACKLOG
+        {
+            return false;
+        }
+        state.early.extend_from_slice(bytes);
+        state.send_early();
+        true
+    }
+
+    fn resize(&self, size: Size) {
+        let mut state = self.state.borrow_mut();
+        state.size = size;
+        state.send(channel::resize(size));
+    }
+
+    fn parsed(&self, count: usize) {
+        let events = self.state.borrow_mut().cap.parsed(count);
+        events.into_iter().for_each(&*self.sink);
+    }
+
+    fn hang_up(&self) {
+        let mut state = self.state.borrow_mut();
+        let running = std::mem::take(&mut state.socket).is_some();
+        state.over = true;
+        if !running {
+            return;
+        }
+        // Closing the socket leaves the process running, so a second exec ends it.
+        let argv = state.launch.hang_up();
+        let (api, target, mark, sink) = (
+            self.account.api(),
+            self.target.clone(),
+            self.mark.clone(),
+            self.sink.clone(),
+        );
+        spawn_local(async move {
+            let mut output = Vec::new();
+            if let Some(argv) = argv {
+                let url = api.url(&target.exec_path(&argv, false));
+                for message in socket::collect(&url, &[V5, V4], Some(&api.token))
+                    .await
+                    .unwrap_or_default()
+                {
+                    if let Incoming::Stdout(part) = Incoming::parse(&message) {
+                        output.extend_from_slice(part);
+                    }
+                }
+            }
+            let remains = launch::hung_up(&mark, &output).err();
+            sink(StreamEvent::Closed(remains.map(|why| Failure::Lost {
+                message: why.into(),
+            })));
+        });
+    }
+}

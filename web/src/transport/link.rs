@@ -1,0 +1,450 @@
+//! A sign-in's session socket: it gives the protocol's [`Client`] a socket and
+//! a clock, and a new socket whenever the last one is lost.
+
+use std::cell::{Cell, Ref, RefCell};
+use std::rc::{Rc, Weak};
+
+use gloo_events::EventListener;
+use gloo_net::http::Request;
+use gloo_timers::callback::{Interval, Timeout};
+use gloo_timers::future::TimeoutFuture;
+use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::launch::End;
+use porthole_protocol::session::{self, Client, Event, SessionInfo, StreamEvent, StreamId};
+use porthole_protocol::token::BearerToken;
+use wasm_bindgen_futures::spawn_local;
+use web_sys::AbortSignal;
+
+use super::{Sink, backoff};
+use crate::api::Api;
+use crate::host::{self, Host, now_ms};
+use crate::socket::{Socket, SocketEvent};
+
+const TICK_MS: u32 = 200;
+/// Keys that have waited longer than this are not sent without asking.
+const BRIEF_OUTAGE_MS: u64 = 2_500;
+const DIAL_WAIT_MS: u64 = 10_000;
+/// The wait after a refusal, which a quick retry would only repeat.
+const REFUSED_WAIT_MS: u64 = 5_000;
+const SIGN_OUT_WAIT_MS: u64 = 15_000;
+
+/// What the page shows of a link. Times are seconds since the Unix epoch.
+#[derive(Default)]
+pub struct LinkState {
+    /// Whether the gateway has welcomed the current socket.
+    pub up: bool,
+    /// Why it refused the last one.
+    pub refusal: Option<Failure>,
+    /// When the token expires, once that is near.
+    pub expires: Option<i64>,
+    /// While the token is no good, when the processes will be given up.
+    pub locked_until: Option<i64>,
+    pub scrollback: Option<u32>,
+    pub grace_seconds: u32,
+    /// The sign-in's sessions, as last listed.
+    pub sessions: Vec<SessionInfo>,
+    /// Whether the sign-in's sessions were ended from another browser tab.
+    pub signed_out: bool,
+}
+
+struct Entry {
+    stream: StreamId,
+    sink: Sink,
+    /// Whether the gateway has never been reached on its behalf.
+    fresh: bool,
+    attached: bool,
+    /// Since when input has waited with nothing heard from the gateway.
+    waiting_since: Option<u64>,
+    held: bool,
+}
+
+/// The socket that all of a sign-in's terminals share.
+pub struct Link {
+    this: Weak<Self>,
+    host: Rc<Host>,
+    token: RefCell<BearerToken>,
+    client: RefCell<Client>,
+    /// The socket, and when it was dialled.
+    socket: RefCell<Option<(Socket, u64)>>,
+    entries: RefCell<Vec<Entry>>,
+    state: RefCell<LinkState>,
+    down_since: Cell<Option<u64>>,
+    retry: RefCell<Option<Timeout>>,
+    _wakers: (Interval, [EventListener; 3]),
+}
+
+impl Link {
+    /// A link that connects once it has something to do.
+    pub fn new(api: &Api, secret: &str) -> Rc<Self> {
+        Rc::new_cyclic(|this: &Weak<Self>| {
+            let wakers = ["online", "offline", "visibilitychange"].map(|name| {
+                let wake = later(this, Self::wake);
+                EventListener::new(&host::window(), name, move |_| wake())
+            });
+            Self {
+                this: this.clone(),
+                host: api.host.clone(),
+                token: RefCell::new(api.token.clone()),
+                client: RefCell::new(Client::new(&api.cluster, secret, &host::random())),
+                socket: RefCell::default(),
+                entries: RefCell::default(),
+                state: RefCell::default(),
+                down_since: Cell::default(),
+                retry: RefCell::default(),
+                _wakers: (Interval::new(TICK_MS, later(this, Self::tick)), wakers),
+            }
+        })
+    }
+
+    pub fn state(&self) -> Ref<'_, LinkState> {
+        self.state.borrow()
+    }
+
+    /// Reconnects with a new token.
+    pub fn set_token(&self, token: BearerToken) {
+        self.token.replace(token);
+        self.disconnect();
+        self.change(|state| {
+            (state.refusal, state.expires, state.locked_until) = (None, None, None)
+        });
+        self.dial();
+    }
+
+    /// Asks for the list of sessions.
+    pub fn list(&self) {
+        self.with(Client::list);
+    }
+
+    /// Hangs up a session that no terminal is on.
+    pub fn close_session(&self, id: &str) {
+        let host = self.host.clone();
+        let sink = Rc::new(move |event| {
+            if let StreamEvent::Closed(Some(why)) = event {
+                host.notify(format!(
+                    "That shell may still be running: {}",
+                    why.message()
+                ));
+            }
+        });
+        self.add(sink, true, |client| client.close_session(id));
+        self.change(|state| {
+            state
+                .sessions
+                .retain(|session| session.id.as_deref() != Some(id))
+        });
+    }
+
+    /// Hangs up every session, and closes the socket.
+    pub async fn sign_out(self: Rc<Self>) {
+        let running = !self.entries.take().is_empty() || !self.state().sessions.is_empty();
+        self.with(Client::sign_out);
+        let deadline = now_ms() + SIGN_OUT_WAIT_MS;
+        while !self.client.borrow().is_idle()
+            && self.state().refusal.is_none()
+            && now_ms() < deadline
+        {
+            TimeoutFuture::new(50).await;
+        }
+        if running && !self.client.borrow().is_idle() {
+            self.host.notify("The gateway could not be told to end your shells, so they may remain until it gives them up.".into());
+        }
+        self.client.replace(Client::new("", "", ""));
+        self.disconnect();
+    }
+
+    /// Acts on the client, then on all that follows from that.
+    pub(super) fn with<T>(&self, act: impl FnOnce(&mut Client) -> T) -> T {
+        let result = act(&mut self.client.borrow_mut());
+        self.pump();
+        result
+    }
+
+    /// A stream that is `resuming` has a process, so it waits out an outage.
+    pub(super) fn add(
+        &self,
+        sink: Sink,
+        resuming: bool,
+        begin: impl FnOnce(&mut Client) -> StreamId,
+    ) -> StreamId {
+        let stream = begin(&mut self.client.borrow_mut());
+        let fresh = !resuming && !self.state().up;
+        self.entries.borrow_mut().push(Entry {
+            stream,
+            sink,
+            fresh,
+            attached: resuming,
+            waiting_since: None,
+            held: false,
+        });
+        self.dial();
+        self.pump();
+        stream
+    }
+
+    pub(super) fn remove(&self, stream: StreamId) {
+        self.entries
+            .borrow_mut()
+            .retain(|entry| entry.stream != stream);
+        self.with(|client| client.detach(stream));
+    }
+
+    pub(super) fn input(&self, stream: StreamId, bytes: &[u8]) -> bool {
+        self.entry(stream, |entry| {
+            entry.waiting_since.get_or_insert_with(now_ms);
+        });
+        if !self.state().up || self.held_input(stream) > 0 {
+            self.host.changed();
+        }
+        self.with(|client| client.input(stream, bytes))
+    }
+
+    pub(super) fn held_input(&self, stream: StreamId) -> usize {
+        let held = self.entry(stream, |entry| entry.held) == Some(true);
+        if held {
+            self.client.borrow().pending_input(stream)
+        } else {
+            0
+        }
+    }
+
+    pub(super) fn release_input(&self, stream: StreamId) {
+        self.entry(stream, |entry| {
+            (entry.held, entry.waiting_since) = (false, Some(now_ms()))
+        });
+        self.with(|client| client.hold_input(stream, false));
+        self.host.changed();
+    }
+
+    fn entry<T>(&self, stream: StreamId, act: impl FnOnce(&mut Entry) -> T) -> Option<T> {
+        self.entries
+            .borrow_mut()
+            .iter_mut()
+            .find(|entry| entry.stream == stream)
+            .map(act)
+    }
+
+    fn change(&self, act: impl FnOnce(&mut LinkState)) {
+        act(&mut self.state.borrow_mut());
+        self.host.changed();
+    }
+
+    /// Handles the client's events and sends its messages. Sinks call back in,
+    /// so nothing stays borrowed while one runs.
+    fn pump(&self) {
+        let next = || self.client.borrow_mut().next_event();
+        while let Some(event) = next() {
+            self.handle(event);
+        }
+        let mut client = self.client.borrow_mut();
+        for entry in self
+            .entries
+            .borrow_mut()
+            .iter_mut()
+            .filter(|entry| entry.waiting_since.is_some())
+        {
+            if client.pending_input(entry.stream) == 0 {
+                entry.waiting_since = None;
+                client.hold_input(entry.stream, false);
+                if std::mem::take(&mut entry.held) {
+                    self.host.changed();
+                }
+            }
+        }
+        if let Some((socket, _)) = &*self.socket.borrow() {
+            std::iter::from_fn(|| client.next_message()).for_each(|message| socket.send(&message));
+        }
+        drop(client);
+        if self.down_since.get().is_none() {
+            self.dial();
+        }
+    }
+
+    fn handle(&self, event: Event) {
+        let after = |seconds: u32| Some(host::now() + i64::from(seconds));
+        match event {
+            Event::Ready(welcome) => {
+                self.down_since.set(None);
+                self.retry.take();
+                self.entries
+                    .borrow_mut()
+                    .iter_mut()
+                    .for_each(|entry| entry.fresh = false);
+                self.change(|state| {
+                    (state.up, state.refusal) = (true, None);
+                    (state.scrollback, state.grace_seconds) =
+                        (Some(welcome.scrollback), welcome.grace_seconds);
+                });
+            }
+            Event::Refused(failure) => {
+                let stopping = matches!(
+                    failure,
+                    Failure::Gateway {
+                        code: Refusal::ShuttingDown,
+                        ..
+                    }
+                );
+                self.change(|state| state.refusal = Some(failure.clone()).filter(|_| !stopping));
+                self.lost(failure);
+            }
+            Event::Dead => self.lost(Failure::Handshake { direct: false }),
+            Event::Expiring(seconds) => self.change(|state| state.expires = after(seconds)),
+            Event::Locked(seconds) => self.change(|state| state.locked_until = after(seconds)),
+            Event::Unlocked => self.change(|state| state.locked_until = None),
+            Event::Sessions(sessions) => self.change(|state| state.sessions = sessions),
+            Event::SignedOut(remaining) => {
+                self.disconnect();
+                self.change(|state| state.signed_out = true);
+                if remaining > 0 {
+                    let shells = crate::words::count(remaining as usize, "shell");
+                    self.host.notify(format!(
+                        "{shells} could not be hung up, and may still be running."
+                    ));
+                }
+            }
+            Event::Stream(stream, event) => self.deliver(stream, event),
+        }
+    }
+
+    fn deliver(&self, stream: StreamId, event: StreamEvent) {
+        let Some(sink) = self.entry(stream, |entry| entry.sink.clone()) else {
+            return;
+        };
+        match event {
+            // Nothing is sent before this, so it is the moment to judge a wait.
+            StreamEvent::Attached(_) => {
+                let held = self.entry(stream, |entry| {
+                    let is_stale = |since| now_ms() > since + BRIEF_OUTAGE_MS;
+                    entry.held |= entry.attached && entry.waiting_since.is_some_and(is_stale);
+                    entry.attached = true;
+                    entry.held
+                });
+                self.client
+                    .borrow_mut()
+                    .hold_input(stream, held == Some(true));
+            }
+            StreamEvent::Closed(_) | StreamEvent::TakenOver => self
+                .entries
+                .borrow_mut()
+                .retain(|entry| entry.stream != stream),
+            _ => {}
+        }
+        sink(event);
+    }
+
+    fn dial(&self) {
+        if self.socket.borrow().is_some() || self.client.borrow().is_idle() {
+            return;
+        }
+        let this = self.this.clone();
+        let report = move |event| {
+            this.upgrade().inspect(|link| link.on_socket(event));
+        };
+        match Socket::open(
+            &self.host.url(session::PATH),
+            &[session::SUBPROTOCOL],
+            Some(&self.token.borrow()),
+            report,
+        ) {
+            Some(socket) => drop(self.socket.replace(Some((socket, now_ms())))),
+            None => self.lost(Failure::Handshake { direct: false }),
+        }
+    }
+
+    fn on_socket(&self, event: SocketEvent) {
+        match event {
+            SocketEvent::Open(_) => self.with(|client| client.connected(now_ms())),
+            SocketEvent::Message(message) => self.with(|client| client.received(message, now_ms())),
+            SocketEvent::Closed => self.lost(Failure::Handshake { direct: false }),
+        }
+    }
+
+    fn disconnect(&self) {
+        self.socket.take();
+        self.client.borrow_mut().disconnected();
+        self.change(|state| state.up = false);
+    }
+
+    /// The socket is gone. Terminals that it never served fail with `why`; the
+    /// others wait for the next.
+    fn lost(&self, why: Failure) {
+        self.disconnect();
+        self.down_since
+            .set(self.down_since.get().or(Some(now_ms())));
+        let failed: Vec<_> = self
+            .entries
+            .borrow_mut()
+            .extract_if(.., |entry| entry.fresh)
+            .collect();
+        for entry in failed {
+            self.client.borrow_mut().detach(entry.stream);
+            (entry.sink)(StreamEvent::Ended(End::Failed(why.clone())));
+        }
+        self.schedule();
+    }
+
+    fn schedule(&self) {
+        let Some(since) = self.down_since.get() else {
+            return;
+        };
+        let least = if self.state().refusal.is_some() {
+            REFUSED_WAIT_MS
+        } else {
+            0
+        };
+        let wait = backoff::wait(now_ms().saturating_sub(since), js_sys::Math::random()).max(least);
+        self.retry.replace(Some(Timeout::new(
+            wait as u32,
+            later(&self.this, Self::knock),
+        )));
+    }
+
+    /// Dials once plain HTTP gets through. Browsers delay a WebSocket by up to
+    /// five seconds after many have failed, and let only one at a time connect.
+    fn knock(&self) {
+        if self.socket.borrow().is_some() {
+            return;
+        }
+        if self.client.borrow().is_idle() {
+            return self.down_since.set(None);
+        }
+        self.schedule();
+        // Each has its own address, or the cache would queue it behind the last.
+        let request = Request::get(&self.host.url(&format!("readyz?{}", now_ms())));
+        let dial = later(&self.this, Self::dial);
+        spawn_local(async move {
+            // Short enough that those into a dead link never fill the browser's six connections.
+            let reply = request
+                .abort_signal(Some(&AbortSignal::timeout_with_u32(1_500)))
+                .send()
+                .await;
+            if reply.is_ok_and(|reply| reply.status() < 500) {
+                dial();
+            }
+        });
+    }
+
+    fn tick(&self) {
+        let stuck = |(socket, dialled): &(Socket, u64)| {
+            !socket.is_open() && now_ms() > dialled + DIAL_WAIT_MS
+        };
+        if self.socket.borrow().as_ref().is_some_and(stuck) {
+            self.lost(Failure::Handshake { direct: false });
+        }
+        self.with(|client| client.tick(now_ms()));
+    }
+
+    /// The network changed, or the page is on show again.
+    fn wake(&self) {
+        self.with(|client| client.probe(now_ms()));
+        if self.down_since.get().is_some() {
+            self.down_since.set(Some(now_ms()));
+            self.knock();
+        }
+    }
+}
+
+/// A call of `method` that does nothing once the link is gone.
+fn later(this: &Weak<Link>, method: fn(&Link)) -> impl Fn() + 'static {
+    let this = this.clone();
+    move || drop(this.upgrade().inspect(|link| method(link)))
+}

@@ -1,0 +1,116 @@
+//! A diagnosis: the hops with the broken one marked, the cause, and the fix.
+
+use std::rc::Rc;
+
+use porthole_diagnosis::{Diagnosis, Fix, Grant, Hop};
+use porthole_protocol::target::Target;
+use yew::prelude::*;
+
+use super::parts::{CopyButton, checkbox, glyph, icon, snippet, text};
+use super::use_ui;
+
+#[derive(Properties, PartialEq)]
+pub struct DiagnosisProps {
+    pub diagnosis: Rc<Diagnosis>,
+    /// Opens a suggested pod or container. Without it, none is offered.
+    #[prop_or_default]
+    pub onpick: Option<Callback<Target>>,
+    /// More buttons.
+    #[prop_or_default]
+    pub children: Html,
+}
+
+#[component]
+pub fn DiagnosisView(
+    DiagnosisProps {
+        diagnosis,
+        onpick,
+        children,
+    }: &DiagnosisProps,
+) -> Html {
+    let ui = use_ui();
+    let narrow = use_state(|| false);
+    let suggestions = onpick.iter().flat_map(|onpick| {
+        diagnosis.suggestions.iter().map(|suggestion| {
+            let target = suggestion.target.clone();
+            html! { <button type="button" onclick={onpick.reform(move |_| target.clone())}>{&suggestion.label}</button> }
+        })
+    });
+    html! {
+        <div class="diagnosis" data-code={diagnosis.code.as_str()}>
+            if diagnosis.understood {
+                {hops(diagnosis.hop, ui.gateway)}
+            }
+            <div role="alert">
+                {text("h2", "", diagnosis.summary.clone())}
+                {text("code", "code", diagnosis.code.as_str())}
+            </div>
+            if let Some(said) = &diagnosis.server_said {
+                <div>{text("h3", "", "What was reported")}<pre class="said" tabindex="0">{said}</pre></div>
+            }
+            if !diagnosis.causes.is_empty() {
+                <div>
+                    {text("h3", "", "The evidence fits each of these")}
+                    <ul>{for diagnosis.causes.iter().map(|cause| text("li", "", cause.clone()))}</ul>
+                </div>
+            }
+            {warnings(&diagnosis.warnings)}
+            {diagnosis.grant.as_ref().map(|grant| grant_view(grant, &narrow))}
+            {for diagnosis.fixes.iter().map(fix_view)}
+            <div class="actions">
+                {for suggestions}
+                {children.clone()}
+                <CopyButton label="Copy report" text={diagnosis.report_for(*narrow)} />
+            </div>
+        </div>
+    }
+}
+
+fn hops(broken: Hop, gateway: bool) -> Html {
+    let place = Hop::ALL
+        .iter()
+        .position(|hop| *hop == broken)
+        .unwrap_or_default();
+    let on_the_way =
+        |(_, hop): &(usize, &Hop)| gateway || **hop != Hop::Gateway || broken == Hop::Gateway;
+    let items = Hop::ALL.iter().enumerate().filter(on_the_way).map(|(index, hop)| {
+        let (class, mark, said) = match index.cmp(&place) {
+            std::cmp::Ordering::Less => ("passed", icon(glyph::CHECK), ": passed"),
+            std::cmp::Ordering::Equal => ("broken", icon(glyph::CLOSE), ": failed"),
+            std::cmp::Ordering::Greater => ("", Html::default(), ": not reached"),
+        };
+        html! { <li {class}><span class="node">{mark}</span>{text("span", "name", hop.label())}{text("span", "unseen", said)}</li> }
+    });
+    html! { <ol class="hops" aria-label="The request’s path">{for items}</ol> }
+}
+
+/// What to beware of before applying a fix.
+pub fn warnings(warnings: &[String]) -> Html {
+    warnings
+        .iter()
+        .map(|warning| text("p", "banner warn", warning.clone()))
+        .collect()
+}
+
+/// An RBAC fix, which `narrow` limits to the one object.
+pub fn grant_view(grant: &Grant, narrow: &UseStateHandle<bool>) -> Html {
+    let set_narrow = narrow.setter();
+    html! {
+        <>
+            if grant.can_narrow() {
+                {checkbox("Grant it only for the named object, such as this one pod", **narrow, move |on| set_narrow.set(on))}
+            }
+            {for grant.fixes(**narrow).iter().map(fix_view)}
+        </>
+    }
+}
+
+fn fix_view(fix: &Fix) -> Html {
+    html! {
+        <div class="fix">
+            {text("h3", "", fix.title.clone())}
+            {fix.text.clone().map(|words| text("p", "", words))}
+            {fix.snippet.as_ref().map(|code| snippet(code.code.clone()))}
+        </div>
+    }
+}

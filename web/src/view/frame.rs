@@ -1,0 +1,180 @@
+//! What surrounds every page: the top bar, banners and notices.
+
+use std::rc::Rc;
+
+use porthole_protocol::claims::service_account;
+use yew::prelude::*;
+
+use super::parts::{button, changed_value, glyph, icon, icon_button, text};
+use super::{Ui, use_ui};
+use crate::account::Account;
+use crate::app::{App, Overlay};
+use crate::keys::Command;
+use crate::route::Route;
+use crate::{host, words};
+
+/// How long before a token expires the page starts to say so, in seconds.
+const EXPIRY_WARNING: i64 = 120;
+
+#[component]
+pub fn TopBar() -> Html {
+    let ui = use_ui();
+    html! {
+        <div class="top">
+            <a class="brand" href={ui.pods_route().href()} aria-label="Porthole">{icon(glyph::LOGO)}{text("span", "wide", "Porthole")}</a>
+            {cluster_choice(&ui)}
+            <span class="grow" />
+            if let Some(account) = ui.account() {
+                {identity(&ui, &account)}
+                {icon_button(glyph::SEARCH, "Go to a pod or a command (Ctrl+Shift+K)", ui.on(|app| app.run(Command::Palette)))}
+            }
+            {icon_button(glyph::SETTINGS, "Settings", ui.on(|app| app.set_overlay(Some(Overlay::Settings))))}
+            if !ui.accounts().is_empty() {
+                {icon_button(glyph::SIGN_OUT, "Sign out", ui.on(App::sign_out))}
+            }
+        </div>
+    }
+}
+
+fn cluster_choice(ui: &Ui) -> Html {
+    let current = ui.cluster().map(|cluster| cluster.name.clone());
+    if let [only] = ui.clusters.as_slice() {
+        let server = ui
+            .account()
+            .and_then(|account| account.api().server)
+            .filter(|_| only.server.is_none());
+        return text(
+            "span",
+            "cluster",
+            server.unwrap_or_else(|| only.title().to_owned()),
+        );
+    }
+    let options = ui.clusters.iter().map(|cluster| {
+        let note = if cluster.problem.is_some() {
+            " (broken)"
+        } else {
+            ""
+        };
+        let selected = current.as_ref() == Some(&cluster.name);
+        html! { <option value={cluster.name.clone()} {selected}>{cluster.title()}{note}</option> }
+    });
+    let app = ui.clone();
+    let onchange = move |event| {
+        app.go(Route::Pods {
+            cluster: changed_value(&event),
+            namespace: None,
+        })
+    };
+    // The key makes a new select, since `selected` is only a default.
+    html! {
+        <select key={current.clone().unwrap_or_default()} class="cluster" aria-label="Cluster" {onchange}>
+            if current.is_none() {
+                <option selected=true disabled=true>{"Choose a cluster"}</option>
+            }
+            {for options}
+        </select>
+    }
+}
+
+fn expires(account: &Account) -> Option<i64> {
+    account
+        .link
+        .as_ref()
+        .and_then(|link| link.state().expires)
+        .or(account.claims().expires)
+}
+
+fn identity(ui: &Ui, account: &Rc<Account>) -> Html {
+    let name = account.name();
+    let short = service_account(&name).map_or(name.clone(), |(namespace, name)| {
+        format!("{namespace}/{name}")
+    });
+    let expiry = match expires(account).map(|at| at - host::now()) {
+        None => "expiry unknown".to_owned(),
+        Some(..=0) => "token expired".to_owned(),
+        Some(left) => format!("expires in {}", words::span(left)),
+    };
+    let doubt = if account.user.is_some() {
+        ""
+    } else {
+        "unverified · "
+    };
+    html! {
+        <button type="button" class="identity" title={format!("{name}. Click to paste a new token.")} onclick={renew(ui, account)}>
+            {text("strong", "", short)}{text("small", "", format!("{doubt}{expiry}"))}
+        </button>
+    }
+}
+
+/// A handler that asks for a new token for `account`.
+pub fn renew(ui: &Ui, account: &Account) -> Callback<MouseEvent> {
+    let cluster = account.cluster.name.clone();
+    ui.on(move |app| app.set_overlay(Some(Overlay::Renew(cluster.clone()))))
+}
+
+#[component]
+pub fn Banners() -> Html {
+    let ui = use_ui();
+    let notice = ui.cluster().and_then(|cluster| cluster.notice.clone());
+    let warnings = ui.accounts().into_iter().filter_map(|account| {
+        let place = if ui.clusters.len() > 1 {
+            format!("{}: ", account.cluster.title())
+        } else {
+            String::new()
+        };
+        Some(html! {
+            <div class="banner warn" role="alert">
+                {text("span", "", place + &token_warning(&account)?)}
+                {button("small", "Paste a new token", renew(&ui, &account))}
+            </div>
+        })
+    });
+    html! {
+        <>
+            if let Some(notice) = notice {
+                {text("p", "banner note", notice)}
+            }
+            {for warnings}
+        </>
+    }
+}
+
+fn token_warning(account: &Account) -> Option<String> {
+    let left = |until: i64| words::span(until - host::now());
+    let state = account.link.as_ref().map(|link| link.state());
+    if let Some(until) = state.as_ref().and_then(|state| state.locked_until) {
+        return Some(format!(
+            "Your token is no longer accepted. Your shells are locked, and keep running for {}.",
+            left(until)
+        ));
+    }
+    if state
+        .as_ref()
+        .and_then(|state| state.refusal.as_ref()?.cluster_status())
+        == Some(401)
+    {
+        return Some("Your token is no longer accepted.".into());
+    }
+    let announced = state.is_some_and(|state| state.expires.is_some());
+    match expires(account)? {
+        at if at <= host::now() => Some("Your token has expired.".into()),
+        at if announced || at - host::now() <= EXPIRY_WARNING => {
+            Some(format!("Your token expires in {}.", left(at)))
+        }
+        _ => None,
+    }
+}
+
+#[component]
+pub fn Notices() -> Html {
+    let ui = use_ui();
+    let notices = ui.host.notices.borrow().clone().into_iter().map(|notice| {
+        let dismissed = notice.clone();
+        let dismiss = ui.on(move |app| {
+            app.host.notices.borrow_mut().retain(|other| *other != dismissed);
+            app.host.changed();
+        });
+        html! { <div class="notice" role="alert">{text("span", "", notice)}{icon_button(glyph::CLOSE, "Dismiss", dismiss)}</div> }
+    });
+    html! { <aside class="notices" aria-label="Notices">{for notices}</aside> }
+}

@@ -1,0 +1,172 @@
+//! The components. They draw the [`App`], and hold only the state of forms.
+
+mod access;
+mod diagnosis;
+mod explain;
+mod frame;
+mod login;
+mod palette;
+mod pane;
+mod pane_bars;
+mod parts;
+mod picker;
+mod sessions;
+mod settings;
+mod tabs;
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use gloo_events::{EventListener, EventListenerOptions};
+use gloo_timers::callback::Interval;
+use wasm_bindgen::JsCast;
+use yew::prelude::*;
+
+use crate::app::{App, Overlay};
+use crate::host;
+use crate::keys::{self, Meaning};
+use crate::route::Route;
+
+/// The app, as components get it. Each change of the app makes a new one, so
+/// all that use it are drawn again. Terminal output never passes through here.
+#[derive(Clone, PartialEq)]
+pub struct Ui {
+    app: Rc<App>,
+    revision: u32,
+    /// Whether the dark theme is in use.
+    pub dark: bool,
+}
+
+impl std::ops::Deref for Ui {
+    type Target = App;
+
+    fn deref(&self) -> &App {
+        &self.app
+    }
+}
+
+impl Ui {
+    /// An event handler that acts on the app.
+    pub fn on<E>(&self, act: impl Fn(&App) + 'static) -> Callback<E> {
+        let app = self.app.clone();
+        Callback::from(move |_| act(&app))
+    }
+}
+
+#[hook]
+fn use_ui() -> Ui {
+    use_context().expect("every component is inside the console")
+}
+
+#[derive(Properties, PartialEq)]
+pub struct ConsoleProps {
+    pub app: Rc<App>,
+}
+
+/// The whole console.
+#[component]
+pub fn Console(ConsoleProps { app }: &ConsoleProps) -> Html {
+    let revision = use_state(|| 0);
+    let system_dark = use_memo((), |()| {
+        host::window()
+            .match_media("(prefers-color-scheme: dark)")
+            .ok()
+            .flatten()
+    });
+    use_effect_with(
+        (app.clone(), revision.setter(), system_dark.clone()),
+        |(app, set_revision, system_dark)| {
+            let (set_revision, count) = (set_revision.clone(), Cell::new(0));
+            app.host.on_change(Callback::from(move |()| {
+                count.set(count.get() + 1);
+                set_revision.set(count.get());
+            }));
+            let wakers = wakers(app, system_dark.as_ref().as_ref());
+            move || drop(wakers)
+        },
+    );
+    let syncing = app.clone();
+    use_effect(move || syncing.sync());
+
+    let dark = match app.settings().theme.as_str() {
+        "dark" => true,
+        "light" => false,
+        _ => system_dark
+            .as_ref()
+            .as_ref()
+            .is_some_and(web_sys::MediaQueryList::matches),
+    };
+    let ui = Ui {
+        app: app.clone(),
+        revision: *revision,
+        dark,
+    };
+    let page = match (app.route(), app.cluster(), app.account()) {
+        (Route::Explain, ..) => html! { <div class="page"><explain::Explain alone=true /></div> },
+        (_, None, _) => html! { <login::NoSuchCluster /> },
+        (_, Some(cluster), None) => {
+            html! { <login::Login key={cluster.name.clone()} cluster={cluster.clone()} /> }
+        }
+        (Route::Access { .. }, _, Some(account)) => {
+            html! { <access::Access namespace={app.namespace(&account)} {account} /> }
+        }
+        (Route::Shell(_) | Route::Watch { .. }, ..) => Html::default(),
+        (_, Some(cluster), Some(account)) => {
+            let namespace = app.namespace(&account);
+            let key = format!("{}/{namespace}", cluster.name);
+            html! { <picker::Picker {key} {account} {namespace} /> }
+        }
+    };
+    let overlay = match app.overlay() {
+        Some(Overlay::Palette) => html! { <palette::Palette /> },
+        Some(Overlay::Settings) => html! { <settings::SettingsDialog /> },
+        Some(Overlay::Renew(cluster)) => html! { <login::Renew {cluster} /> },
+        None => Html::default(),
+    };
+    html! {
+        <ContextProvider<Ui> context={ui}>
+            <div class="console" data-theme={if dark { "dark" } else { "light" }}>
+                <header>
+                    <frame::TopBar />
+                    <frame::Banners />
+                    <tabs::TabStrip />
+                </header>
+                <main>
+                    <div class="scroller" hidden={app.pane().is_some()}>{page}</div>
+                    <tabs::Tabs />
+                </main>
+                <frame::Notices />
+                {overlay}
+            </div>
+        </ContextProvider<Ui>>
+    }
+}
+
+/// What changes the console from outside: shortcuts, the system's theme, and
+/// the passing of time.
+fn wakers(app: &Rc<App>, system_dark: Option<&web_sys::MediaQueryList>) -> impl Sized + use<> {
+    let redraw = || {
+        let host = app.host.clone();
+        move || host.changed()
+    };
+    let on_theme = redraw();
+    let app = app.clone();
+    let clock = Interval::new(10_000, redraw());
+    let on_key = move |event: &Event| {
+        let meaning = event.dyn_ref().map(keys::meaning);
+        if let Some(Meaning::Command(command)) = meaning.filter(|_| app.overlay().is_none()) {
+            event.prevent_default();
+            app.run(command);
+        }
+    };
+    (
+        EventListener::new_with_options(
+            &host::window(),
+            "keydown",
+            EventListenerOptions::enable_prevent_default(),
+            on_key,
+        ),
+        system_dark.map(|query| EventListener::new(query, "change", move |_| on_theme())),
+        clock,
+    )
+}

@@ -1,0 +1,200 @@
+//! The command palette: any pod, open terminal or command, by typing.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use porthole_protocol::launch::Program;
+use porthole_protocol::target::{Target, is_name};
+use wasm_bindgen_futures::spawn_local;
+use yew::prelude::*;
+
+use super::parts::{Dialog, changed_value, text};
+use super::{Ui, use_ui};
+use crate::api::Api;
+use crate::app::{App, Overlay};
+use crate::keys::{Command, SHORTCUTS};
+use crate::pane::Spec;
+use crate::pods::{self, Pod};
+
+const MAX_CHOICES: usize = 40;
+
+struct Choice {
+    label: String,
+    detail: String,
+    act: Rc<dyn Fn(&App)>,
+}
+
+impl Choice {
+    fn new(
+        label: impl Into<String>,
+        detail: impl Into<String>,
+        act: impl Fn(&App) + 'static,
+    ) -> Self {
+        Self {
+            label: label.into(),
+            detail: detail.into(),
+            act: Rc::new(act),
+        }
+    }
+
+    fn shell(target: Target, windows: bool, detail: &str) -> Self {
+        let label = format!("{}/{}", target.namespace, target.pod);
+        let spec = Spec {
+            target,
+            program: Program {
+                command: None,
+                windows,
+            },
+            ..Spec::default()
+        };
+        Self::new(label, detail, move |app| app.open(spec.clone()))
+    }
+}
+
+/// The pods of every namespace or, for a user who may not list those, of one.
+async fn load(api: Api, namespace: String, wanted: Rc<Cell<bool>>, show: UseStateSetter<Vec<Pod>>) {
+    for scope in [None, Some(namespace.as_str())] {
+        let mut all = Vec::new();
+        let take = |page| {
+            all.extend(page);
+            show.set(all.clone());
+            wanted.get()
+        };
+        if api.is_direct() || pods::list(&api, scope, take).await.is_ok() {
+            return;
+        }
+    }
+}
+
+fn choices(ui: &Ui, cluster: &str, namespace: &str, pods: &[Pod], typed: &str) -> Vec<Choice> {
+    let mut fixed = Vec::new();
+    for pane in ui.workspace.borrow().panes() {
+        let target = pane.state().spec.target.clone();
+        fixed.push(Choice::new(
+            format!("{}/{}", target.namespace, target.pod),
+            "Open terminal",
+            move |app| app.show(&pane),
+        ));
+    }
+    let applies =
+        |command| command == Command::Pods || (command != Command::Palette && ui.pane().is_some());
+    for (command, key, name) in SHORTCUTS
+        .into_iter()
+        .filter(|(command, ..)| applies(*command))
+    {
+        fixed.push(Choice::new(name, format!("Ctrl+Shift+{key}"), move |app| {
+            app.run(command)
+        }));
+    }
+    fixed.push(Choice::new("Settings", "", |app| {
+        app.set_overlay(Some(Overlay::Settings))
+    }));
+    let typed = typed.trim().to_lowercase();
+    fixed.retain(|choice| {
+        typed
+            .split_whitespace()
+            .all(|word| choice.label.to_lowercase().contains(word))
+    });
+
+    let mut found: Vec<_> = pods.iter().filter(|pod| pod.matches(&typed)).collect();
+    found.sort_by_key(|pod| (pod.name != typed, pod.namespace != namespace));
+    fixed.extend(
+        found
+            .iter()
+            .take(MAX_CHOICES)
+            .map(|pod| Choice::shell(pod.target(cluster, None), pod.windows, &pod.status)),
+    );
+
+    let (namespace, pod) = typed.split_once('/').unwrap_or((namespace, &typed));
+    if found.is_empty() && is_name(namespace) && is_name(pod) {
+        let target = Target {
+            cluster: cluster.into(),
+            namespace: namespace.into(),
+            pod: pod.into(),
+            container: None,
+        };
+        fixed.push(Choice::shell(target, false, "Open by name"));
+    }
+    fixed
+}
+
+#[component]
+pub fn Palette() -> Html {
+    let ui = use_ui();
+    let pods = use_state(Vec::new);
+    let typed = use_state(String::new);
+    let place = use_state(|| 0_usize);
+    let list = use_node_ref();
+    let account = ui.account();
+    let namespace = account
+        .as_ref()
+        .map(|account| ui.namespace(account))
+        .unwrap_or_default();
+    let (api, listed, show) = (
+        account.as_ref().map(|account| account.api()),
+        namespace.clone(),
+        pods.setter(),
+    );
+    use_effect_with((), move |()| {
+        let wanted = Rc::new(Cell::new(true));
+        if let Some(api) = api {
+            spawn_local(load(api, listed, wanted.clone(), show));
+        }
+        move || wanted.set(false)
+    });
+    use_effect_with((*place, list.clone()), |(_, list)| {
+        let chosen = list
+            .cast::<web_sys::Element>()
+            .and_then(|list| list.query_selector("[aria-selected=true]").ok()?);
+        chosen.inspect(|item| item.scroll_into_view_with_bool(false));
+    });
+
+    let cluster = account
+        .map(|account| account.cluster.name.clone())
+        .unwrap_or_default();
+    let choices = choices(&ui, &cluster, &namespace, &pods, &typed);
+    let (count, at) = (choices.len(), (*place).min(choices.len().saturating_sub(1)));
+    let pick = |choice: &Choice| {
+        let act = choice.act.clone();
+        ui.on(move |app| {
+            app.set_overlay(None);
+            app.pane().inspect(|pane| pane.terminal.focus());
+            act(app);
+        })
+    };
+    let (chosen, moved) = (
+        choices.get(at).map(pick).unwrap_or_default(),
+        place.setter(),
+    );
+    let onkeydown = move |event: KeyboardEvent| {
+        match event.key().as_str() {
+            "Enter" if !event.is_composing() => chosen.emit(()),
+            "ArrowDown" => moved.set((at + 1) % count.max(1)),
+            "ArrowUp" => moved.set((at + count.max(1) - 1) % count.max(1)),
+            _ => return,
+        }
+        event.prevent_default();
+    };
+    let oninput = move |event: InputEvent| {
+        typed.set(changed_value(&event));
+        place.set(0);
+    };
+    let item = |(index, choice): (usize, &Choice)| {
+        html! {
+            <li id={format!("choice-{index}")} role="option" aria-selected={(index == at).to_string()} onclick={pick(choice).reform(|_| ())}>
+                {text("span", "grow", choice.label.clone())}{text("span", "hint", choice.detail.clone())}
+            </li>
+        }
+    };
+    html! {
+        <Dialog title="Go to" class="palette" onclose={ui.on(|app| app.set_overlay(None))}>
+            <input role="combobox" aria-label="A pod, namespace/pod, or a command" placeholder="A pod, namespace/pod, or a command"
+                aria-expanded="true" aria-controls="choices" aria-activedescendant={(count > 0).then(|| format!("choice-{at}"))}
+                spellcheck="false" autocapitalize="off" autocomplete="off" {oninput} {onkeydown} />
+            <ul ref={list} id="choices" role="listbox" aria-label="Choices" tabindex="0">{for choices.iter().enumerate().map(item)}</ul>
+            if count == 0 {
+                {text("p", "hint", "Nothing matches.")}
+            }
+        </Dialog>
+    }
+}

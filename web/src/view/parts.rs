@@ -1,0 +1,200 @@
+//! Small pieces that several views use.
+
+use gloo_events::{EventListener, EventListenerOptions};
+use gloo_timers::callback::Timeout;
+use wasm_bindgen::JsCast;
+use web_sys::{HtmlDialogElement, HtmlElement, HtmlInputElement};
+use yew::prelude::*;
+
+use crate::host;
+
+/// The outlines of the icons, on a grid of 24.
+pub mod glyph {
+    pub const LOGO: &str = "M12 2a10 10 0 1 0 0 20 10 10 0 0 0 0-20M7.500 9l3 3-3 3m5.500 0h3.500";
+    pub const SEARCH: &str = "M11 4a7 7 0 1 0 0 14 7 7 0 0 0 0-14m5 12 4.500 4.500";
+    pub const SETTINGS: &str = "M4 7h9m4 0h3M15 4v6M4 17h3m4 0h9M9 14v6";
+    pub const SIGN_OUT: &str = "M10 4H5v16h5m5-12 4 4-4 4m4-4H9";
+    pub const CLOSE: &str = "m6 6 12 12M18 6 6 18";
+    pub const SPLIT_RIGHT: &str = "M4 5h16v14H4zm8 0v14";
+    pub const SPLIT_DOWN: &str = "M4 5h16v14H4zm0 7h16";
+    pub const SHARE: &str =
+        "M2 12s4-7 10-7 10 7 10 7-4 7-10 7S2 12 2 12m10-3a3 3 0 1 0 0 6 3 3 0 0 0 0-6";
+    pub const DETACH: &str = "m12 5 7 8H5zM5 18h14";
+    pub const REFRESH: &str = "M20 12a8 8 0 1 1-2.500-5.800L20 9m0-5v5h-5";
+    pub const UP: &str = "m6 15 6-6 6 6";
+    pub const DOWN: &str = "m6 9 6 6 6-6";
+    pub const CHECK: &str = "m5 13 4 4L19 7";
+}
+
+pub fn icon(path: &'static str) -> Html {
+    html! { <svg class="icon" viewBox="0 0 24 24" aria-hidden="true"><path d={path} /></svg> }
+}
+
+/// A button that shows only an icon.
+pub fn icon_button(
+    path: &'static str,
+    label: impl Into<AttrValue>,
+    onclick: Callback<MouseEvent>,
+) -> Html {
+    let label = label.into();
+    html! { <button type="button" class="tool" title={&label} aria-label={&label} {onclick}>{icon(path)}</button> }
+}
+
+/// A button of the class `kind`.
+pub fn button(kind: &'static str, label: &'static str, onclick: Callback<MouseEvent>) -> Html {
+    html! { <button type="button" class={kind} {onclick}>{label}</button> }
+}
+
+/// An element that holds only text.
+pub fn text(tag: &'static str, class: &'static str, words: impl Into<AttrValue>) -> Html {
+    html! { <@{tag} {class}>{words.into()}</@> }
+}
+
+/// Says that something is being waited for.
+pub fn waiting(words: impl Into<AttrValue>) -> Html {
+    html! { <p class="waiting" role="status"><span class="spinner" />{words.into()}</p> }
+}
+
+/// The value of the input, text area or select that `node` is.
+pub fn value(node: &NodeRef) -> String {
+    node.get().as_deref().map(value_of).unwrap_or_default()
+}
+
+/// The value of the control that `event` came from.
+pub fn changed_value(event: &Event) -> String {
+    event
+        .target()
+        .as_deref()
+        .map(|target| value_of(target))
+        .unwrap_or_default()
+}
+
+fn value_of(control: &(impl AsRef<wasm_bindgen::JsValue> + ?Sized)) -> String {
+    js_sys::Reflect::get(control.as_ref(), &"value".into())
+        .ok()
+        .and_then(|value| value.as_string())
+        .unwrap_or_default()
+}
+
+/// A handler that keeps `state` equal to a control's value.
+pub fn bind(state: &UseStateHandle<String>) -> Callback<InputEvent> {
+    let state = state.setter();
+    Callback::from(move |event: InputEvent| state.set(changed_value(&event)))
+}
+
+/// A form's handler, in place of the browser's own.
+pub fn submit(act: impl Fn() + 'static) -> Callback<SubmitEvent> {
+    Callback::from(move |event: SubmitEvent| {
+        event.prevent_default();
+        act();
+    })
+}
+
+/// A reference to an element that takes the keyboard when it first appears.
+#[hook]
+pub fn use_focus() -> NodeRef {
+    let node = use_node_ref();
+    use_effect_with(node.clone(), |node| {
+        node.cast::<HtmlElement>().map(|element| element.focus());
+    });
+    node
+}
+
+/// A checkbox with its label.
+pub fn checkbox(label: &'static str, checked: bool, set: impl Fn(bool) + 'static) -> Html {
+    let onchange =
+        move |event: Event| set(event.target_unchecked_into::<HtmlInputElement>().checked());
+    html! { <label class="check"><input type="checkbox" {checked} {onchange} />{label}</label> }
+}
+
+/// Copies without the clipboard API, which pages on plain HTTP do not have.
+fn copy(text: &str) -> bool {
+    let Some(document) = host::window().document() else {
+        return false;
+    };
+    let text = text.to_owned();
+    let _listener = EventListener::new_with_options(
+        &document,
+        "copy",
+        EventListenerOptions::enable_prevent_default(),
+        move |event| {
+            event.prevent_default();
+            event
+                .unchecked_ref::<web_sys::ClipboardEvent>()
+                .clipboard_data()
+                .map(|data| data.set_data("text/plain", &text));
+        },
+    );
+    document
+        .unchecked_ref::<web_sys::HtmlDocument>()
+        .exec_command("copy")
+        == Ok(true)
+}
+
+#[derive(Properties, PartialEq)]
+pub struct CopyProps {
+    pub text: AttrValue,
+    #[prop_or("Copy")]
+    pub label: &'static str,
+}
+
+/// A button that copies some text, and says whether that worked.
+#[component]
+pub fn CopyButton(props: &CopyProps) -> Html {
+    let outcome = use_state(|| None);
+    use_effect_with((*outcome, outcome.setter()), |(shown, outcome)| {
+        let outcome = outcome.clone();
+        let timer = shown.map(|_| Timeout::new(2000, move || outcome.set(None)));
+        move || drop(timer)
+    });
+    let label = outcome.unwrap_or(props.label);
+    let text = props.text.clone();
+    let onclick = move |_| {
+        outcome.set(Some(if copy(&text) {
+            "Copied"
+        } else {
+            "The browser refused"
+        }))
+    };
+    html! { <button type="button" class="small" aria-live="polite" {onclick}>{label}</button> }
+}
+
+/// Text to be copied whole.
+pub fn snippet(code: impl Into<AttrValue>) -> Html {
+    let code = code.into();
+    html! { <div class="snippet"><pre tabindex="0">{&code}</pre><CopyButton text={code} /></div> }
+}
+
+#[derive(Properties, PartialEq)]
+pub struct DialogProps {
+    pub title: AttrValue,
+    pub onclose: Callback<()>,
+    #[prop_or_default]
+    pub class: &'static str,
+    pub children: Html,
+}
+
+/// A modal dialog. The browser keeps the keyboard inside it, and gives it back.
+#[component]
+pub fn Dialog(props: &DialogProps) -> Html {
+    let node = use_node_ref();
+    use_effect_with(node.clone(), |node| {
+        let dialog = node.cast::<HtmlDialogElement>();
+        dialog.as_ref().map(HtmlDialogElement::show_modal);
+    });
+    let dialog = node.clone();
+    let close = Callback::from(move |_| {
+        drop(
+            dialog
+                .cast::<HtmlDialogElement>()
+                .inspect(|dialog| dialog.close()),
+        )
+    });
+    html! {
+        <dialog ref={node} class={props.class} aria-label={&props.title} onclose={props.onclose.reform(|_| ())}>
+            <h2>{&props.title}</h2>
+            {props.children.clone()}
+            <div class="corner">{icon_button(glyph::CLOSE, "Close", close)}</div>
+        </dialog>
+    }
+}

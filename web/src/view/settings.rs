@@ -1,0 +1,68 @@
+//! The settings dialog, with the list of shortcuts.
+
+use yew::prelude::*;
+
+use super::parts::{Dialog, changed_value, checkbox, text};
+use super::{Ui, use_ui};
+use crate::keys::SHORTCUTS;
+use crate::settings::{FONT_SIZES, Settings};
+
+#[component]
+pub fn SettingsDialog() -> Html {
+    let ui = use_ui();
+    let settings = ui.settings();
+    let named = |pairs: &[(&str, &str)]| {
+        pairs
+            .iter()
+            .map(|(value, name)| ((*value).to_owned(), (*name).to_owned()))
+            .collect()
+    };
+    let themes = named(&[
+        ("system", "As the system"),
+        ("light", "Light"),
+        ("dark", "Dark"),
+    ]);
+    let renderers = named(&[("auto", "Automatic"), ("webgl", "WebGL"), ("dom", "DOM")]);
+    let sizes = FONT_SIZES
+        .map(|size| (size.to_string(), format!("{size} px")))
+        .collect();
+    let toggle = |label, checked, set: fn(&mut Settings, bool)| {
+        let ui = ui.clone();
+        checkbox(label, checked, move |on| {
+            ui.change_settings(|settings| set(settings, on))
+        })
+    };
+    let shortcut = |name: &'static str, key: &str| html! { <>{text("dt", "", name)}<dd>{text("kbd", "", format!("Ctrl+Shift+{key}"))}</dd></> };
+    html! {
+        <Dialog title="Settings" onclose={ui.on(|app| app.set_overlay(None))}>
+            <div class="columns">
+                {choice(&ui, "Theme", themes, &settings.theme, |settings, value| settings.theme = value)}
+                {choice(&ui, "Font size", sizes, &settings.font_size.to_string(), |settings, value| settings.font_size = value.parse().unwrap_or(settings.font_size))}
+                {choice(&ui, "Renderer", renderers, &settings.renderer, |settings, value| settings.renderer = value)}
+            </div>
+            {toggle("Announce terminal output to a screen reader", settings.screen_reader, |settings, on| settings.screen_reader = on)}
+            if ui.gateway {
+                {toggle("Keep new shells running through a lost connection", settings.sessions, |settings, on| settings.sessions = on)}
+            }
+            {text("h3", "", "Shortcuts")}
+            <dl class="shortcuts">
+                {for SHORTCUTS.map(|(_, key, name)| shortcut(name, key))}
+                {shortcut("Copy", "C")}{shortcut("Paste", "V")}
+            </dl>
+            {text("p", "hint", "On a Mac, Cmd works in place of Ctrl, and Cmd+C and Cmd+V copy and paste.")}
+        </Dialog>
+    }
+}
+
+fn choice(
+    ui: &Ui,
+    label: &'static str,
+    options: Vec<(String, String)>,
+    current: &str,
+    set: fn(&mut Settings, String),
+) -> Html {
+    let ui = ui.clone();
+    let onchange = move |event| ui.change_settings(|settings| set(settings, changed_value(&event)));
+    let option = |(value, name): (String, String)| html! { <option selected={value == current} value={value.clone()}>{name}</option> };
+    html! { <label class="field">{label}<select {onchange}>{for options.into_iter().map(option)}</select></label> }
+}

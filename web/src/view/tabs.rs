@@ -1,0 +1,91 @@
+//! The strip of tabs, and their terminals.
+
+use yew::prelude::*;
+
+use super::pane::PaneView;
+use super::pane_bars::status;
+use super::parts::{glyph, icon_button, text};
+use super::use_ui;
+use crate::route::Route;
+use crate::workspace::Tab;
+
+#[component]
+pub fn TabStrip() -> Html {
+    let ui = use_ui();
+    let (route, shown) = (ui.route(), ui.pane());
+    let tabs = ui.workspace.borrow().tabs.clone();
+    let strip = use_node_ref();
+    use_effect_with(
+        (shown.as_ref().map(|pane| pane.id), strip.clone()),
+        |(_, strip)| {
+            let current = strip
+                .cast::<web_sys::Element>()
+                .and_then(|strip| strip.query_selector(".tab.current").ok()?);
+            current.inspect(|tab| tab.scroll_into_view_with_bool(false));
+        },
+    );
+    if ui.accounts().is_empty() {
+        return Html::default();
+    }
+    let current = |is: bool| is.then_some("page");
+    let on_access = matches!(route, Route::Access { .. });
+    let on_pods = shown.is_none() && !on_access && route != Route::Explain;
+    let access = ui.cluster().map(|cluster| Route::Access {
+        cluster: cluster.name.clone(),
+        namespace: route.namespace().map(Into::into),
+    });
+    let tab = |tab: Tab| {
+        let is_shown = shown.as_ref() == Some(&tab.current);
+        let pod = Some(tab.current.state().spec.target.pod.clone()).filter(|pod| !pod.is_empty());
+        let pod = pod.unwrap_or_else(|| "Shared shell".into());
+        let (health, words) = status(&tab.current);
+        let title = format!("{} · {pod} · {words}", tab.current.account.cluster.title());
+        let note = match tab.panes.len() {
+            1 if ui.accounts().len() > 1 => tab.current.account.cluster.title().to_owned(),
+            1 => String::new(),
+            count => format!("+{}", count - 1),
+        };
+        html! {
+            <div key={tab.id} class={classes!("tab", is_shown.then_some("current"))}>
+                <button type="button" class={classes!("state", health)} {title} aria-current={current(is_shown)}
+                    onclick={ui.on(move |app| app.show(&tab.current))}>
+                    {text("span", "name", pod.clone())}{text("small", "", note)}
+                </button>
+                {icon_button(glyph::CLOSE, format!("Close {pod}"), ui.on(move |app| tab.panes.iter().for_each(|pane| app.close(pane))))}
+            </div>
+        }
+    };
+    html! {
+        <nav ref={strip} class="tabs" aria-label="Pages and terminals">
+            <a class={classes!("tab", on_pods.then_some("current"))} aria-current={current(on_pods)} href={ui.pods_route().href()}>{"Pods"}</a>
+            if let Some(access) = access {
+                <a class={classes!("tab", on_access.then_some("current"))} aria-current={current(on_access)} href={access.href()}>{"Access"}</a>
+            }
+            <>{for tabs.into_iter().map(tab)}</>
+        </nav>
+    }
+}
+
+/// Every tab's terminals. Those that are not on show are hidden, not removed.
+#[component]
+pub fn Tabs() -> Html {
+    let ui = use_ui();
+    let shown = ui.pane();
+    let tabs = ui.workspace.borrow().tabs.clone();
+    let tab = |tab: Tab| {
+        let panes = tab.panes.iter().map(|pane| html! { <PaneView key={pane.id} pane={pane.clone()} split={tab.panes.len() > 1} /> });
+        html! {
+            <div key={tab.id} class={classes!("panes", tab.stacked.then_some("stacked"))} hidden={shown.as_ref() != Some(&tab.current)}>
+                {for panes}
+            </div>
+        }
+    };
+    html! {
+        <>
+            if shown.is_some() {
+                {text("h1", "unseen", "Terminals")}
+            }
+            <>{for tabs.into_iter().map(tab)}</>
+        </>
+    }
+}

@@ -1,0 +1,35 @@
+//! Numbers as people say them.
+
+/// A length of time, in its one or two largest units.
+pub fn span(seconds: i64) -> String {
+    match seconds.max(0) {
+        s @ ..60 => format!("{s} s"),
+        s @ ..3600 => format!("{} min", s / 60),
+        s @ ..172_800 if s % 3600 >= 60 => format!("{} h {} min", s / 3600, s % 3600 / 60),
+        s @ ..172_800 => format!("{} h", s / 3600),
+        s => format!("{} days", s / 86_400),
+    }
+}
+
+/// An amount of data.
+pub fn bytes(count: u64) -> String {
+    match count {
+        ..10_000 => format!("{count} bytes"),
+        10_000..10_000_000 => format!("{} kB", count / 1000),
+        _ => format!("{} MB", count / 1_000_000),
+    }
+}
+
+/// A count and its noun.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn spans() {
+        let said = [-5, 59, 60, 3600, 3720, 172_800].map(super::span);
+        assert_eq!(said, ["0 s", "59 s", "1 min", "1 h", "1 h 2 min", "2 days"]);
+    }
+}
