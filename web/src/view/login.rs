@@ -191,7 +191,7 @@ fn TokenForm(ClusterProps { cluster }: &ClusterProps) -> Html {
             <button class="primary" aria-busy={busy.to_string()}>
                 {match (*busy, account.is_some()) { (true, _) => "Checking…", (_, true) => "Use this token", _ => "Sign in" }}
             </button>
-            {refusal.as_ref().map(refusal_view)}
+            {refusal.as_ref().map(refusal_view).unwrap_or_default()}
             <div>{text("p", "hint", "This command prints a token:")}{snippet(command)}</div>
             {text("p", "hint", format!("The token stays in this browser tab, and is sent only to {destination}."))}
         </form>

@@ -1,4 +1,8 @@
 //! The components. They draw the [`App`], and hold only the state of forms.
+//!
+//! Yew pairs old and new children from the end, and an `Option` or a `for` is
+//! not one child but any number. So one that follows an element with state,
+//! such as a field, is made a single `Html`, or that element would be remade.
 
 mod access;
 mod diagnosis;

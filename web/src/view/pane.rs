@@ -88,7 +88,7 @@ pub fn PaneView(PaneProps { pane, split }: &PaneProps) -> Html {
             }
             <div class="stage">
                 <div ref={screen} class={classes!("screen", pane.is_guest().then_some("follows"), replaced.then_some("replaced"))} />
-                {cover}
+                {cover.unwrap_or_default()}
             </div>
             if !replaced {
                 {pane_bars::prompt(&ui, pane, Callback::from(move |_| show_details.set(true)))}
