@@ -17,9 +17,9 @@ use crate::runtime::stdio::{End, Ends, Output, Size, Wanted};
 /// A real runtime is slow enough that a size sent right after the handshake arrives
 /// before the command starts. This one is not, so it waits for the size.
 const FIRST_SIZE: Duration = Duration::from_millis(250);
-/// What a real runtime's buffers take from a process whose client has left.
-/// After that its writes block.
-const UNREAD_OUTPUT: usize = 96 * 1024;
+/// Output is still taken for a while from a process whose client has left. Then its
+/// writes block, as they do when a real runtime's buffers are full.
+const UNREAD_OUTPUT: usize = 32 * 1024;
 /// More reads than it takes to empty a terminal.
 const LAST_READS: usize = 8;
 

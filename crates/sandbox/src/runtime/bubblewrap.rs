@@ -4,6 +4,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
+use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -107,7 +108,8 @@ pub fn command(
 
 impl Report {
     /// The container's first process, once it runs the container's command or has ended.
-    pub async fn first_process(mut self, program: &Path) -> Result<u32> {
+    /// `bubblewrap` is the id of the process that was spawned.
+    pub async fn first_process(mut self, bubblewrap: u32) -> Result<u32> {
         drop(self.passed);
         let mut report = Vec::new();
         self.receiver.read_to_end(&mut report).await?;
@@ -118,17 +120,23 @@ impl Report {
             .context("bubblewrap named no process")?;
         // The report comes before the mounts are made. Until the process has become the
         // container's command, joining it would show this machine's files.
-        let program = program.canonicalize()?;
-        while std::fs::read_link(format!("/proc/{pid}/exe")).map_or_else(
-            |error| error.kind() == std::io::ErrorKind::PermissionDenied && is_alive(pid),
-            |running| running == program,
-        ) {
+        while is_still(pid, bubblewrap) {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
         Ok(pid.try_into()?)
     }
 }
 
-fn is_alive(pid: u64) -> bool {
-    std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+/// Whether the process `pid` still runs the same executable as `bubblewrap`, its parent.
+fn is_still(pid: u64, bubblewrap: u32) -> bool {
+    let executable = |pid: u64| fs::read_link(format!("/proc/{pid}/exe"));
+    match (executable(pid), executable(bubblewrap.into())) {
+        (Ok(own), Ok(parents)) => own == parents,
+        // A process hides this while it changes its rights, and once it has ended.
+        (Err(error), _) if error.kind() == io::ErrorKind::PermissionDenied => {
+            fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+        }
+        (Ok(own), Err(_)) => own.ends_with("bwrap"),
+        (Err(_), _) => false,
+    }
 }

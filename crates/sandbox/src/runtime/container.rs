@@ -112,7 +112,8 @@ impl Container {
                     bubblewrap::command(program, &root, image, &spec, &mark)?;
                 let ends = Ends::connect(&mut command, wanted, Path::new(HOST_PTMX))?;
                 let child = spawn(command)?;
-                anyhow::Ok((report.first_process(program).await?, child, ends))
+                let outer = child.id().context("the process has no id")?;
+                anyhow::Ok((report.first_process(outer).await?, child, ends))
             } else {
                 let mut command = unconfined::command(&root, image, &mut spec, &mark)?;
                 let ends = Ends::connect(&mut command, wanted, Path::new(HOST_PTMX))?;

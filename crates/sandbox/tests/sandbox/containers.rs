@@ -78,6 +78,23 @@ fn a_client_that_does_not_read_stalls_the_writer_and_loses_nothing() {
 }
 
 #[test]
+fn a_terminal_loses_none_of_its_last_output() {
+    let expected: String = (1..=20_000).map(|number| format!("{number}\r\n")).collect();
+    for protocol in [V5, V4] {
+        let ending = SHARED
+            .cluster
+            .terminal(protocol, "test-pod", &["sh", "-c", "seq 20000 | cat"])
+            .finish();
+        assert!(
+            ending.stdout == expected,
+            "{} of {} bytes came",
+            ending.stdout.len(),
+            expected.len()
+        );
+    }
+}
+
+#[test]
 fn attach_joins_the_first_process() {
     let cluster = &SHARED.cluster;
     let container =

@@ -182,22 +182,6 @@ fn kubectl_passes_megabytes_both_ways_and_the_end_of_input() {
 }
 
 #[test]
-fn a_terminal_loses_none_of_its_last_output() {
-    let expected: String = (1..=50_000).map(|number| format!("{number}\r\n")).collect();
-    for protocol in [V5, V4] {
-        let ending = CLUSTER
-            .terminal(protocol, "test-pod", &["seq", "50000"])
-            .finish();
-        assert!(
-            ending.stdout == expected,
-            "{} of {} bytes came",
-            ending.stdout.len(),
-            expected.len()
-        );
-    }
-}
-
-#[test]
 fn a_container_that_does_not_run_takes_no_exec() {
     let container =
         serde_json::json!({"name": "main", "image": "localhost/busybox:1", "command": ["nope"]});

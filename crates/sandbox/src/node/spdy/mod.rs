@@ -138,3 +138,28 @@ async fn send(
     tokio::time::sleep(LINGER).await;
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::AsyncReadExt;
+
+    use super::*;
+    use crate::node::streams;
+
+    #[tokio::test]
+    async fn a_ping_is_sent_back() {
+        let ping = [0x80, 3, 0, 6, 0, 0, 0, 4, 0, 0, 0, 9];
+        let (mut peer, socket) = tokio::io::duplex(64);
+        let wanted = Wanted {
+            stdin: false,
+            stdout: true,
+            stderr: false,
+            tty: false,
+        };
+        tokio::spawn(serve(socket, wanted, streams::pair().0));
+        peer.write_all(&ping).await.unwrap();
+        let mut answer = [0; 12];
+        peer.read_exact(&mut answer).await.unwrap();
+        assert_eq!(answer, ping);
+    }
+}
