@@ -11,12 +11,12 @@ use porthole_protocol::session::{self, FromGateway};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_tungstenite::tungstenite::{self, Message};
 
-use super::access::{Rights, Verdict, identify};
+use super::access::identify;
 use super::credential::Credential;
 use super::greeting::{Accepted, greet};
+use super::guest::Vetting;
 use super::limits::Limits;
-use super::link::{Effect, Link, Pass, Poll};
-use super::session::Session;
+use super::link::{Effect, Link, Poll};
 use super::sign_in::{Presence, SignIn};
 use super::{lock, process};
 use crate::caller::Caller;
@@ -120,7 +120,7 @@ impl Connection {
                 Ok(Message::Binary(bytes)) => lock(&self.link).data(&bytes).map(|()| None),
                 // After a close, one more read sends the answer to it.
                 Ok(_) => continue,
-                Err(error) => Err(read_failure(&error, self.limits())),
+                Err(error) => return read_failure(&error, self.limits()),
             };
             match handled {
                 Ok(Some(effect)) => self.perform(effect),
@@ -139,7 +139,7 @@ impl Connection {
                 self.gateway.tasks.spawn(running);
             }
             Effect::Vet(session, pass) => {
-                let guest = Guest {
+                let guest = Vetting {
                     upstream,
                     credential: self.credential.clone(),
                     presence: self.presence.clone(),
@@ -147,7 +147,7 @@ impl Connection {
                 };
                 let recheck = self.limits().recheck;
                 tokio::spawn(async move {
-                    let vetting = guest.vet(&session, &pass, recheck);
+                    let vetting = guest.run(&session, &pass, recheck);
                     pass.unwanted.run_until_cancelled(vetting).await
                 });
             }
@@ -228,36 +228,6 @@ impl Connection {
     }
 }
 
-/// Someone who has asked to watch.
-struct Guest {
-    upstream: Upstream,
-    credential: Arc<Credential>,
-    presence: Arc<Presence>,
-    name: Option<String>,
-}
-
-impl Guest {
-    /// Getting in takes a yes from the cluster, and being sent away takes a no.
-    async fn vet(&self, session: &Session, pass: &Pass, recheck: Duration) {
-        let mut rights = Rights::new(&self.upstream, &session.request.target);
-        let denial = loop {
-            match rights.check(&self.credential.caller).await {
-                Verdict::Allowed if pass.granted.set(()).is_ok() => {
-                    tracing::info!(session = session.id, guest = self.name, "a guest may watch");
-                    self.presence.wake.notify_one();
-                }
-                Verdict::Denied(failure) => break failure,
-                Verdict::Unknown(failure) if pass.granted.get().is_none() => break failure,
-                Verdict::BadToken => return self.credential.refuse(),
-                Verdict::Allowed | Verdict::Unknown(_) => {}
-            }
-            sleep(recheck).await;
-        };
-        pass.denied.get_or_init(|| denial);
-        self.presence.wake.notify_one();
-    }
-}
-
 /// A frame as the WebSocket library wants it.
 pub fn to_wire(message: session::Message) -> Message {
     match message {
@@ -266,12 +236,12 @@ pub fn to_wire(message: session::Message) -> Message {
     }
 }
 
-/// What to tell a peer whose message could not be read.
-pub fn read_failure(error: &tungstenite::Error, limits: &Limits) -> Failure {
-    if let tungstenite::Error::Capacity(_) = error {
-        let most = limits.max_frame;
-        let message = format!("a message may have {most} bytes; --session-max-frame raises that");
-        return Failure::gateway(Refusal::Limit, message);
-    }
-    Failure::gateway(Refusal::BadRequest, "a message is not valid WebSocket")
+/// What to tell a peer whose message could not be read, unless the link broke.
+pub fn read_failure(error: &tungstenite::Error, limits: &Limits) -> Option<Failure> {
+    let tungstenite::Error::Capacity(_) = error else {
+        return None;
+    };
+    let most = limits.max_frame;
+    let message = format!("a message may have {most} bytes; --session-max-frame raises that");
+    Some(Failure::gateway(Refusal::Limit, message))
 }

@@ -22,7 +22,7 @@ use crate::socket::Socket;
 use crate::upstream::Upstream;
 
 /// The most sockets whose callers have not been accepted.
-const LOBBY: usize = 512;
+pub const LOBBY: usize = 512;
 /// How long a caller may take to say hello.
 const HELLO_WAIT: Duration = Duration::from_secs(5);
 /// How long the cluster may take to judge a new token.
@@ -100,7 +100,10 @@ pub async fn greet(
 async fn read_hello(gateway: &Gateway, socket: &mut Socket) -> Result<Hello, Failure> {
     let frame = match socket.next().await {
         Some(Ok(Message::Text(text))) => serde_json::from_str(&text).ok(),
-        Some(Err(error)) => return Err(read_failure(&error, &gateway.config.sessions)),
+        Some(Err(error)) => {
+            let failure = read_failure(&error, &gateway.config.sessions);
+            return Err(failure.unwrap_or_else(|| bad("the socket broke before its hello")));
+        }
         _ => None,
     };
     // A parser's error could quote the secret.

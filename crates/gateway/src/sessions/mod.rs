@@ -14,6 +14,7 @@ mod connection;
 mod credential;
 mod exec;
 mod greeting;
+mod guest;
 mod hang_up;
 mod input;
 mod limits;
@@ -24,6 +25,8 @@ mod quota;
 mod registry;
 mod session;
 mod sign_in;
+#[cfg(test)]
+mod tests;
 mod viewer;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

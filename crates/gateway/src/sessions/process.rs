@@ -189,10 +189,12 @@ async fn forbidden(
     let mut rights = Rights::new(upstream, &session.request.target);
     loop {
         sleep(limits.recheck).await;
-        let credential = sign_in.credential();
-        if credential.locked_since().is_some() {
+        // A check that falls in a lock is made as soon as that ends.
+        let mut credentials = sign_in.credential.subscribe();
+        let good = credentials.wait_for(|credential| credential.locked_since().is_none());
+        let Ok(credential) = good.await.map(|credential| credential.clone()) else {
             continue;
-        }
+        };
         match Box::pin(rights.check(&credential.caller)).await {
             Verdict::Denied(failure) => return failure,
             Verdict::BadToken => credential.refuse(),

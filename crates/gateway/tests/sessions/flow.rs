@@ -10,7 +10,7 @@ async fn a_terminal_that_stops_parsing_holds_up_nothing_and_then_skips() {
     let (flooded, other) = (tab.shell().await, tab.shell().await);
     let seconds = unique();
     tab.terminal(flooded).stalled = true;
-    tab.type_in(flooded, &format!("seq 60000; sleep {seconds}\r"))
+    tab.type_in(flooded, &format!("seq 60000 | cat; sleep {seconds}\r"))
         .await;
     eventually("the flood is over", || {
         setup.is_sleeping("test-pod", &seconds)
@@ -55,7 +55,7 @@ async fn a_reconnection_inside_the_buffer_replays_more_than_a_scrollback() {
     let mut tab = setup.tab("test-sa").await;
     let file = format!("/tmp/go-{}", unique());
     let command = tab.command(&format!(
-        "until [ -e {file} ]; do sleep 0.1; done; seq 30000"
+        "until [ -e {file} ]; do sleep 0.1; done; seq 30000 | cat"
     ));
     tab.id(command).await;
     tab.cut();
@@ -99,7 +99,7 @@ async fn a_megabyte_paste_arrives_whole_and_blocks_no_other_terminal() {
 async fn a_snapshot_longer_than_the_window_arrives_whole() {
     let setup = Setup::new(&[]).await;
     let mut old = setup.tab("test-sa").await;
-    let wide = r#"for n in $(seq 3000); do printf '%070d\n' $n; done; echo last; read _"#;
+    let wide = r#"printf '%070d\n' $(seq 3000) | cat; echo last; read _"#;
     let command = old.command(wide);
     old.sees(command, "last\r\n").await;
     let mut new = old.twin(&setup.gateway, &old.token).await;

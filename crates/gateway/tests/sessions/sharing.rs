@@ -105,7 +105,7 @@ async fn a_slow_guest_does_not_slow_the_owner_and_guests_are_limited() {
     let second = guest.client.watch(&key);
     assert_eq!(code(&guest.ended(second).await), Some(Refusal::Limit));
 
-    owner.client.input(shell, b"seq 50000; exit 5\r");
+    owner.client.input(shell, b"seq 50000 | cat; exit 5\r");
     assert_eq!(owner.ended(shell).await, End::Exited(5));
     assert_eq!(owner.closed(shell).await, None);
     assert_eq!(guest.ended(stream).await, End::Exited(5));

@@ -3,7 +3,7 @@
 mod requests;
 
 use std::collections::VecDeque;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use porthole_protocol::failure::Failure;
 use porthole_protocol::launch::End;
@@ -14,6 +14,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::access::Identity;
 use super::attachment::{Attachment, Next};
 use super::credential::Credential;
+use super::guest::Pass;
 use super::output::SCROLLBACK;
 use super::quota::Slot;
 use super::registry::Registry;
@@ -27,17 +28,6 @@ pub enum Effect {
     Start(Arc<Session>),
     /// Check the caller's right to watch this session, and keep checking.
     Vet(Arc<Session>, Arc<Pass>),
-}
-
-/// What the cluster has said of a guest.
-#[derive(Default)]
-pub struct Pass {
-    /// Set when they are first allowed.
-    pub granted: OnceLock<()>,
-    /// Set when they are not, or no longer.
-    pub denied: OnceLock<Failure>,
-    /// Cancelled when they have left.
-    pub unwanted: CancellationToken,
 }
 
 enum Stream {
@@ -156,6 +146,11 @@ impl Link {
             }
         }
         Poll::Wait(wake_at)
+    }
+
+    /// Whether the client has opened a later socket, so that this one's frames are stale.
+    fn is_superseded(&self) -> bool {
+        self.presence.superseded.is_cancelled()
     }
 
     /// Whether any session that this socket owns has yet to be closed.

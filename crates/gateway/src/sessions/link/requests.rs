@@ -8,8 +8,9 @@ use porthole_protocol::launch::Program;
 use porthole_protocol::session::{Data, FromClient, FromGateway, Kind, Position, StreamId};
 use porthole_protocol::target::{Target, is_name};
 
-use super::{Effect, Guest, Link, Pass, Stream};
+use super::{Effect, Guest, Link, Stream};
 use crate::sessions::attachment::{Attachment, not_shared};
+use crate::sessions::guest::Pass;
 use crate::sessions::output::Output;
 use crate::sessions::random_text;
 use crate::sessions::registry::SPARE;
@@ -24,7 +25,7 @@ impl Link {
         let data = Data::parse(message)
             .filter(|data| data.kind == Kind::Input)
             .ok_or_else(|| malformed("a binary message must be an input frame"))?;
-        let allowed = self.credential.locked_since().is_none();
+        let allowed = self.credential.locked_since().is_none() && !self.is_superseded();
         match self.attachment(data.stream) {
             Some(attachment) if allowed => attachment.input(data).map_err(malformed),
             _ => Ok(()),
@@ -35,11 +36,14 @@ impl Link {
     pub fn control(&mut self, text: &str) -> Result<Option<Effect>, Failure> {
         let frame = serde_json::from_str(text)
             .map_err(|error| malformed(&format!("a control frame cannot be read: {error}")))?;
-        if self.outbox.len() >= MAX_ANSWERS {
+        // Only streams that await the answer to `close` can be past the limit on streams.
+        let closing = self.streams.len().saturating_sub(self.max_streams());
+        if self.outbox.len() + closing >= MAX_ANSWERS {
             let message = format!("{MAX_ANSWERS} answers are waiting for the client to read them");
             return Err(Failure::gateway(Refusal::Limit, message));
         }
         match frame {
+            _ if self.is_superseded() => {}
             FromClient::Hello(_) => return Err(malformed("hello comes only once")),
             FromClient::Ping => self.outbox.push_back(FromGateway::Heartbeat),
             FromClient::List => self.list(),
@@ -95,7 +99,7 @@ impl Link {
         start: impl FnOnce(&mut Self) -> Result<Option<Effect>, Failure>,
     ) -> Option<Effect> {
         self.remove(stream);
-        let most = self.registry.limits.max_sessions_per_user + SPARE;
+        let most = self.max_streams();
         let started = if self.streams.len() < most {
             start(self)
         } else {
@@ -220,9 +224,7 @@ impl Link {
         };
         let reason = "the session's owner closed it";
         session.stop(Failure::gateway(Refusal::SessionEnded, reason));
-        if self.streams.len() < MAX_ANSWERS + self.registry.limits.max_sessions_per_user {
-            self.streams.push_back((stream, Stream::Closing(session)));
-        }
+        self.streams.push_back((stream, Stream::Closing(session)));
     }
 
     fn list(&mut self) {
@@ -244,6 +246,10 @@ impl Link {
                            restarted, or the token is another user's";
             Failure::gateway(Refusal::UnknownSession, message)
         })
+    }
+
+    fn max_streams(&self) -> usize {
+        self.registry.limits.max_sessions_per_user + SPARE
     }
 
     fn holder(&self, stream: StreamId) -> Holder {

@@ -144,6 +144,15 @@ impl Client {
         found.map_or(0, Stream::queued_input)
     }
 
+    /// Stops or restarts the sending of queued input, as when the user must
+    /// first agree to keys typed in an outage. To throw them away instead,
+    /// detach and resume.
+    pub fn hold_input(&mut self, stream: StreamId, held: bool) {
+        if let Some(stream) = self.stream(stream) {
+            stream.held = held;
+        }
+    }
+
     /// Sets the terminal's size.
     pub fn resize(&mut self, stream: StreamId, size: Size) {
         let Some(found) = self.stream(stream).filter(|found| found.in_control()) else {

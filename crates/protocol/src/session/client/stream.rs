@@ -57,6 +57,8 @@ pub(super) struct Stream {
     /// Whether this socket has granted it.
     pub(super) attached: bool,
     pub(super) ended: bool,
+    /// Whether input is queued but not sent.
+    pub(super) held: bool,
     /// The `share` requests that have no answer yet.
     pub(super) shares: VecDeque<bool>,
     /// Unacknowledged input, the offset of its start, and how much is sent.
@@ -82,6 +84,7 @@ impl Stream {
             asked: false,
             attached: false,
             ended: false,
+            held: false,
             shares: VecDeque::new(),
             input: VecDeque::new(),
             input_offset: 0,
@@ -177,7 +180,7 @@ impl Stream {
         let end = (start + frame.min(INPUT_FRAME))
             .min(self.input.len())
             .min(limits.input_window as usize);
-        if !self.attached || !self.in_control() || end <= start {
+        if !self.attached || self.held || !self.in_control() || end <= start {
             return None;
         }
         self.input_sent = end;

@@ -1,0 +1,320 @@
+//! The real client and the real link, over a network that breaks at any byte.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use porthole_protocol::launch::{End, Program};
+use porthole_protocol::session::{Client, Event, Message, StreamEvent, StreamId};
+use porthole_screen::Screen;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use tokio::time::Instant;
+
+use super::{SIZE, credential, hello_in, link, registry, target};
+use crate::sessions::link::{Effect, Link, Poll};
+use crate::sessions::output::SCROLLBACK;
+use crate::sessions::registry::Registry;
+use crate::sessions::session::Session;
+use crate::sessions::viewer::WINDOW;
+
+const TERMINALS: usize = 2;
+
+/// One direction of a socket. A message arrives when its last byte does.
+#[derive(Default)]
+struct Pipe {
+    messages: VecDeque<Message>,
+    arrived: usize,
+}
+
+impl Pipe {
+    fn carry(&mut self, bytes: usize) -> Vec<Message> {
+        let length = |message: &Message| match message {
+            Message::Text(text) => text.len(),
+            Message::Binary(bytes) => bytes.len(),
+        };
+        self.arrived += bytes;
+        let mut whole = Vec::new();
+        while let Some(message) = self.messages.pop_front_if(|m| length(m) <= self.arrived) {
+            self.arrived -= length(&message);
+            whole.push(message);
+        }
+        if self.messages.is_empty() {
+            self.arrived = 0;
+        }
+        whole
+    }
+}
+
+#[derive(Default)]
+struct Socket {
+    up: Pipe,
+    down: Pipe,
+    link: Option<Link>,
+}
+
+/// One terminal, and its process.
+#[derive(Default)]
+struct Terminal {
+    session: Option<Arc<Session>>,
+    typed: Vec<u8>,
+    read: Vec<u8>,
+    printed: Vec<u8>,
+    /// How much of that the terminal has been shown, or told that it skipped.
+    reached: usize,
+    snapshots: usize,
+    unparsed: usize,
+    /// How much of that came as output.
+    unparsed_output: usize,
+    /// The last snapshot, and the output since.
+    drawn: Vec<u8>,
+    end: Option<End>,
+}
+
+#[derive(Debug, Clone)]
+enum Action {
+    Type(usize, usize),
+    Read(usize),
+    Print(usize, usize),
+    Parse(usize, usize),
+    CarryUp(usize),
+    CarryDown(usize),
+    /// The client reconnects. The gateway learns that the old socket is gone, or does not.
+    Reconnect {
+        noticed: bool,
+    },
+    /// A socket that the client gave up delivers some of what it was sent.
+    CarryStale(prop::sample::Index, usize),
+}
+
+fn action() -> impl Strategy<Value = Action> {
+    let terminal = || 0..TERMINALS;
+    let bytes = || prop_oneof![3 => 1..200usize, 2 => 1..40_000usize];
+    prop_oneof![
+        2 => (terminal(), bytes()).prop_map(|(t, n)| Action::Type(t, n)),
+        2 => terminal().prop_map(Action::Read),
+        3 => (terminal(), bytes()).prop_map(|(t, n)| Action::Print(t, n)),
+        2 => (terminal(), bytes()).prop_map(|(t, n)| Action::Parse(t, n)),
+        6 => bytes().prop_map(Action::CarryUp),
+        6 => bytes().prop_map(Action::CarryDown),
+        2 => any::<bool>().prop_map(|noticed| Action::Reconnect { noticed }),
+        1 => (any::<prop::sample::Index>(), bytes()).prop_map(|(s, n)| Action::CarryStale(s, n)),
+    ]
+}
+
+/// Appends `count` bytes of text in which every place can be told from every other.
+fn more(text: &mut Vec<u8>, count: usize) -> Vec<u8> {
+    let lines =
+        (text.len() / 40..).flat_map(|n| format!("\x1b[3{}m€{n:030}\r\n", n % 8).into_bytes());
+    let added: Vec<u8> = lines.skip(text.len() % 40).take(count).collect();
+    text.extend(&added);
+    added
+}
+
+struct World {
+    registry: Arc<Registry>,
+    client: Client,
+    /// The last is the client's. The others are half open.
+    sockets: Vec<Socket>,
+    terminals: [Terminal; TERMINALS],
+    now: Instant,
+}
+
+impl World {
+    fn new(buffer: &str) -> Self {
+        let mut client = Client::new("c", "secret", "client");
+        for _ in 0..TERMINALS {
+            let program = Program {
+                command: Some("run-once".into()),
+                windows: false,
+            };
+            client.open(target(), program, SIZE);
+        }
+        client.connected(0);
+        Self {
+            registry: registry(&["--session-buffer", buffer]),
+            client,
+            sockets: vec![Socket::default()],
+            terminals: Default::default(),
+            now: Instant::now(),
+        }
+    }
+
+    fn act(&mut self, action: Action) {
+        let stream = |index: usize| index as StreamId + 1;
+        let current = self.sockets.len() - 1;
+        match action {
+            Action::Type(index, count) => {
+                let keys = more(&mut self.terminals[index].typed, count);
+                assert!(self.client.input(stream(index), &keys));
+            }
+            Action::Read(index) => {
+                let terminal = &mut self.terminals[index];
+                let input = terminal.session.as_ref().and_then(|s| s.take_input());
+                terminal.read.extend(input.unwrap_or_default());
+            }
+            Action::Print(index, count) => {
+                let terminal = &mut self.terminals[index];
+                if let Some(session) = &terminal.session {
+                    session.print(&more(&mut terminal.printed, count));
+                }
+            }
+            Action::Parse(index, count) => {
+                let terminal = &mut self.terminals[index];
+                let count = count.min(terminal.unparsed);
+                terminal.unparsed -= count;
+                terminal.unparsed_output = terminal.unparsed_output.min(terminal.unparsed);
+                self.client.parsed(stream(index), count);
+            }
+            Action::CarryUp(count) => self.carry_up(current, count),
+            Action::CarryStale(which, count) => self.carry_up(which.index(current + 1), count),
+            Action::CarryDown(count) => {
+                for message in self.sockets[current].down.carry(count) {
+                    self.client.received(message, 0);
+                }
+            }
+            Action::Reconnect { noticed } => {
+                self.sockets.truncate(current + usize::from(!noticed));
+                self.sockets.push(Socket::default());
+                self.client.connected(0);
+            }
+        }
+        self.settle();
+    }
+
+    fn carry_up(&mut self, socket: usize, count: usize) {
+        let socket = &mut self.sockets[socket];
+        for message in socket.up.carry(count) {
+            match (&mut socket.link, message) {
+                (None, Message::Text(text)) => {
+                    socket.link = Some(link(&self.registry, &hello_in(&text), credential("t")));
+                }
+                (None, Message::Binary(_)) => panic!("data came before the hello"),
+                (Some(link), Message::Binary(bytes)) => link.data(&bytes).unwrap(),
+                (Some(link), Message::Text(text)) => {
+                    if let Some(Effect::Start(session)) = link.control(&text).unwrap() {
+                        session.update(|state| state.running = true);
+                        let terminal =
+                            &mut self.terminals[session.request.opener.stream as usize - 1];
+                        assert!(terminal.session.replace(session).is_none(), "it ran twice");
+                    }
+                }
+            }
+        }
+    }
+
+    /// Lets both ends do all that they can without the network.
+    fn settle(&mut self) {
+        self.now += Duration::from_millis(7);
+        while let Some(event) = self.client.next_event() {
+            match event {
+                Event::Ready(_) => {}
+                Event::Stream(stream, event) => self.terminals[stream as usize - 1].take(event),
+                event => panic!("{event:?}"),
+            }
+        }
+        let socket = self.sockets.last_mut().unwrap();
+        socket
+            .up
+            .messages
+            .extend(std::iter::from_fn(|| self.client.next_message()));
+        while let Some(Poll::Send(message)) = socket.link.as_mut().map(|link| link.poll(self.now)) {
+            socket.down.messages.push_back(message);
+        }
+    }
+
+    /// With no more cuts, runs until `done`.
+    fn heal(&mut self, done: impl Fn(&Terminal) -> bool) {
+        for _ in 0..200 {
+            self.act(Action::CarryUp(1 << 20));
+            self.act(Action::CarryDown(1 << 20));
+            for index in 0..TERMINALS {
+                self.act(Action::Read(index));
+                self.act(Action::Parse(index, 1 << 20));
+            }
+            if self.terminals.iter().all(&done) {
+                return;
+            }
+        }
+        panic!("a stream is stuck");
+    }
+
+    /// Plays `actions`, has the processes exit, and checks what each end got.
+    fn play(buffer: &str, actions: Vec<Action>) -> [Terminal; TERMINALS] {
+        let mut world = Self::new(buffer);
+        actions.into_iter().for_each(|action| world.act(action));
+        world.heal(|t| t.session.is_some() && t.read.len() >= t.typed.len());
+        for session in world.terminals.iter().flat_map(|t| &t.session) {
+            session.update(|state| state.end = Some(End::Exited(7)));
+        }
+        world.heal(|terminal| terminal.end == Some(End::Exited(7)));
+        for terminal in &world.terminals {
+            assert!(terminal.read == terminal.typed, "input was lost or doubled");
+            assert_eq!(terminal.reached, terminal.printed.len());
+        }
+        world.terminals
+    }
+}
+
+impl Terminal {
+    fn take(&mut self, event: StreamEvent) {
+        match event {
+            StreamEvent::Output { bytes, .. } => {
+                assert!(
+                    self.printed[self.reached..].starts_with(&bytes),
+                    "output was lost or doubled"
+                );
+                self.reached += bytes.len();
+                self.unparsed += bytes.len();
+                self.unparsed_output += bytes.len();
+                assert!(self.unparsed_output <= WINDOW);
+                self.drawn.extend(bytes);
+            }
+            StreamEvent::Gap(bytes) => self.reached += bytes as usize,
+            StreamEvent::Snapshot { bytes, .. } => {
+                assert_eq!(self.unparsed, 0);
+                self.unparsed = bytes.len();
+                self.snapshots += 1;
+                self.drawn = bytes;
+            }
+            StreamEvent::Ended(end) => assert!(self.end.replace(end).is_none()),
+            StreamEvent::Attached(_) | StreamEvent::Viewers { .. } => {}
+            event => panic!("{event:?}"),
+        }
+    }
+}
+
+fn picture(bytes: &[u8]) -> Vec<u8> {
+    let mut screen = Screen::new(SIZE.cols, SIZE.rows, SCROLLBACK);
+    screen.feed(bytes);
+    screen.snapshot()
+}
+
+proptest! {
+    #![proptest_config(Config {
+        cases: 64,
+        rng_seed: RngSeed::Fixed(0x706f_7274),
+        failure_persistence: None,
+        ..Config::default()
+    })]
+
+    #[test]
+    fn every_byte_arrives_exactly_once(actions in prop::collection::vec(action(), 0..250)) {
+        for terminal in World::play("1MiB", actions) {
+            // Less than the scrollback holds is never skipped.
+            if terminal.printed.len() / 40 < SCROLLBACK {
+                prop_assert_eq!(terminal.snapshots, 0);
+                prop_assert!(terminal.drawn == terminal.printed);
+            }
+        }
+    }
+
+    #[test]
+    fn what_outruns_the_buffer_is_counted_and_the_screen_is_right(
+        actions in prop::collection::vec(action(), 0..250),
+    ) {
+        for terminal in World::play("8KiB", actions) {
+            prop_assert!(picture(&terminal.drawn) == picture(&terminal.printed));
+        }
+    }
+}
