@@ -62,16 +62,7 @@ async fn attempt(
 ) -> Result<(), Miss> {
     let mut socket = match exec::open(upstream, &sign_in.credential().caller, path).await {
         Ok((socket, _)) => socket,
-        Err(failure) => {
-            return match &failure {
-                // The pod is gone, and its processes with it.
-                Failure::Cluster { status: 404, body } if body.contains("\"NotFound\"") => Ok(()),
-                Failure::Cluster {
-                    status: 400..=404, ..
-                } => Err(Miss::Final(failure)),
-                _ => Err(Miss::Passing(failure)),
-            };
-        }
+        Err(failure) => return refused(failure),
     };
     let (mut output, mut status) = (Vec::new(), Vec::new());
     while output.len() + status.len() < MAX_BODY
@@ -92,4 +83,38 @@ async fn attempt(
         _ if output.is_empty() => Miss::Passing(unproven(why)),
         _ => Miss::Final(unproven(why)),
     })
+}
+
+/// What a refusal of the exec means for the processes.
+fn refused(failure: Failure) -> Result<(), Miss> {
+    match &failure {
+        // The API server has no such pod. A kubelet's 404 is plain text, and
+        // one that has just restarted gives it for pods that are running.
+        Failure::Cluster { status: 404, body } if body.contains("\"NotFound\"") => Ok(()),
+        Failure::Cluster {
+            status: 400..=403, ..
+        } => Err(Miss::Final(failure)),
+        _ => Err(Miss::Passing(failure)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_api_server_can_say_that_a_pod_is_gone() {
+        let judge = |status, body: &str| {
+            refused(Failure::Cluster {
+                status,
+                body: body.into(),
+            })
+        };
+        assert!(judge(404, r#"{"kind":"Status","reason":"NotFound"}"#).is_ok());
+        assert!(matches!(
+            judge(404, "pod does not exist"),
+            Err(Miss::Passing(_))
+        ));
+        assert!(matches!(judge(403, "forbidden"), Err(Miss::Final(_))));
+    }
 }
