@@ -73,7 +73,8 @@ const page = fs
   .replace("{{wasm}}", asset(/\.wasm$/))
   .replace("{{icon}}", asset(/\.svg$/));
 
-fs.rmSync(path.join(out, "assets"), { recursive: true, force: true });
+// After a quick build, a page that is loading may still want the old assets.
+if (small) fs.rmSync(path.join(out, "assets"), { recursive: true, force: true });
 fs.mkdirSync(path.join(out, "assets"), { recursive: true });
 for (const suffix of [".br", ".gz"]) fs.rmSync(path.join(out, `index.html${suffix}`), { force: true });
 for (const file of outputFiles) write(file.path, file.contents);

@@ -2,6 +2,7 @@
 //! from static hosting. None can hold a server address or a command.
 
 use porthole_protocol::target::{Target, encode};
+use serde::{Deserialize, Serialize};
 
 /// A place in the console.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -25,8 +26,50 @@ pub enum Route {
         cluster: String,
         key: Option<String>,
     },
+    /// `#/<cluster>/!<tool>/<namespace>[/<argument>…]`
+    Tool(ToolRoute),
     /// `#/<cluster>/<namespace>/<pod>[/<container>]`
     Shell(Target),
+}
+
+/// A page that stays open in a tab of its own, such as a pod's logs.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolRoute {
+    pub cluster: String,
+    /// Its name in `view::tools::TOOLS`.
+    pub tool: String,
+    pub namespace: String,
+    /// What it is about: for most tools, a pod and perhaps a container.
+    pub arguments: Vec<String>,
+}
+
+impl ToolRoute {
+    /// The page of `tool` for `target`.
+    pub fn of(tool: &str, target: Target) -> Self {
+        let Target {
+            cluster,
+            namespace,
+            pod,
+            container,
+        } = target;
+        let arguments = [pod].into_iter().chain(container).collect();
+        Self {
+            cluster,
+            tool: tool.into(),
+            namespace,
+            arguments,
+        }
+    }
+
+    /// The container that the first two arguments name.
+    pub fn target(&self) -> Target {
+        Target {
+            cluster: self.cluster.clone(),
+            namespace: self.namespace.clone(),
+            pod: self.arguments.first().cloned().unwrap_or_default(),
+            container: self.arguments.get(1).cloned(),
+        }
+    }
 }
 
 impl Route {
@@ -45,6 +88,12 @@ impl Route {
             ("!explain", ..) => Self::Explain,
             (_, Some("!access"), namespace) => Self::Access { cluster, namespace },
             (_, Some("!watch"), key) => Self::Watch { cluster, key },
+            (_, Some(tool), Some(namespace)) if tool.starts_with('!') => Self::Tool(ToolRoute {
+                cluster,
+                tool: tool[1..].into(),
+                namespace,
+                arguments: parts.collect(),
+            }),
             (_, Some(namespace), Some(pod)) => Self::Shell(Target {
                 cluster,
                 namespace: namespace.into(),
@@ -71,6 +120,15 @@ impl Route {
             Self::Pods { namespace, .. } => tail(namespace),
             Self::Access { namespace, .. } => format!("/!access{}", tail(namespace)),
             Self::Watch { key, .. } => format!("/!watch{}", tail(key)),
+            Self::Tool(page) => {
+                let parts = [&page.tool, &page.namespace]
+                    .into_iter()
+                    .chain(&page.arguments);
+                format!(
+                    "/!{}",
+                    parts.map(|part| encode(part)).collect::<Vec<_>>().join("/")
+                )
+            }
             Self::Shell(target) => format!(
                 "/{}/{}{}",
                 encode(&target.namespace),
@@ -88,6 +146,7 @@ impl Route {
             Self::Pods { cluster, .. }
             | Self::Access { cluster, .. }
             | Self::Watch { cluster, .. } => Some(cluster),
+            Self::Tool(page) => Some(&page.cluster),
             Self::Shell(target) => Some(&target.cluster),
         }
     }
@@ -96,6 +155,7 @@ impl Route {
     pub fn namespace(&self) -> Option<&str> {
         match self {
             Self::Pods { namespace, .. } | Self::Access { namespace, .. } => namespace.as_deref(),
+            Self::Tool(page) => Some(&page.namespace),
             Self::Shell(target) => Some(&target.namespace),
             _ => None,
         }
@@ -127,6 +187,7 @@ mod tests {
             "#/c/!access/ns",
             "#/c/!watch/k",
             "#/c/ns/p",
+            "#/c/!logs/ns/a%3Db/app",
             "#/a%2Fb/ns/p/app",
         ] {
             assert_eq!(Route::parse(link).href(), link);

@@ -3,6 +3,7 @@
 
 mod sign_in;
 mod terminals;
+mod tools;
 
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
@@ -15,7 +16,7 @@ pub use self::sign_in::Refusal;
 use crate::account::{Account, Stored};
 use crate::api::server_address;
 use crate::host::{self, Host, Keep};
-use crate::route::Route;
+use crate::route::{Route, ToolRoute};
 use crate::settings::Settings;
 use crate::workspace::Workspace;
 
@@ -38,6 +39,8 @@ pub struct App {
     pub gateway: bool,
     pub clusters: Vec<ClusterInfo>,
     pub workspace: RefCell<Workspace>,
+    /// The tools that are open, each in a tab.
+    tools: RefCell<Vec<ToolRoute>>,
     route: RefCell<Route>,
     accounts: RefCell<Vec<Rc<Account>>>,
     settings: RefCell<Settings>,
@@ -79,6 +82,7 @@ impl App {
             gateway,
             clusters,
             workspace: RefCell::default(),
+            tools: RefCell::new(host.load(Keep::ForTab, "tools").unwrap_or_default()),
             route: RefCell::new(Route::Home),
             accounts: RefCell::new(accounts),
             settings: RefCell::new(host.load(Keep::ForGood, "settings").unwrap_or_default()),
@@ -104,6 +108,9 @@ impl App {
 
     fn arrive(&self, route: Route) {
         self.route.replace(route.clone());
+        if let Route::Tool(page) = &route {
+            self.open_tool(page);
+        }
         self.show_terminal_of(route);
         self.host.changed();
     }

@@ -119,6 +119,7 @@ impl App {
             }
             self.workspace.borrow_mut().remove(pane);
         }
+        self.change_tools(|tools| tools.retain(|page| page.cluster != account.cluster.name));
         self.accounts
             .borrow_mut()
             .retain(|other| !Rc::ptr_eq(other, account));

@@ -17,6 +17,7 @@ mod picker;
 mod sessions;
 mod settings;
 mod tabs;
+mod tools;
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -114,7 +115,7 @@ pub fn Console(ConsoleProps { app }: &ConsoleProps) -> Html {
         (Route::Access { .. }, _, Some(account)) => {
             html! { <access::Access namespace={app.namespace(&account)} {account} /> }
         }
-        (Route::Shell(_) | Route::Watch { .. }, ..) => Html::default(),
+        (Route::Shell(_) | Route::Watch { .. } | Route::Tool(_), ..) => Html::default(),
         (_, Some(cluster), Some(account)) => {
             let namespace = app.namespace(&account);
             let key = format!("{}/{namespace}", cluster.name);
@@ -136,8 +137,9 @@ pub fn Console(ConsoleProps { app }: &ConsoleProps) -> Html {
                     <tabs::TabStrip />
                 </header>
                 <main>
-                    <div class="scroller" hidden={app.pane().is_some()}>{page}</div>
+                    <div class="scroller" hidden={app.pane().is_some() || app.tool().is_some()}>{page}</div>
                     <tabs::Tabs />
+                    <tools::Pages />
                 </main>
                 <frame::Notices />
                 {overlay}

@@ -163,6 +163,9 @@ fn head(ui: &Ui, pane: &Rc<Pane>) -> Html {
             }
             {company.map(|words| text("span", "badge", words))}
             <span class="tools">
+                if !pane.is_guest() {
+                    <span class="wide">{super::tools::buttons(ui, target)}</span>
+                }
                 {icon_button(glyph::SEARCH, "Find", run(Command::Find))}
                 if owns_session {
                     {icon_button(glyph::SHARE, "Share", on(pane, |pane| pane.change(|state| state.sharing = true)))}

@@ -15,21 +15,18 @@ pub fn TabStrip() -> Html {
     let (route, shown) = (ui.route(), ui.pane());
     let tabs = ui.workspace.borrow().tabs.clone();
     let strip = use_node_ref();
-    use_effect_with(
-        (shown.as_ref().map(|pane| pane.id), strip.clone()),
-        |(_, strip)| {
-            let current = strip
-                .cast::<web_sys::Element>()
-                .and_then(|strip| strip.query_selector(".tab.current").ok()?);
-            current.inspect(|tab| tab.scroll_into_view_with_bool(false));
-        },
-    );
+    use_effect_with((route.clone(), strip.clone()), |(_, strip)| {
+        let current = strip
+            .cast::<web_sys::Element>()
+            .and_then(|strip| strip.query_selector(".tab.current").ok()?);
+        current.inspect(|tab| tab.scroll_into_view_with_bool(false));
+    });
     if ui.accounts().is_empty() {
         return Html::default();
     }
     let current = |is: bool| is.then_some("page");
     let on_access = matches!(route, Route::Access { .. });
-    let on_pods = shown.is_none() && !on_access && route != Route::Explain;
+    let on_pods = shown.is_none() && ui.tool().is_none() && !on_access && route != Route::Explain;
     let access = ui.cluster().map(|cluster| Route::Access {
         cluster: cluster.name.clone(),
         namespace: route.namespace().map(Into::into),
@@ -62,6 +59,7 @@ pub fn TabStrip() -> Html {
                 <a class={classes!("tab", on_access.then_some("current"))} aria-current={current(on_access)} href={access.href()}>{"Access"}</a>
             }
             <>{for tabs.into_iter().map(tab)}</>
+            {super::tools::tabs(&ui)}
         </nav>
     }
 }

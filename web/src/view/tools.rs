@@ -1,0 +1,97 @@
+//! The tools: pages about a pod that stay open in tabs, beside the terminals.
+
+use std::rc::Rc;
+
+use porthole_protocol::target::Target;
+use yew::prelude::*;
+
+use super::parts::{glyph, icon_button, text};
+use super::{Ui, use_ui};
+use crate::account::Account;
+use crate::route::{Route, ToolRoute};
+
+/// A kind of page.
+pub struct Tool {
+    /// Its name in links.
+    pub name: &'static str,
+    pub title: &'static str,
+    /// The icon of its button, if it is offered for any container.
+    pub glyph: Option<&'static str>,
+    pub view: fn(ToolProps) -> Html,
+}
+
+/// Every tool. Opening one by its link must never change anything.
+pub const TOOLS: &[Tool] = &[];
+
+/// What a tool's page is given. It stays mounted while another tab is on show.
+#[derive(Clone, PartialEq, Properties)]
+pub struct ToolProps {
+    pub account: Rc<Account>,
+    pub page: ToolRoute,
+    pub shown: bool,
+}
+
+fn find(page: &ToolRoute) -> Option<&'static Tool> {
+    TOOLS.iter().find(|tool| tool.name == page.tool)
+}
+
+/// A button for each tool that applies to `target`. Tools need the gateway.
+pub fn buttons(ui: &Ui, target: &Target) -> Html {
+    let button = |tool: &Tool| {
+        let route = Route::Tool(ToolRoute::of(tool.name, target.clone()));
+        Some(icon_button(
+            tool.glyph?,
+            tool.title,
+            ui.on(move |app| app.go(route.clone())),
+        ))
+    };
+    TOOLS
+        .iter()
+        .filter(|_| ui.gateway)
+        .filter_map(button)
+        .collect()
+}
+
+/// The open tools' part of the tab strip.
+pub fn tabs(ui: &Ui) -> Html {
+    let tab = |page: ToolRoute| {
+        let (shown, href) = (
+            ui.tool().as_ref() == Some(&page),
+            Route::Tool(page.clone()).href(),
+        );
+        let title = find(&page).map_or("Unknown", |tool| tool.title);
+        let subject = page.arguments.first().unwrap_or(&page.namespace).clone();
+        html! {
+            <div key={href.clone()} class={classes!("tab", shown.then_some("current"))}>
+                <a {href} aria-current={shown.then_some("page")}>{text("small", "", title)}{text("span", "name", subject.clone())}</a>
+                {icon_button(glyph::CLOSE, format!("Close {title} {subject}"), ui.on(move |app| app.close_tool(&page)))}
+            </div>
+        }
+    };
+    ui.tools().into_iter().map(tab).collect()
+}
+
+/// Every open tool's page. Those that are not on show are hidden, not removed.
+#[component]
+pub fn Pages() -> Html {
+    let ui = use_ui();
+    let draw = |page: ToolRoute| {
+        let (account, key) = (
+            ui.account_of(&page.cluster)?,
+            Route::Tool(page.clone()).href(),
+        );
+        let shown = ui.tool().as_ref() == Some(&page);
+        let sorry = |words| html! { <div class="page">{text("h1", "", words)}</div> };
+        let view = match find(&page) {
+            None => sorry("This console has no such page"),
+            Some(_) if !ui.gateway => sorry("This page needs a gateway"),
+            Some(tool) => (tool.view)(ToolProps {
+                account,
+                page,
+                shown,
+            }),
+        };
+        Some(html! { <div {key} class="scroller" hidden={!shown}>{view}</div> })
+    };
+    ui.tools().into_iter().filter_map(draw).collect()
+}
