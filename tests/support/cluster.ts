@@ -5,9 +5,10 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { expect } from "@playwright/test";
-import { Process, provided, run } from "./programs.ts";
+import { Process, ROOT, provided, run } from "./programs.ts";
 
 export const NAMESPACE = "test-ns";
+const RBAC = "rbac.authorization.k8s.io/v1";
 
 export interface Rule {
   resources: string[];
@@ -93,18 +94,29 @@ export class Cluster {
   /** A new service account with just these rights, by a Role and a binding of the same name. */
   async user(rules: Rule[]): Promise<User> {
     const name = unique("user");
-    const [metadata, apiVersion] = [{ name }, "rbac.authorization.k8s.io/v1"];
-    await this.apply(
-      { apiVersion: "v1", kind: "ServiceAccount", metadata },
-      { apiVersion, kind: "Role", metadata, rules: rules.map((rule) => ({ apiGroups: [""], ...rule })) },
-      {
-        apiVersion,
-        kind: "RoleBinding",
-        metadata,
-        roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "Role", name },
-        subjects: [{ kind: "ServiceAccount", name, namespace: NAMESPACE }],
-      },
+    const role = { apiVersion: RBAC, kind: "Role", metadata: { name } };
+    await this.apply({ ...role, rules: rules.map((rule) => ({ apiGroups: [""], ...rule })) });
+    return this.#bound(name, [name]);
+  }
+
+  /** A new service account with just the Roles of these files in deploy/rbac. */
+  async userWith(...features: string[]): Promise<User> {
+    for (const feature of features) await this.kubectl(["apply", "-f", path.join(ROOT, `deploy/rbac/${feature}.yaml`)]);
+    return this.#bound(
+      unique("user"),
+      features.map((feature) => `porthole-${feature}`),
     );
+  }
+
+  async #bound(name: string, roles: string[]): Promise<User> {
+    const binding = (role: string): object => ({
+      apiVersion: RBAC,
+      kind: "RoleBinding",
+      metadata: { name: role === name ? name : `${name}-${role}` },
+      roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "Role", name: role },
+      subjects: [{ kind: "ServiceAccount", name, namespace: NAMESPACE }],
+    });
+    await this.apply({ apiVersion: "v1", kind: "ServiceAccount", metadata: { name } }, ...roles.map(binding));
     return { name, token: await this.token(name) };
   }
 

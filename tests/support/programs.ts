@@ -3,7 +3,11 @@
 import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
 import { once } from "node:events";
 import net from "node:net";
+import path from "node:path";
 import { expect } from "@playwright/test";
+
+/** The repository's root. */
+export const ROOT = path.resolve(import.meta.dirname, "../..");
 
 /** A path that `cargo xtask test` provides. */
 export function provided(name: string): string {
