@@ -79,6 +79,10 @@ pub struct Config {
     /// The limits and timers of sessions.
     #[command(flatten)]
     pub sessions: Limits,
+
+    /// Where previews of pods' ports are served, and their limits.
+    #[command(flatten)]
+    pub previews: crate::preview::Settings,
 }
 
 /// The form of the log.

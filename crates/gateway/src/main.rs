@@ -11,6 +11,7 @@ mod guard;
 mod kubeconfig;
 mod kubernetes;
 mod listener;
+mod preview;
 mod refusal;
 mod serve;
 mod sessions;

@@ -19,6 +19,7 @@ use tracing_subscriber::prelude::*;
 use crate::clusters::Clusters;
 use crate::config::{Config, LogFormat};
 use crate::listener::Listener;
+use crate::preview::{self, Previews};
 use crate::refusal::Refused;
 use crate::sessions::{self, Sessions};
 use crate::{assets, guard, kubernetes, socket};
@@ -34,6 +35,8 @@ pub struct Gateway {
     pub clusters: Clusters,
     /// The shells that it holds.
     pub sessions: Sessions,
+    /// The pods' ports that are open.
+    pub previews: Previews,
     /// Cancelled when the gateway is told to stop.
     pub shutdown: CancellationToken,
     /// The tasks that shutdown waits for.
@@ -53,6 +56,7 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
         sessions: Sessions::start(config.sessions),
         config,
         clusters,
+        previews: Previews::default(),
         shutdown: CancellationToken::new(),
         tasks: TaskTracker::new(),
     });
@@ -99,6 +103,7 @@ fn routes(gateway: &Arc<Gateway>) -> Router {
         .route("/config.json", get(site_config))
         .route(SOCKET_CHECK_PATH, get(socket_check))
         .route(porthole_protocol::session::PATH, get(sessions::handle))
+        .route(preview::api::PATH, axum::routing::post(preview::api::handle))
         .route("/clusters/{*rest}", any(kubernetes::handle))
         .fallback(assets::serve)
         .with_state(gateway.clone());
@@ -108,6 +113,11 @@ fn routes(gateway: &Arc<Gateway>) -> Router {
         .layer(middleware::from_fn_with_state(
             gateway.clone(),
             guard::guard,
+        ))
+        // Outermost, so that a preview's host serves none of the above.
+        .layer(middleware::from_fn_with_state(
+            gateway.clone(),
+            preview::door::intercept,
         ))
 }
 

@@ -124,7 +124,7 @@ async fn read_hello(gateway: &Gateway, socket: &mut Socket) -> Result<Hello, Fai
 /// A token that this sign-in already uses is not asked about again before its
 /// recheck is due, and gets in, locked, even when it is no longer good: its
 /// holder may still see how long the sessions wait, and sign out.
-async fn judge(
+pub async fn judge(
     registry: &Registry,
     upstream: &Upstream,
     hello: &Hello,

@@ -23,6 +23,7 @@ mod output;
 mod process;
 mod quota;
 mod registry;
+mod seat;
 mod session;
 mod sign_in;
 #[cfg(test)]
@@ -40,6 +41,7 @@ use porthole_protocol::session::SUBPROTOCOL;
 use tokio::time::Instant;
 
 pub use limits::Limits;
+pub use seat::{Over, Owner, Seat};
 
 use crate::caller::Caller;
 use crate::refusal::Refused;

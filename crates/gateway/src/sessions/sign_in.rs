@@ -158,6 +158,11 @@ impl SignIn {
         state.sockets.iter().for_each(|s| s.wake.notify_one());
     }
 
+    /// Whether a sign-out has begun.
+    pub fn is_signing_out(&self) -> bool {
+        lock(&self.state).signed_out.is_some()
+    }
+
     /// Once a sign-out is complete, how many processes may remain.
     pub fn signed_out(&self) -> Option<u32> {
         let remains = |s: &Arc<Session>| Some(u32::from(s.state().closed.as_ref()?.is_some()));

@@ -1,0 +1,133 @@
+//! What admits a visitor to one preview: tickets, the cookie and keys. No I/O.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use ring::digest::{SHA256, digest};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+/// How long a ticket is good for.
+const TICKET_LIFE: Duration = Duration::from_secs(60);
+/// How many tickets can wait to be used. One more voids the oldest.
+const TICKETS: usize = 8;
+
+/// 128 random bits in hexadecimal.
+pub fn random() -> String {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
+    format!("{:032x}", u128::from_be_bytes(bytes))
+}
+
+/// Secrets are compared as digests, so that timing tells nothing.
+#[derive(PartialEq)]
+struct Hashed(Vec<u8>);
+
+impl Hashed {
+    fn of(secret: impl AsRef<[u8]>) -> Self {
+        Self(digest(&SHA256, secret.as_ref()).as_ref().to_vec())
+    }
+}
+
+/// A key for programs other than the browser.
+pub struct Key {
+    /// Its public name, which is also how it begins.
+    pub id: String,
+    /// The end of its life.
+    pub expires: Instant,
+    /// Cancelled when it is revoked or expires, which cuts what it has open.
+    pub void: CancellationToken,
+    hashed: Hashed,
+}
+
+/// One preview's secrets.
+pub struct Passes {
+    cookie: String,
+    tickets: VecDeque<(Hashed, Instant)>,
+    keys: Vec<Key>,
+}
+
+impl Passes {
+    /// Nobody can get in yet.
+    pub fn new() -> Self {
+        Self {
+            cookie: random(),
+            tickets: VecDeque::new(),
+            keys: Vec::new(),
+        }
+    }
+
+    /// A new ticket.
+    pub fn ticket(&mut self) -> String {
+        let ticket = random();
+        self.tickets.truncate(TICKETS - 1);
+        self.tickets
+            .push_front((Hashed::of(&ticket), Instant::now() + TICKET_LIFE));
+        ticket
+    }
+
+    /// Trades a ticket, once, for the cookie's value.
+    pub fn redeem(&mut self, ticket: &str) -> Option<String> {
+        let hashed = Hashed::of(ticket);
+        let place = self.tickets.iter().position(|(each, _)| *each == hashed)?;
+        let (_, expires) = self.tickets.remove(place)?;
+        (Instant::now() < expires).then(|| self.cookie.clone())
+    }
+
+    /// Whether `value` is the cookie's.
+    pub fn is_cookie(&self, value: &[u8]) -> bool {
+        Hashed::of(value) == Hashed::of(&self.cookie)
+    }
+
+    /// A new key, which `void` ends. Only its digest is kept.
+    pub fn add_key(&mut self, expires: Instant, void: CancellationToken) -> String {
+        let id = format!("porthole-{}", &random()[..8]);
+        let secret = format!("{id}-{}", random());
+        let hashed = Hashed::of(&secret);
+        self.keys.push(Key {
+            id,
+            expires,
+            void,
+            hashed,
+        });
+        secret
+    }
+
+    /// The keys that are still good.
+    pub fn keys(&mut self) -> &[Key] {
+        self.keys.retain(|key| !key.void.is_cancelled());
+        &self.keys
+    }
+
+    /// The good key whose text is `secret`.
+    pub fn key(&mut self, secret: &[u8]) -> Option<&Key> {
+        let hashed = Hashed::of(secret);
+        self.keys().iter().find(|key| key.hashed == hashed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_ticket_is_good_once_and_for_a_minute() {
+        let mut passes = Passes::new();
+        let (first, second) = (passes.ticket(), passes.ticket());
+        assert!(!passes.is_cookie(first.as_bytes()));
+        tokio::time::advance(Duration::from_secs(59)).await;
+        let cookie = passes.redeem(&first).unwrap();
+        assert!(passes.is_cookie(cookie.as_bytes()));
+        assert_eq!(passes.redeem(&first), None);
+        tokio::time::advance(Duration::from_secs(1)).await;
+        assert_eq!(passes.redeem(&second), None);
+    }
+
+    #[test]
+    fn unused_tickets_do_not_pile_up() {
+        let mut passes = Passes::new();
+        let tickets: Vec<_> = (0..=TICKETS).map(|_| passes.ticket()).collect();
+        assert_eq!(passes.redeem(&tickets[0]), None);
+        assert!(passes.redeem(&tickets[1]).is_some());
+    }
+}
