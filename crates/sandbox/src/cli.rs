@@ -48,6 +48,8 @@ enum Command {
     #[command(hide = true)]
     Enter { request: String },
     #[command(hide = true)]
+    Dial { port: u16, container: Option<i32> },
+    #[command(hide = true)]
     Sweep { run: String, kubeconfig: PathBuf },
 }
 
@@ -84,6 +86,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         }
         Command::Fault { dir, name } => set_fault(&dir, name)?,
         Command::Enter { request } => return runtime::enter::run(&request),
+        Command::Dial { port, container } => return runtime::dial::run(port, container),
         Command::Sweep { run, kubeconfig } => sweeper::run(&run, &kubeconfig),
     }
     Ok(ExitCode::SUCCESS)

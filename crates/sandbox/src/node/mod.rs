@@ -2,6 +2,7 @@
 
 mod command;
 mod connections;
+mod forward;
 mod logs;
 mod routes;
 mod spdy;

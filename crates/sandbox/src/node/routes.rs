@@ -12,7 +12,7 @@ use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 
 use super::connections::Connection;
-use super::{Node, command, logs, spdy, streams, websocket};
+use super::{Node, command, forward, logs, spdy, streams, websocket};
 use crate::fault::Fault;
 use crate::install::Version;
 use crate::pki::KUBELET_CLIENT;
@@ -162,10 +162,14 @@ fn route(
             )
         }
         ["", "healthz"] => Ok(Response::new(Full::from("ok").boxed_unsync())),
-        ["", "portForward", ..] => Err(Refusal(
-            StatusCode::NOT_IMPLEMENTED,
-            "the sandbox's stand-in node does not forward ports".into(),
-        )),
+        ["", "portForward", namespace, name] => {
+            let pod = forward::Pod {
+                pods: node.pods.clone(),
+                namespace: namespace.into(),
+                name: name.into(),
+            };
+            forward::answer(pod, connection.clone(), &query, request)
+        }
         _ => Err(not_found("404 page not found\n".into())),
     }
 }

@@ -16,6 +16,7 @@ use tokio::net::unix::pipe;
 use tokio::process::Child;
 use tokio::sync::{mpsc, watch};
 
+use super::dial::{Dialled, dial};
 use super::enter::{Request, check_executable, find_program};
 use super::image::Image;
 use super::log::Log;
@@ -215,6 +216,12 @@ impl Container {
     pub(super) fn namespace(&self, kind: &str) -> Result<OwnedFd> {
         ensure!(self.is_running(), "the target container is not running");
         Ok(std::fs::File::open(self.proc.join("ns").join(kind))?.into())
+    }
+
+    /// Connects to `port` on the container's loopback.
+    pub async fn dial(&self, port: u16) -> Result<Dialled> {
+        let first_process = (self.first_process.as_ref()).context("the container has stopped")?;
+        dial(self.confined.then_some(first_process), port).await
     }
 
     /// Waits for the end, and gives the exit code.

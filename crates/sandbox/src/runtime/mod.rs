@@ -2,6 +2,7 @@
 
 mod bubblewrap;
 pub mod container;
+pub mod dial;
 pub mod enter;
 pub mod image;
 pub mod log;

@@ -2,6 +2,7 @@
 //! the API server turns a v5 WebSocket into.
 
 mod dictionary;
+pub mod forward;
 mod frame;
 
 use std::collections::HashMap;
