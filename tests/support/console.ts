@@ -43,6 +43,13 @@ export class Console {
     await this.prompt();
   }
 
+  /** Reloads the page, agreeing to leave it, and waits for the shell to be back. */
+  async reload(): Promise<void> {
+    this.page.once("dialog", (dialog) => dialog.accept());
+    await this.page.reload();
+    await expect(this.status).toHaveText("Connected");
+  }
+
   button(name: string | RegExp): Locator {
     return this.page.getByRole("button", { name, exact: true }).filter({ visible: true });
   }

@@ -117,7 +117,12 @@ fn explained(ui: &Ui, pane: &Rc<Pane>, diagnosis: &Rc<Diagnosis>) -> Html {
             if diagnosis.token_rejected {
                 {button("primary", "Paste a new token", renew(ui, &pane.account))}
             }
-            {button("primary", "Try again", on(pane, |pane| pane.restart(true)))}
+            if pane.state().spec.session.is_some() && !pane.is_guest() {
+                // Its command did run, so that is not what to try again.
+                {button("primary", "New shell", on(pane, |pane| pane.restart(false)))}
+            } else {
+                {button("primary", "Try again", on(pane, |pane| pane.restart(true)))}
+            }
         </DiagnosisView>
     }
 }
