@@ -93,8 +93,25 @@ impl Api {
         self.send(path, accept, body).await
     }
 
-    async fn send(&self, path: &str, accept: &str, body: Option<&str>) -> Result<String, Failure> {
-        let request = RequestBuilder::new(&self.url(path))
+    /// The body of a successful reply as it comes, until `stop`. An ordinary
+    /// request must have come first, to learn which header carries the token.
+    pub async fn stream(
+        &self,
+        path: &str,
+        accept: &str,
+        stop: &AbortSignal,
+    ) -> Result<web_sys::ReadableStream, Failure> {
+        let request = self.builder(path, accept).abort_signal(Some(stop));
+        let reply = request.send().await.map_err(|error| Failure::Network {
+            message: error.to_string(),
+        })?;
+        let source = reply.headers().get(SOURCE_HEADER);
+        let body = reply.body().filter(|_| reply.ok() && source.is_some());
+        body.ok_or_else(|| Failure::from_reply(reply.status(), source.as_deref(), ""))
+    }
+
+    fn builder(&self, path: &str, accept: &str) -> RequestBuilder {
+        RequestBuilder::new(&self.url(path))
             .header(
                 self.header.get(),
                 &format!("Bearer {}", self.token.reveal()),
@@ -102,6 +119,11 @@ impl Api {
             .header("accept", accept)
             // Following a redirect could take the token somewhere else.
             .redirect(RequestRedirect::Manual)
+    }
+
+    async fn send(&self, path: &str, accept: &str, body: Option<&str>) -> Result<String, Failure> {
+        let request = self
+            .builder(path, accept)
             .abort_signal(Some(&AbortSignal::timeout_with_u32(REPLY_WAIT_MS)));
         let request = match body {
             Some(body) => request

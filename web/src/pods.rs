@@ -1,9 +1,12 @@
 //! Reading pods and namespaces: only the fields that the page shows.
 
+pub mod feed;
+pub mod roster;
+pub mod selector;
+
+use porthole_diagnosis::access::Review;
 use porthole_protocol::failure::Failure;
 use porthole_protocol::target::{Target, encode, pods_path};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::api::Api;
@@ -19,11 +22,21 @@ pub struct Pod {
     pub ready: String,
     pub status: String,
     pub restarts: String,
-    pub age: String,
+    /// When it was made, in RFC 3339.
+    pub created: String,
+    /// Changes whenever the pod does.
+    pub version: String,
+    pub labels: Vec<(String, String)>,
+    /// The kind and name of what controls it.
+    pub workload: Option<(String, String)>,
+    /// Whether a Service would send it traffic.
+    pub is_ready: bool,
     pub windows: bool,
     /// The regular containers with the default one first, then any init and
     /// ephemeral ones that are running.
     pub containers: Vec<Container>,
+    /// What a filter's words are looked for in.
+    words: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -33,22 +46,17 @@ pub struct Container {
     pub role: Option<&'static str>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Table {
-    metadata: Value,
-    column_definitions: Vec<Value>,
-    rows: Option<Vec<Row>>,
+/// The names of a table's columns, which a watch sends only once.
+#[derive(Default)]
+struct Columns(Vec<String>);
+
+/// The items of a JSON list, and none of anything else.
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Row {
-    cells: Vec<Value>,
-    object: Value,
-}
-
-fn text(value: &Value) -> String {
+/// A JSON value as it is shown.
+pub fn text(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Null => String::new(),
@@ -59,8 +67,8 @@ fn text(value: &Value) -> String {
 impl Pod {
     fn from_object(object: &Value) -> Self {
         let (metadata, spec) = (&object["metadata"], &object["spec"]);
-        let each = |list: &Value| list.as_array().cloned().unwrap_or_default().into_iter();
-        let mut containers: Vec<_> = each(&spec["containers"])
+        let mut containers: Vec<_> = items(&spec["containers"])
+            .iter()
             .map(|entry| Container {
                 name: text(&entry["name"]),
                 role: None,
@@ -70,7 +78,8 @@ impl Pod {
             ("init", "initContainerStatuses"),
             ("ephemeral", "ephemeralContainerStatuses"),
         ] {
-            let running = each(&object["status"][key])
+            let running = items(&object["status"][key])
+                .iter()
                 .filter(|status| status["state"]["running"].is_object());
             containers.extend(running.map(|status| Container {
                 name: text(&status["name"]),
@@ -84,9 +93,20 @@ impl Pod {
         {
             containers[..=place].rotate_right(1);
         }
+        let labels = metadata["labels"].as_object().into_iter().flatten();
+        let is_ready = items(&object["status"]["conditions"])
+            .iter()
+            .any(|condition| condition["type"] == "Ready" && condition["status"] == "True");
         Self {
             namespace: text(&metadata["namespace"]),
             name: text(&metadata["name"]),
+            created: text(&metadata["creationTimestamp"]),
+            version: text(&metadata["resourceVersion"]),
+            labels: labels
+                .map(|(key, value)| (key.clone(), text(value)))
+                .collect(),
+            workload: workload(metadata),
+            is_ready: is_ready && metadata["deletionTimestamp"].is_null(),
             windows: spec["os"]["name"] == "windows"
                 || spec["nodeSelector"]["kubernetes.io/os"] == "windows",
             containers,
@@ -106,23 +126,12 @@ impl Pod {
         }
     }
 
-    /// Whether every word of `filter` is in its name, state or containers.
+    /// Whether every word of `filter`, which is in lower case, is in its name,
+    /// state or containers.
     pub fn matches(&self, filter: &str) -> bool {
-        let mut all = format!(
-            "{}/{} {}",
-            self.namespace,
-            self.name,
-            self.status.to_lowercase()
-        );
-        all.extend(
-            self.containers
-                .iter()
-                .flat_map(|container| [" ", &container.name]),
-        );
         filter
-            .to_lowercase()
-            .split_whitespace()
-            .all(|word| all.contains(word))
+            .split_ascii_whitespace()
+            .all(|word| self.words.contains(word))
     }
 
     /// `good`, `wait`, `done` or `bad`.
@@ -142,30 +151,52 @@ impl Pod {
     }
 }
 
-impl Table {
-    fn pods(self) -> Vec<Pod> {
-        let cell = |row: &Row, name: &str| {
-            let column = self
-                .column_definitions
-                .iter()
-                .position(|column| column["name"] == name);
-            column
-                .and_then(|column| row.cells.get(column))
-                .map(text)
-                .unwrap_or_default()
+/// A Deployment names each of its ReplicaSets by itself and the template's hash.
+fn workload(metadata: &Value) -> Option<(String, String)> {
+    let owners = items(&metadata["ownerReferences"]);
+    let owner = owners.iter().find(|owner| owner["controller"] == true)?;
+    let (kind, name) = (owner["kind"].as_str()?, owner["name"].as_str()?);
+    let hash = &metadata["labels"]["pod-template-hash"];
+    let (kind, name) = match name.rsplit_once('-') {
+        Some((name, tail)) if kind == "ReplicaSet" && hash == tail => ("Deployment", name),
+        _ => (kind, name),
+    };
+    Some((kind.into(), name.into()))
+}
+
+impl Columns {
+    fn pods(&mut self, table: &Value) -> Vec<Pod> {
+        if let defined @ [_, ..] = items(&table["columnDefinitions"]) {
+            self.0 = defined.iter().map(|column| text(&column["name"])).collect();
+        }
+        let pod = |row: &Value| {
+            let cell = |name: &str| {
+                let column = self.0.iter().position(|column| column == name);
+                column.map_or(String::new(), |column| text(&row["cells"][column]))
+            };
+            let mut pod = Pod::from_object(&row["object"]);
+            (pod.ready, pod.status, pod.restarts) =
+                (cell("Ready"), cell("Status"), cell("Restarts"));
+            // The "(5m ago)" after the count would go stale under a watch.
+            pod.restarts
+                .truncate(pod.restarts.find(' ').unwrap_or(usize::MAX));
+            pod.words = format!(
+                "{}/{} {}",
+                pod.namespace,
+                pod.name,
+                pod.status.to_lowercase()
+            );
+            for container in &pod.containers {
+                pod.words.extend([" ", &container.name]);
+            }
+            pod
         };
-        let pod = |row: &Row| Pod {
-            ready: cell(row, "Ready"),
-            status: cell(row, "Status"),
-            restarts: cell(row, "Restarts"),
-            age: cell(row, "Age"),
-            ..Pod::from_object(&row.object)
-        };
-        self.rows.iter().flatten().map(pod).collect()
+        items(&table["rows"]).iter().map(pod).collect()
     }
 }
 
-fn parse<T: DeserializeOwned>(body: String) -> Result<T, Failure> {
+/// A reply's JSON.
+pub fn parse(body: String) -> Result<Value, Failure> {
     serde_json::from_str(&body).map_err(|_| Failure::from_reply(200, None, &body))
 }
 
@@ -176,50 +207,64 @@ pub async fn get(api: &Api, target: &Target) -> Result<Pod, Failure> {
     )?))
 }
 
+/// False only if the cluster says that the user may not do this. An empty
+/// `name` means all.
+pub async fn may(api: &Api, verb: &str, resource: &str, namespace: &str, name: &str) -> bool {
+    let question = Review::body(verb, resource, namespace, name);
+    let answer = api.post(Review::PATH, &question).await.unwrap_or_default();
+    Review::parse(&answer).is_none_or(|review| review.allowed)
+}
+
 /// Lists the pods of `namespace`, or of all, and gives each page to `take`
 /// for as long as that returns true.
 pub async fn list(
     api: &Api,
     namespace: Option<&str>,
+    take: impl FnMut(Vec<Pod>) -> bool,
+) -> Result<(), Failure> {
+    select(api, namespace, "", take).await
+}
+
+/// As [`list`], for the pods whose labels fit `selector`.
+pub async fn select(
+    api: &Api,
+    namespace: Option<&str>,
+    selector: &str,
     mut take: impl FnMut(Vec<Pod>) -> bool,
 ) -> Result<(), Failure> {
     let path = namespace.map_or("/api/v1/pods".into(), pods_path);
-    pages(api, &path, "Object", |table| take(table.pods())).await
+    let query = format!("includeObject=Object&labelSelector={}", encode(selector));
+    let mut columns = Columns::default();
+    pages(api, &path, &query, &mut |table| take(columns.pods(table))).await
 }
 
 /// The names of all namespaces.
 pub async fn namespaces(api: &Api) -> Result<Vec<String>, Failure> {
     let mut names = Vec::new();
-    let take = |table: Table| {
+    let take = &mut |table: &Value| {
         names.extend(
-            table
-                .rows
+            items(&table["rows"])
                 .iter()
-                .flatten()
-                .filter_map(|row| row.cells.first())
-                .map(text),
+                .map(|row| text(&row["cells"][0])),
         );
         true
     };
-    pages(api, "/api/v1/namespaces", "None", take).await?;
+    pages(api, "/api/v1/namespaces", "includeObject=None", take).await?;
     Ok(names)
 }
 
 async fn pages(
     api: &Api,
     path: &str,
-    include: &str,
-    mut take: impl FnMut(Table) -> bool,
+    query: &str,
+    take: &mut dyn FnMut(&Value) -> bool,
 ) -> Result<(), Failure> {
     let mut next = String::new();
     loop {
-        let page = format!(
-            "{path}?limit=500&includeObject={include}&continue={}",
-            encode(&next)
-        );
-        let table: Table = parse(api.request(&page, TABLE, None).await?)?;
-        next = text(&table.metadata["continue"]);
-        if !take(table) || next.is_empty() {
+        let page = format!("{path}?limit=500&{query}&continue={}", encode(&next));
+        let table = parse(api.request(&page, TABLE, None).await?)?;
+        next = text(&table["metadata"]["continue"]);
+        if !take(&table) || next.is_empty() {
             return Ok(());
         }
     }

@@ -14,6 +14,7 @@ mod pane;
 mod pane_bars;
 mod parts;
 mod picker;
+mod ready;
 mod sessions;
 mod settings;
 mod tabs;

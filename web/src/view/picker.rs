@@ -1,11 +1,11 @@
 //! Choosing a namespace, a pod and a container.
 
-use std::cell::Cell;
+mod details;
+mod rows;
+
 use std::rc::Rc;
 
-use gloo_timers::future::TimeoutFuture;
-use porthole_diagnosis::{Action, Diagnosis};
-use porthole_protocol::launch::Program;
+use porthole_diagnosis::Diagnosis;
 use porthole_protocol::target::{Target, is_name};
 use wasm_bindgen_futures::spawn_local;
 use yew::prelude::*;
@@ -16,15 +16,24 @@ use super::parts::{bind, button, glyph, icon_button, submit, text, use_focus, va
 use super::sessions::Detached;
 use super::{Ui, use_ui};
 use crate::account::Account;
-use crate::api::Api;
 use crate::pane::Spec;
+use crate::pods::feed::{Feed, Standing};
+use crate::pods::roster::{Filter, Line};
+use crate::pods::selector::Selector;
 use crate::pods::{self, Pod};
-use crate::route::Route;
-use crate::{host, words};
+use crate::route::{Route, ToolRoute};
+use crate::words;
+use details::Details;
+use rows::{List, Rows};
 
-/// The most rows that are drawn. The filter sees every pod.
-const MAX_ROWS: usize = 200;
-const REFRESH_MS: u32 = 10_000;
+/// The choices of the state filter, by [`Pod::health`].
+const STATES: [(&str, &str); 5] = [
+    ("", "Any"),
+    ("good", "Ready"),
+    ("wait", "Not ready"),
+    ("bad", "Failing"),
+    ("done", "Completed"),
+];
 
 #[derive(Properties, PartialEq)]
 pub struct PlaceProps {
@@ -32,122 +41,107 @@ pub struct PlaceProps {
     pub namespace: String,
 }
 
-enum Listing {
-    Loading,
-    Pods(Vec<Pod>),
-    Failed(Rc<Diagnosis>),
-}
-
-/// Lists the pods again and again while `wanted`, since the user may have no
-/// right to watch. The first list is shown page by page.
-async fn keep_listing(
-    api: Api,
-    namespace: String,
-    wanted: Rc<Cell<bool>>,
-    show: UseStateSetter<Listing>,
-) {
-    let mut first = true;
-    while wanted.get() {
-        if first
-            || !host::window()
-                .document()
-                .is_some_and(|document| document.hidden())
-        {
-            let mut all = Vec::new();
-            let take = |page| {
-                all.extend(page);
-                if first && wanted.get() && !all.is_empty() {
-                    show.set(Listing::Pods(all.clone()));
-                }
-                wanted.get()
-            };
-            let result = pods::list(&api, Some(&namespace), take).await;
-            let refused = matches!(&result, Err(failure) if matches!(failure.cluster_status(), Some(401 | 403)));
-            let target = Target {
-                cluster: api.cluster.clone(),
-                namespace: namespace.clone(),
-                ..Target::default()
-            };
-            let listing = match result {
-                Ok(()) => Listing::Pods(all),
-                Err(failure) => Listing::Failed(Rc::new(
-                    api.diagnose(failure, Action::ListPods, target).await,
-                )),
-            };
-            if wanted.get() {
-                show.set(listing);
-            }
-            // Asking again would only fill the cluster's audit log with denials.
-            if refused {
-                return;
-            }
-        }
-        first = false;
-        TimeoutFuture::new(REFRESH_MS).await;
-    }
-}
-
 #[component]
 pub fn Picker(PlaceProps { account, namespace }: &PlaceProps) -> Html {
     let ui = use_ui();
-    let listing = use_state(|| Listing::Loading);
+    let redraw = use_force_update();
+    let feed = use_memo((), |()| {
+        Feed::new(Callback::from(move |()| redraw.force_update()))
+    });
     let round = use_state(|| 0_u32);
-    let filter = use_state(String::new);
+    let (typed, labels, health) = (
+        use_state(String::new),
+        use_state(String::new),
+        use_state(String::new),
+    );
+    let detailed = use_state(String::new);
     let (filter_box, command) = (use_focus(), use_node_ref());
 
-    let (api, listed, show) = (account.api(), namespace.clone(), listing.setter());
+    let (api, listed, followed) = (account.api(), namespace.clone(), feed.clone());
     use_effect_with((*round, api.token.clone()), move |_| {
-        let wanted = Rc::new(Cell::new(!api.is_direct()));
-        spawn_local(keep_listing(api, listed, wanted.clone(), show));
-        move || wanted.set(false)
+        followed.follow(api, listed)
     });
 
-    let (app, typed) = (ui.clone(), command.clone());
+    let (app, line) = (ui.clone(), command.clone());
     let open = Callback::from(move |(target, windows): (Target, bool)| {
-        let command = Some(value(&typed).trim().to_owned()).filter(|line| !line.is_empty());
-        app.open(Spec {
+        let mut spec = Spec {
             target,
-            program: Program { command, windows },
             ..Spec::default()
-        });
+        };
+        spec.program.command = Some(value(&line).trim().to_owned()).filter(|line| !line.is_empty());
+        spec.program.windows = windows;
+        app.open(spec);
     });
     let cluster = &account.cluster.name;
-    let matching: Vec<_> = match &*listing {
-        Listing::Pods(pods) => pods.iter().filter(|pod| pod.matches(&filter)).collect(),
-        _ => Vec::new(),
+    let selector = Selector::parse(&labels);
+    let unreadable = selector.as_ref().err().map(|part| {
+        format!("“{part}” is not a label selector, so the labels are not filtered. One looks like app=web,tier in (a,b),!canary.")
+    });
+    let filter = Filter {
+        words: typed.trim().to_lowercase(),
+        labels: selector.unwrap_or_default(),
+        health: (*health).clone(),
     };
-    let by_name = typed_target(cluster, namespace, &filter).map(|target| (target, false));
-    let exact = matching.iter().find(|pod| pod.name == filter.trim());
-    let best = exact
-        .or(matching.first())
-        .filter(|_| !filter.trim().is_empty());
-    let on_enter = best
+    let (roster, standing) = (feed.roster.borrow(), feed.standing.borrow().clone());
+    let lines = roster.lines(&filter);
+    let matching = || {
+        lines.iter().filter_map(|line| match line {
+            Line::Pod(place) => Some(&roster.0[*place].pod),
+            Line::Workload(_) => None,
+        })
+    };
+    let by_name = typed_target(cluster, namespace, &typed).map(|target| (target, false));
+    let exact = matching().find(|pod| pod.name == filter.words);
+    let on_enter = exact
+        .or(matching().next())
+        .filter(|_| !(filter.words.is_empty() && labels.is_empty()))
         .map(|pod| (pod.target(cluster, None), pod.windows))
         .or(by_name.clone());
     let open_by_name = by_name.map(|choice| {
-        let label = format!("Open {}", filter.trim());
+        let label = format!("Open {}", typed.trim());
         html! { <button type="button" class="primary" onclick={open.reform(move |_| choice.clone())}>{label}</button> }
     });
 
-    let body = match &*listing {
+    let summary = summary(&ui, &feed, namespace, cluster, matching().count());
+    let body = match &standing {
         _ if !ui.gateway => empty(
             "Type a pod’s name",
             "Without a gateway the page cannot list pods. Type pod or pod/container above.",
             open_by_name,
         ),
-        Listing::Loading => waiting("Listing pods…"),
-        Listing::Failed(diagnosis) => failure_view(&ui, account, diagnosis, open_by_name),
-        Listing::Pods(pods) if pods.is_empty() => empty(
+        Standing::Failed(diagnosis) => failure_view(&ui, account, diagnosis, open_by_name),
+        Standing::Loading if lines.is_empty() => waiting("Listing pods…"),
+        _ if roster.0.is_empty() => empty(
             "No pods here",
             "This namespace has no pods, or does not exist. Try another.",
             None,
         ),
-        Listing::Pods(_) if matching.is_empty() => empty(
+        _ if lines.is_empty() => empty(
             "No pod matches",
             "The filter looks at names, states and containers.",
             open_by_name,
         ),
-        Listing::Pods(_) => table(cluster, &matching, &open),
+        _ => {
+            let list = Rc::new(List {
+                feed: feed.clone(),
+                cluster: cluster.clone(),
+                filter,
+                open: open.clone(),
+                detail: detailed.setter(),
+            });
+            html! { <Rows {list} /> }
+        }
+    };
+    let details = if detailed.is_empty() {
+        Html::default()
+    } else {
+        let pod = roster
+            .0
+            .iter()
+            .map(|entry| &entry.pod)
+            .find(|pod| pod.name == *detailed);
+        let (name, close) = ((*detailed).clone(), detailed.setter());
+        html! { <Details account={account.clone()} {name} pod={pod.cloned()} open={open.clone()} onclose={move |()| close.set(String::new())} /> }
     };
     let (app, chosen) = (ui.clone(), cluster.clone());
     let onchoose = move |namespace| {
@@ -156,7 +150,8 @@ pub fn Picker(PlaceProps { account, namespace }: &PlaceProps) -> Html {
             namespace: Some(namespace),
         })
     };
-    let can_list = ui.gateway && !matches!(*listing, Listing::Failed(_));
+    let can_list = ui.gateway && !matches!(standing, Standing::Failed(_));
+    let state = |(value, label): (&'static str, &'static str)| html! { <option {value} selected={*health == value}>{label}</option> };
     html! {
         <div class="page stack">
             {text("h1", "unseen", format!("Pods in {namespace}"))}
@@ -165,12 +160,21 @@ pub fn Picker(PlaceProps { account, namespace }: &PlaceProps) -> Html {
                 <form class="pick" onsubmit={submit(move || on_enter.clone().into_iter().for_each(|choice| open.emit(choice)))}>
                     <label class="field">
                         {"Pod"}
-                        <input ref={filter_box} type="search" oninput={bind(&filter)} spellcheck="false" autocapitalize="off" autocomplete="off"
+                        <input ref={filter_box} type="search" oninput={bind(&typed)} spellcheck="false" autocapitalize="off" autocomplete="off"
                             placeholder={if can_list { "Filter; Enter opens the first" } else { "pod or pod/container" }} />
                     </label>
                     <label class="field">
                         {"Command"}
                         <input ref={command} class="mono" placeholder="A shell" spellcheck="false" autocapitalize="off" autocomplete="off" />
+                    </label>
+                    <label class="field" hidden={!can_list}>
+                        {"Labels"}
+                        <input class="mono" placeholder="app=web" oninput={bind(&labels)} aria-invalid={unreadable.is_some().to_string()}
+                            spellcheck="false" autocapitalize="off" autocomplete="off" />
+                    </label>
+                    <label class="field short" hidden={!can_list}>
+                        {"State"}
+                        <select oninput={bind(&health)}>{for STATES.map(state)}</select>
                     </label>
                     <button hidden=true />
                     if ui.gateway {
@@ -178,8 +182,52 @@ pub fn Picker(PlaceProps { account, namespace }: &PlaceProps) -> Html {
                     }
                 </form>
             </div>
+            {unreadable.map(|words| text("p", "hint", words)).unwrap_or_default()}
             <Detached account={account.clone()} />
+            if can_list && !roster.0.is_empty() {
+                {summary}
+            }
             {body}
+            {details}
+        </div>
+    }
+}
+
+/// The link to one of the tools' pages.
+fn tool_link(cluster: &str, tool: &str, namespace: &str, arguments: Vec<String>) -> Route {
+    Route::Tool(ToolRoute {
+        cluster: cluster.into(),
+        tool: tool.into(),
+        namespace: namespace.into(),
+        arguments,
+    })
+}
+
+/// How many pods there are, how fresh they are, and what can be done with the chosen ones.
+fn summary(ui: &Ui, feed: &Rc<Feed>, namespace: &str, cluster: &str, matching: usize) -> Html {
+    let roster = feed.roster.borrow();
+    let mut count = words::count(roster.0.len(), "pod");
+    if matching < roster.0.len() {
+        count = format!("{matching} of {count}");
+    }
+    let (class, freshness) = match &*feed.standing.borrow() {
+        Standing::Live => ("state good", "Live".into()),
+        Standing::Polled(why) => ("state", format!("Refreshed now and then: {why}")),
+        _ => ("state wait", "Listing more…".into()),
+    };
+    let chosen = roster.0.iter().filter(|entry| entry.chosen);
+    let chosen: Vec<_> = chosen.map(|entry| entry.pod.name.clone()).collect();
+    let run = format!("Run a command on {}", words::count(chosen.len(), "pod"));
+    let (any, feed) = (!chosen.is_empty(), feed.clone());
+    let route = tool_link(cluster, "run", namespace, chosen);
+    html! {
+        <div class="actions roster-bar">
+            <span class="hint count" role="status">{count}</span>
+            <span class="hint grow">{text("span", class, freshness)}</span>
+            if any {
+                <button type="button" class="primary" onclick={ui.on(move |app| app.go(route.clone()))}>{run}</button>
+                {button("", "Choose none", Callback::from(move |_| feed.choose(&|_: &Pod| true, false)))}
+            }
         </div>
     }
 }
@@ -222,64 +270,6 @@ fn failure_view(
                 </DiagnosisView>
             </div>
         </>
-    }
-}
-
-fn table(cluster: &str, pods: &[&Pod], open: &Callback<(Target, bool)>) -> Html {
-    // Real links, so that they can be copied; a plain click opens a new terminal.
-    let link = |pod: &Pod, container: Option<&str>, class: &'static str, label: String| {
-        let (open, choice) = (open.clone(), (pod.target(cluster, container), pod.windows));
-        let href = Route::Shell(choice.0.clone()).href();
-        let onclick = move |event: MouseEvent| {
-            if !(event.ctrl_key() || event.meta_key() || event.shift_key()) {
-                event.prevent_default();
-                open.emit(choice.clone());
-            }
-        };
-        html! { <a {class} {href} {onclick}>{label}</a> }
-    };
-    let row = |pod: &&Pod| {
-        let containers = pod.containers.iter().map(|container| {
-            let role = container
-                .role
-                .map(|role| format!(" ({role})"))
-                .unwrap_or_default();
-            link(
-                pod,
-                Some(&container.name),
-                "chip",
-                format!("{}{role}", container.name),
-            )
-        });
-        html! {
-            <tr key={pod.name.clone()}>
-                <th scope="row">{link(pod, None, "pod", pod.name.clone())}</th>
-                <td><span class={classes!("state", pod.health())}>{&pod.status}</span></td>
-                {for [&pod.ready, &pod.restarts, &pod.age].map(|cell| text("td", "wide", cell.clone()))}
-                <td class="containers">
-                    if pod.containers.len() > 1 {
-                        {for containers}
-                    } else {
-                        {for pod.containers.iter().map(|only| text("span", "wide hint", only.name.clone()))}
-                    }
-                </td>
-            </tr>
-        }
-    };
-    let total = words::count(pods.len(), "pod");
-    let shown = if pods.len() > MAX_ROWS {
-        format!("The first {MAX_ROWS} of {total}. Type to narrow the list.")
-    } else {
-        total
-    };
-    html! {
-        <div>
-            <table class="pods">
-                <thead><tr>{for ["Name", "Status", "Ready", "Restarts", "Age", "Containers"].map(|name| text("th", "", name))}</tr></thead>
-                <tbody>{for pods.iter().take(MAX_ROWS).map(row)}</tbody>
-            </table>
-            <p class="hint count" role="status">{shown}</p>
-        </div>
     }
 }
 

@@ -1,0 +1,199 @@
+//! The pods of one namespace, kept in the order that they are shown in.
+
+use std::ops::Range;
+
+use super::Pod;
+use super::selector::Selector;
+
+/// Labels that differ between a workload's pods, or from one rollout to the next.
+const PASSING_LABELS: [&str; 6] = [
+    "pod-template-hash",
+    "pod-template-generation",
+    "controller-revision-hash",
+    "statefulset.kubernetes.io/pod-name",
+    "apps.kubernetes.io/pod-index",
+    "batch.kubernetes.io/job-completion-index",
+];
+
+pub struct Entry {
+    pub pod: Pod,
+    /// Whether the user has ticked it.
+    pub chosen: bool,
+}
+
+/// Pods by the name of their workload, or by their own where they have none.
+#[derive(Default)]
+pub struct Roster(pub Vec<Entry>);
+
+/// What the user has asked to see.
+#[derive(Default)]
+pub struct Filter {
+    /// In lower case.
+    pub words: String,
+    pub labels: Selector,
+    /// One of [`Pod::health`]'s words, or empty.
+    pub health: String,
+}
+
+impl Filter {
+    pub fn passes(&self, pod: &Pod) -> bool {
+        (self.health.is_empty() || self.health == pod.health())
+            && self.labels.matches(&pod.labels)
+            && pod.matches(&self.words)
+    }
+}
+
+/// A row of the list, by its place in the roster.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Line {
+    /// The heading of this pod's workload.
+    Workload(usize),
+    Pod(usize),
+}
+
+fn group(pod: &Pod) -> (&str, &str) {
+    match &pod.workload {
+        Some((kind, name)) => (name, kind),
+        None => (&pod.name, ""),
+    }
+}
+
+impl Roster {
+    fn place(&self, pod: &Pod) -> Result<usize, usize> {
+        let key = (group(pod), &pod.name);
+        self.0
+            .binary_search_by(|entry| (group(&entry.pod), &entry.pod.name).cmp(&key))
+    }
+
+    /// Adds a pod of a list, which names each only once.
+    pub fn add(&mut self, pod: Pod) {
+        self.insert(pod, false);
+    }
+
+    fn insert(&mut self, pod: Pod, chosen: bool) {
+        let (Ok(place) | Err(place)) = self.place(&pod);
+        self.0.insert(place, Entry { pod, chosen });
+    }
+
+    /// Takes a pod's new state, in which it may have another owner.
+    pub fn update(&mut self, pod: Pod) {
+        if let Ok(place) = self.place(&pod) {
+            self.0[place].pod = pod;
+        } else {
+            let chosen = self.remove(&pod.name);
+            self.insert(pod, chosen);
+        }
+    }
+
+    /// Says whether the pod was chosen.
+    pub fn remove(&mut self, name: &str) -> bool {
+        let place = self.0.iter().position(|entry| entry.pod.name == name);
+        place.is_some_and(|place| self.0.remove(place).chosen)
+    }
+
+    /// Takes a newer list's pods, and keeps the user's choice.
+    pub fn replace(&mut self, mut newer: Self) {
+        for entry in self.0.iter().filter(|entry| entry.chosen) {
+            if let Ok(place) = newer.place(&entry.pod) {
+                newer.0[place].chosen = true;
+            }
+        }
+        *self = newer;
+    }
+
+    /// The pods that pass `filter`, each workload's under its heading.
+    pub fn lines(&self, filter: &Filter) -> Vec<Line> {
+        let (mut lines, mut heading) = (Vec::new(), None);
+        for (place, Entry { pod, .. }) in self.0.iter().enumerate() {
+            if filter.passes(pod) {
+                if pod.workload.is_some() && heading != pod.workload.as_ref() {
+                    heading = pod.workload.as_ref();
+                    lines.push(Line::Workload(place));
+                }
+                lines.push(Line::Pod(place));
+            }
+        }
+        lines
+    }
+
+    /// The places of all pods in the same workload as the one at `place`.
+    pub fn siblings(&self, place: usize) -> Range<usize> {
+        let own = group(&self.0[place].pod);
+        let start = self.0.partition_point(|entry| group(&entry.pod) < own);
+        start..self.0.partition_point(|entry| group(&entry.pod) <= own)
+    }
+
+    /// The lasting labels that all of `places` share. The workload's own
+    /// selector would take the right to read the workload.
+    pub fn selector(&self, places: Range<usize>) -> String {
+        let entries = &self.0[places];
+        let mut selector = String::new();
+        for label @ (key, value) in &entries[0].pod.labels {
+            if !PASSING_LABELS.contains(&key.as_str())
+                && entries.iter().all(|entry| entry.pod.labels.contains(label))
+            {
+                let comma = if selector.is_empty() { "" } else { "," };
+                selector += &format!("{comma}{key}={value}");
+            }
+        }
+        selector
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    fn pod(name: &str, hash: &str) -> Pod {
+        let owner = json!({"kind": "ReplicaSet", "name": format!("web-{hash}"), "controller": !hash.is_empty()});
+        let labels = json!({"app": "web", "own": name, "pod-template-hash": hash});
+        Pod::from_object(
+            &json!({"metadata": {"name": name, "labels": labels, "ownerReferences": [owner]}}),
+        )
+    }
+
+    fn roster() -> Roster {
+        let mut roster = Roster::default();
+        for (name, hash) in [("z", ""), ("web-2", "b"), ("a", ""), ("web-1", "a")] {
+            roster.add(pod(name, hash));
+        }
+        roster
+    }
+
+    fn shown(roster: &Roster, words: &str) -> String {
+        let filter = Filter {
+            words: words.into(),
+            ..Filter::default()
+        };
+        let name = |line| match line {
+            Line::Workload(place) => format!("[{}]", group(&roster.0[place].pod).0),
+            Line::Pod(place) => roster.0[place].pod.name.clone(),
+        };
+        let names: Vec<_> = roster.lines(&filter).into_iter().map(name).collect();
+        names.join(" ")
+    }
+
+    #[test]
+    fn the_replica_sets_of_a_rollout_are_one_workload() {
+        let roster = roster();
+        assert_eq!(shown(&roster, ""), "a [web] web-1 web-2 z");
+        assert_eq!(shown(&roster, "-2"), "[web] web-2");
+        assert_eq!(roster.selector(roster.siblings(2)), "app=web");
+    }
+
+    #[test]
+    fn a_choice_survives_a_change_of_owner_and_a_new_list() {
+        let mut old = roster();
+        old.0[3].chosen = true;
+        old.update(pod("z", "a"));
+        assert_eq!(shown(&old, ""), "a [web] web-1 web-2 z");
+        assert_eq!(old.siblings(1), 1..4);
+
+        let mut newer = Roster::default();
+        newer.add(pod("a", ""));
+        newer.add(pod("z", "a"));
+        old.replace(newer);
+        assert!(old.remove("z") && !old.remove("a") && old.0.is_empty());
+    }
+}
