@@ -96,6 +96,7 @@ codes! {
         UpgradeDropped = "upgrade-dropped",
         ProxyAnswered = "proxy-answered",
         HeaderTooLarge = "header-too-large",
+        ProxyTokenMissing = "proxy-token-missing",
     }
     Gateway {
         GatewayDown = "gateway-down",
@@ -106,6 +107,8 @@ codes! {
         RequestRefused = "request-refused",
         UnknownCluster = "unknown-cluster",
         BrokenCluster = "broken-cluster",
+        GatewayCredential = "gateway-credential",
+        SignInBusy = "sign-in-busy",
         UnknownSession = "unknown-session",
         SessionEnded = "session-ended",
         NotShared = "not-shared",
@@ -116,6 +119,12 @@ codes! {
         TooManyRequests = "too-many-requests",
     }
     Authentication {
+        ProviderUnreachable = "provider-unreachable",
+        ProviderRefused = "provider-refused",
+        ConciergeMissing = "concierge-missing",
+        ExchangeRefused = "exchange-refused",
+        TokenRefused = "token-refused",
+        CannotImpersonate = "cannot-impersonate",
         NoToken = "no-token",
         TokenMalformed = "token-malformed",
         TokenCutShort = "token-cut-short",

@@ -16,6 +16,7 @@ mod nearby;
 mod path;
 mod pod;
 pub(crate) mod rights;
+mod sign_in;
 mod token;
 
 pub(crate) fn of_failure(evidence: &Evidence, failure: &Failure) -> Diagnosis {
@@ -52,7 +53,10 @@ fn of_reply(evidence: &Evidence, status: u16, body: &str, message: &str) -> Diag
     if let Some(diagnosis) = of_server_words(evidence, message) {
         return diagnosis;
     }
-    let on_node = matches!(evidence.context.action, Action::Exec | Action::Logs);
+    let on_node = matches!(
+        evidence.context.action,
+        Action::Exec | Action::Logs | Action::Forward
+    );
     let by_state = || on_node.then(|| pod::by_state(evidence)).flatten();
     let known = match status {
         401 if message.contains("provide credentials")

@@ -1,25 +1,43 @@
 //! Who is calling: the token that a request carries.
 
 use http::{HeaderMap, HeaderValue, header};
-use porthole_protocol::api::AUTHORIZATION_HEADER;
+use porthole_protocol::api::{AUTHORIZATION_HEADER, PROXY_TOKEN};
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::token::{BearerToken, Offer, TokenError};
+
+use crate::sign_in::proxy;
 
 /// The identity that the gateway acts with. Nothing goes upstream without one.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Caller {
     token: BearerToken,
+    from_proxy: bool,
 }
 
 impl Caller {
     /// The holder of `token`.
     pub fn new(token: BearerToken) -> Self {
-        Self { token }
+        Self {
+            token,
+            from_proxy: false,
+        }
     }
 
     /// Takes the token from the subprotocol, else `X-Porthole-Authorization`,
     /// else `Authorization`. A proxy may overwrite the last, but not the others.
+    /// A [`PROXY_TOKEN`] stands for the one that the trusted proxy supplied.
     pub fn from_headers(headers: &HeaderMap) -> Result<Self, Failure> {
+        let caller = Self::as_sent(headers)?;
+        if !caller.token.reveal().starts_with(PROXY_TOKEN) {
+            return Ok(caller);
+        }
+        Ok(Self {
+            token: proxy::token(headers)?,
+            from_proxy: true,
+        })
+    }
+
+    fn as_sent(headers: &HeaderMap) -> Result<Self, Failure> {
         if let Some(name) = headers
             .keys()
             .find(|name| name.as_str().starts_with("impersonate-"))
@@ -56,7 +74,12 @@ impl Caller {
         &self.token
     }
 
-    /// The `Authorization` value that goes upstream.
+    /// Whether the trusted proxy supplied the token.
+    pub fn is_from_proxy(&self) -> bool {
+        self.from_proxy
+    }
+
+    /// The token as an `Authorization` value.
     pub fn authorization(&self) -> HeaderValue {
         let mut value = HeaderValue::try_from(format!("Bearer {}", self.token.reveal()))
             .expect("a token is printable ASCII");

@@ -1,18 +1,22 @@
 //! The clusters that the gateway serves. They come from its configuration,
 //! never from a request.
 
-use std::path::Path;
+mod configured;
 
 use anyhow::{Context, bail};
 use kube::config::{Cluster, Kubeconfig, NamedContext};
-use porthole_protocol::api::ClusterInfo;
+use porthole_protocol::api::{ClusterInfo, LOCAL_SIGN_IN, SignInInfo, SignInKind};
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::target::encode;
+use porthole_protocol::token::BearerToken;
 
+use crate::attempt::digest;
+use crate::config::Config;
 use crate::kubeconfig;
-use crate::upstream::Upstream;
+use crate::sign_in::SignIns;
+use crate::upstream::{Mode, Own, Source, Upstream};
 
-/// Where a pod finds its cluster's CA and its own namespace.
+/// Where a pod finds its cluster's CA and its own token.
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 /// Every cluster, usable or not.
@@ -29,6 +33,7 @@ impl Entry {
             Ok(upstream) => tracing::info!(
                 cluster = info.name,
                 server = upstream.server(),
+                mode = upstream.mode(),
                 "serving a cluster"
             ),
             Err(error) => {
@@ -45,30 +50,25 @@ impl Entry {
 }
 
 impl Clusters {
-    /// One cluster for each context of the kubeconfig or, with no kubeconfig,
-    /// the cluster that the gateway's pod runs in.
-    pub fn load(explicit: Option<&Path>) -> anyhow::Result<Self> {
-        if let Some(config) = kubeconfig::load(explicit)? {
+    /// Those that the file lists, else one for each context of the kubeconfig,
+    /// else the cluster that the gateway's pod runs in.
+    pub fn load(settings: &Config, sign_ins: &SignIns) -> anyhow::Result<Self> {
+        if !settings.file.fleet.clusters.is_empty() {
+            return configured::load(settings, sign_ins).map(Self);
+        }
+        if let Some(config) = kubeconfig::load(settings.kubeconfig.as_deref())? {
             if config.contexts.is_empty() {
                 bail!("the kubeconfig has no contexts; `kubectl config set-context` adds one");
             }
-            return Ok(Self::from_kubeconfig(&config));
+            return Ok(Self::from_kubeconfig(&config, settings, sign_ins));
         }
-        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let (host, port) = variable("KUBERNETES_SERVICE_HOST")
-            .zip(variable("KUBERNETES_SERVICE_PORT"))
+        if settings.local {
+            bail!("found no kubeconfig, which local mode needs; name one with --kubeconfig");
+        }
+        let cluster = own_cluster()
             .context("found no kubeconfig, and this is not a pod; name one with --kubeconfig")?;
-        let host = if host.contains(':') {
-            format!("[{host}]")
-        } else {
-            host
-        };
-        let cluster = Cluster {
-            server: Some(format!("https://{host}:{port}")),
-            certificate_authority: Some(format!("{SERVICE_ACCOUNT}/ca.crt")),
-            ..Cluster::default()
-        };
-        let upstream = Upstream::new(&cluster).context("cannot use the pod's own cluster")?;
+        let upstream = Upstream::new(&cluster, Mode::Passthrough, false)
+            .context("cannot use the pod's own cluster")?;
         let info = ClusterInfo {
             name: "in-cluster".into(),
             ..ClusterInfo::default()
@@ -76,7 +76,7 @@ impl Clusters {
         Ok(Self(vec![Entry::new(info, Ok(upstream))]))
     }
 
-    fn from_kubeconfig(config: &Kubeconfig) -> Self {
+    fn from_kubeconfig(config: &Kubeconfig, settings: &Config, sign_ins: &SignIns) -> Self {
         let mut contexts: Vec<_> = config.contexts.iter().collect();
         contexts.sort_by_key(|context| {
             (
@@ -86,10 +86,19 @@ impl Clusters {
         });
         contexts.dedup_by_key(|context| &context.name);
         let entry = |context| {
-            Entry::new(
-                info(context),
-                cluster_of(config, context).and_then(Upstream::new),
-            )
+            let mut info = info(context);
+            let upstream = cluster_of(config, context).and_then(|cluster| {
+                let mode = match &sign_ins.launch {
+                    Some(launch) => local_mode(
+                        &mut info,
+                        &launch.token,
+                        user_of(settings, context, cluster),
+                    ),
+                    None => Mode::Passthrough,
+                };
+                Upstream::new(cluster, mode, false)
+            });
+            Entry::new(info, upstream)
         };
         Self(contexts.into_iter().map(entry).collect())
     }
@@ -116,6 +125,42 @@ impl Clusters {
         };
         entry.upstream.as_ref().ok_or_else(broken)
     }
+}
+
+/// The cluster that the gateway's pod runs in, if it is in one.
+fn own_cluster() -> Option<Cluster> {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let (host, port) =
+        variable("KUBERNETES_SERVICE_HOST").zip(variable("KUBERNETES_SERVICE_PORT"))?;
+    let host = if host.contains(':') {
+        format!("[{host}]")
+    } else {
+        host
+    };
+    Some(Cluster {
+        server: Some(format!("https://{host}:{port}")),
+        certificate_authority: Some(format!("{SERVICE_ACCOUNT}/ca.crt")),
+        ..Cluster::default()
+    })
+}
+
+fn user_of(settings: &Config, context: &NamedContext, cluster: &Cluster) -> Source {
+    Source::Context {
+        kubeconfig: settings.kubeconfig.clone(),
+        name: context.name.clone(),
+        server: cluster.server.clone(),
+    }
+}
+
+/// The mode that lends `own` to the holder of `launch`, and tells the page so.
+fn local_mode(info: &mut ClusterInfo, launch: &BearerToken, own: Source) -> Mode {
+    info.sign_in = Some(SignInInfo {
+        name: LOCAL_SIGN_IN.into(),
+        kind: SignInKind::Local,
+        label: "your kubeconfig".into(),
+        sign_out_url: None,
+    });
+    Mode::Local(digest(launch.reveal()), Own::new(own))
 }
 
 /// The cluster entry that `context` points to.

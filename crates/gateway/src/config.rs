@@ -1,20 +1,46 @@
-//! The settings of `porthole serve`, from flags and `PORTHOLE_*` variables.
+//! The settings of `porthole serve`, from flags, `PORTHOLE_*` variables and a
+//! file, in that order. Each flag is a key of the file too.
 
+mod check;
+mod file;
+pub mod fleet;
+mod schema;
+mod yaml;
+
+use std::ffi::OsString;
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::{Args, ValueEnum};
+use clap::parser::ValueSource;
+use clap::{Args, FromArgMatches, ValueEnum};
 use tracing::level_filters::LevelFilter;
 
 use crate::guard::Origin;
 use crate::sessions::Limits;
+pub use check::{Action, run};
+pub use file::{File, Place};
+pub use schema::hint;
 
 /// Everything that an operator can set.
 #[derive(Debug, Args)]
 pub struct Config {
-    /// The kubeconfig whose contexts become clusters. Its credentials are never
-    /// used. [default: $KUBECONFIG, else ~/.kube/config, else the pod's cluster]
+    /// A YAML or JSON file of settings: any of these flags, the clusters, and
+    /// how to sign in to them.
+    #[arg(long, env = "PORTHOLE_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
+    /// What that file holds.
+    #[arg(skip)]
+    pub file: File,
+
+    /// For one person on their own machine: use the kubeconfig's credentials,
+    /// behind a link that only they get.
+    #[arg(long, env = "PORTHOLE_LOCAL", value_parser = clap::builder::BoolishValueParser::new())]
+    pub local: bool,
+
+    /// The kubeconfig whose contexts become clusters. Its credentials are used only
+    /// in the modes local and impersonate. [default: $KUBECONFIG, else ~/.kube/config, else the pod's cluster]
     #[arg(long, env = "PORTHOLE_KUBECONFIG", value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
 
@@ -80,9 +106,58 @@ pub struct Config {
     #[command(flatten)]
     pub sessions: Limits,
 
+    /// Debug containers and node shells.
+    #[command(flatten)]
+    pub debug: crate::debug::Settings,
+
     /// Where previews of pods' ports are served, and their limits.
     #[command(flatten)]
     pub previews: crate::preview::Settings,
+}
+
+impl Config {
+    /// The settings of a gateway that is given just these two files.
+    pub fn of_file(file: &Path, kubeconfig: Option<&Path>) -> anyhow::Result<Self> {
+        let mut arguments: Vec<OsString> = vec!["--config".into(), file.into()];
+        arguments.extend(
+            kubeconfig
+                .into_iter()
+                .flat_map(|path| ["--kubeconfig".into(), path.into()]),
+        );
+        Self::from_arg_matches(&command().try_get_matches_from(&arguments)?)?
+            .with_file(arguments.into_iter())
+    }
+
+    /// Adds what the file sets and no flag or variable does. `arguments` are
+    /// those that `self` was parsed from.
+    pub fn with_file(self, arguments: impl Iterator<Item = OsString>) -> anyhow::Result<Self> {
+        let Some(path) = &self.config else {
+            return Ok(self);
+        };
+        let file = File::read(path)?;
+        let given: Vec<_> = arguments.collect();
+        let matches = command().try_get_matches_from(&given)?;
+        let is_open = |id: &clap::Id| {
+            matches!(
+                matches.value_source(id.as_str()),
+                None | Some(ValueSource::DefaultValue)
+            )
+        };
+        let added = file.arguments.iter().filter(|(id, _)| is_open(id));
+        let all = added.map(|(_, argument)| argument.into()).chain(given);
+        let matches = command()
+            .try_get_matches_from(all)
+            .map_err(|error| file.conflict(&error))?;
+        Ok(Self {
+            file,
+            ..Self::from_arg_matches(&matches)?
+        })
+    }
+}
+
+/// A parser of the flags alone.
+fn command() -> clap::Command {
+    Config::augment_args(clap::Command::new("porthole").no_binary_name(true))
 }
 
 /// The form of the log.

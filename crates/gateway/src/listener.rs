@@ -6,9 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use axum::Router;
+use axum::extract::ConnectInfo;
+use axum::{Extension, Router};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -16,11 +18,12 @@ use tokio::net::TcpListener;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
+use tower::Layer;
 
 use crate::config::Config;
-use crate::kubeconfig::read_text;
 use crate::serve::Gateway;
 use crate::upstream::crypto;
+use crate::watched::Watched;
 
 /// How long a caller may take over a TLS handshake or a request's head.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -32,14 +35,13 @@ const MAX_HEAD: usize = 128 * 1024;
 pub struct Listener {
     tcp: TcpListener,
     address: SocketAddr,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Watched<Arc<ServerConfig>>>,
 }
 
 impl Listener {
     /// Reads the TLS files, if any, and binds the port.
     pub async fn bind(config: &Config) -> anyhow::Result<Self> {
-        let files = config.tls_cert.as_deref().zip(config.tls_key.as_deref());
-        let tls = files.map(|(chain, key)| acceptor(chain, key)).transpose()?;
+        let tls = tls(config)?;
         let tcp = TcpListener::bind(config.listen).await.with_context(|| {
             format!(
                 "cannot listen on {} (--listen picks another address)",
@@ -64,8 +66,8 @@ impl Listener {
     /// Serves `routes` until dropped.
     pub async fn serve(self, routes: Router, gateway: &Gateway) {
         loop {
-            let stream = match self.tcp.accept().await {
-                Ok((stream, _)) => stream,
+            let (stream, peer) = match self.tcp.accept().await {
+                Ok(accepted) => accepted,
                 Err(error) => {
                     // Most likely out of descriptors, which only time can mend.
                     tracing::warn!(%error, "cannot accept a connection");
@@ -75,17 +77,17 @@ impl Listener {
             };
             // A keystroke must not wait for the one before it to be acknowledged.
             stream.set_nodelay(true).ok();
-            let (tls, routes, shutdown) =
-                (self.tls.clone(), routes.clone(), gateway.shutdown.clone());
+            let tls = self.tls.as_ref().map(|tls| TlsAcceptor::from(tls.get()));
+            let (routes, shutdown) = (routes.clone(), gateway.shutdown.clone());
             gateway.tasks.spawn(async move {
                 let Some(tls) = tls else {
-                    return connection(stream, routes, shutdown).await;
+                    return connection(stream, peer, routes, shutdown).await;
                 };
                 match shutdown
                     .run_until_cancelled(timeout(PATIENCE, tls.accept(stream)))
                     .await
                 {
-                    Some(Ok(Ok(stream))) => connection(stream, routes, shutdown).await,
+                    Some(Ok(Ok(stream))) => connection(stream, peer, routes, shutdown).await,
                     Some(Ok(Err(error))) => tracing::debug!(%error, "a TLS handshake failed"),
                     _ => {}
                 }
@@ -96,9 +98,11 @@ impl Listener {
 
 async fn connection(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    peer: SocketAddr,
     routes: Router,
     shutdown: CancellationToken,
 ) {
+    let routes = Extension(ConnectInfo(peer)).layer(routes);
     let connection = hyper::server::conn::http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(PATIENCE)
@@ -117,21 +121,36 @@ async fn connection(
     }
 }
 
-fn acceptor(chain_file: &Path, key_file: &Path) -> anyhow::Result<TlsAcceptor> {
-    let chain: Vec<_> = CertificateDer::pem_slice_iter(read_text(chain_file)?.as_bytes())
+/// The TLS settings, if there are any. They follow their files.
+pub fn tls(config: &Config) -> anyhow::Result<Option<Watched<Arc<ServerConfig>>>> {
+    let Some((chain, key)) = config.tls_cert.clone().zip(config.tls_key.clone()) else {
+        return Ok(None);
+    };
+    let paths = vec![chain.clone(), key.clone()];
+    Watched::new(paths, move |texts| {
+        server_config((&chain, &texts[0]), (&key, &texts[1]))
+    })
+    .map(Some)
+}
+
+fn server_config(
+    (chain_file, chain): (&Path, &str),
+    (key_file, key): (&Path, &str),
+) -> anyhow::Result<Arc<ServerConfig>> {
+    let chain: Vec<_> = CertificateDer::pem_slice_iter(chain.as_bytes())
         .collect::<Result<_, _>>()
         .unwrap_or_default();
     if chain.is_empty() {
         bail!("{} holds no PEM certificate", chain_file.display());
     }
     // The parser's own error can quote a line of the key.
-    let Ok(key) = PrivateKeyDer::from_pem_slice(read_text(key_file)?.as_bytes()) else {
+    let Ok(key) = PrivateKeyDer::from_pem_slice(key.as_bytes()) else {
         bail!(
             "{} holds no unencrypted PEM private key",
             key_file.display()
         );
     };
-    let config = rustls::ServerConfig::builder_with_provider(crypto())
+    let config = ServerConfig::builder_with_provider(crypto())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(chain, key)
@@ -142,5 +161,5 @@ fn acceptor(chain_file: &Path, key_file: &Path) -> anyhow::Result<TlsAcceptor> {
                 chain_file.display()
             )
         })?;
-    Ok(Arc::new(config).into())
+    Ok(Arc::new(config))
 }

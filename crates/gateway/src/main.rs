@@ -2,21 +2,27 @@
 //! requests to Kubernetes under that caller's own token.
 
 mod assets;
+mod attempt;
 mod caller;
 mod clusters;
 mod config;
+mod credentials;
+mod debug;
 mod doctor;
 mod explain;
 mod guard;
 mod kubeconfig;
 mod kubernetes;
 mod listener;
+mod operations;
 mod preview;
 mod refusal;
 mod serve;
 mod sessions;
+mod sign_in;
 mod socket;
 mod upstream;
+mod watched;
 
 use std::process::ExitCode;
 
@@ -33,7 +39,10 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Serve the console.
-    Serve(config::Config),
+    Serve(Box<config::Config>),
+    /// Check a configuration.
+    #[command(subcommand)]
+    Config(config::Action),
     /// Try each hop on the way to a pod, and explain the ones that fail.
     Doctor(doctor::Args),
     /// Read another program's errors, and print the RBAC objects that it lacks.
@@ -43,7 +52,8 @@ enum Command {
 #[tokio::main]
 async fn main() -> ExitCode {
     let result = match Cli::parse().command {
-        Command::Serve(config) => serve::run(config).await.map(|()| ExitCode::SUCCESS),
+        Command::Serve(config) => serve::run(*config).await.map(|()| ExitCode::SUCCESS),
+        Command::Config(action) => config::run(action),
         Command::Doctor(args) => doctor::run(args).await,
         Command::Explain(args) => explain::run(args),
     };

@@ -43,12 +43,18 @@ impl IntoResponse for Refused {
         };
         let (status, reason) = match code {
             Refusal::NoToken | Refusal::BadToken => (StatusCode::UNAUTHORIZED, "Unauthorized"),
+            Refusal::ProviderRefused | Refusal::ProxyTokenMissing => {
+                (StatusCode::UNAUTHORIZED, "Unauthorized")
+            }
+            _ if code.is_of_token() => (StatusCode::UNAUTHORIZED, "Unauthorized"),
+            Refusal::SignInBusy => (StatusCode::TOO_MANY_REQUESTS, "TooManyRequests"),
             Refusal::BadRequest | Refusal::UpgradeMissing => {
                 (StatusCode::BAD_REQUEST, "BadRequest")
             }
             Refusal::OriginNotAllowed
             | Refusal::HostNotAllowed
             | Refusal::Impersonation
+            | Refusal::CannotImpersonate
             | Refusal::RouteNotAllowed => (StatusCode::FORBIDDEN, "Forbidden"),
             Refusal::UnknownCluster => (StatusCode::NOT_FOUND, "NotFound"),
             Refusal::Limit => (StatusCode::PAYLOAD_TOO_LARGE, "RequestEntityTooLarge"),

@@ -10,6 +10,17 @@ pub const AUTHORIZATION_HEADER: &str = "x-porthole-authorization";
 /// whether WebSockets get through to the gateway at all.
 pub const SOCKET_CHECK_PATH: &str = "/api/socket-check";
 
+/// The route under which the page gets and renews tokens, by posting JSON to
+/// `<name>/<step>`.
+pub const SIGN_IN_PATH: &str = "/api/sign-in";
+
+/// The name of local mode's sign-in.
+pub const LOCAL_SIGN_IN: &str = "local";
+
+/// A token that starts so is no secret. It asks the gateway to use the token
+/// that its trusted proxy supplies.
+pub const PROXY_TOKEN: &str = "porthole-proxy.";
+
 /// The reply of `/config.json`, which tells the page what it can reach. The
 /// gateway makes it; a static site has it as a file.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +53,41 @@ pub struct ClusterInfo {
     /// Why it cannot be used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
+    /// The name of the colour that marks it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub color: Option<String>,
+    /// Where its tokens come from, if they are not just pasted for it alone.
+    #[serde(rename = "signIn", skip_serializing_if = "Option::is_none")]
+    pub sign_in: Option<SignInInfo>,
+}
+
+/// A source of tokens. Clusters that have the same one share its token.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SignInInfo {
+    /// Its name in routes.
+    pub name: String,
+    /// How it gives tokens.
+    pub kind: SignInKind,
+    /// Its name for people.
+    pub label: String,
+    /// Where to go after signing out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sign_out_url: Option<String>,
+}
+
+/// How a sign-in gives tokens.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SignInKind {
+    /// The user pastes one.
+    Token,
+    /// The browser visits an OpenID Connect provider.
+    Provider,
+    /// A proxy before the gateway supplies one.
+    Proxy,
+    /// The gateway printed a link.
+    Local,
 }
 
 impl ClusterInfo {

@@ -116,12 +116,40 @@ pub enum Refusal {
     SessionEnded,
     /// No session is shared under that key, or not any more.
     NotShared,
+    /// The identity provider cannot be reached, or is not one.
+    ProviderUnreachable,
+    /// The identity provider refused a code or a refresh token.
+    ProviderRefused,
+    /// The trusted proxy supplied no token that this request may use.
+    ProxyTokenMissing,
+    /// Too many sign-ins have just failed for another to be tried.
+    SignInBusy,
+    /// The gateway's own credential cannot be read, or is not accepted.
+    GatewayCredential,
+    /// No Pinniped Concierge answers.
+    ConciergeMissing,
+    /// The Concierge refused the token.
+    ExchangeRefused,
+    /// The gateway verified the token, and found another audience.
+    WrongAudience,
+    /// The gateway verified the token, and found another fault.
+    TokenRefused,
+    /// The cluster does not let the gateway impersonate this user.
+    CannotImpersonate,
     /// A code from a newer gateway.
     #[serde(other)]
     Other,
 }
 
 impl Refusal {
+    /// Whether a sign-in mode judged the token, and found it no good.
+    pub fn is_of_token(self) -> bool {
+        matches!(
+            self,
+            Self::ExchangeRefused | Self::WrongAudience | Self::TokenRefused
+        )
+    }
+
     /// The code as it stands in JSON and in [`SOURCE_HEADER`].
     pub fn code(self) -> String {
         match serde_json::to_value(self) {
@@ -157,6 +185,14 @@ impl Failure {
         match self {
             Self::Cluster { status, .. } => Some(*status),
             _ => None,
+        }
+    }
+
+    /// Whether this is the cluster's 401, or a sign-in mode's equal of one.
+    pub fn is_unauthorized(&self) -> bool {
+        match self {
+            Self::Gateway { code, .. } => code.is_of_token(),
+            other => other.cluster_status() == Some(401),
         }
     }
 

@@ -91,6 +91,16 @@ pub(super) fn refusal(evidence: &Evidence, refusal: Refusal) -> Diagnosis {
             "Ask its owner for a new link",
             "The sharing was stopped, or the shell has ended.",
         ),
+        Refusal::ProviderUnreachable
+        | Refusal::ProviderRefused
+        | Refusal::ProxyTokenMissing
+        | Refusal::SignInBusy
+        | Refusal::GatewayCredential
+        | Refusal::ConciergeMissing
+        | Refusal::ExchangeRefused
+        | Refusal::WrongAudience
+        | Refusal::TokenRefused
+        | Refusal::CannotImpersonate => super::sign_in::refusal(evidence, refusal),
         Refusal::Other => Diagnosis::unknown(Hop::Gateway),
     }
 }

@@ -34,7 +34,7 @@ pub(super) fn is_accepted(evidence: &Evidence) -> Option<bool> {
 /// Explains a 401. The API server's own is a Status; a kubelet's is plain
 /// text, but so is that of some proxies.
 pub(super) fn unauthorized(evidence: &Evidence, is_status: bool) -> Diagnosis {
-    if evidence.context.action != Action::Exec {
+    if !matches!(evidence.context.action, Action::Exec | Action::Forward) {
         return rejected(evidence);
     }
     if evidence.header_works {
@@ -252,7 +252,7 @@ fn outside_jwt(claims: &Claims) -> Diagnosis {
         .fix(new_token(None))
 }
 
-fn at_fault(code: Code, summary: &str) -> Diagnosis {
+pub(super) fn at_fault(code: Code, summary: &str) -> Diagnosis {
     let mut diagnosis = Diagnosis::new(code, summary);
     diagnosis.token_rejected = true;
     diagnosis

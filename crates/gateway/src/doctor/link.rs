@@ -1,21 +1,14 @@
 //! doctor's requests to the API server.
 //!
-//! A token in a header goes through the gateway's own [`Upstream`]. That always
-//! sends `Authorization` and never a certificate, so the other requests use a
-//! second client, made from the same dialer and trust settings.
+//! A token in a header goes through the gateway's own [`Upstream`], and so through
+//! the cluster's sign-in mode. The other requests go straight to its [`Endpoint`].
 
-use std::error::Error;
 use std::time::Duration;
 
-use anyhow::Context;
 use bytes::Bytes;
 use http::{HeaderMap, Request, Response, StatusCode, header};
-use http_body_util::{BodyExt, Full};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::TokioExecutor;
-use kube::config::Cluster;
 use porthole_protocol::channel::{V4, V5};
 use porthole_protocol::failure::{Failure, MAX_BODY, Refusal};
 use porthole_protocol::token::BearerToken;
@@ -23,17 +16,10 @@ use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::protocol::Role;
 
-use super::credentials::{Certificate, Credentials};
 use crate::caller::Caller;
+use crate::credentials::Credentials;
 use crate::socket::{self, Socket};
-use crate::upstream::Upstream;
-
-#[expect(clippy::duplicate_mod, reason = "private to `upstream`")]
-#[path = "../upstream/dial.rs"]
-mod dial;
-#[expect(clippy::duplicate_mod, reason = "private to `upstream`")]
-#[path = "../upstream/tls.rs"]
-mod tls;
+use crate::upstream::{Endpoint, Upstream};
 
 /// How long one step may take. The API server gives up on a node after 30 s.
 pub const WAIT: Duration = Duration::from_secs(45);
@@ -43,8 +29,6 @@ const MAX_REPLY: usize = 32 * 1024 * 1024;
 
 /// The longest socket message that is taken.
 const MAX_MESSAGE: usize = 1024 * 1024;
-
-type PlainClient = Client<HttpsConnector<dial::Dialer>, Full<Bytes>>;
 
 /// How a request shows who makes it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -62,24 +46,19 @@ pub struct Link {
     upstream: Upstream,
     caller: Option<Caller>,
     impersonation: HeaderMap,
-    with_certificate: Option<PlainClient>,
-    without_certificate: PlainClient,
+    with_certificate: Option<Endpoint>,
     /// Whether the server's certificate is checked.
     pub verified: bool,
 }
 
 impl Link {
-    pub fn new(cluster: &Cluster, credentials: Credentials) -> anyhow::Result<Self> {
-        let upstream = Upstream::new(cluster)?;
-        let server = upstream.server();
+    pub fn new(upstream: Upstream, credentials: Credentials) -> anyhow::Result<Self> {
         let with_certificate = credentials
             .certificate
-            .map(|certificate| client(cluster, server, Some(certificate)));
+            .map(|certificate| upstream.endpoint().presenting(certificate));
         Ok(Self {
             with_certificate: with_certificate.transpose()?,
-            without_certificate: client(cluster, server, None)?,
-            verified: server.starts_with("https:")
-                && cluster.insecure_skip_tls_verify != Some(true),
+            verified: upstream.endpoint().is_verified(),
             caller: credentials.token.map(Caller::new),
             impersonation: credentials.impersonation,
             upstream,
@@ -88,6 +67,11 @@ impl Link {
 
     pub fn server(&self) -> &str {
         self.upstream.server()
+    }
+
+    /// The sign-in mode, unless the token is just sent on.
+    pub fn mode(&self) -> Option<&'static str> {
+        Some(self.upstream.mode()).filter(|mode| *mode != "passthrough")
     }
 
     pub fn token(&self) -> Option<&BearerToken> {
@@ -140,7 +124,7 @@ impl Link {
         }
         let upgraded = hyper::upgrade::on(reply)
             .await
-            .map_err(|error| self.failure(&error))?;
+            .map_err(|error| self.upstream.endpoint().failure(&error))?;
         Ok(socket::wrap(upgraded, Role::Client, MAX_MESSAGE).await)
     }
 
@@ -149,30 +133,28 @@ impl Link {
         request: http::Result<Request<Bytes>>,
         proof: Proof,
     ) -> Result<Response<Incoming>, Failure> {
-        let bad = |error: &dyn Error| Failure::gateway(Refusal::BadRequest, error.to_string());
-        let mut request = request.map_err(|error| bad(&error))?;
+        let mut request =
+            request.map_err(|error| Failure::gateway(Refusal::BadRequest, error.to_string()))?;
         if proof != Proof::Anonymous {
             request.headers_mut().extend(self.impersonation.clone());
         }
         let client = match (proof, &self.with_certificate, &self.caller) {
-            (Proof::Usual, None, Some(caller)) => {
+            (Proof::Usual, None, Some(caller)) if self.impersonation.is_empty() => {
                 return self.upstream.request(caller, request).await;
             }
-            (Proof::Usual, Some(client), caller) => {
+            (Proof::Usual, client, caller) => {
                 let authorization = caller
                     .as_ref()
                     .map(|caller| (header::AUTHORIZATION, caller.authorization()));
                 request.headers_mut().extend(authorization);
-                client
+                client.as_ref()
             }
-            _ => &self.without_certificate,
+            _ => None,
         };
-        let uri = format!("{}{}", self.server(), request.uri()).parse();
-        *request.uri_mut() = uri.map_err(|error| bad(&error))?;
-        match timeout(WAIT, client.request(request.map(Full::new))).await {
-            Ok(reply) => reply.map_err(|error| self.failure(&error)),
-            Err(elapsed) => Err(self.failure(&elapsed)),
-        }
+        client
+            .unwrap_or(self.upstream.endpoint())
+            .send(request)
+            .await
     }
 
     async fn refusal(&self, reply: Response<Incoming>) -> Failure {
@@ -187,43 +169,6 @@ impl Link {
         body.truncate(body.floor_char_boundary(MAX_BODY));
         Failure::Cluster { status, body }
     }
-
-    fn failure(&self, error: &(dyn Error + 'static)) -> Failure {
-        let causes = std::iter::successors(Some(error), |&error| error.source());
-        let cause = causes.last().unwrap_or(error).to_string();
-        let code = if cause.contains("invalid peer certificate") {
-            Refusal::UntrustedCertificate
-        } else {
-            Refusal::Unreachable
-        };
-        Failure::gateway(
-            code,
-            format!("cannot connect to {}: {cause}", self.server()),
-        )
-    }
-}
-
-fn client(
-    cluster: &Cluster,
-    server: &str,
-    certificate: Option<Certificate>,
-) -> anyhow::Result<PlainClient> {
-    let trusting = tls::trusting(cluster)?;
-    let tls = match certificate {
-        Some((chain, key)) => trusting
-            .with_client_auth_cert(chain, key)
-            .context("cannot use the client certificate with its key")?,
-        None => trusting.with_no_client_auth(),
-    };
-    let mut builder = HttpsConnectorBuilder::new()
-        .with_tls_config(tls)
-        .https_or_http();
-    if let Some(name) = given(&cluster.tls_server_name) {
-        builder = builder
-            .with_server_name_resolver(FixedServerNameResolver::new(name.to_owned().try_into()?));
-    }
-    let dialer = dial::Dialer::new(&server.parse()?, given(&cluster.proxy_url))?;
-    Ok(Client::builder(TokioExecutor::new()).build(builder.enable_http1().wrap_connector(dialer)))
 }
 
 /// As much of a reply's body as comes in time, stopping once past `limit`.
@@ -238,12 +183,4 @@ async fn read(reply: Response<Incoming>, limit: usize) -> String {
     };
     timeout(WAIT, reading).await.ok();
     String::from_utf8_lossy(&bytes).into_owned()
-}
-
-/// A kubeconfig field, where an empty one counts as absent.
-fn given(field: &Option<String>) -> Option<&str> {
-    field
-        .as_deref()
-        .map(str::trim)
-        .filter(|text| !text.is_empty())
 }

@@ -1,13 +1,12 @@
 //! `porthole doctor`: tries each hop on the way to a container, and explains
 //! the ones that fail.
 
-mod credentials;
 mod exec;
 mod link;
 mod report;
 mod walk;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
@@ -15,9 +14,12 @@ use kube::config::{Kubeconfig, NamedContext};
 use porthole_protocol::claims::Shape;
 use porthole_protocol::target::{Target, is_name};
 
-use crate::clusters::cluster_of;
+use crate::clusters::{Clusters, cluster_of};
+use crate::config::Config;
+use crate::credentials::Credentials;
+use crate::sign_in::SignIns;
+use crate::upstream::{Mode, Upstream};
 use crate::{explain, kubeconfig};
-use credentials::Credentials;
 use link::Link;
 
 /// The arguments of `porthole doctor`.
@@ -26,7 +28,10 @@ pub struct Args {
     /// The kubeconfig [default: KUBECONFIG, else ~/.kube/config].
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// The context [default: the current one].
+    /// The gateway's configuration file, to go by a cluster's sign-in mode. It needs --token-file, except in local mode.
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The context [default: the current one] or, with --config, the cluster [default: the first].
     #[arg(long)]
     context: Option<String>,
     /// Use the token in this file, and none of the kubeconfig's credentials. `-` is standard input.
@@ -53,17 +58,11 @@ pub struct Args {
 
 /// Runs the checks. Fails unless every exec that could be tried worked.
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let config = kubeconfig::load(args.kubeconfig.as_deref())?
-        .context("found no kubeconfig; name one with --kubeconfig")?;
-    let named = choose_context(&config, args.context.as_deref())?;
-    let cluster = cluster_of(&config, named)?;
-    let credentials = match &args.token_file {
-        Some(path) => Credentials::from_token_file(path, &named.name)?,
-        None => Credentials::from_kubeconfig(&config, named, cluster)?,
+    let (link, target) = match &args.config {
+        Some(file) => by_config(&args, file)?,
+        None => by_kubeconfig(&args)?,
     };
     let pasted = args.error_file.as_deref().map(explain::read).transpose()?;
-    let target = target(&args, named, &credentials)?;
-    let link = Link::new(cluster, credentials)?;
 
     let print = |text: &str| explain::print(&link.redact(text));
     let show = |check: &report::Check| {
@@ -80,6 +79,51 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         print(&report.details(args.only_named))?;
     }
     Ok(explain::exit_code(report.ok))
+}
+
+fn by_kubeconfig(args: &Args) -> anyhow::Result<(Link, Target)> {
+    let config = kubeconfig::load(args.kubeconfig.as_deref())?
+        .context("found no kubeconfig; name one with --kubeconfig")?;
+    let named = choose_context(&config, args.context.as_deref())?;
+    let cluster = cluster_of(&config, named)?;
+    let credentials = match &args.token_file {
+        Some(path) => Credentials::from_token_file(path, &named.name)?,
+        None => Credentials::from_kubeconfig(&config, named, cluster)?,
+    };
+    let namespace = named
+        .context
+        .as_ref()
+        .and_then(|context| context.namespace.as_deref());
+    let target = target(args, &named.name, namespace, &credentials)?;
+    let upstream = Upstream::new(cluster, Mode::Passthrough, false)?;
+    Ok((Link::new(upstream, credentials)?, target))
+}
+
+/// The way that a gateway with this file would take.
+fn by_config(args: &Args, file: &Path) -> anyhow::Result<(Link, Target)> {
+    let config = Config::of_file(file, args.kubeconfig.as_deref())?;
+    let sign_ins = SignIns::load(&config)?;
+    let clusters = Clusters::load(&config, &sign_ins)?;
+    let infos = clusters.infos();
+    let names: Vec<_> = infos.iter().map(|info| &info.name).collect();
+    let info = infos
+        .iter()
+        .find(|info| args.context.as_ref().is_none_or(|name| *name == info.name));
+    let info =
+        info.with_context(|| format!("--context must be one of the file's clusters, {names:?}"))?;
+    let upstream = clusters
+        .get(&info.name)
+        .map_err(|failure| anyhow::anyhow!(failure.message()))?;
+    let credentials = match (&sign_ins.launch, &args.token_file) {
+        (Some(launch), _) if upstream.mode() == "local" => Credentials {
+            token: Some(launch.token.clone()),
+            ..Credentials::default()
+        },
+        (_, Some(path)) => Credentials::from_token_file(path, &info.name)?,
+        _ => anyhow::bail!("give a user's token for {} with --token-file", info.name),
+    };
+    let target = target(args, &info.name, info.namespace.as_deref(), &credentials)?;
+    Ok((Link::new(upstream.clone(), credentials)?, target))
 }
 
 fn choose_context<'a>(
@@ -107,15 +151,16 @@ fn choose_context<'a>(
     }
 }
 
-fn target(args: &Args, named: &NamedContext, credentials: &Credentials) -> anyhow::Result<Target> {
+fn target(
+    args: &Args,
+    cluster: &str,
+    of_context: Option<&str>,
+    credentials: &Credentials,
+) -> anyhow::Result<Target> {
     let shape = credentials.token.as_ref().map(Shape::of);
     let account = shape
         .as_ref()
         .and_then(|shape| shape.claims()?.service_account());
-    let of_context = named
-        .context
-        .as_ref()
-        .and_then(|context| context.namespace.as_deref());
     let namespace = (args.namespace.as_deref())
         .or(of_context.filter(|name| !name.is_empty()))
         .or(account.map(|(namespace, _)| namespace))
@@ -136,7 +181,7 @@ fn target(args: &Args, named: &NamedContext, credentials: &Credentials) -> anyho
         );
     }
     Ok(Target {
-        cluster: named.name.clone(),
+        cluster: cluster.to_owned(),
         namespace: namespace.to_owned(),
         pod: pod.to_owned(),
         container: args.container.clone(),

@@ -81,7 +81,10 @@ impl Walk<'_> {
         self.check(REST, Action::ListPods, pod).await?;
         let by_header = exec::run(self.link, &self.target, Proof::Usual).await;
         let mut ok = self.check(EXEC_HEADER, Action::Exec, by_header).await?;
-        if self.link.token().is_some() {
+        if let Some(mode) = self.link.mode() {
+            let why = format!("in the mode {mode}, the token does not reach the cluster");
+            self.add(Check::new(EXEC_SUBPROTOCOL, Verdict::NotTried, &why))?;
+        } else if self.link.token().is_some() {
             let by_subprotocol = exec::run(self.link, &self.target, Proof::Subprotocol).await;
             ok &= self
                 .check(EXEC_SUBPROTOCOL, Action::Exec, by_subprotocol)
@@ -96,7 +99,9 @@ impl Walk<'_> {
     }
 
     async fn connect(&self) -> Result<String, Failure> {
-        let version = match self.json("/version", None).await {
+        // A sign-in mode has hops of its own, which belong to the next check.
+        let proof = self.link.mode().map_or(Proof::Usual, |_| Proof::Anonymous);
+        let version = match self.json_by("/version", None, proof).await {
             Ok(version) => version["gitVersion"].as_str().map(str::to_owned),
             // Something answered, and the next check asks what that means.
             Err(failure) if matches!(failure.cluster_status(), Some(401 | 403 | 404)) => None,
@@ -165,7 +170,16 @@ impl Walk<'_> {
 
     /// A JSON object from the API server. A login page comes with status 200 too.
     async fn json(&self, path: &str, body: Option<String>) -> Result<Value, Failure> {
-        let reply = self.link.fetch(path, body, Proof::Usual).await?;
+        self.json_by(path, body, Proof::Usual).await
+    }
+
+    async fn json_by(
+        &self,
+        path: &str,
+        body: Option<String>,
+        proof: Proof,
+    ) -> Result<Value, Failure> {
+        let reply = self.link.fetch(path, body, proof).await?;
         let object = serde_json::from_str(&reply).ok().filter(Value::is_object);
         object.ok_or_else(|| self.link.unwanted(200, &reply))
     }

@@ -1,10 +1,12 @@
 //! Asking the cluster who a caller is, and whether they may still exec.
 
 use porthole_protocol::channel::V4;
-use porthole_protocol::failure::Failure;
+use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::launch::Attach;
 use porthole_protocol::target::Target;
 use serde_json::{Value, json};
 
+use super::session::Request;
 use super::{Digest, digest};
 use crate::caller::Caller;
 use crate::upstream::Upstream;
@@ -66,16 +68,19 @@ pub enum Verdict {
 pub struct Rights<'a> {
     upstream: &'a Upstream,
     target: &'a Target,
+    /// `exec` or `attach`.
+    subresource: &'static str,
     /// Before Kubernetes 1.35, a WebSocket exec needs only `get`.
     needs_create: bool,
 }
 
 impl<'a> Rights<'a> {
-    /// Nothing is checked yet.
-    pub fn new(upstream: &'a Upstream, target: &'a Target) -> Self {
+    /// The right that a session takes. Nothing is checked yet.
+    pub fn of(upstream: &'a Upstream, request: &'a Request) -> Self {
         Self {
             upstream,
-            target,
+            target: &request.target,
+            subresource: request.program.attach.map_or("exec", |_| "attach"),
             needs_create: true,
         }
     }
@@ -85,7 +90,13 @@ impl<'a> Rights<'a> {
         match self.denial(caller).await {
             Ok(None) => Verdict::Allowed,
             Ok(Some(failure)) => Verdict::Denied(failure),
-            Err(failure) if failure.cluster_status() == Some(401) => Verdict::BadToken,
+            Err(failure) if failure.is_unauthorized() => Verdict::BadToken,
+            Err(
+                failure @ Failure::Gateway {
+                    code: Refusal::CannotImpersonate,
+                    ..
+                },
+            ) => Verdict::Denied(failure),
             Err(failure) => Verdict::Unknown(failure),
         }
     }
@@ -101,7 +112,10 @@ impl<'a> Rights<'a> {
             container: Some("-".into()),
             ..self.target.clone()
         };
-        let path = nowhere.exec_path(&["true".into()], false);
+        let path = match self.subresource {
+            "attach" => Attach::default().path(&nowhere),
+            _ => nowhere.exec_path(&["true".into()], false),
+        };
         let refusal = self.upstream.open_socket(caller, &path, &[V4]).await.err();
         let status = refusal.as_ref().and_then(Failure::cluster_status);
         match refusal {
@@ -109,8 +123,8 @@ impl<'a> Rights<'a> {
             _ if !get => Ok(Some(Failure::Cluster {
                 status: 403,
                 body: format!(
-                    "pods {:?} is forbidden: an access review denies get on pods/exec",
-                    self.target.pod
+                    "pods {:?} is forbidden: an access review denies get on pods/{}",
+                    self.target.pod, self.subresource
                 ),
             })),
             Some(failure) if !matches!(status, Some(400 | 404)) => Err(failure),
@@ -127,7 +141,7 @@ impl<'a> Rights<'a> {
             "name": self.target.pod,
             "verb": verb,
             "resource": "pods",
-            "subresource": "exec",
+            "subresource": self.subresource,
         });
         let status = review(self.upstream, caller, attributes).await?;
         let trouble = status["evaluationError"].as_str().unwrap_or_default();

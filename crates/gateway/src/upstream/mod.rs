@@ -1,34 +1,40 @@
 //! The one door to a cluster. Every request goes through [`Upstream::request`],
-//! under the identity of a [`Caller`].
+//! under the identity of a [`Caller`], by the cluster's sign-in [`Mode`].
 
 mod dial;
+mod endpoint;
+mod impersonate;
+mod mode;
+mod own;
+mod pinniped;
 mod tls;
 
 use std::error::Error;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, ensure};
 use bytes::Bytes;
-use http::{HeaderValue, Request, Response, StatusCode, Uri, header};
-use http_body_util::{BodyExt, Full};
+use http::{Request, Response, StatusCode, header};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::config::Cluster;
 use porthole_protocol::failure::{Failure, MAX_BODY, Refusal};
-use rustls::ClientConfig;
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::protocol::Role;
 
+use crate::attempt::Attempts;
 use crate::caller::Caller;
 use crate::socket::{self, Socket};
-use dial::Dialer;
+pub use endpoint::Endpoint;
+pub use impersonate::Impersonator;
+pub use mode::Mode;
+pub use own::{Own, Source};
+pub use pinniped::Concierge;
 pub use tls::crypto;
 
-/// How long a reply may take to begin. The API server's own limit is a minute.
-const REPLY_WAIT: Duration = Duration::from_secs(65);
+/// How long a check of health may take, and how long its answer stands.
+const HEALTH_WAIT: Duration = Duration::from_secs(3);
 
 /// The longest message taken from a cluster. Real ones are at most 32 KiB.
 const MAX_MESSAGE: usize = 1024 * 1024;
@@ -36,60 +42,61 @@ const MAX_MESSAGE: usize = 1024 * 1024;
 /// The longest reply that the gateway reads for itself.
 const MAX_JSON: usize = 4 * 1024 * 1024;
 
-/// A client for one API server. It holds no credential, so callers can share
-/// its connections. Clones share them too.
+/// A client for one cluster. Callers share only those of its connections
+/// that carry no identity of theirs. Clones share everything.
 #[derive(Clone)]
-pub struct Upstream {
-    server: String,
-    client: Client<HttpsConnector<Dialer>, Full<Bytes>>,
+pub struct Upstream(Arc<Shared>);
+
+struct Shared {
+    endpoint: Endpoint,
+    mode: Mode,
+    takes_proxy_token: bool,
+    health: Attempts<()>,
 }
 
 impl Upstream {
-    /// A client for a kubeconfig's cluster entry.
-    pub fn new(cluster: &Cluster) -> anyhow::Result<Self> {
-        Self::with_tls(cluster, tls::trusting(cluster)?.with_no_client_auth())
-    }
-
-    fn with_tls(cluster: &Cluster, tls: ClientConfig) -> anyhow::Result<Self> {
-        let server = given(&cluster.server).context("the cluster has no server address")?;
-        let scheme = if server.contains("://") {
-            ""
-        } else {
-            "https://"
-        };
-        let server = format!("{scheme}{}", server.trim_end_matches('/'));
-        // The address is not quoted, since a wrong one may hold a password.
-        let uri: Uri = server
-            .parse()
-            .context("the cluster's server is not a URL")?;
-        ensure!(
-            matches!(uri.scheme_str(), Some("https" | "http")) && !server.contains(['@', '?', '#']),
-            "the cluster's server must be an https or http URL with no user or query"
-        );
-        let mut builder = HttpsConnectorBuilder::new()
-            .with_tls_config(tls)
-            .https_or_http();
-        if let Some(name) = given(&cluster.tls_server_name) {
-            let name = name
-                .to_owned()
-                .try_into()
-                .context("tls-server-name is not a host name")?;
-            builder = builder.with_server_name_resolver(FixedServerNameResolver::new(name));
-        }
-        let connector = builder
-            .enable_http1()
-            .wrap_connector(Dialer::new(&uri, given(&cluster.proxy_url))?);
-        let client = Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(Duration::from_secs(50))
-            .pool_max_idle_per_host(16)
-            .build(connector);
-        Ok(Self { server, client })
+    /// A client for a kubeconfig's cluster entry. Only with `takes_proxy_token`
+    /// does it accept a token that the trusted proxy supplied.
+    pub fn new(cluster: &Cluster, mode: Mode, takes_proxy_token: bool) -> anyhow::Result<Self> {
+        Ok(Self(Arc::new(Shared {
+            endpoint: Endpoint::new(cluster)?,
+            mode,
+            takes_proxy_token,
+            health: Attempts::default(),
+        })))
     }
 
     /// The API server's address.
     pub fn server(&self) -> &str {
-        &self.server
+        self.0.endpoint.server()
+    }
+
+    /// The server, with no credential.
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.0.endpoint
+    }
+
+    /// The name of its sign-in mode.
+    pub fn mode(&self) -> &'static str {
+        self.0.mode.name()
+    }
+
+    /// Whether the server answers an anonymous request, if only to refuse it.
+    pub async fn is_reachable(&self) -> bool {
+        let endpoint = self.0.endpoint.clone();
+        let asking = async move {
+            match endpoint
+                .fetch(Request::get("/version").body(Bytes::new()), HEALTH_WAIT)
+                .await?
+            {
+                (status @ 500.., body) => Err(Failure::Cluster { status, body }),
+                _ => Ok(((), SystemTime::now() + HEALTH_WAIT)),
+            }
+        };
+        match self.0.health.join("", |_| Ok(asking)) {
+            Ok(attempt) => attempt.result().await.is_ok(),
+            Err(_) => false,
+        }
     }
 
     /// Sends `request`, whose URI is a path on the API server, as `caller`.
@@ -97,27 +104,14 @@ impl Upstream {
     pub async fn request(
         &self,
         caller: &Caller,
-        mut request: Request<Bytes>,
+        request: Request<Bytes>,
     ) -> Result<Response<Incoming>, Failure> {
-        request
-            .headers_mut()
-            .insert(header::AUTHORIZATION, caller.authorization());
-        self.send(request).await
-    }
-
-    async fn send(&self, mut request: Request<Bytes>) -> Result<Response<Incoming>, Failure> {
-        *request.uri_mut() = format!("{}{}", self.server, request.uri())
-            .parse()
-            .map_err(bad_request)?;
-        let agent = HeaderValue::from_static(concat!("porthole/", env!("CARGO_PKG_VERSION")));
-        request
-            .headers_mut()
-            .entry(header::USER_AGENT)
-            .or_insert(agent);
-        match timeout(REPLY_WAIT, self.client.request(request.map(Full::new))).await {
-            Ok(reply) => reply.map_err(|error| self.failure(&error)),
-            Err(elapsed) => Err(self.failure(&elapsed)),
+        if caller.is_from_proxy() && !self.0.takes_proxy_token {
+            let message = "this cluster does not share the trusted proxy's sign-in";
+            return Err(Failure::gateway(Refusal::ProxyTokenMissing, message));
         }
+        // Boxed, or every session would carry room for an exchange.
+        Box::pin(self.0.mode.send(&self.0.endpoint, caller, request)).await
     }
 
     /// Gets `path` as JSON or, with a `body`, posts to it. Any status but 2xx
@@ -176,51 +170,11 @@ impl Upstream {
         };
         let upgraded = hyper::upgrade::on(reply)
             .await
-            .map_err(|error| self.failure(&error))?;
+            .map_err(|error| self.0.endpoint.failure(&error))?;
         Ok((
             socket::wrap(upgraded, Role::Client, MAX_MESSAGE).await,
             (*chosen).to_owned(),
         ))
-    }
-
-    /// An error on the way to the API server.
-    fn failure(&self, error: &(dyn Error + 'static)) -> Failure {
-        let causes: Vec<_> = std::iter::successors(Some(error), |&error| cause(error)).collect();
-        let untrusted = causes.iter().any(|cause| {
-            matches!(
-                cause.downcast_ref(),
-                Some(rustls::Error::InvalidCertificate(_))
-            )
-        });
-        // The first says only "client error", where there are more.
-        let mut words: Vec<_> = causes
-            .iter()
-            .skip(usize::from(causes.len() > 1))
-            .map(ToString::to_string)
-            .collect();
-        words.dedup();
-        let cause = words.join(": ");
-        tracing::warn!(server = self.server, cause, "cannot reach an API server");
-        if untrusted {
-            let message = format!("the certificate of {} is not trusted: {cause}", self.server);
-            Failure::gateway(Refusal::UntrustedCertificate, message)
-        } else {
-            Failure::gateway(
-                Refusal::Unreachable,
-                format!("cannot reach {}: {cause}", self.server),
-            )
-        }
-    }
-}
-
-/// `Error::source`, which passes over what an `io::Error` wraps.
-fn cause<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
-    match error
-        .downcast_ref::<std::io::Error>()
-        .and_then(std::io::Error::get_ref)
-    {
-        Some(wrapped) => Some(wrapped),
-        None => error.source(),
     }
 }
 

@@ -1,14 +1,13 @@
 //! Which certificates to trust for a cluster.
 
-use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use kube::config::Cluster;
-use rustls::client::WantsClientCert;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{WantsClientCert, WebPkiServerVerifier};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
@@ -18,31 +17,18 @@ use rustls::{
 };
 
 use super::given;
-use crate::kubeconfig::{decode_text, read_text};
+use crate::kubeconfig::decode_text;
+use crate::watched::Watched;
 
 /// TLS settings that trust the cluster's CA, or the system's where it names
 /// none, or anything where it says `insecure-skip-tls-verify`.
 pub fn trusting(cluster: &Cluster) -> anyhow::Result<ConfigBuilder<ClientConfig, WantsClientCert>> {
-    let pem = match (
-        given(&cluster.certificate_authority_data),
-        given(&cluster.certificate_authority),
-    ) {
-        (Some(data), _) => {
-            let data: String = data.split_whitespace().collect();
-            Some(decode_text(
-                &STANDARD
-                    .decode(data)
-                    .ok()
-                    .context("certificate-authority-data is not base64")?,
-            ))
-        }
-        (None, Some(path)) => Some(read_text(Path::new(path))?),
-        (None, None) => None,
-    };
+    let data = given(&cluster.certificate_authority_data);
+    let file = given(&cluster.certificate_authority);
     let builder = builder()?;
     if cluster.insecure_skip_tls_verify == Some(true) {
         ensure!(
-            pem.is_none(),
+            data.or(file).is_none(),
             "the cluster has both a certificate authority and insecure-skip-tls-verify; remove one"
         );
         tracing::warn!(
@@ -51,23 +37,52 @@ pub fn trusting(cluster: &Cluster) -> anyhow::Result<ConfigBuilder<ClientConfig,
         let algorithms = builder.crypto_provider().signature_verification_algorithms;
         return Ok(builder
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(AnyCertificate(algorithms))));
+            .with_custom_certificate_verifier(Arc::new(Verifier {
+                authority: None,
+                algorithms,
+            })));
     }
-    let mut roots = RootCertStore::empty();
-    match pem {
-        Some(pem) => {
-            roots.add_parsable_certificates(
-                CertificateDer::pem_slice_iter(pem.as_bytes()).flatten(),
-            );
-            ensure!(
-                !roots.is_empty(),
-                "the cluster's certificate authority holds no PEM certificate"
-            );
+    let roots = match (data, file) {
+        (Some(data), _) => {
+            let pem = STANDARD
+                .decode(data.split_whitespace().collect::<String>())
+                .ok();
+            roots_in(&decode_text(
+                &pem.context("certificate-authority-data is not base64")?,
+            ))?
         }
-        None if given(&cluster.server).is_some_and(|server| server.starts_with("http://")) => {}
-        None => return Ok(builder.with_root_certificates(system_roots()?)),
-    }
+        (None, Some(file)) => {
+            let watched = Watched::new(vec![file.into()], |texts| {
+                Ok(
+                    WebPkiServerVerifier::builder_with_provider(roots_in(&texts[0])?, crypto())
+                        .build()?,
+                )
+            })?;
+            let algorithms = builder.crypto_provider().signature_verification_algorithms;
+            let verifier = Verifier {
+                authority: Some(watched),
+                algorithms,
+            };
+            return Ok(builder
+                .dangerous()
+                .with_custom_certificate_verifier(Arc::new(verifier)));
+        }
+        _ if given(&cluster.server).is_some_and(|server| server.starts_with("http://")) => {
+            RootCertStore::empty().into()
+        }
+        _ => system_roots()?,
+    };
     Ok(builder.with_root_certificates(roots))
+}
+
+fn roots_in(pem: &str) -> anyhow::Result<Arc<RootCertStore>> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
+    ensure!(
+        !roots.is_empty(),
+        "the cluster's certificate authority holds no PEM certificate"
+    );
+    Ok(roots.into())
 }
 
 /// The cryptography of every TLS connection, in either direction.
@@ -98,19 +113,31 @@ pub fn system_roots() -> anyhow::Result<Arc<RootCertStore>> {
     Ok(ROOTS.clone())
 }
 
+/// Judges a server by whatever a CA file holds at the time of the handshake.
 #[derive(Debug)]
-struct AnyCertificate(WebPkiSupportedAlgorithms);
+struct Verifier {
+    /// With none, any certificate passes.
+    authority: Option<Watched<Arc<WebPkiServerVerifier>>>,
+    algorithms: WebPkiSupportedAlgorithms,
+}
 
-impl ServerCertVerifier for AnyCertificate {
+impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
-        _: &CertificateDer<'_>,
-        _: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
-        _: &[u8],
-        _: UnixTime,
+        certificate: &CertificateDer<'_>,
+        chain: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        ocsp: &[u8],
+        now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        Ok(ServerCertVerified::assertion())
+        match &self.authority {
+            Some(authority) => {
+                authority
+                    .get()
+                    .verify_server_cert(certificate, chain, name, ocsp, now)
+            }
+            None => Ok(ServerCertVerified::assertion()),
+        }
     }
 
     fn verify_tls12_signature(
@@ -119,7 +146,7 @@ impl ServerCertVerifier for AnyCertificate {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signed, &self.0)
+        verify_tls12_signature(message, certificate, signed, &self.algorithms)
     }
 
     fn verify_tls13_signature(
@@ -128,10 +155,10 @@ impl ServerCertVerifier for AnyCertificate {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signed, &self.0)
+        verify_tls13_signature(message, certificate, signed, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.supported_schemes()
+        self.algorithms.supported_schemes()
     }
 }

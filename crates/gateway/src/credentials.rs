@@ -1,13 +1,15 @@
-//! The credential that doctor acts with.
+//! A kubeconfig user's credentials, for doctor and for the modes that use them.
 
 use std::io::IsTerminal;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::SystemTime;
 
 use anyhow::{Context, anyhow, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use http::{HeaderMap, HeaderName, HeaderValue};
+use k8s_openapi::jiff::Timestamp;
 use kube::config::{
     AuthInfo, Cluster, ExecAuthCluster, ExecConfig, ExecInteractiveMode, Kubeconfig, NamedContext,
 };
@@ -32,6 +34,8 @@ pub struct Credentials {
     pub certificate: Option<Certificate>,
     /// The `Impersonate-*` headers of a user with `as`.
     pub impersonation: HeaderMap,
+    /// When they expire, if whoever issued them said.
+    pub expires: Option<SystemTime>,
 }
 
 impl Credentials {
@@ -39,6 +43,25 @@ impl Credentials {
     pub fn from_token_file(path: &Path, context: &str) -> anyhow::Result<Self> {
         Ok(Self {
             token: Some(token_in(path, context)?),
+            ..Self::default()
+        })
+    }
+
+    /// Those of an ExecCredential's status, or of a Concierge's credential,
+    /// which has the same fields.
+    pub fn from_status(status: &Value) -> anyhow::Result<Self> {
+        let field = |key| given(status[key].as_str());
+        let token = field("token").map(BearerToken::new).transpose()?;
+        let certificate = certificate(field("clientCertificateData"), field("clientKeyData"))?;
+        ensure!(
+            token.is_some() || certificate.is_some(),
+            "it printed neither a token nor a certificate"
+        );
+        let expires = field("expirationTimestamp").and_then(|time| time.parse::<Timestamp>().ok());
+        Ok(Self {
+            token,
+            certificate,
+            expires: expires.map(SystemTime::from),
             ..Self::default()
         })
     }
@@ -96,16 +119,11 @@ impl Credentials {
             .as_deref(),
             pem(key, &user.client_key)?.as_deref(),
         )?;
+        let mut expires = None;
         if let (None, None, Some(plugin)) = (&token, &certificate, &user.exec) {
-            let status = run_plugin(plugin, cluster)?;
-            let field = |key| given(status[key].as_str());
-            token = field("token").map(BearerToken::new).transpose()?;
-            certificate =
-                self::certificate(field("clientCertificateData"), field("clientKeyData"))?;
-            ensure!(
-                token.is_some() || certificate.is_some(),
-                "its plugin printed neither a token nor a certificate"
-            );
+            let issued = Self::from_status(&run_plugin(plugin, cluster)?)
+                .context("its plugin gave no credential")?;
+            (token, certificate, expires) = (issued.token, issued.certificate, issued.expires);
         }
         ensure!(
             token.is_some()
@@ -116,6 +134,7 @@ impl Credentials {
         Ok(Self {
             token,
             certificate,
+            expires,
             impersonation: impersonation(user)
                 .context("its `as` fields cannot be sent as headers")?,
         })

@@ -1,0 +1,159 @@
+//! The settings that only the file has. The comments on fields are the
+//! descriptions in its schema.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The clusters, and the ways to sign in to them.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Fleet {
+    /// Where tokens come from. Clusters that name the same sign-in share its token.
+    #[serde(default)]
+    pub sign_ins: Vec<SignIn>,
+    /// The clusters, the default one first. With none, the kubeconfig's contexts are served.
+    #[serde(default)]
+    pub clusters: Vec<Cluster>,
+}
+
+/// A provider, a trusted proxy or, with neither, a pasted token.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SignIn {
+    /// Its name, for a cluster's `signIn`.
+    pub name: String,
+    /// Its name on the sign-in button.
+    pub label: Option<String>,
+    /// The OpenID Connect provider, exactly as its tokens' `iss` has it.
+    pub issuer: Option<String>,
+    /// Porthole's client ID at the provider.
+    pub client_id: Option<String>,
+    /// A file that holds the client secret.
+    pub client_secret_file: Option<String>,
+    /// An environment variable that holds the client secret.
+    pub client_secret_env: Option<String>,
+    /// A PEM file of the provider's CA, if the system does not trust it.
+    pub certificate_authority: Option<String>,
+    /// The scopes to ask for beside `openid`. By default `email`, `profile` and `offline_access`.
+    pub scopes: Option<Vec<String>>,
+    /// More parameters of the authorization request, such as `prompt`.
+    #[serde(default)]
+    pub parameters: BTreeMap<String, String>,
+    /// A proxy that signs users in and supplies their tokens.
+    pub trusted_proxy: Option<TrustedProxy>,
+    /// Where the browser goes after signing out, to end the provider's or proxy's session too.
+    pub sign_out_url: Option<String>,
+}
+
+/// A proxy such as oauth2-proxy.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct TrustedProxy {
+    /// The addresses or CIDR ranges that it connects from.
+    pub from: Vec<String>,
+    /// The header that holds the token. By default `Authorization`.
+    pub header: Option<String>,
+}
+
+/// One cluster.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Cluster {
+    /// Its name in links and routes.
+    pub name: String,
+    /// Its name for people.
+    pub label: Option<String>,
+    /// The colour that marks its pages and tabs.
+    pub color: Option<Color>,
+    /// The namespace to start in.
+    pub namespace: Option<String>,
+    /// A sentence to show on each of its pages.
+    pub notice: Option<String>,
+    /// The kubeconfig context that has its address. By default its name.
+    pub context: Option<String>,
+    /// Whether it is the cluster that the gateway's pod runs in.
+    #[serde(default)]
+    pub in_cluster: bool,
+    /// The address of its API server, or of the proxy before that, in place of a context.
+    pub server: Option<String>,
+    /// A PEM file of the server's CA.
+    pub certificate_authority: Option<String>,
+    /// The server's CA, as PEM in base64.
+    pub certificate_authority_data: Option<String>,
+    /// The name in the server's certificate, if it is not that of its address.
+    pub tls_server_name: Option<String>,
+    /// An http, https or socks5 proxy on the way to the server.
+    pub proxy_url: Option<String>,
+    /// The name of one of `signIns`. With none, it takes a pasted token of its own.
+    pub sign_in: Option<String>,
+    /// How a caller's token becomes a credential. By default `passthrough`.
+    pub mode: Option<Mode>,
+    /// The settings of the mode `pinniped`.
+    pub pinniped: Option<Pinniped>,
+    /// The settings of the mode `impersonate`.
+    pub impersonate: Option<Impersonate>,
+}
+
+/// The colours, each of which has a shade for both themes.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Color {
+    Red,
+    Orange,
+    Yellow,
+    Green,
+    Blue,
+    Purple,
+    Gray,
+}
+
+/// How a caller's token becomes a credential.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Passthrough,
+    Pinniped,
+    Impersonate,
+    Local,
+}
+
+/// A Pinniped Concierge.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Pinniped {
+    /// The name of the authenticator that judges tokens.
+    pub authenticator: String,
+    /// Its type. By default `jwt`.
+    pub authenticator_type: Option<AuthenticatorType>,
+    /// The suffix of the Concierge's API groups. By default `pinniped.dev`.
+    pub api_group_suffix: Option<String>,
+}
+
+/// A JWTAuthenticator or a WebhookAuthenticator.
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum AuthenticatorType {
+    Jwt,
+    Webhook,
+}
+
+/// How a verified token's claims become a user and groups.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Impersonate {
+    /// A file that holds the gateway's own token. By default the context's user, or the pod's service account.
+    pub token_file: Option<String>,
+    /// The audiences of which a token must have one. By default the sign-in's client ID.
+    #[serde(default)]
+    pub audiences: Vec<String>,
+    /// The claim that names the user. By default `sub`.
+    pub username_claim: Option<String>,
+    /// What goes before that name. It may be "".
+    pub username_prefix: String,
+    /// The claim that lists the groups. By default there are none.
+    pub groups_claim: Option<String>,
+    /// What goes before each group. It is required with `groupsClaim`, and may be "".
+    pub groups_prefix: Option<String>,
+}

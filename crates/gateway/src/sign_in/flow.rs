@@ -1,0 +1,300 @@
+//! The authorization code flow, run on the page's behalf so that the page
+//! talks only to the gateway. The page keeps the flow's state, and the tokens.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use http::{Request, header};
+use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::target::encode;
+use porthole_protocol::token::BearerToken;
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::{Value, json};
+
+use super::provider::{Provider, now, split};
+use super::random_text;
+use crate::attempt::{Attempts, Budget, Digest, digest, lock};
+use crate::kubeconfig::read_text;
+
+/// The parameters that the flow sets itself.
+pub const OWN_PARAMETERS: [&str; 9] = [
+    "response_type",
+    "response_mode",
+    "client_id",
+    "redirect_uri",
+    "scope",
+    "state",
+    "nonce",
+    "code_challenge",
+    "code_challenge_method",
+];
+
+/// How many of the refresh tokens that it has handed out a flow remembers.
+const REMEMBERED: usize = 10_000;
+
+/// Where the client secret is.
+pub enum Secret {
+    /// In a file, which is read each time.
+    File(PathBuf),
+    /// It was in the environment.
+    Text(SecretString),
+}
+
+/// Porthole as a provider's client.
+pub struct Flow {
+    provider: Arc<Provider>,
+    secret: Option<Secret>,
+    scopes: Option<Vec<String>>,
+    parameters: BTreeMap<String, String>,
+    strangers: Budget,
+    /// The holders of these are no strangers, so a flood cannot lock them out.
+    handed_out: Mutex<VecDeque<Digest>>,
+    refreshes: Attempts<Value>,
+}
+
+impl Flow {
+    /// A client with no secret is a public one.
+    pub fn new(
+        provider: Arc<Provider>,
+        secret: Option<Secret>,
+        scopes: Option<Vec<String>>,
+        parameters: BTreeMap<String, String>,
+    ) -> Self {
+        Self {
+            provider,
+            secret,
+            scopes,
+            parameters,
+            strangers: Budget::default(),
+            handed_out: Mutex::default(),
+            refreshes: Attempts::default(),
+        }
+    }
+
+    /// The address to send the browser to, and what the page must keep meanwhile.
+    pub async fn start(&self, redirect: &str) -> Result<Value, Failure> {
+        let settings = &self.provider.published().await?.settings;
+        let address = settings["authorization_endpoint"]
+            .as_str()
+            .unwrap_or_default();
+        split(address).map_err(|error| {
+            self.provider
+                .unusable(&format!("authorization_endpoint: {error}"))
+        })?;
+        let offered = settings["scopes_supported"].as_array();
+        let mut scopes = vec!["openid"];
+        match &self.scopes {
+            Some(given) => scopes.extend(
+                given
+                    .iter()
+                    .map(String::as_str)
+                    .filter(|scope| *scope != "openid"),
+            ),
+            None => scopes.extend(["email", "profile", "offline_access"].into_iter().filter(
+                |scope| offered.is_none_or(|offered| offered.iter().any(|each| each == scope)),
+            )),
+        }
+        let (state, verifier) = (random_text(), random_text());
+        let values = [
+            "code",
+            "query",
+            &self.provider.client_id,
+            redirect,
+            &scopes.join(" "),
+            &state,
+            &nonce(&verifier),
+            &URL_SAFE_NO_PAD.encode(digest(&verifier)),
+            "S256",
+        ];
+        let more = self
+            .parameters
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()));
+        let query = form(OWN_PARAMETERS.into_iter().zip(values).chain(more));
+        let joint = if address.contains('?') { '&' } else { '?' };
+        Ok(json!({"url": format!("{address}{joint}{query}"), "state": state, "verifier": verifier}))
+    }
+
+    /// Trades a code for tokens. `issuer` is the `iss` that came with it, if one did.
+    pub async fn finish(
+        &self,
+        code: &str,
+        verifier: &str,
+        redirect: &str,
+        issuer: Option<&str>,
+    ) -> Result<Value, Failure> {
+        let settings = &self.provider.published().await?.settings;
+        let must_say = settings["authorization_response_iss_parameter_supported"] == true;
+        if issuer.map_or(must_say, |issuer| issuer != self.provider.issuer) {
+            return Err(refused(
+                "the answer came from another provider than the one that was asked",
+            ));
+        }
+        self.strangers.spend("the provider")?;
+        let fields = [
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("code_verifier", verifier),
+            ("redirect_uri", redirect),
+        ];
+        let reply = self.post("token_endpoint", &fields).await?;
+        let (tokens, _) = self.tokens(&reply, Some(&nonce(verifier)), None).await?;
+        self.strangers.refund();
+        Ok(tokens)
+    }
+
+    /// Trades a refresh token for new tokens. The answer is repeated for a
+    /// while: a duplicated browser tab asks too, and a provider that saw the
+    /// same refresh token twice would end the sign-in.
+    pub async fn refresh(self: &Arc<Self>, refresh: &str) -> Result<Value, Failure> {
+        let attempt = self.refreshes.join(refresh, |_| {
+            self.admit(refresh)?;
+            let (this, refresh) = (self.clone(), refresh.to_owned());
+            Ok(async move {
+                let fields = [("grant_type", "refresh_token"), ("refresh_token", &refresh)];
+                let reply = this.post("token_endpoint", &fields).await?;
+                let (tokens, life) = this.tokens(&reply, None, Some(&refresh)).await?;
+                Ok((
+                    tokens,
+                    SystemTime::now() + Duration::from_secs((life / 3).min(75)),
+                ))
+            })
+        })?;
+        attempt.result().await
+    }
+
+    /// Revokes a refresh token, if the provider has a way to.
+    pub async fn revoke(&self, refresh: &str) -> Result<Value, Failure> {
+        self.admit(refresh)?;
+        self.refreshes.doubt(refresh);
+        if self.provider.published().await?.settings["revocation_endpoint"].is_string() {
+            let fields = [("token", refresh), ("token_type_hint", "refresh_token")];
+            self.post("revocation_endpoint", &fields).await?;
+        }
+        Ok(json!({}))
+    }
+
+    /// A refresh token that was handed out gets one attempt for free.
+    fn admit(&self, refresh: &str) -> Result<(), Failure> {
+        let (wanted, mut known) = (digest(refresh), lock(&self.handed_out));
+        match known
+            .iter()
+            .position(|each| *each == wanted)
+            .and_then(|place| known.remove(place))
+        {
+            Some(_) => Ok(()),
+            None => self.strangers.spend("the provider"),
+        }
+    }
+
+    /// What the page gets of the token endpoint's reply, and the token's life in seconds.
+    async fn tokens(
+        &self,
+        reply: &Value,
+        nonce: Option<&str>,
+        old: Option<&str>,
+    ) -> Result<(Value, u64), Failure> {
+        let token = reply["id_token"]
+            .as_str()
+            .and_then(|text| BearerToken::new(text).ok());
+        let token = token.ok_or_else(|| refused("the provider gave no ID token"))?;
+        let claims = self.provider.verify(&token, &[]).await?;
+        if nonce.is_some_and(|nonce| claims["nonce"] != nonce) {
+            return Err(refused(
+                "the ID token belongs to another sign-in: its nonce differs",
+            ));
+        }
+        let refresh = reply["refresh_token"].as_str().or(old);
+        if let Some(refresh) = refresh {
+            let mut known = lock(&self.handed_out);
+            known.truncate(REMEMBERED - 1);
+            known.push_front(digest(refresh));
+        }
+        let life = (claims["exp"].as_f64().unwrap_or_default() - now()) as u64;
+        // Early enough for a browser that runs a hidden tab's timers once a minute.
+        let renew_in = life.saturating_sub(240).max(life / 2).max(1);
+        Ok((
+            json!({"token": token.reveal(), "refresh": refresh, "renewIn": renew_in}),
+            life,
+        ))
+    }
+
+    /// Posts a form, as the client, to the endpoint that discovery lists under `name`.
+    async fn post(&self, name: &str, fields: &[(&str, &str)]) -> Result<Value, Failure> {
+        let provider = &self.provider;
+        let settings = &provider.published().await?.settings;
+        let secret = match &self.secret {
+            Some(Secret::File(path)) => {
+                Some(read_text(path).map_err(|error| provider.unusable(&format!("{error:#}")))?)
+            }
+            Some(Secret::Text(text)) => Some(text.expose_secret().to_owned()),
+            None => None,
+        };
+        let methods = settings["token_endpoint_auth_methods_supported"].as_array();
+        let basic = methods
+            .is_none_or(|methods| methods.iter().any(|method| method == "client_secret_basic"));
+        let mut request =
+            Request::post("/").header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
+        let mut fields = fields.to_vec();
+        match secret.as_deref().map(str::trim) {
+            Some(secret) if basic => {
+                let pair = format!("{}:{}", encode(&provider.client_id), encode(secret));
+                request = request.header(
+                    header::AUTHORIZATION,
+                    format!("Basic {}", STANDARD.encode(pair)),
+                );
+            }
+            secret => {
+                fields.push(("client_id", &provider.client_id));
+                fields.extend(secret.map(|secret| ("client_secret", secret)));
+            }
+        }
+        let url = settings[name].as_str().unwrap_or_default();
+        let (status, reply) = provider
+            .call(url, request, form(fields.iter().copied()).into())
+            .await?;
+        match (status, reply["error"].as_str()) {
+            (200, None) => Ok(reply),
+            (200 | 400..=403, Some(error)) => {
+                let mut words = format!(
+                    "{error} ({})",
+                    reply["error_description"]
+                        .as_str()
+                        .unwrap_or("no reason given")
+                );
+                // Some providers quote what they refuse.
+                let sent = fields.iter().filter(|(name, _)| {
+                    !["grant_type", "client_id", "redirect_uri"].contains(name)
+                });
+                for secret in sent.filter_map(|(_, value)| BearerToken::new(value).ok()) {
+                    words = secret.redact(&words);
+                }
+                Err(refused(&format!(
+                    "the provider {} refused: {words}",
+                    provider.issuer
+                )))
+            }
+            _ => Err(provider.unusable(&format!("its {name} answered HTTP {status}"))),
+        }
+    }
+}
+
+/// The nonce of a sign-in. Only the page that started it has the verifier.
+fn nonce(verifier: &str) -> String {
+    URL_SAFE_NO_PAD.encode(digest(&format!("nonce {verifier}")))
+}
+
+fn form<'a>(fields: impl Iterator<Item = (&'a str, &'a str)>) -> String {
+    let pairs: Vec<_> = fields
+        .map(|(name, value)| format!("{}={}", encode(name), encode(value)))
+        .collect();
+    pairs.join("&")
+}
+
+fn refused(why: &str) -> Failure {
+    Failure::gateway(Refusal::ProviderRefused, why)
+}

@@ -1,0 +1,193 @@
+//! An HTTPS server, the way to it, and a pool of connections.
+
+use std::error::Error;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use bytes::Bytes;
+use http::{HeaderValue, Request, Response, Uri, header};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use kube::config::Cluster;
+use porthole_protocol::failure::{Failure, Refusal};
+use rustls::client::WantsClientCert;
+use rustls::pki_types::ServerName;
+use rustls::{ClientConfig, ConfigBuilder};
+use tokio::time::timeout;
+
+use super::dial::Dialer;
+use super::{bad_request, given, tls};
+use crate::credentials::Certificate;
+
+/// How long a reply may take to begin. The API server's own limit is a minute.
+const REPLY_WAIT: Duration = Duration::from_secs(65);
+
+/// A client for one server. Clones share its connections.
+#[derive(Clone)]
+pub struct Endpoint {
+    server: String,
+    verified: bool,
+    way: Way,
+    client: Client<HttpsConnector<Dialer>, Full<Bytes>>,
+}
+
+#[derive(Clone)]
+struct Way {
+    dialer: Dialer,
+    name: Option<ServerName<'static>>,
+    trust: ConfigBuilder<ClientConfig, WantsClientCert>,
+}
+
+impl Way {
+    fn client(&self, tls: ClientConfig) -> Client<HttpsConnector<Dialer>, Full<Bytes>> {
+        let mut builder = HttpsConnectorBuilder::new()
+            .with_tls_config(tls)
+            .https_or_http();
+        if let Some(name) = self.name.clone() {
+            builder = builder.with_server_name_resolver(FixedServerNameResolver::new(name));
+        }
+        Client::builder(TokioExecutor::new())
+            .pool_timer(TokioTimer::new())
+            .pool_idle_timeout(Duration::from_secs(50))
+            .pool_max_idle_per_host(16)
+            .build(builder.enable_http1().wrap_connector(self.dialer.clone()))
+    }
+}
+
+impl Endpoint {
+    /// A client for a kubeconfig's cluster entry. It holds no credential.
+    pub fn new(cluster: &Cluster) -> anyhow::Result<Self> {
+        let trust = tls::trusting(cluster)?;
+        let server = given(&cluster.server).context("the cluster has no server address")?;
+        let scheme = if server.contains("://") {
+            ""
+        } else {
+            "https://"
+        };
+        let server = format!("{scheme}{}", server.trim_end_matches('/'));
+        // The address is not quoted, since a wrong one may hold a password.
+        let uri: Uri = server
+            .parse()
+            .context("the cluster's server is not a URL")?;
+        ensure!(
+            matches!(uri.scheme_str(), Some("https" | "http")) && !server.contains(['@', '?', '#']),
+            "the cluster's server must be an https or http URL with no user or query"
+        );
+        let name = given(&cluster.tls_server_name).map(|name| name.to_owned().try_into());
+        let way = Way {
+            name: name
+                .transpose()
+                .context("tls-server-name is not a host name")?,
+            dialer: Dialer::new(&uri, given(&cluster.proxy_url))?,
+            trust,
+        };
+        let client = way.client(way.trust.clone().with_no_client_auth());
+        let verified =
+            server.starts_with("https:") && cluster.insecure_skip_tls_verify != Some(true);
+        Ok(Self {
+            server,
+            verified,
+            way,
+            client,
+        })
+    }
+
+    /// A client that presents `certificate`. It shares neither connections nor
+    /// TLS sessions with any other, since both carry the certificate's identity.
+    pub fn presenting(&self, (chain, key): Certificate) -> anyhow::Result<Self> {
+        let tls = self.way.trust.clone().with_client_auth_cert(chain, key);
+        let tls = tls.context("cannot use the client certificate with its key")?;
+        Ok(Self {
+            client: self.way.client(tls),
+            ..self.clone()
+        })
+    }
+
+    /// The server's address.
+    pub fn server(&self) -> &str {
+        &self.server
+    }
+
+    /// Whether the server's certificate is checked.
+    pub fn is_verified(&self) -> bool {
+        self.verified
+    }
+
+    /// Sends `request`, whose URI is a path on the server, just as it is.
+    pub async fn send(&self, mut request: Request<Bytes>) -> Result<Response<Incoming>, Failure> {
+        *request.uri_mut() = format!("{}{}", self.server, request.uri())
+            .parse()
+            .map_err(bad_request)?;
+        let agent = HeaderValue::from_static(concat!("porthole/", env!("CARGO_PKG_VERSION")));
+        request
+            .headers_mut()
+            .entry(header::USER_AGENT)
+            .or_insert(agent);
+        match timeout(REPLY_WAIT, self.client.request(request.map(Full::new))).await {
+            Ok(reply) => reply.map_err(|error| self.failure(&error)),
+            Err(elapsed) => Err(self.failure(&elapsed)),
+        }
+    }
+
+    /// The status and body of a reply that comes whole within `wait`.
+    pub async fn fetch(
+        &self,
+        request: http::Result<Request<Bytes>>,
+        wait: Duration,
+    ) -> Result<(u16, String), Failure> {
+        const MAX_REPLY: usize = 1024 * 1024;
+        let request = request.map_err(bad_request)?;
+        let fetching = async {
+            let reply = self.send(request).await?;
+            let status = reply.status().as_u16();
+            let body = super::read_up_to(reply.into_body(), MAX_REPLY).await;
+            Ok((status, String::from_utf8_lossy(&body).into_owned()))
+        };
+        timeout(wait, fetching)
+            .await
+            .unwrap_or_else(|elapsed| Err(self.failure(&elapsed)))
+    }
+
+    /// An error on the way to the server.
+    pub fn failure(&self, error: &(dyn Error + 'static)) -> Failure {
+        let causes: Vec<_> = std::iter::successors(Some(error), |&error| cause(error)).collect();
+        let untrusted = causes.iter().any(|cause| {
+            matches!(
+                cause.downcast_ref(),
+                Some(rustls::Error::InvalidCertificate(_))
+            )
+        });
+        // The first says only "client error", where there are more.
+        let mut words: Vec<_> = causes
+            .iter()
+            .skip(usize::from(causes.len() > 1))
+            .map(ToString::to_string)
+            .collect();
+        words.dedup();
+        let cause = words.join(": ");
+        tracing::warn!(server = self.server, cause, "cannot reach a server");
+        if untrusted {
+            let message = format!("the certificate of {} is not trusted: {cause}", self.server);
+            Failure::gateway(Refusal::UntrustedCertificate, message)
+        } else {
+            Failure::gateway(
+                Refusal::Unreachable,
+                format!("cannot reach {}: {cause}", self.server),
+            )
+        }
+    }
+}
+
+/// `Error::source`, which passes over what an `io::Error` wraps.
+fn cause<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
+    match error
+        .downcast_ref::<std::io::Error>()
+        .and_then(std::io::Error::get_ref)
+    {
+        Some(wrapped) => Some(wrapped),
+        None => error.source(),
+    }
+}

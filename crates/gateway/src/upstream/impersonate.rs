@@ -1,0 +1,133 @@
+//! From a provider's token to the headers that impersonate its user.
+
+use std::sync::Arc;
+
+use http::{HeaderMap, HeaderValue};
+use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::token::BearerToken;
+use serde_json::Value;
+
+use crate::config::fleet::Impersonate;
+use crate::sign_in::Provider;
+
+/// Whose tokens a cluster takes, and how their claims are mapped.
+pub struct Impersonator {
+    /// The provider that must have signed a token.
+    pub provider: Arc<Provider>,
+    /// The mapping.
+    pub settings: Impersonate,
+}
+
+impl Impersonator {
+    /// Verifies `token`. The headers always name a user: without one, a request
+    /// would run as the gateway itself.
+    pub(super) async fn headers(&self, token: &BearerToken) -> Result<HeaderMap, Failure> {
+        let claims = self
+            .provider
+            .verify(token, &self.settings.audiences)
+            .await?;
+        map(&self.settings, &claims).map_err(|why| Failure::gateway(Refusal::TokenRefused, why))
+    }
+}
+
+fn map(settings: &Impersonate, claims: &Value) -> Result<HeaderMap, String> {
+    let claim = settings.username_claim.as_deref().unwrap_or("sub");
+    if claim == "email" && claims["email_verified"] != true {
+        return Err("the token does not say that its e-mail address is verified".into());
+    }
+    let mut headers = HeaderMap::new();
+    headers.insert(
+        "impersonate-user",
+        name(&settings.username_prefix, claim, &claims[claim])?,
+    );
+    if let Some(claim) = &settings.groups_claim {
+        let groups = match &claims[claim] {
+            Value::Null => &[],
+            Value::Array(groups) => groups.as_slice(),
+            group => std::slice::from_ref(group),
+        };
+        let prefix = settings.groups_prefix.as_deref().unwrap_or_default();
+        for group in groups {
+            headers.append("impersonate-group", name(prefix, claim, group)?);
+        }
+    }
+    Ok(headers)
+}
+
+fn name(prefix: &str, claim: &str, value: &Value) -> Result<HeaderValue, String> {
+    // A server trims a header's value, which would make it another name.
+    let is_plain =
+        |text: &&str| !text.is_empty() && text.trim() == *text && !text.contains(char::is_control);
+    let unusable = || format!("the token's claim {claim:?} is missing, or is not a plain name");
+    let name = format!(
+        "{prefix}{}",
+        value.as_str().filter(is_plain).ok_or_else(unusable)?
+    );
+    if name.starts_with("system:") {
+        return Err(format!(
+            "the token's claim {claim:?} gives {name:?}, and system: names are never impersonated"
+        ));
+    }
+    HeaderValue::from_bytes(name.as_bytes()).map_err(|_| unusable())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn names(prefix: &str, claims: Value) -> Result<Vec<String>, String> {
+        let settings = json!({
+            "usernameClaim": "email", "usernamePrefix": prefix,
+            "groupsClaim": "groups", "groupsPrefix": prefix,
+        });
+        let headers = map(&serde_json::from_value(settings).unwrap(), &claims)?;
+        Ok(headers
+            .values()
+            .map(|value| String::from_utf8_lossy(value.as_bytes()).into())
+            .collect())
+    }
+
+    fn user(email: Value, groups: Value) -> Value {
+        json!({"email": email, "email_verified": true, "groups": groups})
+    }
+
+    #[test]
+    fn each_group_is_one_header() {
+        assert_eq!(
+            names("o:", user(json!("é@x"), json!(["a, b", "c"]))).unwrap(),
+            ["o:é@x", "o:a, b", "o:c"]
+        );
+        assert_eq!(
+            names("", user(json!("u@x"), json!("a"))).unwrap(),
+            ["u@x", "a"]
+        );
+    }
+
+    #[test]
+    fn no_claim_gives_a_system_name_or_none() {
+        for bad in [
+            json!("system:masters"),
+            json!(" system:masters"),
+            json!("a\r\nb"),
+            json!(""),
+            json!(7),
+        ] {
+            assert!(names("", user(bad.clone(), json!([]))).is_err(), "{bad}");
+            assert!(
+                names("", user(json!("u@x"), json!([bad]))).is_err(),
+                "{bad}"
+            );
+        }
+        assert!(names("sys", user(json!("tem:admin"), json!([]))).is_err());
+        assert!(names("o:", user(Value::Null, json!([]))).is_err());
+    }
+
+    #[test]
+    fn an_address_must_be_verified() {
+        for verified in [json!(false), json!("false"), Value::Null] {
+            assert!(names("", json!({"email": "u@x", "email_verified": verified})).is_err());
+        }
+    }
+}

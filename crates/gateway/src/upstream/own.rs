@@ -1,0 +1,114 @@
+//! The gateway's own credential, in the two modes that have one.
+
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, ensure};
+use porthole_protocol::failure::{Failure, Refusal};
+use tokio::sync::oneshot;
+
+use super::Endpoint;
+use super::mode::Pass;
+use crate::attempt::{Attempts, Lease};
+use crate::clusters::cluster_of;
+use crate::credentials::Credentials;
+use crate::kubeconfig;
+
+/// How long what was read from a file is used before it is read again.
+const FILE_LIFE: Duration = Duration::from_secs(60);
+/// How long before its expiry a plugin's credential is replaced.
+const MARGIN: Duration = Duration::from_secs(10);
+/// How long a request waits for a plugin, which may be waiting for a person.
+const PLUGIN_WAIT: Duration = Duration::from_secs(60);
+
+/// Where the credential is.
+#[derive(Clone)]
+pub enum Source {
+    /// A file that holds a token.
+    TokenFile(PathBuf),
+    /// The user of a kubeconfig's context.
+    Context {
+        /// The file, if it is not the usual one.
+        kubeconfig: Option<PathBuf>,
+        /// The context's name.
+        name: String,
+        /// Its server when the gateway started.
+        server: Option<String>,
+    },
+}
+
+/// A credential that is read when it is needed, and again when it goes stale.
+pub struct Own {
+    source: Source,
+    latest: Attempts<Pass>,
+}
+
+impl Own {
+    /// Reads nothing yet, so that no plugin runs for a cluster that is not used.
+    pub fn new(source: Source) -> Self {
+        Self {
+            source,
+            latest: Attempts::default(),
+        }
+    }
+
+    pub(super) async fn pass(&self, endpoint: &Endpoint) -> Result<Pass, Failure> {
+        let attempt = self.latest.join("", |_| {
+            let (source, endpoint) = (self.source.clone(), endpoint.clone());
+            let (done, lease) = oneshot::channel();
+            // The runtime would wait for one of its own threads before it stops.
+            std::thread::spawn(move || done.send(source.read(&endpoint)).ok());
+            Ok(async {
+                let lease = lease.await.unwrap_or_else(|error| Err(error.into()));
+                lease.map_err(|error| unusable(&format!("{error:#}")))
+            })
+        })?;
+        let waited = tokio::time::timeout(PLUGIN_WAIT, attempt.result()).await;
+        waited.unwrap_or_else(|_| {
+            Err(unusable(
+                "its plugin is still running; see the gateway's terminal",
+            ))
+        })
+    }
+
+    pub(super) fn doubt(&self) {
+        self.latest.doubt("");
+    }
+}
+
+impl Source {
+    fn read(&self, endpoint: &Endpoint) -> anyhow::Result<Lease<Pass>> {
+        let credentials = match self {
+            Self::TokenFile(path) => Credentials::from_token_file(path, "")?,
+            Self::Context {
+                kubeconfig,
+                name,
+                server,
+            } => {
+                let config = kubeconfig::load(kubeconfig.as_deref())?.unwrap_or_default();
+                let context = config.contexts.iter().find(|context| context.name == *name);
+                let context = context.context("the kubeconfig no longer has this context")?;
+                let cluster = cluster_of(&config, context)?;
+                ensure!(
+                    cluster.server == *server,
+                    "the context now names another server; restart the gateway"
+                );
+                Credentials::from_kubeconfig(&config, context, cluster)?
+            }
+        };
+        let now = SystemTime::now();
+        let until = match credentials.expires {
+            Some(expiry) => (expiry - MARGIN).max(now + Duration::from_secs(1)),
+            None => now + FILE_LIFE,
+        };
+        Ok((Pass::new(endpoint, credentials)?, until))
+    }
+}
+
+fn unusable(why: &str) -> Failure {
+    tracing::warn!(why, "the gateway's own credential cannot be used");
+    Failure::gateway(
+        Refusal::GatewayCredential,
+        format!("the gateway's own credential cannot be used: {why}"),
+    )
+}

@@ -1,0 +1,172 @@
+//! Exchanging a token for a client certificate at a Pinniped Concierge.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use http::{Request, header};
+use porthole_protocol::claims::Shape;
+use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::token::BearerToken;
+use serde_json::{Value, json};
+
+use super::Endpoint;
+use super::mode::Pass;
+use crate::attempt::{Attempts, Budget, Lease};
+use crate::caller::Caller;
+use crate::config::fleet::{AuthenticatorType, Pinniped};
+use crate::credentials::Credentials;
+use crate::sign_in::Provider;
+
+const EXCHANGE_WAIT: Duration = Duration::from_secs(15);
+/// The life of the Concierge's certificates, and the most that one is kept.
+const CERTIFICATE_LIFE: Duration = Duration::from_secs(5 * 60);
+
+/// One cluster's Concierge, and the certificates that it has issued.
+pub struct Concierge {
+    api_version: String,
+    authenticator: Value,
+    provider: Option<Arc<Provider>>,
+    passes: Attempts<Pass>,
+    strangers: Budget,
+}
+
+impl Concierge {
+    /// `provider` is that of the cluster's sign-in, whose users are no strangers.
+    pub fn new(settings: &Pinniped, provider: Option<Arc<Provider>>) -> Self {
+        let suffix = settings
+            .api_group_suffix
+            .as_deref()
+            .unwrap_or("pinniped.dev");
+        let kind = match settings.authenticator_type {
+            Some(AuthenticatorType::Webhook) => "WebhookAuthenticator",
+            Some(AuthenticatorType::Jwt) | None => "JWTAuthenticator",
+        };
+        Self {
+            api_version: format!("login.concierge.{suffix}/v1alpha1"),
+            authenticator: json!({
+                "apiGroup": format!("authentication.concierge.{suffix}"),
+                "kind": kind,
+                "name": settings.authenticator,
+            }),
+            provider,
+            passes: Attempts::default(),
+            strangers: Budget::default(),
+        }
+    }
+
+    pub(super) async fn pass(&self, endpoint: &Endpoint, caller: &Caller) -> Result<Pass, Failure> {
+        let token = caller.token();
+        let join = |vouched_for: bool| {
+            self.passes.join(token.reveal(), |known| {
+                let budget = (!known && !vouched_for).then(|| self.strangers.clone());
+                if let Some(budget) = &budget {
+                    budget.spend("the Concierge")?;
+                }
+                let exchange = self.exchange(endpoint.clone(), token.clone());
+                Ok(async move {
+                    let lease = exchange.await?;
+                    budget.inspect(Budget::refund);
+                    Ok(lease)
+                })
+            })
+        };
+        let attempt = match (join(false), &self.provider) {
+            (Err(_), Some(provider)) if provider.verify(token, &[]).await.is_ok() => join(true),
+            (attempt, _) => attempt,
+        };
+        attempt?.result().await
+    }
+
+    pub(super) fn doubt(&self, caller: &Caller) {
+        self.passes.doubt(caller.token().reveal());
+    }
+
+    /// A TokenCredentialRequest. It is anonymous: the token is in the body.
+    fn exchange(
+        &self,
+        endpoint: Endpoint,
+        token: BearerToken,
+    ) -> impl Future<Output = Result<Lease<Pass>, Failure>> + use<> {
+        let path = format!("/apis/{}/tokencredentialrequests", self.api_version);
+        let body = json!({
+            "apiVersion": self.api_version,
+            "kind": "TokenCredentialRequest",
+            "spec": {"token": token.reveal(), "authenticator": self.authenticator},
+        });
+        let request = Request::post(&path)
+            .header(header::CONTENT_TYPE, "application/json")
+            .body(body.to_string().into());
+        let judge = format!(
+            "{} {}",
+            self.authenticator["kind"].as_str().unwrap_or_default(),
+            self.authenticator["name"]
+        );
+        async move {
+            let (status, body) = endpoint.fetch(request, EXCHANGE_WAIT).await?;
+            let missing = |why: &str| {
+                let message = format!("no Concierge answers at {}{path}: {why}", endpoint.server());
+                Failure::gateway(Refusal::ConciergeMissing, message)
+            };
+            if !(200..300).contains(&status) {
+                let words = Failure::Cluster { status, body }.message();
+                let words: String = token.redact(&words).chars().take(500).collect();
+                return Err(missing(&format!("HTTP {status}: {words}")));
+            }
+            let reply: Value = serde_json::from_str(&body).unwrap_or_default();
+            let credential = &reply["status"]["credential"];
+            if let (Value::Null, Some(words)) = (credential, reply["status"]["message"].as_str()) {
+                let message = format!(
+                    "the Concierge's {judge} refused the token: {}",
+                    token.redact(words)
+                );
+                return Err(Failure::gateway(Refusal::ExchangeRefused, message));
+            }
+            let lease = Credentials::from_status(credential).and_then(|credentials| {
+                let until = keep_until(SystemTime::now(), credentials.expires, &token);
+                Ok((Pass::new(&endpoint, credentials)?, until))
+            });
+            lease.map_err(|error| missing(&format!("the reply is no credential: {error:#}")))
+        }
+    }
+}
+
+/// A certificate is used for four fifths of its life, and never past the
+/// expiry of the token that it stands for.
+fn keep_until(now: SystemTime, expiry: Option<SystemTime>, token: &BearerToken) -> SystemTime {
+    let left = |until: SystemTime| until.duration_since(now).unwrap_or_default();
+    let of_token = Shape::of(token).claims().and_then(|claims| claims.expires);
+    let of_token =
+        of_token.and_then(|at| UNIX_EPOCH.checked_add(Duration::from_secs(at.try_into().ok()?)));
+    let life = expiry.map_or(CERTIFICATE_LIFE, left).min(CERTIFICATE_LIFE) * 4 / 5;
+    // Clocks that differ must not turn every request into an exchange.
+    now + of_token
+        .map_or(life, left)
+        .min(life)
+        .max(Duration::from_secs(1))
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::Engine;
+    use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+
+    use super::*;
+
+    #[test]
+    fn a_certificate_is_dropped_before_it_or_its_token_expires() {
+        let at = |seconds| UNIX_EPOCH + Duration::from_secs(seconds);
+        let jwt = [r#"{"alg":"none"}"#, r#"{"exp":1100}"#, "sig"]
+            .map(|part| URL_SAFE_NO_PAD.encode(part));
+        let until = |expiry, token: &str| {
+            keep_until(
+                at(1000),
+                Some(at(expiry)),
+                &BearerToken::new(token).unwrap(),
+            )
+        };
+        assert_eq!(until(1300, "opaque"), at(1240));
+        assert_eq!(until(9000, "opaque"), at(1240));
+        assert_eq!(until(900, "opaque"), at(1001));
+        assert_eq!(until(1300, &jwt.join(".")), at(1100));
+    }
+}
