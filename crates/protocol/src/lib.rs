@@ -8,6 +8,7 @@ pub mod channel;
 pub mod claims;
 pub mod failure;
 pub mod launch;
+pub mod operation;
 pub mod paste;
 pub mod session;
 pub mod target;

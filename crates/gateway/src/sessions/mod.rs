@@ -19,6 +19,7 @@ mod hang_up;
 mod input;
 mod limits;
 mod link;
+mod node_shell;
 mod output;
 mod process;
 mod quota;
@@ -40,6 +41,7 @@ use porthole_protocol::failure::Refusal;
 use porthole_protocol::session::SUBPROTOCOL;
 use tokio::time::Instant;
 
+pub use exec::open as open_exec;
 pub use limits::Limits;
 pub use seat::{Over, Owner, Seat};
 

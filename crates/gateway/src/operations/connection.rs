@@ -1,0 +1,211 @@
+//! One operations socket: starting and stopping its tasks, and their credit.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::stream::SplitStream;
+use futures_util::{SinkExt, StreamExt};
+use porthole_diagnosis::access::Review;
+use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::operation::{Event, Operation, Request, WINDOW};
+use porthole_protocol::target::Target;
+use tokio::sync::{Semaphore, mpsc};
+use tokio::time::timeout;
+use tokio_tungstenite::tungstenite::Message;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Ended, Job, past_limit, perform};
+use crate::caller::Caller;
+use crate::serve::Gateway;
+use crate::socket::{self, Socket};
+use crate::upstream::Upstream;
+
+/// The most operations at once on one socket.
+const MAX_OPERATIONS: usize = 64;
+/// How long a socket may take to ask for something that shows its token good.
+const GREETING_WAIT: Duration = Duration::from_secs(10);
+const PING_EVERY: Duration = Duration::from_secs(20);
+/// How long a browser may leave pings unanswered.
+const SILENCE: Duration = Duration::from_secs(90);
+
+/// One operation's way to the page.
+#[derive(Clone)]
+pub struct Events {
+    id: u32,
+    credit: Arc<Semaphore>,
+    outbox: mpsc::Sender<Message>,
+}
+
+impl Events {
+    /// Sends `event` once the page has room for it.
+    pub async fn send(&self, event: Event) {
+        if let Ok(credit) = self.credit.acquire().await {
+            credit.forget();
+            self.post(event).await;
+        }
+    }
+
+    /// Sends `event`, unless the page is behind.
+    pub async fn offer(&self, event: Event) {
+        if self.credit.forget_permits(1) == 1 {
+            self.post(event).await;
+        }
+    }
+
+    async fn end(&self, ended: Ended) {
+        self.post(Event::End(ended)).await;
+    }
+
+    async fn post(&self, event: Event) {
+        let text = serde_json::to_string(&(self.id, event)).expect("an event is JSON");
+        self.outbox.send(Message::text(text)).await.ok();
+    }
+}
+
+struct Running {
+    task: AbortOnDropHandle<()>,
+    events: Events,
+    pieces: mpsc::Sender<Bytes>,
+}
+
+struct Connection {
+    gateway: Arc<Gateway>,
+    caller: Caller,
+    outbox: mpsc::Sender<Message>,
+    /// The cluster that accepted the token, which is sent to no other.
+    cluster: Option<(String, Upstream)>,
+    running: HashMap<u32, Running>,
+}
+
+/// Serves `socket` until it closes, misbehaves or falls silent.
+pub async fn serve(gateway: Arc<Gateway>, caller: Caller, socket: Socket) {
+    let (mut sink, mut source) = socket.split();
+    let (outbox, mut outgoing) = mpsc::channel(WINDOW);
+    let connection = Connection {
+        gateway: gateway.clone(),
+        caller,
+        outbox,
+        cluster: None,
+        running: HashMap::new(),
+    };
+    let writing = async {
+        let mut pings = tokio::time::interval(PING_EVERY);
+        loop {
+            let message = tokio::select! {
+                message = outgoing.recv() => message?,
+                _ = pings.tick() => Message::Ping(Bytes::new()),
+            };
+            sink.send(message).await.ok()?;
+        }
+    };
+    let reading = async {
+        connection.read(&mut source).await;
+        // The writer ends once it has sent what is left.
+        tokio::time::sleep(socket::CLOSE_WAIT).await;
+    };
+    tokio::select! {
+        None::<()> = writing => {}
+        () = reading => {}
+        () = gateway.shutdown.cancelled() => {}
+    }
+    if let Ok(socket) = sink.reunite(source) {
+        socket::close(socket).await;
+    }
+}
+
+impl Connection {
+    async fn read(mut self, source: &mut SplitStream<Socket>) -> Option<()> {
+        let greeting = tokio::time::Instant::now() + GREETING_WAIT;
+        loop {
+            let patience = match self.cluster {
+                Some(_) => SILENCE,
+                None => greeting.checked_duration_since(tokio::time::Instant::now())?,
+            };
+            match timeout(patience, source.next()).await.ok()??.ok()? {
+                Message::Text(text) => {
+                    let (id, request) = serde_json::from_str(&text).ok()?;
+                    self.obey(id, request).await;
+                }
+                Message::Binary(message) => {
+                    let id = u32::from_be_bytes(*message.first_chunk()?);
+                    if let Some(running) = self.running.get(&id)
+                        && let Err(mpsc::error::TrySendError::Full(_)) =
+                            running.pieces.try_send(message.slice(4..))
+                    {
+                        return None;
+                    }
+                }
+                Message::Close(_) => return None,
+                _ => {}
+            }
+        }
+    }
+
+    async fn obey(&mut self, id: u32, request: Request) {
+        match request {
+            Request::Start(target, operation) => self.start(id, target, operation).await,
+            Request::Cancel => drop(self.running.remove(&id)),
+            Request::More => {
+                let credit = self.running.get(&id).map(|it| &it.events.credit);
+                if let Some(credit) = credit.filter(|it| it.available_permits() < WINDOW) {
+                    credit.add_permits(1);
+                }
+            }
+        }
+    }
+
+    async fn start(&mut self, id: u32, target: Target, operation: Operation) {
+        let events = Events {
+            id,
+            credit: Arc::new(Semaphore::new(WINDOW)),
+            outbox: self.outbox.clone(),
+        };
+        self.running.retain(|_, it| !it.task.is_finished());
+        if self.running.len() >= MAX_OPERATIONS {
+            let message = format!("at most {MAX_OPERATIONS} logs and transfers run at once");
+            return events.end(Err(past_limit(message))).await;
+        }
+        let upstream = match self.admit(&target.cluster).await {
+            Ok(upstream) => upstream,
+            Err(failure) => return events.end(Err(failure.into())).await,
+        };
+        let job = Job {
+            gateway: self.gateway.clone(),
+            upstream,
+            caller: self.caller.clone(),
+            target,
+            events: events.clone(),
+        };
+        let (pieces, incoming) = mpsc::channel(WINDOW);
+        let ending = events.clone();
+        let task = async move { ending.end(perform(job, operation, incoming).await).await };
+        let task = AbortOnDropHandle::new(tokio::spawn(task));
+        let running = Running {
+            task,
+            events,
+            pieces,
+        };
+        self.running.insert(id, running);
+    }
+
+    /// Has the cluster judge the token before anything is held for its bearer.
+    async fn admit(&mut self, name: &str) -> Result<Upstream, Failure> {
+        match &self.cluster {
+            Some((known, upstream)) if known == name => return Ok(upstream.clone()),
+            Some(_) => {
+                let message = "a socket serves only the cluster that it first named";
+                return Err(Failure::gateway(Refusal::BadRequest, message));
+            }
+            None => {}
+        }
+        let upstream = self.gateway.clusters.get(name)?.clone();
+        let review = serde_json::from_str(&Review::body("get", "pods", "", "")).ok();
+        upstream
+            .json(&self.caller, Review::PATH, review.as_ref())
+            .await?;
+        self.cluster = Some((name.to_owned(), upstream.clone()));
+        Ok(upstream)
+    }
+}

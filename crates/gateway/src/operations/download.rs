@@ -1,0 +1,153 @@
+//! Handing a stream to the browser's own downloader, by a single-use ticket.
+//!
+//! The reply is chunked and has no `Content-Length`: Chromium calls a download
+//! complete that falls short of its length, but not one that lacks its last chunk.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use futures_util::stream;
+use http::{StatusCode, Version, header};
+use porthole_protocol::operation::{Event, Stop};
+use porthole_protocol::target::encode;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, timeout};
+
+use super::connection::Events;
+use super::{Job, problem, random};
+use crate::serve::Gateway;
+
+const TICKET_LIFE: Duration = Duration::from_secs(30);
+const REPORT_EVERY: Duration = Duration::from_millis(200);
+/// How many pieces may wait for the browser.
+const QUEUE: usize = 8;
+
+/// The downloads that no browser has yet come for.
+#[derive(Default)]
+pub struct Tickets(Mutex<HashMap<String, Waiting>>);
+
+struct Waiting {
+    name: String,
+    /// The pieces. Only `None` is a good end.
+    body: mpsc::Receiver<Option<Bytes>>,
+    claimed: oneshot::Sender<Version>,
+}
+
+impl Tickets {
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, Waiting>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Withdraws a ticket when dropped.
+struct Issued<'a>(&'a Tickets, String);
+
+impl Drop for Issued<'_> {
+    fn drop(&mut self) {
+        self.0.lock().remove(&self.1);
+    }
+}
+
+/// A download that the browser is taking. Unless finished, it is aborted.
+pub struct Download {
+    body: mpsc::Sender<Option<Bytes>>,
+    events: Events,
+    size: Option<u64>,
+    reported: Instant,
+    /// How many bytes have been written.
+    pub sent: u64,
+}
+
+impl Download {
+    /// Gives the page a ticket for a file called `name`, and waits for its use.
+    pub async fn offer(job: &Job, name: String, size: Option<u64>) -> Result<Self, Stop> {
+        let ((sender, body), (claimed, claim)) = (mpsc::channel(QUEUE), oneshot::channel());
+        let ticket = Issued(&job.gateway.tickets, random());
+        let waiting = Waiting {
+            name,
+            body,
+            claimed,
+        };
+        ticket.0.lock().insert(ticket.1.clone(), waiting);
+        let address = format!("api/downloads/{}", ticket.1);
+        job.events.send(Event::Ticket(address)).await;
+        match timeout(TICKET_LIFE, claim).await {
+            Ok(Ok(Version::HTTP_10)) => Err(problem(
+                "A proxy asked for the download in HTTP/1.0, where a broken one looks complete. \
+                 For nginx, set proxy_http_version 1.1.",
+            )),
+            Ok(Ok(_)) => Ok(Self {
+                body: sender,
+                events: job.events.clone(),
+                size,
+                reported: Instant::now(),
+                sent: 0,
+            }),
+            _ => Err(problem(
+                "The browser did not start the download. Allow this site to download files.",
+            )),
+        }
+    }
+
+    /// Sends `bytes`, at the browser's pace.
+    pub async fn write(&mut self, bytes: Bytes) -> Result<(), Stop> {
+        self.sent += bytes.len() as u64;
+        self.body.send(Some(bytes)).await.map_err(abandoned)?;
+        if self.reported.elapsed() >= REPORT_EVERY {
+            self.reported = Instant::now();
+            let progress = Event::Progress(self.sent, self.size);
+            self.events.offer(progress).await;
+        }
+        Ok(())
+    }
+
+    /// Tells the browser that the file is whole.
+    pub async fn finish(self) -> Result<(), Stop> {
+        let (whole, taken) = (self.body.send(None).await, self.body.closed());
+        whole.map_err(abandoned)?;
+        taken.await;
+        let progress = Event::Progress(self.sent, Some(self.sent));
+        self.events.send(progress).await;
+        Ok(())
+    }
+}
+
+fn abandoned<E>(_: E) -> Stop {
+    problem("The browser stopped the download.")
+}
+
+/// Answers a ticket's address, once.
+pub async fn redeem(
+    State(gateway): State<Arc<Gateway>>,
+    Path(ticket): Path<String>,
+    version: Version,
+) -> Response {
+    let Some(waiting) = gateway.tickets.lock().remove(&ticket) else {
+        return (
+            StatusCode::GONE,
+            "This download was used, or has expired.\n",
+        )
+            .into_response();
+    };
+    waiting.claimed.send(version).ok();
+    if version == Version::HTTP_10 {
+        return StatusCode::HTTP_VERSION_NOT_SUPPORTED.into_response();
+    }
+    let pieces = stream::unfold(waiting.body, async |mut body| match body.recv().await {
+        Some(piece) => Some((Ok(piece?), body)),
+        None => Some((Err(io::Error::other("the download failed")), body)),
+    });
+    let disposition = format!("attachment; filename*=UTF-8''{}", encode(&waiting.name));
+    let headers = [
+        (header::CONTENT_TYPE.as_str(), "application/octet-stream"),
+        (header::CONTENT_DISPOSITION.as_str(), &disposition),
+        ("x-accel-buffering", "no"),
+    ];
+    (headers, Body::from_stream(pieces)).into_response()
+}

@@ -1,0 +1,166 @@
+//! Downloads and uploads. Both stream, at the pace of the slower end.
+
+use bytes::Bytes;
+use porthole_protocol::operation::{Event, Stop};
+use tokio::sync::mpsc;
+
+use super::check_path;
+use super::checksum::{Checksum, FIND_TOOL};
+use crate::operations::download::Download;
+use crate::operations::script::{self, Piece, Script, Stdin};
+use crate::operations::{Ended, Job, problem};
+
+/// Says what kind of thing it is, its size and the checksum tool; prints it;
+/// and says its checksum. A file that the kernel makes up has no size or sum to
+/// go by. The files of a ConfigMap or Secret volume are links, so there `tar`
+/// follows links.
+const DOWNLOAD: &str = r#"
+exec 4>&1
+if [ -d "$1" ]; then
+  command -v tar >/dev/null || fail 'The container has no tar, so download the files one by one.'
+  h=; [ -L "$1/..data" ] && h=h
+  cd -P "$1" && n=./${PWD##*/} && cd .. || exit
+  { tee /proc/self/fd/4 </dev/null; } 2>/dev/null || sum=
+  say folder - $sum
+  [ -n "$sum" ] || { tar -c${h}f - "$n"; exit; }
+  s=$({ { tar -c${h}f - "$n" || echo failed >&5; } | { tee /proc/self/fd/4 || echo failed >&5; } | $sum; } 5>&1)
+  case $s in *failed*) exit 1;; esac
+else
+  [ -e "$1" ] || fail "There is no file $1"
+  [ -f "$1" ] || fail "$1 is not a regular file."
+  exec 5<"$1" 6<"$1"
+  size=$(stat -L -c %s "$1" 2>/dev/null || wc -c <"$1") || exit
+  case $size:$(stat -f -c %T "$1" 2>/dev/null) in 0:*|*:proc|*:sysfs) size=- sum=;; esac
+  say file $size $sum
+  s=$([ -z "$sum" ] || $sum <&5 & cat <&6 >&4 || exit; wait) || exit
+fi
+say "$s""#;
+
+/// The checksum of the start of a file that has grown.
+const SUM_OF_START: &str = r#"head -c "$2" <"$1" | $sum"#;
+
+/// Reads exactly the file's bytes, since v4 cannot end stdin, and says their
+/// checksum. Only when the gateway agrees does the file get its name.
+const UPLOAD: &str = r#"
+f=$1 size=$2 overwrite=$3
+[ -d "$f" ] && fail "$f is a folder."
+taken() { [ -z "$overwrite" ] && { [ -e "$f" ] || [ -L "$f" ]; } && say exists; }
+taken && exit
+if [ -L "$f" ]; then f=$(readlink -f "$f" && echo .) || fail "The link $1 leads nowhere."; f=${f%??}; fi
+[ -e "$f" ] && ! [ -f "$f" ] && fail "$f is not a regular file."
+t=${f%/*}/.porthole-$m
+trap 'rm -f "$t" 2>/dev/null' EXIT; trap 'exit 1' HUP INT TERM PIPE
+[ -e "$f" ] && umask 077
+why=$({ true >"$t"; } 2>&1) || fail "Cannot write in ${f%/*}/: ${why##*: }"
+say ready $sum
+[ $size = 0 ] || head -c $size >"$t" || fail 'The file could not be written.'
+[ $(wc -c <"$t") = $size ] || fail 'The file was cut short; the disk may be full.'
+say "$([ -z "$sum" ] || $sum <"$t")"
+read -r answer && [ "$answer" = "keep" ] || exit
+taken && exit
+if [ -e "$f" ]; then
+  chown "$(stat -c %u:%g "$f")" "$t" 2>/dev/null
+  mode=$(stat -c %a "$f") && chmod $mode "$t" || exit
+fi
+mv -f "$t" "$f""#;
+
+/// The next thing that `script` says.
+async fn hear(script: &mut Script) -> Result<String, Stop> {
+    match script.next_or_fail().await? {
+        Some(Piece::Said(words)) if words == "exists" => Err(Stop::Exists),
+        Some(Piece::Said(words)) => Ok(words),
+        _ => Err(problem("The container’s shell gave an unexpected answer.")),
+    }
+}
+
+/// Sends the file or folder at `path` to the browser. Of a file that grows,
+/// such as a log, that is as much as it held at the start.
+pub async fn download(job: &Job, path: &str) -> Ended {
+    check_path(path)?;
+    let body = format!("{FIND_TOOL}{DOWNLOAD}");
+    let mut script = Script::start(job, &job.target, &body, &[path], Stdin::Unused).await?;
+    let header = hear(&mut script).await?;
+    let mut words = header.split(' ');
+    let suffix = match words.next() {
+        Some("folder") => ".tar",
+        _ => "",
+    };
+    let size: Option<u64> = words.next().and_then(|size| size.parse().ok());
+    let mut checksum = Checksum::of_tool(words.next().unwrap_or_default());
+    let name = path.rsplit('/').find(|part| !part.is_empty());
+    let name = format!("{}{suffix}", name.unwrap_or("root"));
+
+    let mut download = Download::offer(job, name, size).await?;
+    let mut printed = String::new();
+    while let Some(piece) = script.next_or_fail().await? {
+        match piece {
+            Piece::Out(mut bytes) => {
+                let room = size.map_or(u64::MAX, |size| size - download.sent);
+                bytes.truncate(room.try_into().unwrap_or(usize::MAX));
+                checksum.update(&bytes);
+                download.write(bytes).await?;
+            }
+            Piece::Said(words) => printed = words,
+            _ => {}
+        }
+    }
+    drop(script);
+    let verdict = match (size, checksum.confirm(&printed)) {
+        (Some(size), _) if download.sent < size => Err(problem(format!(
+            "Only {} of {size} bytes came; the file may have shrunk.",
+            download.sent
+        ))),
+        (Some(size), Err(_)) => {
+            let body = format!("{FIND_TOOL}{SUM_OF_START}");
+            let printed = script::output(job, &body, &[path, &size.to_string()], 1024).await?;
+            checksum.confirm(&String::from_utf8_lossy(&printed))
+        }
+        (_, verdict) => verdict,
+    }?;
+    download.finish().await?;
+    Ok(verdict)
+}
+
+/// Writes `size` bytes of `pieces` to `path`, or leaves it as it was.
+pub async fn upload(
+    job: &Job,
+    path: &str,
+    size: u64,
+    overwrite: bool,
+    mut pieces: mpsc::Receiver<Bytes>,
+) -> Ended {
+    check_path(path)?;
+    let body = format!("{FIND_TOOL}{UPLOAD}");
+    let arguments = [path, &size.to_string(), if overwrite { "yes" } else { "" }];
+    let mut script = Script::start(job, &job.target, &body, &arguments, Stdin::Read).await?;
+    let ready = hear(&mut script).await?;
+    let mut checksum = Checksum::of_tool(ready.trim_start_matches("ready "));
+    let input = script.input();
+
+    let sending = async {
+        let mut sent = 0;
+        loop {
+            job.events.send(Event::Progress(sent, Some(size))).await;
+            let Some(piece) = pieces.recv().await else {
+                return problem("The page stopped sending.");
+            };
+            sent += piece.len() as u64;
+            if sent > size {
+                return problem("The page sent more than the file’s size.");
+            }
+            checksum.update(&piece);
+            // If stdin has closed, the script's output says why.
+            input.send(piece).await.ok();
+        }
+    };
+    let printed = tokio::select! {
+        stop = sending => return Err(stop),
+        printed = hear(&mut script) => printed?,
+    };
+    let verdict = checksum.confirm(&printed)?;
+    input.send(Bytes::from_static(b"keep\n")).await.ok();
+    match script.next_or_fail().await? {
+        None => Ok(verdict),
+        Some(_) => Err(Stop::Exists),
+    }
+}

@@ -1,0 +1,215 @@
+//! The logs of a pod, or of all pods that a label selector matches.
+
+mod cursor;
+mod reader;
+mod source;
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use porthole_protocol::failure::Failure;
+use porthole_protocol::operation::{Event, Line, LogOptions, Stop};
+use porthole_protocol::target::{Target, encode, is_name, pods_path};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::download::Download;
+use super::pod::Pod;
+use super::{Ended, Job, lost, problem};
+use cursor::Cursor;
+use reader::{Reader, selection};
+use source::{Batch, Source};
+
+/// The most pods whose logs are read together.
+const MAX_PODS: usize = 100;
+/// How often a workload is searched for new pods.
+const SEARCH_EVERY: Duration = Duration::from_secs(3);
+/// Lines are gathered for this long, unless they fill a batch.
+const GATHER: Duration = Duration::from_millis(50);
+/// About how many bytes fill a batch.
+const BATCH: usize = 256 * 1024;
+
+/// The place in each pod's log, by the pod's name.
+type Cursors = BTreeMap<String, Cursor>;
+
+/// The pods that the target means, and whether there are more.
+async fn find(job: &Job) -> Result<(Vec<Pod>, bool), Failure> {
+    let target = &job.target;
+    if is_name(&target.pod) {
+        let mut pod = Pod::read(job, target).await?;
+        pod.0["metadata"]["name"] = target.pod.clone().into();
+        return Ok((vec![pod], false));
+    }
+    let (pods, selector) = (pods_path(&target.namespace), encode(&target.pod));
+    let path = format!("{pods}?labelSelector={selector}&limit={MAX_PODS}");
+    let mut list = job.upstream.json(&job.caller, &path, None).await?;
+    let more = list["metadata"]["continue"]
+        .as_str()
+        .is_some_and(|it| !it.is_empty());
+    let items = list["items"].as_array_mut().map(std::mem::take);
+    let has_container = |pod: &Pod| {
+        let wanted = target.container.as_deref();
+        wanted.is_none_or(|wanted| pod.containers().any(|name| name == wanted))
+    };
+    let pods = items.into_iter().flatten().map(Pod).filter(has_container);
+    Ok((pods.collect(), more))
+}
+
+fn target_in(job: &Job, pod: &Pod) -> Target {
+    Target {
+        pod: pod.meta("name").to_owned(),
+        container: pod.choose(job.target.container.as_ref()),
+        ..job.target.clone()
+    }
+}
+
+/// Sends the logs, until all have ended.
+pub(super) async fn stream(job: &Job, options: &LogOptions) -> Ended {
+    let cursors: Cursors = serde_json::from_str(&options.resume).unwrap_or_default();
+    let (out, batches) = mpsc::channel(4);
+    let (ended, ()) = tokio::join!(
+        read_all(job, options, &cursors, out),
+        merge(job, batches, cursors.clone())
+    );
+    ended.map(|()| String::new())
+}
+
+async fn read_all(
+    job: &Job,
+    options: &LogOptions,
+    cursors: &Cursors,
+    out: mpsc::Sender<Batch>,
+) -> Result<(), Stop> {
+    let workload = !is_name(&job.target.pod);
+    let searching = workload && options.follow && !options.previous;
+    let (mut pods, more) = find(job).await?;
+    if let Some(pod) = pods.first() {
+        let names = pod.containers().map(str::to_owned).collect();
+        let chosen = target_in(job, pod).container.unwrap_or_default();
+        job.events.send(Event::Containers(names, chosen)).await;
+    }
+    let note = match (pods.len(), more) {
+        (_, true) => format!("Only the first {MAX_PODS} pods are shown."),
+        (0, _) if searching => "Waiting: no pod matches yet.".into(),
+        (0, _) => "No pod matches.".into(),
+        _ => String::new(),
+    };
+    let note = (!note.is_empty()).then(|| Line {
+        text: note,
+        kind: Line::NOTE,
+        ..Line::default()
+    });
+    // Even with no line, this tells the page that the logs are open.
+    let opened = Event::Lines(note.into_iter().collect(), options.resume.clone());
+    job.events.send(opened).await;
+
+    let mut known = HashSet::new();
+    let mut first = true;
+    // A pod that comes later is shown from its start.
+    let later = LogOptions {
+        tail: None,
+        ..options.clone()
+    };
+    let mut sources = FuturesUnordered::new();
+    loop {
+        known.retain(|uid: &String| pods.iter().any(|pod| pod.meta("uid") == uid));
+        for pod in &pods {
+            if sources.len() < 2 * MAX_PODS && known.insert(pod.meta("uid").to_owned()) {
+                let cursor = cursors.get(pod.meta("name")).filter(|_| first);
+                let cursor = cursor.copied().unwrap_or_default();
+                let options = if first { options } else { &later };
+                let source = Source::new(job, target_in(job, pod), options, cursor, out.clone());
+                sources.push(source.run(workload));
+            }
+        }
+        first = false;
+        let mut search = std::pin::pin!(async {
+            sleep(SEARCH_EVERY).await;
+            find(job).await
+        });
+        let found = loop {
+            tokio::select! {
+                Some(ended) = sources.next() => ended?,
+                found = &mut search, if searching => break found,
+                else => return Ok(()),
+            }
+        };
+        match found {
+            Ok((found, _)) => pods = found,
+            Err(failure) if matches!(failure.cluster_status(), Some(401 | 403)) => {
+                return Err(failure.into());
+            }
+            // Each pod's own log says that the cluster is away.
+            Err(_) => {}
+        }
+    }
+}
+
+/// Passes on the sources' lines in batches, each in order of time.
+async fn merge(job: &Job, mut batches: mpsc::Receiver<Batch>, mut cursors: Cursors) {
+    while let Some(first) = batches.recv().await {
+        let (mut lines, mut size, mut next) = (Vec::new(), 0, Some(first));
+        let due = Instant::now() + GATHER;
+        while let Some((more, cursor)) = next {
+            size += more.iter().map(|line| line.text.len() + 100).sum::<usize>();
+            cursors.extend(more.first().map(|line| (line.pod.clone(), cursor)));
+            lines.extend(more);
+            next = tokio::select! {
+                batch = batches.recv(), if size < BATCH => batch,
+                () = sleep_until(due), if size < BATCH => None,
+                else => None,
+            };
+        }
+        while cursors.len() > 2 * MAX_PODS
+            && let Some((oldest, _)) = cursors.iter().min_by_key(|(_, cursor)| cursor.latest)
+        {
+            cursors.remove(&oldest.clone());
+        }
+        lines.sort_by_key(|line| line.order);
+        let resume = serde_json::to_string(&cursors).expect("cursors are JSON");
+        job.events.send(Event::Lines(lines, resume)).await;
+    }
+}
+
+/// Sends the logs to the browser as the nodes have them, one after another.
+pub(super) async fn save(job: &Job, options: &LogOptions) -> Ended {
+    let (pods, more) = find(job).await?;
+    if more || pods.is_empty() {
+        let words = format!("The selector must match from 1 to {MAX_PODS} pods.");
+        return Err(problem(words));
+    }
+    let workload = !is_name(&job.target.pod);
+    let mut logs = Vec::new();
+    for pod in &pods {
+        let target = target_in(job, pod);
+        match Reader::last_time(job, &target, options.previous).await {
+            Err(failure) if !workload || !matches!(failure.cluster_status(), Some(204 | 400)) => {
+                return Err(failure.into());
+            }
+            last => logs.push((target, last)),
+        }
+    }
+    let name = job.target.pod.replace(|c: char| !c.is_alphanumeric(), "-");
+    let mut download = Download::offer(job, format!("{name}.log"), None).await?;
+    for (target, last) in logs {
+        if workload {
+            let why = last.as_ref().err().map(|_| " has no such log");
+            let heading = format!("==> {}{} <==\n", target.pod, why.unwrap_or_default());
+            download.write(heading.into()).await?;
+        }
+        let Ok(Some(last)) = last else { continue };
+        let mut reader = Reader::open(job, &target, options.previous, &selection(options)).await?;
+        let mut whole = options.since.is_some();
+        while let Some((bytes, lines)) = reader.next().await {
+            whole = lines.last().map_or(whole, |line| line.reaches(last));
+            download.write(bytes).await?;
+        }
+        if !reader.unfinished().map_or(whole, |line| line.reaches(last)) {
+            return Err(lost("the log ended before its last line"));
+        }
+    }
+    download.finish().await?;
+    Ok("Complete.".into())
+}

@@ -1,0 +1,316 @@
+//! One container's log, across broken streams, rotations and restarts.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::operation::{Line, LogOptions, Stop};
+use porthole_protocol::target::Target;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::cursor::{Cursor, Verdict};
+use super::reader::{RawLine, Reader, selection};
+use crate::operations::pod::Pod;
+use crate::operations::styled::{Styled, readable};
+use crate::operations::{Job, lost};
+
+/// The least and the most time between tries to open a log.
+const RETRY: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(5)];
+/// The least and the most silence after which the node is asked for news.
+const QUIET: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(20)];
+/// A stream is reopened this often, so that the cluster judges the caller anew.
+const LEASE: Duration = Duration::from_secs(300);
+
+/// Lines of one pod, and the place after them.
+pub type Batch = (Vec<Line>, Cursor);
+
+/// A container whose log is wanted.
+pub struct Source<'a> {
+    job: &'a Job,
+    target: Target,
+    options: &'a LogOptions,
+    cursor: Cursor,
+    out: mpsc::Sender<Batch>,
+    /// The time of the last line when the node was last asked for it.
+    known: u64,
+    /// Whether a failure of the node must not end the operation.
+    patient: bool,
+    /// The last note, which is not said twice in a row.
+    noted: String,
+}
+
+impl<'a> Source<'a> {
+    /// The log of `target`, from `cursor` on, to be sent to `out`.
+    pub fn new(
+        job: &'a Job,
+        target: Target,
+        options: &'a LogOptions,
+        cursor: Cursor,
+        out: mpsc::Sender<Batch>,
+    ) -> Self {
+        Self {
+            job,
+            target,
+            options,
+            cursor,
+            out,
+            known: 0,
+            patient: cursor.latest > 0,
+            noted: String::new(),
+        }
+    }
+
+    /// Sends the log, and ends when it does. Among other pods, only a refusal
+    /// of the caller is more than a note.
+    pub async fn run(mut self, among_others: bool) -> Result<(), Stop> {
+        self.patient |= among_others;
+        let result = if self.options.follow && !self.options.previous {
+            self.follow().await
+        } else {
+            self.read_once().await
+        };
+        match result {
+            Err(Stop::Failed(failure)) if among_others && !is_denial(&failure) => {
+                self.note(Line::NOTE, explain(&failure)).await;
+                Ok(())
+            }
+            result => result,
+        }
+    }
+
+    async fn open(&mut self, previous: bool, follow: bool) -> Result<Reader, Failure> {
+        let part = match self.cursor.resume() {
+            Some(time) => format!("&sinceTime={time}"),
+            None => selection(self.options),
+        };
+        let query = format!("&follow={follow}{part}");
+        Reader::open(self.job, &self.target, previous, &query).await
+    }
+
+    async fn read_once(&mut self) -> Result<(), Stop> {
+        let previous = self.options.previous;
+        let last = Reader::last_time(self.job, &self.target, previous).await?;
+        let mut reader = self.open(previous, false).await?;
+        let reaches = |line: &RawLine| last.is_none_or(|last| line.reaches(last));
+        let mut whole = true;
+        while let Some((_, lines)) = reader.next().await {
+            whole = lines.last().map_or(whole, reaches);
+            self.send(lines).await;
+        }
+        let rest = reader.unfinished();
+        if !rest.as_ref().map_or(whole, reaches) {
+            return Err(lost("the log ended before its last line"));
+        }
+        self.send(rest).await;
+        Ok(())
+    }
+
+    async fn follow(&mut self) -> Result<(), Stop> {
+        let mut progress = Progress::default();
+        let mut wait = RETRY[0];
+        loop {
+            let before = self.cursor.latest;
+            match self.step(&mut progress).await {
+                Ok(Some(farewell)) => {
+                    self.note(Line::NOTE, farewell.into()).await;
+                    return Ok(());
+                }
+                Ok(None) => {}
+                Err(failure) if is_waiting(&failure) => {
+                    self.note(Line::NOTE, explain(&failure)).await;
+                }
+                Err(failure) if self.patient && is_passing(&failure) => {
+                    let words = format!("Trying again: {}", failure.message());
+                    self.note(Line::NOTE, words).await;
+                }
+                Err(failure) => return Err(failure.into()),
+            }
+            if self.cursor.latest > before {
+                wait = RETRY[0];
+            }
+            sleep(wait).await;
+            wait = (wait + RETRY[0]).min(RETRY[1]);
+        }
+    }
+
+    /// Looks at the pod, and reads its log for as long as one stream lasts.
+    /// Gives the last words, once there will be no more.
+    async fn step(&mut self, progress: &mut Progress) -> Result<Option<&'static str>, Failure> {
+        let pod = match Pod::read(self.job, &self.target).await {
+            Err(failure) if failure.cluster_status() == Some(404) && progress.uid.is_some() => {
+                return Ok(Some("The pod was deleted."));
+            }
+            pod => pod?,
+        };
+        if progress.uid.get_or_insert_with(|| pod.meta("uid").into()) != pod.meta("uid") {
+            return Ok(Some("The pod was replaced by one of the same name."));
+        }
+        let container = self.target.container.clone().unwrap_or_default();
+        let status = pod.status(&container);
+        let restarts = status["restartCount"].as_u64();
+        if let Some((was, now)) = self.cursor.restarts.zip(restarts).filter(|(a, b)| a < b) {
+            self.restarted(was, now, progress.drained).await;
+            progress.drained = false;
+        }
+        self.cursor.restarts = restarts.or(self.cursor.restarts);
+
+        let ended = [&status["state"], &status["lastState"]].map(|it| &it["terminated"]);
+        let code = ended.iter().find_map(|it| it["exitCode"].as_i64());
+        let stopped = code.filter(|_| !status["state"]["running"].is_object());
+        if stopped.is_none() || !progress.drained {
+            let mut reader = self.open(false, true).await?;
+            self.patient = true;
+            if self.noted.starts_with("Trying") {
+                self.note(Line::NOTE, "Connected again.".into()).await;
+            }
+            self.read_live(&mut reader).await;
+            progress.drained = stopped.is_some();
+            // A running container's unfinished line comes again, whole.
+            if progress.drained {
+                self.send(reader.unfinished()).await;
+            }
+        }
+        if let Some(code) = stopped {
+            let words = format!("The container exited with {code}.");
+            self.note(Line::NOTE, words).await;
+        }
+        Ok(pod.is_over(&container).then_some("It will not run again."))
+    }
+
+    /// Gets what the container wrote last, and marks its restart.
+    async fn restarted(&mut self, was: u64, now: u64, drained: bool) {
+        if !drained && let Ok(mut reader) = self.open(true, false).await {
+            while let Some((_, lines)) = reader.next().await {
+                self.send(lines).await;
+            }
+            self.send(reader.unfinished()).await;
+        }
+        self.cursor.restart();
+        self.cursor.restarts = Some(now);
+        let missed = if now > was + 1 {
+            " The logs of some runs are missing."
+        } else {
+            ""
+        };
+        let words = format!("The container restarted (restart {now}).{missed}");
+        self.note(Line::RESTART, words).await;
+    }
+
+    /// Reads until the stream ends, or stays silent though the log has grown,
+    /// as it can after a rotation.
+    async fn read_live(&mut self, reader: &mut Reader) {
+        let (opened, mut quiet, mut behind) = (Instant::now(), QUIET[0], false);
+        while opened.elapsed() < LEASE {
+            match timeout(quiet, reader.next()).await {
+                Ok(None) => return,
+                Ok(Some((_, lines))) => {
+                    self.send(lines).await;
+                    (quiet, behind) = (QUIET[0], false);
+                }
+                Err(_) if behind => return,
+                Err(_) => {
+                    let last = Reader::last_time(self.job, &self.target, false).await;
+                    let last = last.ok().flatten().unwrap_or_default();
+                    behind = last > self.cursor.latest.max(self.known);
+                    self.known = last;
+                    quiet = if behind {
+                        QUIET[0] / 2
+                    } else {
+                        (quiet * 2).min(QUIET[1])
+                    };
+                }
+            }
+        }
+    }
+
+    async fn send(&mut self, raw: impl IntoIterator<Item = RawLine>) {
+        let mut lines = Vec::new();
+        for line in raw {
+            match line.time.map(|time| self.cursor.judge(time)) {
+                Some(Verdict::Repeat) => continue,
+                Some(Verdict::AfterGap) => {
+                    let words = "The node rotated the log, so lines may be missing here.";
+                    lines.push(self.line(Line::NOTE, None, Styled::new(words)));
+                }
+                _ => {}
+            }
+            let text = String::from_utf8_lossy(&line.bytes);
+            let pretty = self.options.readable.then(|| readable(&text)).flatten();
+            let mut styled = Styled::new(pretty.as_deref().unwrap_or(&text));
+            if line.left_out > 0 {
+                styled.text += &format!(" … and {} more bytes, in the download", line.left_out);
+            }
+            lines.push(self.line(Line::OUTPUT, line.time, styled));
+        }
+        if !lines.is_empty() {
+            self.noted.clear();
+            self.out.send((lines, self.cursor)).await.ok();
+        }
+    }
+
+    async fn note(&mut self, kind: u8, words: String) {
+        if self.noted != words {
+            let line = self.line(kind, None, Styled::new(&words));
+            self.out.send((vec![line], self.cursor)).await.ok();
+            self.noted = words;
+        }
+    }
+
+    fn line(&self, kind: u8, time: Option<u64>, styled: Styled) -> Line {
+        let latest = match self.cursor.latest {
+            0 => {
+                (SystemTime::now().duration_since(UNIX_EPOCH)).map_or(0, |it| it.as_nanos() as u64)
+            }
+            latest => latest,
+        };
+        Line {
+            pod: self.target.pod.clone(),
+            time: time.unwrap_or(latest) / 1_000_000,
+            order: latest / 1000,
+            text: styled.text,
+            styles: styled.styles,
+            kind,
+        }
+    }
+}
+
+/// What a follow remembers of its pod.
+#[derive(Default)]
+struct Progress {
+    uid: Option<String>,
+    /// Whether the container has stopped, and its log was then read.
+    drained: bool,
+}
+
+fn is_waiting(failure: &Failure) -> bool {
+    let words = failure.message();
+    let says = |phrase: &&str| words.contains(phrase);
+    match failure.cluster_status() {
+        Some(400) => ["waiting to start", "host assigned", "not available"]
+            .iter()
+            .any(says),
+        status => status == Some(204),
+    }
+}
+
+/// Whether the API server refuses the caller. A kubelet's refusal of the API
+/// server has the same status, and its own kind.
+fn is_denial(failure: &Failure) -> bool {
+    matches!(failure, Failure::Cluster { status: 401 | 403, body } if !body.contains(r#""kind":"pods/log""#))
+}
+
+fn is_passing(failure: &Failure) -> bool {
+    match failure {
+        Failure::Cluster { status, .. } => *status != 400 && !is_denial(failure),
+        Failure::Gateway { code, .. } => *code == Refusal::Unreachable,
+        _ => false,
+    }
+}
+
+fn explain(failure: &Failure) -> String {
+    match failure.cluster_status() {
+        Some(204) => "Waiting: the pod has no node yet.".into(),
+        _ if is_waiting(failure) => format!("Waiting: {}", failure.message()),
+        _ => failure.message(),
+    }
+}

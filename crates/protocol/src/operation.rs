@@ -1,0 +1,182 @@
+//! The page's requests for logs, files and commands, many on one socket.
+//!
+//! The page numbers its operations. Each text message is a JSON pair of that
+//! number and a [`Request`] or an [`Event`]. A binary message is the number,
+//! as four big-endian bytes, and a piece of an upload. The page and the gateway
+//! ship together, so this protocol is not for other clients.
+
+use serde::{Deserialize, Serialize};
+
+use crate::failure::Failure;
+use crate::target::Target;
+
+/// The socket's route.
+pub const PATH: &str = "/api/operations";
+/// Its subprotocol.
+pub const SUBPROTOCOL: &str = "v1.operations.porthole";
+/// How many events of one operation may await their [`Request::More`], and how
+/// many pieces of an upload their [`Event::Progress`].
+pub const WINDOW: usize = 8;
+/// The most bytes in a piece of an upload.
+pub const PIECE: usize = 256 * 1024;
+/// The most pods that one command runs on.
+pub const MAX_PODS: usize = 500;
+
+/// What the page sends.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Request {
+    /// Starts an operation.
+    Start(Target, Operation),
+    /// One event has been dealt with. For no operation, it is a sign of life.
+    More,
+    /// Stops an operation.
+    Cancel,
+}
+
+/// Something to do with a [`Target`]. Without a container, that means the
+/// pod's default one. For logs, a label selector may stand for the pod.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Operation {
+    /// Sends logs as [`Event::Lines`].
+    Logs(LogOptions),
+    /// Downloads logs.
+    SaveLogs(LogOptions),
+    /// Lists a folder. An empty path is the container's working directory.
+    List(String),
+    /// Finds the working directories of the container's terminals.
+    Directories,
+    /// Downloads a file, or a folder as a tar archive.
+    Download(String),
+    /// Writes a file.
+    Upload {
+        /// Where.
+        path: String,
+        /// How many bytes will be sent.
+        size: u64,
+        /// Whether it may replace a file.
+        overwrite: bool,
+    },
+    /// Fails if the caller may not run commands in the pod. Nothing runs.
+    MayRun,
+    /// Runs a command line in pods of the target's namespace.
+    Run {
+        /// Their names.
+        pods: Vec<String>,
+        /// What `sh` is given.
+        command: String,
+        /// How long it may take in each.
+        seconds: u32,
+    },
+}
+
+/// Which part of a log is wanted.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LogOptions {
+    /// Whether to wait for new lines.
+    pub follow: bool,
+    /// Whether it is the log from before the last restart.
+    pub previous: bool,
+    /// Only lines of this many last seconds.
+    pub since: Option<u32>,
+    /// Only this many last lines.
+    pub tail: Option<u32>,
+    /// Whether to make JSON lines readable.
+    pub readable: bool,
+    /// What the last [`Event::Lines`] gave, to go on from there.
+    pub resume: String,
+}
+
+/// What the gateway sends.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Event {
+    /// The names of the pod's containers, and the one in use.
+    Containers(Vec<String>, String),
+    /// Lines by their [`Line::order`], and the [`LogOptions::resume`] after them.
+    Lines(Vec<Line>, String),
+    /// A folder's path and entries, and whether those are all.
+    Listing(String, Vec<Entry>, bool),
+    /// The terminals' working directories.
+    Directories(Vec<String>),
+    /// The address of a download, under the base path. It works once.
+    Ticket(String),
+    /// How many bytes have been moved, and of how many if that is known.
+    Progress(u64, Option<u64>),
+    /// A pod, and what the command did in it.
+    Ran(String, Box<Ran>),
+    /// The last event: a sentence about the success, or what stopped it.
+    End(Result<String, Stop>),
+}
+
+/// Why an operation did not succeed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stop {
+    /// A hop failed, which a diagnosis can explain.
+    Failed(Failure),
+    /// Anything else, in words that say it all.
+    Problem(String),
+    /// An upload would replace a file.
+    Exists,
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+/// A line of a log, with no control character but tabs and newlines.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Line {
+    /// Its pod.
+    pub pod: String,
+    /// When it was written, in milliseconds since the Unix epoch.
+    pub time: u64,
+    /// The same in microseconds, but never less than for the pod's line before.
+    pub order: u64,
+    /// Its text.
+    pub text: String,
+    /// The byte offsets at which the style changes, each with the new one.
+    pub styles: Vec<(usize, u8)>,
+    /// [`Line::OUTPUT`], [`Line::NOTE`] or [`Line::RESTART`].
+    pub kind: u8,
+}
+
+impl Line {
+    /// The container wrote it.
+    pub const OUTPUT: u8 = 0;
+    /// The gateway says something about the log.
+    pub const NOTE: u8 = 1;
+    /// The gateway says that the container restarted.
+    pub const RESTART: u8 = 2;
+    /// The bits of a style that hold its colour: 0 for none, else an ANSI
+    /// colour from 1 for red to 6 for cyan, or 7 for grey.
+    pub const COLOUR: u8 = 7;
+    /// The bit of a style that makes it bold.
+    pub const BOLD: u8 = 8;
+}
+
+/// Something in a folder. A symbolic link is described by what it leads to.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Its name.
+    pub name: String,
+    /// `d` for a folder, `f` for a regular file, `o` for anything else.
+    pub kind: char,
+    /// Whether it is a symbolic link.
+    pub link: bool,
+    /// Its size, and when it changed in seconds since the Unix epoch.
+    pub details: Option<(u64, u64)>,
+}
+
+/// What a command did in one pod.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Ran {
+    /// Equal for pods whose whole output and end are equal.
+    pub key: String,
+    /// The start of its output.
+    pub stdout: String,
+    /// The start of its error output.
+    pub stderr: String,
+    /// Its exit code, or why it has none.
+    pub end: Result<u8, Stop>,
+}
