@@ -113,6 +113,11 @@ impl Account {
         }
     }
 
+    /// What proves this sign-in to the gateway, together with its token.
+    pub fn secret(&self) -> &str {
+        &self.secret
+    }
+
     /// The way to the cluster, with the current token.
     pub fn api(&self) -> Api {
         self.api.borrow().clone()

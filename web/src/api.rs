@@ -54,6 +54,8 @@ impl Api {
     pub fn url(&self, path: &str) -> String {
         match &self.server {
             Some(server) => format!("{server}{path}"),
+            // Without the first slash, it is one of the gateway's own.
+            None if !path.starts_with('/') => self.host.url(path),
             None => self
                 .host
                 .url(&format!("clusters/{}{path}", encode(&self.cluster))),

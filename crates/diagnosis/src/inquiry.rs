@@ -23,6 +23,8 @@ pub enum Action {
     Exec,
     /// Read a container's log.
     Logs,
+    /// Reach a pod's port.
+    Forward,
 }
 
 /// What is known around a failure. It holds no secret.

@@ -107,6 +107,8 @@ impl Link {
         self.change(|state| {
             (state.refusal, state.expires, state.locked_until) = (None, None, None)
         });
+        // Asking for something connects even an idle link, whose previews need the token too.
+        self.list();
         self.dial();
     }
 

@@ -5,6 +5,7 @@
 //! such as a field, is made a single `Html`, or that element would be remade.
 
 mod access;
+mod debug;
 mod diagnosis;
 mod explain;
 mod frame;
@@ -15,6 +16,7 @@ mod pane_bars;
 mod parts;
 mod picker;
 mod ready;
+mod ports;
 mod sessions;
 mod settings;
 mod tabs;

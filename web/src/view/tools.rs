@@ -21,7 +21,7 @@ pub struct Tool {
 }
 
 /// Every tool. Opening one by its link must never change anything.
-pub const TOOLS: &[Tool] = &[super::ready::TOOL];
+pub const TOOLS: &[Tool] = &[super::ports::TOOL, super::debug::TOOL, super::ready::TOOL];
 
 /// What a tool's page is given. It stays mounted while another tab is on show.
 #[derive(Clone, PartialEq, Properties)]

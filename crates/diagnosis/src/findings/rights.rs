@@ -125,11 +125,14 @@ pub(super) fn is_bare_pod_denial(text: &str) -> bool {
 /// Explains a 403 that does not say who was denied what.
 pub(super) fn forbidden(evidence: &Evidence, message: &str) -> Diagnosis {
     let context = &evidence.context;
-    if context.action != Action::Exec || !message.contains(" is forbidden:") {
-        return no_details();
-    }
+    let resource = match context.action {
+        _ if !message.contains(" is forbidden:") => return no_details(),
+        Action::Exec => "pods/exec",
+        Action::Forward => "pods/portforward",
+        _ => return no_details(),
+    };
     let Target { namespace, pod, .. } = &context.target;
-    let review = evidence.review("create", "pods/exec", namespace, pod);
+    let review = evidence.review("create", resource, namespace, pod);
     if !review
         .as_ref()
         .map_or(is_bare_pod_denial(message), |review| !review.allowed)
@@ -146,7 +149,7 @@ pub(super) fn forbidden(evidence: &Evidence, message: &str) -> Diagnosis {
             user,
             verb: "create".to_owned(),
             group: String::new(),
-            resource: "pods/exec".to_owned(),
+            resource: resource.to_owned(),
             namespace: namespace.clone(),
             name: pod.clone(),
         });

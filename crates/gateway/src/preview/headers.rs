@@ -125,6 +125,8 @@ pub fn from_pod(site: &Site, port: u16, headers: &mut HeaderMap, websocket: bool
     // No shared cache may answer in the gateway's place, and nginx must not hold a stream back.
     headers.append(header::CACHE_CONTROL, HeaderValue::from_static("private"));
     headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
+    // Nor may the browser's own cache answer another page.
+    headers.append(header::VARY, HeaderValue::from_static("sec-fetch-site"));
     // This keeps `document.domain` from joining two previews.
     headers.insert("origin-agent-cluster", HeaderValue::from_static("?1"));
     let quiet = HeaderValue::from_static("same-origin");
@@ -279,6 +281,7 @@ mod tests {
             "set-cookie: domain=1; Path=/; HttpOnly",
             "cache-control: private",
             "x-accel-buffering: no",
+            "vary: sec-fetch-site",
             "origin-agent-cluster: ?1",
             "referrer-policy: origin",
         ]);
