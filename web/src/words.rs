@@ -20,6 +20,15 @@ pub fn bytes(count: u64) -> String {
     }
 }
 
+/// What a terminal runs, unless it is a shell in its container.
+pub fn program(program: &porthole_protocol::launch::Program) -> Option<String> {
+    match &program.node {
+        Some(node) => Some(format!("node {node}")),
+        None if program.attach.is_some() => Some("attach".into()),
+        None => program.command.clone(),
+    }
+}
+
 /// A count and its noun.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -13,8 +13,10 @@ use serde::{Deserialize, Serialize};
 use crate::channel::{Outcome, Size};
 use crate::failure::Failure;
 
+mod attach;
 mod hang_up;
 
+pub use attach::Attach;
 pub use hang_up::{hang_up, hung_up};
 
 /// The variable that marks a terminal's processes, so that they can be found
@@ -23,6 +25,9 @@ pub const MARK_VARIABLE: &str = "PORTHOLE_TERMINAL";
 
 /// How much output is kept to learn why a program did not start.
 const HEAD: usize = 1024;
+
+/// From a privileged pod that sees the node's processes, into the node's namespaces.
+const ENTER_NODE: [&str; 9] = ["nsenter", "-t", "1", "-m", "-u", "-i", "-n", "-p", "--"];
 
 /// What to run.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,6 +38,19 @@ pub struct Program {
     pub command: Option<String>,
     /// Whether the pod is known to run on Windows.
     pub windows: bool,
+    /// Run nothing, and join the container's first process. Only sessions can.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attach: Option<Attach>,
+    /// Run on this node, through a helper pod. Only sessions can.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+}
+
+impl Program {
+    /// Whether it is a plain exec, which leaves a process that has to be hung up.
+    pub fn is_exec(&self) -> bool {
+        self.attach.is_none() && self.node.is_none()
+    }
 }
 
 /// How a terminal's process ended.
@@ -88,10 +106,17 @@ impl Launch {
             scripted: false,
         };
         let mut attempts = VecDeque::new();
-        if !program.windows {
+        if program.node.is_some() {
+            let mut attempt = scripted("sh");
+            attempt.argv.splice(..0, ENTER_NODE.map(str::to_owned));
+            attempts.push_back(attempt);
+        } else if program.is_exec() && !program.windows {
             attempts.extend(["sh", "/bin/sh", "bash"].map(scripted));
         }
         match command {
+            _ if program.node.is_some() => {}
+            // An attach has no command, and its one try is named for messages.
+            _ if program.attach.is_some() => attempts.push_back(plain(vec!["attach".into()])),
             Some(line) => attempts.push_back(plain(words(line))),
             None => attempts
                 .extend(["powershell.exe", "cmd.exe"].map(|shell| plain(vec![shell.into()]))),

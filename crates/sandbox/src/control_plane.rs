@@ -51,7 +51,12 @@ pub struct ControlPlane {
 
 impl ControlPlane {
     /// Starts both. The API server is not yet ready when this returns.
-    pub async fn start(folder: &Folder, programs: &Programs, tunnelled: bool) -> Result<Self> {
+    pub async fn start(
+        folder: &Folder,
+        programs: &Programs,
+        tunnelled: bool,
+        more_flags: &[String],
+    ) -> Result<Self> {
         let (client_port, peer_port, api_port) =
             (Port::reserve()?, Port::reserve()?, Port::reserve()?);
         let flags = etcd_flags(client_port.address, peer_port.address);
@@ -71,6 +76,7 @@ impl ControlPlane {
             folder.write("run/egress.json", &egress_configuration())?;
             flags.push("--egress-selector-config-file=run/egress.json".into());
         }
+        flags.extend_from_slice(more_flags);
         let api_server = Server::start(folder, "kube-apiserver", &programs.api_server, flags)?;
         Ok(Self {
             etcd,
@@ -189,6 +195,8 @@ fn api_server_flags(address: SocketAddr, etcd: SocketAddr) -> Vec<String> {
         "--client-ca-file=pki/ca.crt",
         "--token-auth-file=pki/tokens.csv",
         "--authorization-mode=RBAC",
+        // The API server takes such pods, and the node gives them no privilege.
+        "--allow-privileged",
         "--service-account-key-file=pki/sa.pub",
         "--service-account-signing-key-file=pki/sa.key",
         "--service-account-issuer=https://kubernetes.default.svc",

@@ -95,6 +95,9 @@ pub fn run(force_sandbox: bool, serve: &[String]) -> anyhow::Result<()> {
             return Ok(());
         }
         gateway.env("PORTHOLE_KUBECONFIG", kubeconfig);
+        let images = std::env::var_os("PORTHOLE_DEBUG_IMAGE");
+        let images = images.unwrap_or("localhost/busybox:1,localhost/bash:1".into());
+        gateway.env("PORTHOLE_DEBUG_IMAGE", images);
         print_token(&folder.join("tokens"))?;
     } else {
         step(

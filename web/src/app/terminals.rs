@@ -109,6 +109,7 @@ impl App {
         } = beside.state().spec.clone();
         let program = Program {
             command: None,
+            attach: None,
             ..program
         };
         if !target.pod.is_empty()

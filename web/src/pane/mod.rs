@@ -189,7 +189,7 @@ impl Pane {
         let transport: Rc<dyn Transport> = match (&self.account.link, watch, session) {
             (Some(link), Some(key), _) => Rc::new(Session::watch(link, &key, sink)),
             (Some(link), _, Some(id)) => Rc::new(Session::resume(link, &id, size, sink)),
-            (Some(link), ..) if self.sessions => {
+            (Some(link), ..) if self.sessions || !program.is_exec() => {
                 Rc::new(Session::open(link, target, program, size, sink))
             }
             _ => Channel::open(self.account.clone(), target, &program, size, sink),
@@ -214,6 +214,7 @@ impl Pane {
         self.change(|state| {
             (state.phase, state.spec.session, state.skipped) = (Phase::Connecting, None, 0);
             state.spec.program.command.take_if(|_| !same_command);
+            state.spec.program.attach.take_if(|_| !same_command);
         });
         self.start();
         self.terminal.focus();

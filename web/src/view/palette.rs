@@ -42,8 +42,8 @@ impl Choice {
         let spec = Spec {
             target,
             program: Program {
-                command: None,
                 windows,
+                ..Program::default()
             },
             ..Spec::default()
         };

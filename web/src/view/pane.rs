@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use porthole_diagnosis::Diagnosis;
+use porthole_diagnosis::{Code, Diagnosis};
 use yew::prelude::*;
 
 use super::diagnosis::DiagnosisView;
@@ -12,6 +12,7 @@ use super::parts::{Dialog, button, glyph, icon_button, text, waiting};
 use super::{Ui, use_ui};
 use crate::keys::Command;
 use crate::pane::{Pane, Phase};
+use crate::route::{Route, ToolRoute};
 use crate::settings::FONT_SIZES;
 use crate::words;
 
@@ -64,6 +65,12 @@ pub fn PaneView(PaneProps { pane, split }: &PaneProps) -> Html {
         Phase::Connecting => {
             Some(html! { <div class="cover passive">{waiting("Connecting…")}</div> })
         }
+        Phase::Live if state.spec.program.node.is_some() => Some(
+            html! { <div class="cover passive">{waiting("Starting a pod on the node…")}</div> },
+        ),
+        Phase::Live if state.spec.program.attach.is_some() => Some(
+            html! { <div class="cover passive">{waiting("Waiting for output. A shell shows its prompt after Enter.")}</div> },
+        ),
         Phase::Failed(None) => {
             Some(html! { <div class="cover">{waiting("That failed. Finding out why…")}</div> })
         }
@@ -112,8 +119,13 @@ pub fn PaneView(PaneProps { pane, split }: &PaneProps) -> Html {
 fn explained(ui: &Ui, pane: &Rc<Pane>, diagnosis: &Rc<Diagnosis>) -> Html {
     let (app, replaced) = (ui.clone(), pane.clone());
     let onpick = Callback::from(move |target| app.replace(&replaced, target));
+    let target = pane.state().spec.target.clone();
+    let debug = Route::Tool(ToolRoute::of(super::debug::TOOL.name, target));
     html! {
         <DiagnosisView diagnosis={diagnosis.clone()} onpick={Some(onpick)}>
+            if ui.gateway && matches!(diagnosis.code, Code::NoShell | Code::CrashLoop) {
+                {button("primary", "Use a debug container…", ui.on(move |app| app.go(debug.clone())))}
+            }
             if diagnosis.token_rejected {
                 {button("primary", "Paste a new token", renew(ui, &pane.account))}
             }
@@ -158,7 +170,7 @@ fn head(ui: &Ui, pane: &Rc<Pane>) -> Html {
                 {text("span", "wide", format!("{} / ", target.namespace))}
                 {text("strong", "", target.pod.clone())}
                 {target.container.as_ref().map(|container| text("span", "", format!(" / {container}")))}
-                {state.spec.program.command.clone().map(|command| text("code", "", command))}
+                {words::program(&state.spec.program).map(|program| text("code", "", program))}
             </span>
             <span class={classes!("state", health)} role="status">{words}</span>
             if state.skipped > 0 {

@@ -56,6 +56,9 @@ pub fn prompt(ui: &Ui, pane: &Rc<Pane>, show_details: Callback<MouseEvent>) -> H
         <>
             if !pane.is_guest() {
                 {button("small primary", "New shell", on(pane, |pane| pane.restart(false)))}
+                if state.spec.program.attach.is_some() {
+                    {button("small", "Attach again", on(pane, |pane| pane.restart(true)))}
+                }
                 if state.spec.program.command.is_some() {
                     {button("small", "Run again", on(pane, |pane| pane.restart(true)))}
                 }
@@ -72,6 +75,7 @@ pub fn prompt(ui: &Ui, pane: &Rc<Pane>, show_details: Callback<MouseEvent>) -> H
         .and_then(|link| link.state().refusal.clone());
     let (words, actions) = match (&state.phase, refusal) {
         (Phase::Exited(Some(code)), _) => (format!("The process exited with code {code}."), after_the_end),
+        (Phase::Exited(None), _) if state.spec.program.attach.is_some() => ("The attach has ended. Kubernetes gives no exit code for one.".into(), after_the_end),
         (Phase::Exited(None), _) => ("The process ended. The cluster reports success, but would say the same of a lost node.".into(), after_the_end),
         (Phase::Failed(None), _) => ("The connection ended. Finding out why…".into(), after_the_end),
         (Phase::Failed(Some(diagnosis)), _) => (diagnosis.summary.clone(), html! { <>{button("small", "Details", show_details)}{after_the_end}</> }),

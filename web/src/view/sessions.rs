@@ -45,11 +45,7 @@ pub fn Detached(DetachedProps { account }: &DetachedProps) -> Html {
             .filter(|id| !open.contains(id))
             .zip(session.detached)?;
         let name = format!("{}/{}", session.target.namespace, session.target.pod);
-        let what = session
-            .program
-            .command
-            .clone()
-            .unwrap_or_else(|| "shell".into());
+        let what = words::program(&session.program).unwrap_or_else(|| "shell".into());
         let detail = format!(
             "{what} · opened {} ago · hung up in {}",
             words::span(session.age_seconds.into()),

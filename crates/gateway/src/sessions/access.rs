@@ -90,7 +90,7 @@ impl<'a> Rights<'a> {
         match self.denial(caller).await {
             Ok(None) => Verdict::Allowed,
             Ok(Some(failure)) => Verdict::Denied(failure),
-            Err(failure) if failure.is_unauthorized() => Verdict::BadToken,
+            Err(failure) if failure.cluster_status() == Some(401) => Verdict::BadToken,
             Err(
                 failure @ Failure::Gateway {
                     code: Refusal::CannotImpersonate,

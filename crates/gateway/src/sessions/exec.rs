@@ -8,7 +8,7 @@ use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use porthole_protocol::channel::{self, Incoming, KEEP_ALIVE, Outcome, V4, V5};
 use porthole_protocol::failure::{Failure, MAX_BODY};
-use porthole_protocol::launch::{End, Launch, is_missing_program};
+use porthole_protocol::launch::{Attach, End, Launch, is_missing_program};
 use tokio::sync::watch;
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep};
 use tokio_tungstenite::tungstenite::Message;
@@ -91,7 +91,11 @@ impl Exec<'_> {
                 return end;
             }
             self.stage.send_replace(Stage::Starting);
-            let path = self.session.request.target.exec_path(launch.argv(), true);
+            let target = &self.session.request.target;
+            let path = match self.attach() {
+                Some(attach) => attach.path(target),
+                None => target.exec_path(launch.argv(), true),
+            };
             let credential = self.sign_in.credential();
             let (socket, v5) = match Box::pin(open(self.upstream, &credential.caller, &path)).await
             {
@@ -106,10 +110,17 @@ impl Exec<'_> {
                 never = self.write(&mut sink, &pulse) => match never {},
                 failure = self.silence(&pulse) => return End::Failed(failure),
             };
-            if let Some(end) = launch.finish(outcome, v5) {
-                return end;
+            match launch.finish(outcome, v5) {
+                // An attach ends in success whatever the process's exit code.
+                Some(End::Exited(0)) if self.attach().is_some() => return End::Unconfirmed,
+                Some(end) => return end,
+                None => {}
             }
         }
+    }
+
+    fn attach(&self) -> Option<Attach> {
+        self.session.request.program.attach
     }
 
     /// Always drains the output, whoever is watching. What a runtime prints
@@ -174,7 +185,8 @@ impl Exec<'_> {
     }
 
     async fn print(&self, bytes: &[u8], budget: &mut Budget<'_>) {
-        for slice in bytes.chunks(SLICE) {
+        let shown = self.attach().map(|attach| attach.shown(bytes));
+        for slice in shown.as_deref().unwrap_or(bytes).chunks(SLICE) {
             budget.spend(|| self.session.print(slice)).await;
         }
     }
@@ -213,10 +225,18 @@ impl Exec<'_> {
 
     fn next_message(&self, pulse: &Mutex<Pulse>) -> Option<Vec<u8>> {
         let running = matches!(*self.stage.borrow(), Stage::Running(_));
-        if let Some(size) = self.session.state().new_size.take() {
+        // Without a terminal nothing reads sizes, and they would block the input.
+        let size = self.session.state().new_size.take();
+        if let Some(size) = size.filter(|_| self.attach().is_none_or(|attach| attach.tty)) {
             return Some(channel::resize(size));
         }
-        let input = running.then(|| self.session.take_input())??;
+        let mut input = Vec::new();
+        while input.is_empty() {
+            input = running.then(|| self.session.take_input())??;
+            if let Some(attach) = self.attach() {
+                input = attach.typed(&input);
+            }
+        }
         let mut pulse = lock(pulse);
         pulse.sent += input.len() as u64;
         pulse.pasted |= pulse.sent.saturating_sub(pulse.confirmed) >= PASTE;

@@ -39,7 +39,7 @@ pub struct Vetting {
 impl Vetting {
     /// Getting in takes a yes from the cluster, and being sent away takes a no.
     pub async fn run(&self, session: &Session, pass: &Pass, recheck: Duration) {
-        let mut rights = Rights::new(&self.upstream, &session.request.target);
+        let mut rights = Rights::of(&self.upstream, &session.request);
         let denial = loop {
             match rights.check(&self.credential.caller).await {
                 Verdict::Allowed if pass.granted.set(()).is_ok() => {

@@ -15,6 +15,7 @@ use super::access::{Rights, Verdict};
 use super::exec::{Exec, Stage};
 use super::hang_up::{hang_up, unproven};
 use super::limits::Limits;
+use super::node_shell::NodeShell;
 use super::random_text;
 use super::session::Session;
 use super::sign_in::SignIn;
@@ -46,14 +47,28 @@ pub async fn run(
         namespace = target.namespace,
         pod = target.pod,
         container = target.container,
+        attach = session.request.program.attach.map(|_| true),
+        node = session.request.program.node,
         "opening a session"
     );
     let too_late = async {
         gateway.shutdown.cancelled().await;
         sleep(SHUTDOWN_WAIT).await;
     };
+    let whole = async {
+        let Some(node) = &session.request.program.node else {
+            return live(&gateway, &upstream, &sign_in, &session).await;
+        };
+        let shell = NodeShell {
+            gateway: &gateway,
+            upstream: &upstream,
+            sign_in: &sign_in,
+            session: &session,
+        };
+        Box::pin(shell.run(node)).await
+    };
     let remains = tokio::select! {
-        result = live(&gateway, &upstream, &sign_in, &session) => result.err(),
+        result = whole => result.err(),
         () = too_late => Some(stopping()),
     };
     let end = session.update(|state| {
@@ -81,7 +96,7 @@ pub async fn run(
 }
 
 /// Runs the program until the session ends. An error says why it may remain.
-async fn live(
+pub async fn live(
     gateway: &Gateway,
     upstream: &Upstream,
     sign_in: &SignIn,
@@ -110,6 +125,13 @@ async fn live(
         reason = overdue(session, sign_in, limits) => Err(reason),
         reason = forbidden(upstream, sign_in, session, limits) => Err(reason),
     };
+    // An attach's process is the container's own, and a node shell's ends with its pod.
+    if !session.request.program.is_exec() {
+        session.update(|state| {
+            state.end.get_or_insert(ended.unwrap_or_else(End::Failed));
+        });
+        return Ok(());
+    }
     let end = match ended {
         Ok(end) => {
             session.update(|state| {
@@ -186,7 +208,7 @@ async fn forbidden(
     session: &Session,
     limits: &Limits,
 ) -> Failure {
-    let mut rights = Rights::new(upstream, &session.request.target);
+    let mut rights = Rights::of(upstream, &session.request);
     loop {
         sleep(limits.recheck).await;
         // A check that falls in a lock is made as soon as that ends.

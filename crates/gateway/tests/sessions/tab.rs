@@ -276,7 +276,7 @@ impl Tab {
     pub fn command(&mut self, line: &str) -> StreamId {
         let program = Program {
             command: Some(line.into()),
-            windows: false,
+            ..Program::default()
         };
         self.client.open(pod("test-pod"), program, SIZE)
     }

@@ -97,7 +97,7 @@ mod tests {
         let mark = format!("{name}{}", std::process::id());
         let program = Program {
             command: Some("sleep 30 & echo; sleep 30; echo survived".into()),
-            windows: false,
+            ..Program::default()
         };
         let launch = Launch::new(&program, Size { cols: 80, rows: 24 }, &mark);
         let mut child = Command::new("setsid")

@@ -8,7 +8,11 @@ const MISSING: &str = r#"OCI runtime exec failed: exec: "sh": executable file no
 fn launch(command: Option<&str>, windows: bool) -> Launch {
     let command = command.map(str::to_owned);
     Launch::new(
-        &Program { command, windows },
+        &Program {
+            command,
+            windows,
+            ..Program::default()
+        },
         Size { cols: 80, rows: 24 },
         "m1",
     )

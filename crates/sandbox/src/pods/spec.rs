@@ -37,6 +37,8 @@ pub fn read(pod: &Value, container: &Value, image: &Image, states: &PodState) ->
         _ => None,
     };
     Spec {
+        wants_host: pod["spec"]["hostPID"] == true
+            || container["securityContext"]["privileged"] == true,
         target,
         command: if command.is_empty() {
             image.command.clone()

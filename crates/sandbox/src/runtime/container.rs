@@ -33,6 +33,8 @@ const LAST_OUTPUT: Duration = Duration::from_secs(2);
 
 /// What to run.
 pub struct Spec {
+    /// Whether it asks for privilege or for the node's processes. It never gets them.
+    pub wants_host: bool,
     /// The program and its arguments.
     pub command: Vec<String>,
     /// The variables that the pod sets.

@@ -23,6 +23,14 @@ const COMMON_TOOLS: &str = "awk base64 cat chmod clear cp cut date dd echo env f
     hostname id kill less ln ls mkdir mv printf ps readlink rm sed seq setsid sh sha256sum sleep sort \
     stat stty tail tar tee test top touch tr true tty uname vi wc which yes";
 
+/// Stands in for `nsenter OPTIONS -- COMMAND`. The node has nothing to enter,
+/// and this machine must not be entered, so the command runs where it is.
+const NSENTER: &str = r#"#!/bin/sh
+for word; do shift; [ "$word" = -- ] && exec "$@"; done
+echo 'nsenter: the sandbox has only a stand-in, which needs -- before the command' >&2
+exit 1
+"#;
+
 /// A file tree. Paths in it are relative to its root.
 #[derive(Clone, Default)]
 pub struct Image {
@@ -53,7 +61,7 @@ impl Images {
             let list = String::from_utf8_lossy(&list.stdout);
             base.applets = list
                 .lines()
-                .filter(|name| *name != "bash")
+                .filter(|name| !["bash", "nsenter"].contains(name))
                 .map(String::from)
                 .collect();
             base.add("bin/busybox", busybox);
@@ -137,6 +145,8 @@ impl Image {
         fs::set_permissions(root.join("tmp"), fs::Permissions::from_mode(0o1777))?;
         fs::write(root.join("etc/passwd"), "root:x:0:0:root:/root:/bin/sh\n")?;
         fs::write(root.join("etc/group"), "root:x:0:\n")?;
+        fs::write(root.join("bin/nsenter"), NSENTER)?;
+        fs::set_permissions(root.join("bin/nsenter"), fs::Permissions::from_mode(0o755))?;
         for applet in &self.applets {
             let path = Path::new("bin").join(applet);
             if !self.files.contains_key(&path) {

@@ -65,6 +65,10 @@ impl Runtime {
 
     /// Starts a container. An error is in the words of containerd and runc.
     pub async fn start(&self, image: &Image, spec: Spec) -> Result<Arc<Container>> {
+        anyhow::ensure!(
+            self.is_confined() || !spec.wants_host,
+            "the sandbox runs a privileged or hostPID pod only where it can confine it"
+        );
         let container = Container::start(self, image, spec).await?;
         let mut started = self.started.lock().expect("no holder panics");
         started.retain(|container| container.strong_count() > 0);

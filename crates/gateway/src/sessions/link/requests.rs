@@ -115,20 +115,27 @@ impl Link {
     fn open(
         &mut self,
         stream: StreamId,
-        target: Target,
+        mut target: Target,
         program: Program,
         size: Size,
     ) -> Result<Option<Effect>, Failure> {
         if target.cluster != self.cluster {
             return Err(malformed("the target is not in this socket's cluster"));
         }
+        if program.attach.is_some() && (program.node.is_some() || program.command.is_some()) {
+            return Err(malformed("an attach can have no node and no command"));
+        }
+        if program.node.is_some() {
+            crate::debug::node::aim(&mut target);
+        }
         let names = [
             Some(&target.namespace),
             Some(&target.pod),
             target.container.as_ref(),
+            program.node.as_ref(),
         ];
         if let Some(name) = names.into_iter().flatten().find(|name| !is_name(name)) {
-            let message = format!("no namespace, pod or container can be named {name:?}");
+            let message = format!("no namespace, pod, container or node can be named {name:?}");
             return Err(malformed(&message));
         }
         let opener = self.holder(stream);

@@ -126,7 +126,7 @@ impl World {
         for _ in 0..TERMINALS {
             let program = Program {
                 command: Some("run-once".into()),
-                windows: false,
+                ..Program::default()
             };
             client.open(target(), program, SIZE);
         }

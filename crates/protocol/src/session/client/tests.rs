@@ -143,7 +143,7 @@ fn a_command_is_not_sent_again_to_a_gateway_that_may_have_forgotten_it() {
     let mut client = Client::new("c", "the secret", "i");
     let program = Program {
         command: Some("migrate".into()),
-        windows: false,
+        ..Program::default()
     };
     let command = client.open(Target::default(), program, SIZE);
     client.open(Target::default(), Program::default(), SIZE);

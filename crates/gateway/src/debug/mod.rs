@@ -1,0 +1,230 @@
+//! Other ways into a container than an exec: a debug container, an attach, and
+//! a shell on its node.
+//!
+//! The gateway writes every object itself, so a caller's PATCH, POST or DELETE
+//! never passes. It acts with the caller's rights alone.
+
+mod container;
+pub mod node;
+mod subject;
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use axum::Json;
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use http::{Method, header};
+use porthole_protocol::failure::{FROM_GATEWAY, Failure, Refusal, SOURCE_HEADER};
+use porthole_protocol::target::{Target, is_name};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::caller::Caller;
+use crate::config::period;
+use crate::refusal::Refused;
+use crate::serve::Gateway;
+use crate::upstream::{self, Upstream};
+use container::Wish;
+use subject::Subject;
+
+/// The route of [`handle`].
+pub const PATH: &str = "/api/debug";
+
+const MAX_BODY: usize = 4096;
+const BODY_WAIT: Duration = Duration::from_secs(30);
+
+/// What the operator allows.
+#[derive(Debug, clap::Args)]
+#[group(id = "debug")]
+pub struct Settings {
+    /// An image that users may add as a debug container. It needs a shell as
+    /// its default command. Repeat it, or separate with commas.
+    #[arg(long, env = "PORTHOLE_DEBUG_IMAGE", value_name = "IMAGE", value_delimiter = ',', default_value = "busybox:1.37", value_parser = image)]
+    pub debug_image: Vec<String>,
+
+    /// Turn on node shells, through a privileged pod of this image. It needs
+    /// nsenter and sleep.
+    #[arg(long, env = "PORTHOLE_NODE_SHELL_IMAGE", value_name = "IMAGE", value_parser = image)]
+    pub node_shell_image: Option<String>,
+
+    /// The namespace of node shells' pods. [default: that of the pod being debugged]
+    #[arg(long, env = "PORTHOLE_NODE_SHELL_NAMESPACE", value_name = "NAME", requires = "node_shell_image", value_parser = namespace)]
+    pub node_shell_namespace: Option<String>,
+
+    /// The longest life of a node shell. Its pod stops by then even if the
+    /// gateway is killed.
+    #[arg(long, env = "PORTHOLE_NODE_SHELL_LIMIT", value_name = "DURATION", default_value = "1h", value_parser = period)]
+    pub node_shell_limit: Duration,
+}
+
+fn image(text: &str) -> Result<String, &'static str> {
+    let text = text.trim();
+    if text.is_empty() || !text.chars().all(|c| c.is_ascii_graphic()) {
+        return Err("expected an image, such as busybox:1.37");
+    }
+    Ok(text.into())
+}
+
+fn namespace(text: &str) -> Result<String, &'static str> {
+    let text = text.trim();
+    is_name(text)
+        .then(|| text.into())
+        .ok_or("expected a namespace, such as node-shells")
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Question {
+    target: Target,
+    /// Without it, nothing is changed.
+    add: Option<Wish>,
+}
+
+/// Says what can be done about a container, after adding a debug container if asked.
+pub async fn handle(
+    State(gateway): State<Arc<Gateway>>,
+    request: Request,
+) -> Result<Response, Refused> {
+    let caller = Caller::from_headers(request.headers())?;
+    let Question { target, add } = question(request).await?;
+    let upstream = gateway.clusters.get(&target.cluster)?;
+    let settings = &gateway.config.debug;
+    let read = async || upstream.json(&caller, &target.pod_path(), None).await;
+    let mut pod = read().await?;
+    let mut added = None;
+    if let Some(wish) = add {
+        if !settings.debug_image.contains(&wish.image) {
+            let message = format!("{:?} is not among the gateway's debug images", wish.image);
+            return Err(bad_request(message).into());
+        }
+        let subject = Subject::of(&pod, &target, SystemTime::now())?;
+        let (name, patch) = container::addition(&subject, &wish)?;
+        if let Some(patch) = patch {
+            let path = format!("{}/ephemeralcontainers", target.pod_path());
+            change(upstream, &caller, Method::PATCH, &path, &patch).await?;
+            tracing::info!(
+                cluster = target.cluster,
+                namespace = target.namespace,
+                pod = target.pod,
+                container = name.as_str(),
+                image = wish.image,
+                "added a debug container"
+            );
+            pod = read().await?;
+        }
+        added = Some(name);
+    }
+    let subject = Subject::of(&pod, &target, SystemTime::now())?;
+    let answer = json!({
+        "container": subject.name,
+        "debug": {
+            "images": settings.debug_image,
+            "obstacle": subject.obstacle(),
+            "notes": container::notes(&subject),
+            "containers": container::existing(&subject),
+            "added": added,
+        },
+        "attach": subject.attach(),
+        "node": node::offer(settings, &pod),
+    });
+    Ok(([(SOURCE_HEADER, FROM_GATEWAY)], Json(answer)).into_response())
+}
+
+async fn question(request: Request) -> Result<Question, Failure> {
+    let reading = axum::body::to_bytes(request.into_body(), MAX_BODY);
+    let Ok(Ok(body)) = tokio::time::timeout(BODY_WAIT, reading).await else {
+        let message = "the request's body must be at most 4 KiB, and arrive within 30 s";
+        return Err(Failure::gateway(Refusal::Limit, message));
+    };
+    let question: Question = serde_json::from_slice(&body)
+        .map_err(|error| bad_request(format!("the request cannot be read: {error}")))?;
+    let target = &question.target;
+    let names = [
+        Some(&target.namespace),
+        Some(&target.pod),
+        target.container.as_ref(),
+    ];
+    if let Some(name) = names.into_iter().flatten().find(|name| !is_name(name)) {
+        return Err(bad_request(format!(
+            "no namespace, pod or container can be named {name:?}"
+        )));
+    }
+    Ok(question)
+}
+
+/// Sends a request whose reply matters only if it is a refusal.
+async fn change(
+    upstream: &Upstream,
+    caller: &Caller,
+    method: Method,
+    path: &str,
+    body: &Value,
+) -> Result<(), Failure> {
+    let kind = match method {
+        Method::PATCH => "application/strategic-merge-patch+json",
+        _ => "application/json",
+    };
+    let request = http::Request::builder()
+        .method(method)
+        .uri(path)
+        .header(header::CONTENT_TYPE, kind)
+        .body(body.to_string().into())
+        .map_err(|error| bad_request(error.to_string()))?;
+    let reply = upstream.request(caller, request).await?;
+    if reply.status().is_success() {
+        Ok(())
+    } else {
+        Err(upstream::refusal(caller, reply).await)
+    }
+}
+
+fn bad_request(message: impl Into<String>) -> Failure {
+    Failure::gateway(Refusal::BadRequest, message)
+}
+
+/// The items of a JSON list, and none of anything else.
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The entry of `list` that has this name, or null.
+fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
+    let found = items(list).iter().find(|entry| entry["name"] == name);
+    found.unwrap_or(&Value::Null)
+}
+
+/// How far a container has come.
+#[derive(Debug, PartialEq, Eq)]
+enum Progress {
+    Running,
+    /// It is on its way, at this step.
+    Starting(String),
+    /// The node keeps trying, and failed last in this way.
+    Stuck(String),
+    Ended(String),
+}
+
+impl Progress {
+    fn of(status: &Value) -> Self {
+        let state = &status["state"];
+        let words = |state: &Value| {
+            let parts = [&state["reason"], &state["message"]].map(Value::as_str);
+            parts.into_iter().flatten().collect::<Vec<_>>().join(": ")
+        };
+        let (waiting, ended) = (&state["waiting"], &state["terminated"]);
+        match waiting["reason"].as_str() {
+            _ if state["running"].is_object() => Self::Running,
+            _ if ended.is_object() => Self::Ended(format!(
+                "{} (exit code {})",
+                words(ended),
+                ended["exitCode"]
+            )),
+            None => Self::Starting("Waiting for the node".into()),
+            Some("ContainerCreating" | "PodInitializing") => {
+                Self::Starting("Pulling the image and starting".into())
+            }
+            Some(_) => Self::Stuck(words(waiting)),
+        }
+    }
+}
