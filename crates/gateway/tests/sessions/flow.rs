@@ -1,6 +1,6 @@
 //! Floods and pastes.
 
-use crate::setup::{Setup, eventually, unique};
+use crate::setup::{Setup, count_to, eventually, unique};
 use crate::tab::SIZE;
 
 #[tokio::test]
@@ -10,7 +10,7 @@ async fn a_terminal_that_stops_parsing_holds_up_nothing_and_then_skips() {
     let (flooded, other) = (tab.shell().await, tab.shell().await);
     let seconds = unique();
     tab.terminal(flooded).stalled = true;
-    tab.type_in(flooded, &format!("seq 60000 | cat; sleep {seconds}\r"))
+    tab.type_in(flooded, &format!("{}; sleep {seconds}\r", count_to(60000)))
         .await;
     eventually("the flood is over", || {
         setup.is_sleeping("test-pod", &seconds)
@@ -55,7 +55,8 @@ async fn a_reconnection_inside_the_buffer_replays_more_than_a_scrollback() {
     let mut tab = setup.tab("test-sa").await;
     let file = format!("/tmp/go-{}", unique());
     let command = tab.command(&format!(
-        "until [ -e {file} ]; do sleep 0.1; done; seq 30000 | cat"
+        "until [ -e {file} ]; do sleep 0.1; done; {}",
+        count_to(30000)
     ));
     tab.id(command).await;
     tab.cut();

@@ -28,6 +28,12 @@ pub fn unique() -> String {
     )
 }
 
+/// A command that prints the lines 1 to `last` in large writes. A terminal that
+/// adds the carriage returns passes a line at a time, which a slow node feels.
+pub fn count_to(last: u32) -> String {
+    format!(r"stty -opost; seq {last} | sed 's/$/\r/' | cat; stty opost")
+}
+
 /// A pod of the test namespace.
 pub fn pod(name: &str) -> Target {
     Target {

@@ -7,7 +7,7 @@ use porthole_protocol::launch::End;
 use porthole_protocol::session::{Data, FromClient, Kind};
 use tokio_tungstenite::tungstenite::Message;
 
-use crate::setup::{Setup, code};
+use crate::setup::{Setup, code, count_to};
 use crate::tab::{SIZE, Tab, random};
 
 #[tokio::test]
@@ -105,7 +105,8 @@ async fn a_slow_guest_does_not_slow_the_owner_and_guests_are_limited() {
     let second = guest.client.watch(&key);
     assert_eq!(code(&guest.ended(second).await), Some(Refusal::Limit));
 
-    owner.client.input(shell, b"seq 50000 | cat; exit 5\r");
+    let line = format!("{}; exit 5\r", count_to(50000));
+    owner.client.input(shell, line.as_bytes());
     assert_eq!(owner.ended(shell).await, End::Exited(5));
     assert_eq!(owner.closed(shell).await, None);
     assert_eq!(guest.ended(stream).await, End::Exited(5));
