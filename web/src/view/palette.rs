@@ -1,7 +1,7 @@
 //! The command palette: any pod, open terminal or command, by typing.
 
-use std::cell::Cell;
-use std::rc::Rc;
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
 
 use porthole_protocol::launch::Program;
 use porthole_protocol::target::{Target, is_name};
@@ -52,13 +52,18 @@ impl Choice {
 }
 
 /// The pods of every namespace or, for a user who may not list those, of one.
-async fn load(api: Api, namespace: String, wanted: Rc<Cell<bool>>, show: UseStateSetter<Vec<Pod>>) {
+async fn load(
+    api: Api,
+    namespace: String,
+    all: Weak<RefCell<Vec<Pod>>>,
+    redraw: UseForceUpdateHandle,
+) {
     for scope in [None, Some(namespace.as_str())] {
-        let mut all = Vec::new();
+        all.upgrade().map(|all| all.take());
         let take = |page| {
-            all.extend(page);
-            show.set(all.clone());
-            wanted.get()
+            let still_open = all.upgrade().map(|all| all.borrow_mut().extend(page));
+            redraw.force_update();
+            still_open.is_some()
         };
         if api.is_direct() || pods::list(&api, scope, take).await.is_ok() {
             return;
@@ -121,7 +126,7 @@ fn choices(ui: &Ui, cluster: &str, namespace: &str, pods: &[Pod], typed: &str) -
 #[component]
 pub fn Palette() -> Html {
     let ui = use_ui();
-    let pods = use_state(Vec::new);
+    let (pods, redraw) = (use_mut_ref(Vec::new), use_force_update());
     let typed = use_state(String::new);
     let place = use_state(|| 0_usize);
     let list = use_node_ref();
@@ -130,17 +135,15 @@ pub fn Palette() -> Html {
         .as_ref()
         .map(|account| ui.namespace(account))
         .unwrap_or_default();
-    let (api, listed, show) = (
+    let (api, listed, all) = (
         account.as_ref().map(|account| account.api()),
         namespace.clone(),
-        pods.setter(),
+        Rc::downgrade(&pods),
     );
     use_effect_with((), move |()| {
-        let wanted = Rc::new(Cell::new(true));
         if let Some(api) = api {
-            spawn_local(load(api, listed, wanted.clone(), show));
+            spawn_local(load(api, listed, all, redraw));
         }
-        move || wanted.set(false)
     });
     use_effect_with((*place, list.clone()), |(_, list)| {
         let chosen = list
@@ -152,7 +155,7 @@ pub fn Palette() -> Html {
     let cluster = account
         .map(|account| account.cluster.name.clone())
         .unwrap_or_default();
-    let choices = choices(&ui, &cluster, &namespace, &pods, &typed);
+    let choices = choices(&ui, &cluster, &namespace, &pods.borrow(), &typed);
     let (count, at) = (choices.len(), (*place).min(choices.len().saturating_sub(1)));
     let pick = |choice: &Choice| {
         let act = choice.act.clone();

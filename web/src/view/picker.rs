@@ -226,7 +226,7 @@ fn summary(ui: &Ui, feed: &Rc<Feed>, namespace: &str, cluster: &str, matching: u
             <span class="hint grow">{text("span", class, freshness)}</span>
             if any {
                 <button type="button" class="primary" onclick={ui.on(move |app| app.go(route.clone()))}>{run}</button>
-                {button("", "Choose none", Callback::from(move |_| feed.choose(&|_: &Pod| true, false)))}
+                {button("", "Clear", Callback::from(move |_| feed.choose(&|_: &Pod| true, false)))}
             }
         </div>
     }

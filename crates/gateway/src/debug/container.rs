@@ -186,7 +186,7 @@ pub fn notes(subject: &Subject) -> Vec<String> {
             "It sees the processes of {name}, and its files under /proc/{process}/root."
         ));
     } else {
-        notes.push(format!("It does not see the processes or the image of {name}, which is not running steadily or cannot be a target."));
+        notes.push(format!("It does not see the processes or the image of {name}: only a steadily running container, not an ephemeral one, can be joined."));
         notes.extend(mounts(false).map(|paths| format!("It mounts the same volumes: {paths}.")));
         notes.extend(
             mounts(true).map(|paths| {

@@ -1,0 +1,197 @@
+// The live pod list, a pod's details, and the link to a ready pod.
+
+import type { Page, Request } from "@playwright/test";
+import { NAMESPACE, SHELL_RULES, unique } from "../support/cluster.ts";
+import { expect, test } from "../support/fixtures.ts";
+import { idlePod, podLink, podRow } from "../support/pods.ts";
+
+const isWatch = (url: URL | string): boolean => `${url}`.includes("watch=true");
+const field = (page: Page, label: string) => page.getByLabel(label, { exact: true });
+
+/** The watches that are open at any time. */
+function watches(page: Page): Set<Request> {
+  const open = new Set<Request>();
+  page.on("request", (request) => isWatch(request.url()) && open.add(request));
+  page.on("requestfinished", (request) => open.delete(request));
+  page.on("requestfailed", (request) => open.delete(request));
+  return open;
+}
+
+test("the list follows a pod's life by one watch, which is closed while the list is away", async ({
+  ui,
+  page,
+  cluster,
+}) => {
+  const [open, name] = [watches(page), unique("live")];
+  let lists = 0;
+  page.on("request", (request) => (lists += Number(/\/pods\?limit/.test(request.url()))));
+  await ui.signIn((await cluster.userWith("pods-live")).token);
+  await field(page, "Pod").fill(name);
+  await expect(page.getByText("Live", { exact: true })).toBeVisible();
+
+  await cluster.apply(idlePod(name));
+  await expect(podRow(page, name)).toContainText("SchedulingGated");
+  await cluster.kubectl(["patch", "pod", name, "--type=merge", "-p", '{"spec":{"schedulingGates":null}}']);
+  await expect(podRow(page, name)).toContainText(/Completed|CrashLoopBackOff/);
+  await cluster.kubectl(["delete", "pod", name, "--wait=false"]);
+  await expect(page.getByText("No pod matches")).toBeVisible();
+  expect([lists, open.size]).toEqual([1, 1]);
+
+  const hide = (hidden: boolean) =>
+    page.evaluate((value) => {
+      Object.defineProperty(document, "hidden", { value, configurable: true });
+      document.dispatchEvent(new Event("visibilitychange"));
+    }, hidden);
+  await hide(true);
+  await expect.poll(() => open.size).toBe(0);
+  await cluster.apply(idlePod(`${name}-2`));
+  await hide(false);
+  await expect(podLink(page, `${name}-2`)).toBeVisible();
+  await cluster.kubectl(["delete", "pod", `${name}-2`]);
+
+  await page.goto(`${ui.url}#/${cluster.name}/!access`);
+  await expect.poll(() => open.size).toBe(0);
+});
+
+test("a watch from a version that the server has forgotten leads to a new list", async ({
+  ui,
+  page,
+  cluster,
+  defer,
+}) => {
+  const name = unique("missed");
+  defer(() => cluster.kubectl(["delete", "pod", "-l", `case=${name}`]));
+  await page.route(
+    isWatch,
+    async (route) => {
+      await cluster.apply(idlePod(name, { case: name }));
+      // A new API server forgets nothing for minutes, so this one reply is a stand-in.
+      const object = { kind: "Status", status: "Failure", reason: "Expired", code: 410 };
+      const body = `${JSON.stringify({ type: "ERROR", object })}\n`;
+      await route.fulfill({ headers: { "x-porthole-source": "cluster" }, body });
+    },
+    { times: 1 },
+  );
+  const polled = page
+    .getByText("the watch was interrupted")
+    .waitFor({ timeout: 0 })
+    .then(() => "polled", String);
+  await ui.signIn((await cluster.userWith("pods-live")).token);
+  await field(page, "Pod").fill(name);
+  const listed = podLink(page, name)
+    .waitFor()
+    .then(() => "listed at once", String);
+  expect(await Promise.race([listed, polled])).toBe("listed at once");
+  await cluster.apply(idlePod(`${name}-2`, { case: name }));
+  await expect(podLink(page, `${name}-2`)).toBeVisible();
+  await expect(page.getByText("Live", { exact: true })).toBeVisible();
+});
+
+test("without watch and events the list is polled, says why, and is never denied", async ({
+  ui,
+  page,
+  cluster,
+  token,
+  defer,
+}) => {
+  const [name, denied] = [unique("polled"), []];
+  defer(() => cluster.kubectl(["delete", "pod", name]));
+  page.on("response", (reply) => reply.status() === 403 && /pods|events/.test(reply.url()) && denied.push(reply.url()));
+  await ui.signIn(token);
+  await expect(page.getByText("you may not watch pods")).toBeVisible();
+  await cluster.apply(idlePod(name));
+  await field(page, "Pod").fill(name);
+  await ui.button(`Details of ${name}`).click();
+  await expect(page.getByRole("dialog")).toContainText(`you lack list on events in ${NAMESPACE}`);
+  expect(denied).toEqual([]);
+});
+
+test("a long list is drawn in part, filtered, grouped and chosen from", async ({ ui, page, cluster, defer }) => {
+  const app = unique("many");
+  const names = Array.from({ length: 120 }, (_, index) => `${app}-${String(index).padStart(3, "0")}`);
+  defer(() => cluster.kubectl(["delete", "--raw", `/api/v1/namespaces/${NAMESPACE}/pods?labelSelector=app%3D${app}`]));
+  await cluster.apply(...names.map((name, index) => idlePod(name, { app, shard: `s${index % 40}` }, app)));
+  // Smaller pages than the console asks for, so that these pods fill several.
+  await page.route(/\/pods\?limit=500/, (route) =>
+    route.continue({ url: route.request().url().replace("limit=500", "limit=50") }),
+  );
+  await ui.signIn((await cluster.userWith("pods-live")).token);
+  const count = page.locator(".count");
+
+  await field(page, "Labels").fill(`app=${app}`);
+  await expect(count).toContainText("120 of");
+  const heading = page.getByRole("row").filter({ hasText: "Deployment · 0 of 120 ready" });
+  await expect(heading.getByRole("link", { name: "Logs" })).toHaveAttribute(
+    "href",
+    `#/${cluster.name}/!logs/${NAMESPACE}/app%3D${app}`,
+  );
+  expect(await page.getByRole("row").count()).toBeLessThan(60);
+  await heading.hover();
+  await page.mouse.wheel(0, 100_000);
+  await expect(podLink(page, names[119])).toBeInViewport();
+  await expect(podLink(page, names[0])).toHaveCount(0);
+
+  await field(page, "Labels").fill(`app=${app}, shard in (s1,s2), shard!=s2`);
+  await expect(page.locator("a.pod")).toHaveText([names[1], names[41], names[81]]);
+  await page.getByLabel("State").selectOption("Ready");
+  await expect(page.getByText("No pod matches")).toBeVisible();
+  await page.getByLabel("State").selectOption("Not ready");
+  await page.getByLabel(`Choose Deployment ${app}`).check();
+  await page.getByLabel(`Choose ${names[41]}`).uncheck();
+
+  await field(page, "Labels").fill("shard in (s1");
+  await expect(page.getByText("“shard in (s1” is not a label selector")).toBeVisible();
+  await ui.button("Refresh").click();
+  await ui.button("Run a command on 2 pods").click();
+  await expect(page).toHaveURL(`${ui.url}#/${cluster.name}/!run/${NAMESPACE}/${names[1]}/${names[81]}`);
+});
+
+test("details show how a container last ended, and the pod's events as text", async ({ ui, page, cluster, defer }) => {
+  const name = unique("crash");
+  const containers = [{ name: "app", image: "localhost/busybox:1", command: ["sh", "-c", "exit 42"] }];
+  await cluster.apply({ apiVersion: "v1", kind: "Pod", metadata: { name }, spec: { containers } });
+  defer(() => cluster.kubectl(["delete", "pod", name, "--ignore-not-found", "--wait=false"]));
+  const uid = await cluster.kubectl(["get", "pod", name, "-o", "jsonpath={.metadata.uid}"]);
+  const event = (uid: string, message: string): object => ({
+    ...{ apiVersion: "v1", kind: "Event", metadata: { name: unique("event") }, type: "Warning", reason: "Unhealthy" },
+    ...{ message, count: 3, involvedObject: { kind: "Pod", namespace: NAMESPACE, name, uid } },
+  });
+  await cluster.apply(event(uid, "<b>probe</b> failed"), event("another", "of an earlier pod"));
+  await ui.signIn((await cluster.userWith("pods-live")).token);
+  await field(page, "Pod").fill(name);
+  await page.getByLabel("State").selectOption("Failing");
+  await ui.button(`Details of ${name}`).click();
+
+  const details = page.getByRole("dialog", { name });
+  await expect(details.getByRole("region", { name: "Container app" })).toContainText(
+    /Last ended\s*Error, exit code 42/,
+  );
+  await expect(details.getByRole("listitem").filter({ hasText: "<b>probe</b> failed" })).toContainText("3 times");
+  await expect(details).not.toContainText("of an earlier pod");
+  await cluster.kubectl(["delete", "pod", name, "--wait=false"]);
+  await expect(details).toContainText("The pod has been deleted");
+  await page.keyboard.press("Escape");
+  await expect(details).toBeHidden();
+});
+
+test("a link to a workload or a selector waits for a ready pod, and opens it", async ({ ui, page, cluster, defer }) => {
+  const app = unique("shop");
+  const labels = { "example.test/app": app };
+  defer(() => cluster.kubectl(["delete", "pod", "-l", `example.test/app=${app}`, "--wait=false"]));
+  await cluster.apply(idlePod(`a-${app}`, labels, app));
+  const link = `#/${cluster.name}/!ready/${NAMESPACE}`;
+  await ui.signIn((await cluster.user(SHELL_RULES)).token, `${link}/deployment/${app}`);
+  await expect(page.getByText(`deployment/${app} has 1 pod`)).toBeVisible();
+
+  const { ownerReferences, labels: all } = idlePod("", labels, app).metadata;
+  const ready = await cluster.pod(["app"], { labels: all, ownerReferences });
+  await expect(page).toHaveURL(`${ui.url}${ui.link(ready)}/app`);
+  await ui.prompt();
+  expect(await ui.run("hostname")).toBe(ready);
+  await ui.button("Close the terminal").click();
+
+  await page.goto(`${ui.url}${link}/example.test/app=${app}`);
+  await expect(page).toHaveURL(`${ui.url}${ui.link(ready)}/app`);
+  await page.goto(`${ui.url}${link}/a%20b`);
+  await expect(ui.diagnosis).toContainText("unable to parse requirement");
+});
