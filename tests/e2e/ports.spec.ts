@@ -4,6 +4,7 @@ import { createHash, randomBytes } from "node:crypto";
 import type { Page } from "@playwright/test";
 import { NAMESPACE, type User } from "../support/cluster.ts";
 import { expect, test as base } from "../support/fixtures.ts";
+import { certificate } from "../support/network.ts";
 import { type App, Ports, ask, mirror, startApp } from "../support/previews.ts";
 import { Process, freePort, provided } from "../support/programs.ts";
 
@@ -109,6 +110,23 @@ test("previews under one domain reach neither each other nor the console", async
   await first.getByRole("link", { name: "Continue" }).click();
   await expect(first.getByText("GET /from-a-neighbour")).toBeVisible();
   expect((await ask(`http://any.previews.localhost:${port}/config.json`)).body).toMatch(ENDED);
+});
+
+test.describe(() => {
+  test.use({ ignoreHTTPSErrors: true });
+
+  test("over HTTPS, no other host can set a preview's cookie", async ({ ui, serve, user, app }) => {
+    const [port, { cert, key }] = [await freePort(), await certificate()];
+    const tls = [`--listen=127.0.0.1:${port}`, `--tls-cert=${cert}`, `--tls-key=${key}`];
+    const gateway = await serve([...tls, `--preview-domain=previews.localhost:${port}`, "--base-path=/tools"]);
+    const tab = await (await Ports.signIn(ui.at(gateway.url), user.token, app.pod)).open(app.port);
+    const domain = new URL(tab.url()).hostname;
+    expect(await tab.context().cookies()).toMatchObject([
+      { name: "__Host-porthole-preview", domain, secure: true, httpOnly: true, sameSite: "Strict" },
+    ]);
+    expect(await fetched(tab, "/moved")).toMatch(/^X-Forwarded-Proto: https$/m);
+    expect(await greet(tab, `${tab.url()}socket`)).toBe("chat HELLO");
+  });
 });
 
 test("a key streams both ways until it is revoked or expires", async ({ ui, user, app }) => {

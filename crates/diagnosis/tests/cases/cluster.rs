@@ -49,6 +49,15 @@ fn kubernetes_1_35_wants_create_too() {
 }
 
 #[test]
+fn kubernetes_1_35_wants_create_for_a_port_too() {
+    let mut context = context();
+    context.action = porthole_diagnosis::Action::Forward;
+    let diagnosis = inquire(denial_of_1_35(""), context, only("get"));
+    let commands = diagnosis.grant.unwrap().commands(false);
+    assert!(commands.contains("--verb=create --resource=pods/portforward\n"));
+}
+
+#[test]
 fn a_plain_401_on_exec_is_the_kubelets_only_if_the_token_works() {
     let plain = || Failure::Cluster {
         status: 401,

@@ -77,7 +77,7 @@ impl Tunnel {
 fn failure(port: u16, fate: &Fate, error: &hyper::Error) -> Failure {
     let message = match fate.get() {
         Some(said) if said.to_ascii_lowercase().contains("connection refused") => format!(
-            "nothing listens on port {port} in the pod, at 127.0.0.1 or ::1; the node said: {said}"
+            "nothing listens on port {port} of the pod's loopback; an app that is bound only to the pod's own address cannot be forwarded"
         ),
         Some(said) => format!("the connection to port {port} broke: {said}"),
         None => format!(
