@@ -46,6 +46,7 @@ struct Guest {
 }
 
 /// What a link can do now.
+#[allow(clippy::large_enum_variant, reason = "returned, and never stored")]
 pub enum Poll {
     /// Send this.
     Send(Message),
