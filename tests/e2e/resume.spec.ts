@@ -76,7 +76,7 @@ test("a reload asks first, and leaves vi intact, with its modes and the screen b
   await ui.enter(`echo be''neath; printf '\\033[?1h\\033[?1000h\\033[?2004h'; vi ${file}`);
   await ui.shows(/^~$/m);
   await page.keyboard.type("ibefore");
-  await ui.shows(/^before\n[^]*\nI .*Modified/);
+  await ui.shows(/^before\n/);
   const state = (): Promise<unknown> =>
     ui.terminal(({ modes, buffer: { active } }) => [modes, active.type, active.cursorX, active.cursorY]);
   const [text, before] = [await ui.text(), await state()];

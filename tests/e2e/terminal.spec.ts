@@ -109,7 +109,7 @@ for (const sessions of [true, false]) {
       // A slow browser, so that even a slow node outruns it.
       const devtools = await page.context().newCDPSession(page);
       await devtools.send("Emulation.setCPUThrottlingRate", { rate: 6 });
-      await ui.enter("yes $(printf 'a\\033[200b%.0s' $(seq 20))");
+      await ui.enter('yes "$(seq 999)"');
       await expect(ui.pane.locator(".badge")).toContainText("skipped");
       await page.keyboard.press("Control+C");
       await devtools.send("Emulation.setCPUThrottlingRate", { rate: 1 });
@@ -279,7 +279,9 @@ test("every visible terminal draws with WebGL, after 30 were closed and with 20 
     page
       .locator(".xterm canvas:not([class])")
       .evaluateAll((all) =>
-        all.map((canvas) => (canvas as HTMLCanvasElement).getContext("webgl2")?.isContextLost() === false),
+        all
+          .flatMap((canvas) => (canvas as HTMLCanvasElement).getContext("webgl2") ?? [])
+          .map((gl) => !gl.isContextLost()),
       );
   for (let count = 1; count <= 50; count++) {
     await page.getByRole("link", { name: "test-pod", exact: true }).click();

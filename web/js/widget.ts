@@ -200,9 +200,12 @@ export class Widget {
 
   focus(): void {
     this.#wantsFocus = true;
-    this.#layOut();
-    // A dialog that is about to go away keeps the keyboard until the next draw.
-    if (this.#wantsFocus) setTimeout(() => this.#layOut());
+    this.drawn();
+  }
+
+  /** The page was drawn again. A dialog that had the keyboard may be gone, or this tab on show. */
+  drawn(): void {
+    if (this.#wantsFocus) this.#layOut();
   }
 
   /** Copies the selection, and says whether there was one. It needs no clipboard API, so it works on plain HTTP. */

@@ -34,6 +34,8 @@ extern "C" {
     #[wasm_bindgen(method)]
     pub fn focus(this: &Widget);
     #[wasm_bindgen(method)]
+    pub fn drawn(this: &Widget);
+    #[wasm_bindgen(method)]
     pub fn copy(this: &Widget) -> bool;
     #[wasm_bindgen(method)]
     pub fn paste(this: &Widget, text: &str);

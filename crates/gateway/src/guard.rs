@@ -71,7 +71,18 @@ impl FromStr for Origin {
 }
 
 /// The middleware around all routes.
-pub async fn guard(State(gateway): State<Arc<Gateway>>, request: Request, next: Next) -> Response {
+pub async fn guard(
+    State(gateway): State<Arc<Gateway>>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    // Browsers name their origin when they fetch a module. The site's files are
+    // public, and behind a proxy that hides the host the page must still load,
+    // to say so.
+    let path = request.uri().path().strip_prefix(&gateway.config.base_path);
+    if path.is_some_and(|path| path.starts_with("/assets/")) {
+        request.headers_mut().remove(header::ORIGIN);
+    }
     let origin = request.headers().get(header::ORIGIN).cloned();
     let mut response = match admit(&gateway.config, request.headers()) {
         Err(refused) => refused.into_response(),

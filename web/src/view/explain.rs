@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use porthole_diagnosis::{Explanation, explain};
+use porthole_diagnosis::{Code, Explanation, explain};
 use yew::prelude::*;
 
 use super::diagnosis::{DiagnosisView, grant_view, warnings};
@@ -45,11 +45,21 @@ pub fn Explain(props: &ExplainProps) -> Html {
     }
 }
 
+/// The explanation of one line of a log.
+pub fn explained(line: &str, narrow: &UseStateHandle<bool>) -> Html {
+    match explain(line) {
+        Ok(explanation) => explanation_view(&explanation, narrow),
+        Err(why) => text("p", "problem", why.to_string()),
+    }
+}
+
 fn explanation_view(explanation: &Explanation, narrow: &UseStateHandle<bool>) -> Html {
-    let (denials, others): (Vec<_>, Vec<_>) = explanation
-        .diagnoses
-        .iter()
-        .partition(|diagnosis| diagnosis.grant.is_some());
+    let (denials, others): (Vec<_>, Vec<_>) = explanation.diagnoses.iter().partition(|diagnosis| {
+        matches!(
+            diagnosis.code,
+            Code::RbacDenied | Code::ExecNeedsGet | Code::ExecNeedsCreate
+        ) && explanation.grant.is_some()
+    });
     html! {
         <>
             if let Some(grant) = &explanation.grant {
@@ -59,6 +69,7 @@ fn explanation_view(explanation: &Explanation, narrow: &UseStateHandle<bool>) ->
                         <ul>{for denials.iter().map(|denial| text("li", "", denial.summary.clone()))}</ul>
                     </div>
                     {warnings(&explanation.warnings)}
+                    {for denials.iter().map(|denial| warnings(&denial.warnings))}
                     {grant_view(grant, narrow)}
                 </div>
             }

@@ -56,6 +56,8 @@ pub fn PaneView(PaneProps { pane, split }: &PaneProps) -> Html {
     use_effect_with((pane.clone(), screen.clone()), |(pane, screen)| {
         screen.cast().inspect(|parent| pane.terminal.mount(parent));
     });
+    let drawn = pane.clone();
+    use_effect(move || drawn.terminal.drawn());
 
     let state = pane.state();
     let is_current = ui.pane().as_ref() == Some(pane);
@@ -96,6 +98,9 @@ pub fn PaneView(PaneProps { pane, split }: &PaneProps) -> Html {
             <div class="stage">
                 <div ref={screen} class={classes!("screen", pane.is_guest().then_some("follows"), replaced.then_some("replaced"))} />
                 {cover.unwrap_or_default()}
+                if ui.gateway && !pane.is_guest() && state.spec.program.node.is_none() {
+                    <super::transfers::TerminalDrop account={pane.account.clone()} target={state.spec.target.clone()} />
+                }
             </div>
             if !replaced {
                 {pane_bars::prompt(&ui, pane, Callback::from(move |_| show_details.set(true)))}
