@@ -1,7 +1,7 @@
 //! A sign-in to one cluster: its token, who that is, and its session socket.
 
-use std::cell::RefCell;
-use std::rc::Rc;
+use std::cell::{Cell, RefCell};
+use std::rc::{Rc, Weak};
 
 use porthole_diagnosis::access::{Identity, Review};
 use porthole_protocol::api::ClusterInfo;
@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::Api;
 use crate::host::{self, Host};
+use crate::operations::Channel;
 use crate::transport::Link;
 
 /// A signed-in cluster.
@@ -23,6 +24,12 @@ pub struct Account {
     pub user: Option<String>,
     /// The session socket. Direct mode has none.
     pub link: Option<Rc<Link>>,
+    /// Whether its token is that of the cluster's shared sign-in, and follows that.
+    pub shared: Cell<bool>,
+    /// Whether that sign-in's newest token is being checked for it.
+    pub renewing: Cell<bool>,
+    /// The socket of its logs, transfers and commands, while any is open.
+    pub operations: RefCell<Weak<Channel>>,
     api: RefCell<Api>,
     /// Tells this sign-in from others by the same identity.
     secret: String,
@@ -36,6 +43,8 @@ pub struct Stored {
     token: String,
     user: Option<String>,
     secret: String,
+    #[serde(default)]
+    shared: bool,
 }
 
 impl PartialEq for Account {
@@ -62,6 +71,9 @@ impl Account {
             cluster,
             user,
             link,
+            shared: Cell::default(),
+            renewing: Cell::default(),
+            operations: RefCell::default(),
             api: RefCell::new(api),
             secret,
         })
@@ -89,12 +101,9 @@ impl Account {
             stored.server,
             BearerToken::new(&stored.token).ok()?,
         );
-        Some(Self::with_secret(
-            cluster.clone(),
-            api,
-            stored.user,
-            stored.secret,
-        ))
+        let account = Self::with_secret(cluster.clone(), api, stored.user, stored.secret);
+        account.shared.set(stored.shared);
+        Some(account)
     }
 
     pub fn stored(&self) -> Stored {
@@ -110,6 +119,7 @@ impl Account {
             token: token.reveal().into(),
             user: self.user.clone(),
             secret: self.secret.clone(),
+            shared: self.shared.get(),
         }
     }
 

@@ -36,12 +36,17 @@ impl Api {
         server: Option<String>,
         token: BearerToken,
     ) -> Self {
+        let header = if host.behind_proxy.get() {
+            AUTHORIZATION_HEADER
+        } else {
+            "authorization"
+        };
         Self {
             host,
             cluster,
             server,
             token,
-            header: Rc::new(Cell::new("authorization")),
+            header: Rc::new(Cell::new(header)),
         }
     }
 

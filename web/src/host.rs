@@ -1,7 +1,7 @@
 //! What one console has of the page around it: addresses, storage,
 //! navigation, and a way to ask for a redraw.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use serde::Serialize;
@@ -25,6 +25,9 @@ pub struct Host {
     pub base: String,
     /// Sentences for the user that belong to no view.
     pub notices: RefCell<Vec<String>>,
+    /// Whether a sign-in proxy stands before the gateway, and may put a token
+    /// of its own in `Authorization`.
+    pub behind_proxy: Cell<bool>,
     redraw: RefCell<Callback<()>>,
 }
 
@@ -33,6 +36,7 @@ impl Host {
         Rc::new(Self {
             base,
             notices: RefCell::default(),
+            behind_proxy: Cell::default(),
             redraw: RefCell::default(),
         })
     }

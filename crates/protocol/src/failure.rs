@@ -180,19 +180,14 @@ impl Failure {
         }
     }
 
-    /// The HTTP status, if the cluster gave one.
+    /// The HTTP status, if the cluster gave one, or a sign-in mode judged the
+    /// caller in its place.
     pub fn cluster_status(&self) -> Option<u16> {
         match self {
             Self::Cluster { status, .. } => Some(*status),
+            Self::Gateway { code, .. } if code.is_of_token() => Some(401),
+            Self::Gateway { code, .. } if *code == Refusal::CannotImpersonate => Some(403),
             _ => None,
-        }
-    }
-
-    /// Whether this is the cluster's 401, or a sign-in mode's equal of one.
-    pub fn is_unauthorized(&self) -> bool {
-        match self {
-            Self::Gateway { code, .. } => code.is_of_token(),
-            other => other.cluster_status() == Some(401),
         }
     }
 

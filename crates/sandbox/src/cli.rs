@@ -29,6 +29,10 @@ enum Command {
         /// The no-agent fault needs it.
         #[arg(long)]
         tunnel: bool,
+        /// One more flag for kube-apiserver, such as --oidc-issuer-url=URL. It
+        /// overrides the sandbox's own. Repeat it for more.
+        #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
+        api_server_flag: Vec<String>,
         #[command(flatten)]
         release: Release,
     },
@@ -77,8 +81,9 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Up {
             dir,
             tunnel,
+            api_server_flag,
             release,
-        } => up::run(&dir, release.kubernetes_version, tunnel)?,
+        } => up::run(&dir, release.kubernetes_version, tunnel, &api_server_flag)?,
         Command::Install { release } => {
             let programs = install::kubernetes(release.kubernetes_version)?;
             install::container_tools();

@@ -29,7 +29,7 @@ use crate::{fault, fixture, process};
 const START_LIMIT: Duration = Duration::from_secs(180);
 
 /// Runs a sandbox in `dir` until a signal asks it to stop.
-pub fn run(dir: &Path, version: Option<Version>, tunnelled: bool) -> Result<()> {
+pub fn run(dir: &Path, version: Option<Version>, tunnelled: bool, flags: &[String]) -> Result<()> {
     let folder = Folder::claim(dir)?;
     let programs = install::kubernetes(version)?;
     let tools = install::container_tools();
@@ -51,7 +51,7 @@ pub fn run(dir: &Path, version: Option<Version>, tunnelled: bool) -> Result<()> 
             programs,
             tunnelled,
         };
-        let starting = ControlPlane::start(&folder, &sandbox.programs, tunnelled);
+        let starting = ControlPlane::start(&folder, &sandbox.programs, tunnelled, flags);
         let mut control_plane = timeout(START_LIMIT, starting)
             .await
             .context("etcd did not start")??;

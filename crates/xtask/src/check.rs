@@ -115,6 +115,7 @@ fn equip(mut command: Command, binaries: &Path) -> anyhow::Result<Command> {
         .env("PORTHOLE_BIN", binaries.join("porthole"))
         .env("PORTHOLE_TEST_SITE", build::site_folder())
         .env("PORTHOLE_TEST_NGINX", test_tools::nginx()?)
+        .env("PORTHOLE_TEST_OAUTH2_PROXY", test_tools::oauth2_proxy()?)
         .env("PORTHOLE_TEST_PYTHON", test_tools::python()?.join("python"))
         .envs(test_tools::chromium()?.map(|path| ("PORTHOLE_TEST_CHROMIUM", path)));
     Ok(command)

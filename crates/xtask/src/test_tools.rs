@@ -39,6 +39,16 @@ pub fn nginx() -> anyhow::Result<PathBuf> {
     }
 }
 
+/// oauth2-proxy: from `PATH`, else conda-forge's.
+pub fn oauth2_proxy() -> anyhow::Result<PathBuf> {
+    match find(&["oauth2-proxy"]) {
+        Some(found) => Ok(found),
+        None => Ok(tools::conda("oauth2-proxy", &["oauth2-proxy".into()])
+            .context("oauth2-proxy is not on PATH")?
+            .join("oauth2-proxy")),
+    }
+}
+
 /// The `bin` folder of a Python environment with `tests/requirements.txt`.
 pub fn python() -> anyhow::Result<PathBuf> {
     let (folder, requirements) = (

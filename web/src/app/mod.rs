@@ -1,6 +1,8 @@
 //! The state of one console: where the user is, who they are signed in as,
 //! and their terminals.
 
+mod grants;
+mod redirect;
 mod sign_in;
 mod terminals;
 mod tools;
@@ -9,9 +11,10 @@ use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
 use gloo_events::{EventListener, EventListenerOptions};
-use porthole_protocol::api::{ClusterInfo, SiteConfig};
+use porthole_protocol::api::{ClusterInfo, SignInKind, SiteConfig};
 use wasm_bindgen::JsCast;
 
+pub use self::grants::kind;
 pub use self::sign_in::Refusal;
 use crate::account::{Account, Stored};
 use crate::api::server_address;
@@ -26,6 +29,7 @@ const TYPED_CLUSTER: &str = "direct";
 /// A dialog over the page.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Overlay {
+    Clusters,
     Palette,
     Settings,
     /// Asks for a new token for this cluster.
@@ -43,6 +47,7 @@ pub struct App {
     tools: RefCell<Vec<ToolRoute>>,
     route: RefCell<Route>,
     accounts: RefCell<Vec<Rc<Account>>>,
+    grants: grants::Grants,
     settings: RefCell<Settings>,
     overlay: RefCell<Option<Overlay>>,
     last_pane: Cell<u32>,
@@ -73,6 +78,8 @@ impl App {
                 });
             }
         }
+        let has_proxy = |cluster| kind(cluster) == Some(SignInKind::Proxy);
+        host.behind_proxy.set(clusters.iter().any(has_proxy));
         let stored: Vec<Stored> = host.load(Keep::ForTab, "accounts").unwrap_or_default();
         let accounts = stored
             .into_iter()
@@ -85,6 +92,7 @@ impl App {
             tools: RefCell::new(host.load(Keep::ForTab, "tools").unwrap_or_default()),
             route: RefCell::new(Route::Home),
             accounts: RefCell::new(accounts),
+            grants: grants::Grants::restore(this, &host),
             settings: RefCell::new(host.load(Keep::ForGood, "settings").unwrap_or_default()),
             overlay: RefCell::default(),
             last_pane: Cell::default(),
@@ -92,7 +100,7 @@ impl App {
             host,
         });
         app.restore_terminals();
-        app.arrive(Route::parse(&app.host.fragment()));
+        app.follow_address();
         app
     }
 
@@ -197,6 +205,7 @@ impl App {
     /// address and the title.
     pub fn sync(&self) {
         self.end_signed_out();
+        self.join_current();
         self.sync_terminals();
         let place = match self.route() {
             Route::Shell(target) => format!("{} · ", target.pod),
@@ -219,6 +228,8 @@ fn check_server(cluster: &mut ClusterInfo) {
         }
         None => {}
     }
+    // Shared sign-ins need a gateway.
+    cluster.sign_in = None;
     if cluster.name.is_empty() {
         cluster.name = TYPED_CLUSTER.into();
     }
@@ -227,9 +238,7 @@ fn check_server(cluster: &mut ClusterInfo) {
 fn listen(this: &Weak<App>) -> [EventListener; 2] {
     let (moved, leaving) = (this.clone(), this.clone());
     let on_move = move |_: &web_sys::Event| {
-        moved
-            .upgrade()
-            .inspect(|app| app.arrive(Route::parse(&app.host.fragment())));
+        moved.upgrade().inspect(|app| app.follow_address());
     };
     // Ctrl+W belongs to the browser, and people type it out of habit.
     let on_leave = move |event: &web_sys::Event| {
@@ -237,9 +246,13 @@ fn listen(this: &Weak<App>) -> [EventListener; 2] {
             .upgrade()
             .map(|app| app.workspace.borrow().panes())
             .unwrap_or_default();
+        // A visit to a provider leads back here, where sessions are resumed.
+        let returns = leaving
+            .upgrade()
+            .is_some_and(|app| app.grants.leaving.take());
         if panes
             .iter()
-            .any(|pane| pane.is_running() && !pane.is_guest())
+            .any(|pane| pane.is_running() && !pane.is_guest() && !(returns && pane.is_resumable()))
         {
             event.prevent_default();
             event

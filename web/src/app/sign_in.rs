@@ -3,12 +3,15 @@
 use std::rc::Rc;
 
 use porthole_diagnosis::{Action, Diagnosis};
-use porthole_protocol::api::ClusterInfo;
+use porthole_protocol::api::{ClusterInfo, SignInKind};
+use porthole_protocol::failure::Failure;
 use porthole_protocol::paste::{self, PasteError};
 use porthole_protocol::target::Target;
-use wasm_bindgen_futures::spawn_local;
+use serde_json::json;
+use wasm_bindgen::JsValue;
+use wasm_bindgen_futures::{JsFuture, future_to_promise, spawn_local};
 
-use super::App;
+use super::{App, kind};
 use crate::account::{Account, identify};
 use crate::api::{Api, server_address};
 use crate::host::Keep;
@@ -23,6 +26,26 @@ pub enum Refusal {
     Plain(String),
     /// The cluster, or the way to it, said no.
     Diagnosed(Rc<Diagnosis>),
+}
+
+impl Refusal {
+    /// The diagnosis of a sign-in that failed.
+    pub(super) async fn of(api: &Api, failure: Failure) -> Self {
+        let target = Target {
+            cluster: api.cluster.clone(),
+            ..Target::default()
+        };
+        Self::Diagnosed(Rc::new(api.diagnose(failure, Action::SignIn, target).await))
+    }
+
+    /// It in one sentence.
+    pub(super) fn summary(&self) -> String {
+        match self {
+            Self::Paste(error) => error.to_string(),
+            Self::Plain(words) => words.clone(),
+            Self::Diagnosed(diagnosis) => diagnosis.summary.clone(),
+        }
+    }
 }
 
 impl App {
@@ -49,16 +72,14 @@ impl App {
         let api = Api::new(self.host.clone(), cluster.name.clone(), server, token);
         let user = match identify(&api).await {
             Ok(user) => user,
-            Err(failure) => {
-                let target = Target {
-                    cluster: cluster.name.clone(),
-                    ..Target::default()
-                };
-                return Err(Refusal::Diagnosed(Rc::new(
-                    api.diagnose(failure, Action::SignIn, target).await,
-                )));
-            }
+            Err(failure) => return Err(Refusal::of(&api, failure).await),
         };
+        // A pasted token is shared only by a sign-in that has no other source,
+        // and never takes the place of one that other clusters are using.
+        let shared = kind(cluster) == Some(SignInKind::Token)
+            && (self.grant(cluster).is_none()
+                || existing.is_some_and(|account| account.shared.get()));
+        let grant = json!({"token": api.token.reveal()});
         match self.account_of(&cluster.name) {
             Some(account) if account.user != user => {
                 let (old, new) = (account.name(), user.unwrap_or_default());
@@ -71,6 +92,11 @@ impl App {
                 .accounts
                 .borrow_mut()
                 .push(Account::new(cluster.clone(), api, user)),
+        }
+        self.account_of(&cluster.name)
+            .inspect(|account| account.shared.set(shared));
+        if shared {
+            self.keep(cluster, &grant);
         }
         self.store_accounts();
         self.set_overlay(None);
@@ -86,12 +112,51 @@ impl App {
             namespace: None,
         });
         self.go(route);
-        for account in self.accounts() {
-            self.forget(&account);
-            if let Some(link) = account.link.clone() {
-                spawn_local(link.sign_out());
+        let hang_ups: Vec<_> = self
+            .accounts()
+            .iter()
+            .map(|account| self.end(account))
+            .collect();
+        let given_up = |cluster: &ClusterInfo| {
+            let (sign_in, refresh) = self.give_up(cluster)?;
+            Some((cluster.clone(), sign_in.sign_out_url.clone(), refresh))
+        };
+        let grants: Vec<_> = self.clusters.iter().filter_map(given_up).collect();
+        self.host.forget(Keep::ForTab, "visit");
+        let Some(app) = self.grants.app.upgrade() else {
+            return;
+        };
+        spawn_local(async move {
+            let mut exit = None;
+            for (cluster, url, refresh) in grants {
+                exit = exit.or(url);
+                if refresh.is_some()
+                    && app
+                        .take_step(&cluster, "revoke", json!({"refresh": refresh}))
+                        .await
+                        .is_err()
+                {
+                    app.host.notify("This page has forgotten your tokens, but the provider could not be told to revoke them.".into());
+                }
             }
-        }
+            for hang_up in hang_ups {
+                hang_up.await.ok();
+            }
+            exit.inspect(|url| app.leave_for(url));
+        });
+    }
+
+    /// Forgets `account`, and starts to hang up its shells. That is done when
+    /// the result resolves.
+    pub(super) fn end(&self, account: &Rc<Account>) -> JsFuture {
+        self.forget(account);
+        let link = account.link.clone();
+        JsFuture::from(future_to_promise(async move {
+            if let Some(link) = link {
+                link.sign_out().await;
+            }
+            Ok(JsValue::NULL)
+        }))
     }
 
     /// Follows a sign-out in a duplicate of this browser tab.
@@ -102,6 +167,7 @@ impl App {
                 .as_ref()
                 .is_some_and(|link| link.state().signed_out)
             {
+                self.give_up(&account.cluster);
                 self.forget(&account);
             }
         }
@@ -127,7 +193,7 @@ impl App {
         self.set_overlay(None);
     }
 
-    fn store_accounts(&self) {
+    pub(super) fn store_accounts(&self) {
         let stored: Vec<_> = self
             .accounts()
             .iter()

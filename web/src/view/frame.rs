@@ -2,13 +2,14 @@
 
 use std::rc::Rc;
 
+use porthole_protocol::api::SignInKind;
 use porthole_protocol::claims::service_account;
 use yew::prelude::*;
 
 use super::parts::{button, changed_value, glyph, icon, icon_button, text};
 use super::{Ui, use_ui};
 use crate::account::Account;
-use crate::app::{App, Overlay};
+use crate::app::{App, Overlay, kind};
 use crate::keys::Command;
 use crate::route::Route;
 use crate::{host, words};
@@ -20,16 +21,19 @@ const EXPIRY_WARNING: i64 = 120;
 pub fn TopBar() -> Html {
     let ui = use_ui();
     html! {
-        <div class="top">
+        <div class="top" data-color={ui.cluster().and_then(|cluster| cluster.color.clone())}>
             <a class="brand" href={ui.pods_route().href()} aria-label="Porthole">{icon(glyph::LOGO)}{text("span", "wide", "Porthole")}</a>
             {cluster_choice(&ui)}
+            if ui.clusters.len() > 1 {
+                {icon_button(glyph::CLUSTERS, "All clusters", ui.on(|app| app.set_overlay(Some(Overlay::Clusters))))}
+            }
             <span class="grow" />
             if let Some(account) = ui.account() {
                 {identity(&ui, &account)}
                 {icon_button(glyph::SEARCH, "Go to a pod or a command (Ctrl+Shift+K)", ui.on(|app| app.run(Command::Palette)))}
             }
             {icon_button(glyph::SETTINGS, "Settings", ui.on(|app| app.set_overlay(Some(Overlay::Settings))))}
-            if !ui.accounts().is_empty() {
+            if ui.holds_tokens() {
                 {icon_button(glyph::SIGN_OUT, "Sign out", ui.on(App::sign_out))}
             }
         </div>
@@ -89,7 +93,13 @@ fn identity(ui: &Ui, account: &Rc<Account>) -> Html {
     let short = service_account(&name).map_or(name.clone(), |(namespace, name)| {
         format!("{namespace}/{name}")
     });
+    let source = account
+        .cluster
+        .sign_in
+        .as_ref()
+        .filter(|_| never_asks(ui, account));
     let expiry = match expires(account).map(|at| at - host::now()) {
+        _ if source.is_some() => format!("through {}", source.map_or("", |source| &source.label)),
         None => "expiry unknown".to_owned(),
         Some(..=0) => "token expired".to_owned(),
         Some(left) => format!("expires in {}", words::span(left)),
@@ -104,6 +114,16 @@ fn identity(ui: &Ui, account: &Rc<Account>) -> Html {
             {text("strong", "", short)}{text("small", "", format!("{doubt}{expiry}"))}
         </button>
     }
+}
+
+/// Whether the token of `account` goes on working with no help from the user.
+fn never_asks(ui: &Ui, account: &Account) -> bool {
+    let is_local = kind(&account.cluster) == Some(SignInKind::Local);
+    account.shared.get()
+        && (is_local
+            || ui
+                .grant(&account.cluster)
+                .is_some_and(|grant| grant.renews_itself()))
 }
 
 /// A handler that asks for a new token for `account`.
@@ -122,10 +142,24 @@ pub fn Banners() -> Html {
         } else {
             String::new()
         };
+        let (cluster, shared) = (account.cluster.clone(), account.shared.get());
+        let lapsed = shared && ui.grant(&cluster).is_some_and(|grant| grant.lapsed);
+        let words = token_warning(&account, never_asks(&ui, &account)).or_else(|| {
+            lapsed.then(|| "Your sign-in has expired. Your shells keep running.".into())
+        })?;
+        let mend = match kind(&cluster).filter(|_| shared) {
+            Some(SignInKind::Provider | SignInKind::Proxy) => button(
+                "small",
+                "Sign in again",
+                ui.on(move |app| app.visit_provider(&cluster)),
+            ),
+            Some(SignInKind::Local) => button("small", "Sign in again", renew(&ui, &account)),
+            _ => button("small", "Paste a new token", renew(&ui, &account)),
+        };
         Some(html! {
             <div class="banner warn" role="alert">
-                {text("span", "", place + &token_warning(&account)?)}
-                {button("small", "Paste a new token", renew(&ui, &account))}
+                {text("span", "", place + &words)}
+                {mend}
             </div>
         })
     });
@@ -139,7 +173,7 @@ pub fn Banners() -> Html {
     }
 }
 
-fn token_warning(account: &Account) -> Option<String> {
+fn token_warning(account: &Account, renews_itself: bool) -> Option<String> {
     let left = |until: i64| words::span(until - host::now());
     let state = account.link.as_ref().map(|link| link.state());
     if let Some(until) = state.as_ref().and_then(|state| state.locked_until) {
@@ -158,6 +192,7 @@ fn token_warning(account: &Account) -> Option<String> {
     let announced = state.is_some_and(|state| state.expires.is_some());
     match expires(account)? {
         at if at <= host::now() => Some("Your token has expired.".into()),
+        _ if renews_itself => None,
         at if announced || at - host::now() <= EXPIRY_WARNING => {
             Some(format!("Your token expires in {}.", left(at)))
         }

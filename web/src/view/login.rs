@@ -1,6 +1,6 @@
 //! Asking for a token: to sign in, or to go on after one has expired.
 
-use porthole_protocol::api::ClusterInfo;
+use porthole_protocol::api::{ClusterInfo, SignInKind};
 use porthole_protocol::claims::service_account;
 use porthole_protocol::paste::shell_quote;
 use wasm_bindgen_futures::spawn_local;
@@ -8,9 +8,9 @@ use web_sys::HtmlTextAreaElement;
 use yew::prelude::*;
 
 use super::diagnosis::DiagnosisView;
-use super::parts::{Dialog, glyph, icon, snippet, submit, text, use_focus, value};
-use super::use_ui;
-use crate::app::Refusal;
+use super::parts::{Dialog, button, glyph, icon, snippet, submit, text, use_focus, value, waiting};
+use super::{Ui, use_ui};
+use crate::app::{Refusal, kind};
 use crate::host;
 use crate::route::Route;
 
@@ -23,15 +23,23 @@ pub struct ClusterProps {
 #[component]
 pub fn Login(ClusterProps { cluster }: &ClusterProps) -> Html {
     let ui = use_ui();
+    if ui.is_joining(cluster) {
+        return html! { <div class="page narrow">{waiting(format!("Signing in to {}…", cluster.title()))}</div> };
+    }
+    let pastes = kind(cluster).is_none_or(|kind| kind == SignInKind::Token);
+    let ask = if pastes { "Paste a token" } else { "Sign in" };
     let purpose = match ui.route() {
         Route::Shell(target) => format!(
-            "Paste a token to open a shell in {}/{}.",
+            "{ask} to open a shell in {}/{}.",
             target.namespace, target.pod
         ),
+        Route::Watch { .. } if !pastes => {
+            "Sign in to watch the shell that was shared with you.".into()
+        }
         Route::Watch { .. } => {
             "Paste your own token to watch the shell that was shared with you.".into()
         }
-        _ => "Paste a token, pick a pod, and you have a shell.".into(),
+        _ => format!("{ask}, pick a pod, and you have a shell."),
     };
     let typed_address = !ui.gateway && cluster.server.is_none();
     html! {
@@ -44,7 +52,7 @@ pub fn Login(ClusterProps { cluster }: &ClusterProps) -> Html {
                 </div>
             } else {
                 {text("p", "lead", purpose)}
-                <div class="card"><TokenForm cluster={cluster.clone()} /></div>
+                <div class="card stack">{ways(&ui, cluster)}</div>
             }
             <p class="hint">
                 {"An error from kubectl or another program? "}
@@ -89,12 +97,51 @@ pub fn Renew(RenewProps { cluster }: &RenewProps) -> Html {
         Some(user) => format!("You are signed in to {} as {user}. With a new token for that identity, your shells carry on.", account.cluster.title()),
         None => "This cluster does not say who a token belongs to, so resumable shells stay with the token that opened them.".into(),
     };
+    let title = match kind(&account.cluster) {
+        None | Some(SignInKind::Token) => "Paste a new token",
+        Some(_) => "Sign in again",
+    };
     html! {
-        <Dialog title="Paste a new token" onclose={ui.on(|app| app.set_overlay(None))}>
+        <Dialog {title} onclose={ui.on(|app| app.set_overlay(None))}>
             {text("p", "lead", words)}
-            <TokenForm cluster={account.cluster.clone()} />
+            {ways(&ui, &account.cluster)}
         </Dialog>
     }
+}
+
+/// The ways to sign in to `cluster`, after why the last try failed.
+fn ways(ui: &Ui, cluster: &ClusterInfo) -> Html {
+    let (again, visited) = (cluster.clone(), cluster.clone());
+    let (rejoin, visit) = (
+        ui.on(move |app| app.rejoin(&again)),
+        ui.on(move |app| app.visit_provider(&visited)),
+    );
+    let refusal = ui.join_refusal(cluster);
+    let may_retry = refusal.is_some() && ui.grant(cluster).is_some();
+    let retry = may_retry.then(|| button("", "Try again", rejoin.clone()));
+    let label = cluster
+        .sign_in
+        .as_ref()
+        .map_or("", |sign_in| &sign_in.label);
+    let primary = |words: &str, onclick| html! { <button type="button" class="primary" {onclick}>{format!("{words} {label}")}</button> };
+    let form = html! { <TokenForm cluster={cluster.clone()} /> };
+    let way = match kind(cluster) {
+        Some(SignInKind::Provider) => {
+            html! { <>{primary("Sign in with", visit)}{text("p", "or", "or paste a token")}{form}</> }
+        }
+        Some(SignInKind::Proxy) if ui.account_of(&cluster.name).is_some() => {
+            primary("Sign in with", visit)
+        }
+        Some(SignInKind::Proxy) if may_retry => Html::default(),
+        Some(SignInKind::Proxy) => primary("Continue with", rejoin),
+        Some(SignInKind::Local) => text(
+            "p",
+            "",
+            "Open the last link that Porthole printed in its terminal. Each link signs in one browser tab.",
+        ),
+        Some(SignInKind::Token) | None => form,
+    };
+    html! { <>{refusal.as_ref().map(refusal_view).unwrap_or_default()}{retry.unwrap_or_default()}{way}</> }
 }
 
 #[component]
@@ -167,6 +214,9 @@ fn TokenForm(ClusterProps { cluster }: &ClusterProps) -> Html {
         .and_then(|account| account.api().server)
         .or(cluster.server.clone())
     {
+        _ if kind(cluster) == Some(SignInKind::Token) => {
+            "the clusters that share this sign-in, through the gateway".into()
+        }
         _ if ui.gateway => "this cluster, through the gateway".into(),
         Some(server) => server,
         None => "the address above".into(),
@@ -188,7 +238,7 @@ fn TokenForm(ClusterProps { cluster }: &ClusterProps) -> Html {
                 <textarea ref={token} class="secret" rows="3" {onkeydown} placeholder="A bearer token, a kubeconfig, or a credential plugin’s output"
                     spellcheck="false" autocomplete="off" autocapitalize="off" autocorrect="off" data-gramm="false" />
             </label>
-            <button class="primary" aria-busy={busy.to_string()}>
+            <button class={(kind(cluster) != Some(SignInKind::Provider)).then_some("primary")} aria-busy={busy.to_string()}>
                 {match (*busy, account.is_some()) { (true, _) => "Checking…", (_, true) => "Use this token", _ => "Sign in" }}
             </button>
             {refusal.as_ref().map(refusal_view).unwrap_or_default()}

@@ -8,8 +8,12 @@ mod access;
 mod debug;
 mod diagnosis;
 mod explain;
+mod fleet;
+mod files;
 mod frame;
 mod login;
+mod logs;
+mod operation;
 mod palette;
 mod pane;
 mod pane_bars;
@@ -17,10 +21,12 @@ mod parts;
 mod picker;
 mod ready;
 mod ports;
+mod run;
 mod sessions;
 mod settings;
 mod tabs;
 mod tools;
+mod transfers;
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -126,6 +132,7 @@ pub fn Console(ConsoleProps { app }: &ConsoleProps) -> Html {
         }
     };
     let overlay = match app.overlay() {
+        Some(Overlay::Clusters) => html! { <fleet::Clusters /> },
         Some(Overlay::Palette) => html! { <palette::Palette /> },
         Some(Overlay::Settings) => html! { <settings::SettingsDialog /> },
         Some(Overlay::Renew(cluster)) => html! { <login::Renew {cluster} /> },

@@ -13,6 +13,7 @@ pub mod glyph {
     pub const LOGO: &str = "M12 2a10 10 0 1 0 0 20 10 10 0 0 0 0-20M7.500 9l3 3-3 3m5.500 0h3.500";
     pub const SEARCH: &str = "M11 4a7 7 0 1 0 0 14 7 7 0 0 0 0-14m5 12 4.500 4.500";
     pub const SETTINGS: &str = "M4 7h9m4 0h3M15 4v6M4 17h3m4 0h9M9 14v6";
+    pub const CLUSTERS: &str = "M4 4h16v6H4zm0 10h16v6H4zm4-7h.010M8 17h.010";
     pub const SIGN_OUT: &str = "M10 4H5v16h5m5-12 4 4-4 4m4-4H9";
     pub const CLOSE: &str = "m6 6 12 12M18 6 6 18";
     pub const SPLIT_RIGHT: &str = "M4 5h16v14H4zm8 0v14";

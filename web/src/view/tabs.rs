@@ -37,8 +37,8 @@ pub fn TabStrip() -> Html {
         let pod = pod.unwrap_or_else(|| "Shared shell".into());
         let (health, words) = status(&tab.current);
         let title = format!("{} · {pod} · {words}", tab.current.account.cluster.title());
+        let mark = super::fleet::mark(&ui, &tab.current.account.cluster.name);
         let note = match tab.panes.len() {
-            1 if ui.accounts().len() > 1 => tab.current.account.cluster.title().to_owned(),
             1 => String::new(),
             count => format!("+{}", count - 1),
         };
@@ -46,7 +46,7 @@ pub fn TabStrip() -> Html {
             <div key={tab.id} class={classes!("tab", is_shown.then_some("current"))}>
                 <button type="button" class={classes!("state", health)} {title} aria-current={current(is_shown)}
                     onclick={ui.on(move |app| app.show(&tab.current))}>
-                    {text("span", "name", pod.clone())}{text("small", "", note)}
+                    {text("span", "name", pod.clone())}{text("small", "", note)}{mark}
                 </button>
                 {icon_button(glyph::CLOSE, format!("Close {pod}"), ui.on(move |app| tab.panes.iter().for_each(|pane| app.close(pane))))}
             </div>

@@ -21,7 +21,14 @@ pub struct Tool {
 }
 
 /// Every tool. Opening one by its link must never change anything.
-pub const TOOLS: &[Tool] = &[super::ports::TOOL, super::debug::TOOL, super::ready::TOOL];
+pub const TOOLS: &[Tool] = &[
+    super::logs::TOOL,
+    super::files::TOOL,
+    super::run::TOOL,
+    super::ports::TOOL,
+    super::debug::TOOL,
+    super::ready::TOOL,
+];
 
 /// What a tool's page is given. It stays mounted while another tab is on show.
 #[derive(Clone, PartialEq, Properties)]
@@ -60,10 +67,11 @@ pub fn tabs(ui: &Ui) -> Html {
             Route::Tool(page.clone()).href(),
         );
         let title = find(&page).map_or("Unknown", |tool| tool.title);
+        let mark = super::fleet::mark(ui, &page.cluster);
         let subject = page.arguments.first().unwrap_or(&page.namespace).clone();
         html! {
             <div key={href.clone()} class={classes!("tab", shown.then_some("current"))}>
-                <a {href} aria-current={shown.then_some("page")}>{text("small", "", title)}{text("span", "name", subject.clone())}</a>
+                <a {href} aria-current={shown.then_some("page")}>{text("small", "", title)}{text("span", "name", subject.clone())}{mark}</a>
                 {icon_button(glyph::CLOSE, format!("Close {title} {subject}"), ui.on(move |app| app.close_tool(&page)))}
             </div>
         }

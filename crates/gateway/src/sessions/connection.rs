@@ -221,7 +221,7 @@ impl Connection {
                         self.sign_in.offer(credential);
                     }
                 }
-                Err(failure) if failure.is_unauthorized() => credential.refuse(),
+                Err(failure) if failure.cluster_status() == Some(401) => credential.refuse(),
                 Err(_) => {}
             }
         }

@@ -147,7 +147,7 @@ pub async fn judge(
             return Ok((now, Arc::new(Credential::new(caller))));
         }
         Ok(Ok(_)) => known.confirm(),
-        Ok(Err(failure)) if failure.is_unauthorized() => known.refuse(),
+        Ok(Err(failure)) if failure.cluster_status() == Some(401) => known.refuse(),
         _ => {}
     }
     Ok((identity, known))
