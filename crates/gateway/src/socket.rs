@@ -28,6 +28,13 @@ pub async fn wrap(upgraded: Upgraded, role: Role, max_message: usize) -> Socket 
     let config = WebSocketConfig::default()
         .read_buffer_size(16 * 1024)
         .write_buffer_size(0)
+        // A peer that pings and never reads would grow it without end. It
+        // must hold the longest message that is sent, which is relayed input.
+        .max_write_buffer_size(if role == Role::Client {
+            33 << 20
+        } else {
+            2 << 20
+        })
         .max_message_size(Some(max_message))
         .max_frame_size(Some(max_message));
     WebSocketStream::from_raw_socket(TokioIo::new(upgraded), role, Some(config)).await
