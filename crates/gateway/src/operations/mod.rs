@@ -19,7 +19,7 @@ use axum::extract::{Request, State};
 use axum::response::Response;
 use bytes::Bytes;
 use porthole_protocol::failure::{Failure, Refusal};
-use porthole_protocol::operation::{Operation, PIECE, SUBPROTOCOL, Stop};
+use porthole_protocol::operation::{Event, Operation, PIECE, SUBPROTOCOL, Stop};
 use porthole_protocol::target::{Target, is_name};
 use tokio::sync::mpsc;
 
@@ -62,7 +62,12 @@ async fn perform(mut job: Job, operation: Operation, pieces: mpsc::Receiver<Byte
         operation,
         Operation::Logs(_) | Operation::SaveLogs(_) | Operation::Run { .. }
     ) {
-        job.target = pod::with_container(&job, job.target.clone()).await?;
+        let mut target = job.target.clone();
+        let names = pod::settle_container(&job, &mut target).await?;
+        if let Some(chosen) = target.container.clone().filter(|_| !names.is_empty()) {
+            job.events.send(Event::Containers(names, chosen)).await;
+        }
+        job.target = target;
     }
     match operation {
         Operation::Logs(options) => logs::stream(&job, &options).await,

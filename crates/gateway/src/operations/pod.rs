@@ -77,11 +77,14 @@ impl Pod {
     }
 }
 
-/// `target`, with its pod's default container if it names none.
-pub async fn with_container(job: &Job, mut target: Target) -> Result<Target, Stop> {
+/// Gives `target` its pod's default container, if it names none. In that case
+/// the result is the containers that there were to choose from.
+pub async fn settle_container(job: &Job, target: &mut Target) -> Result<Vec<String>, Stop> {
     check_name(&target.pod)?;
-    if target.container.is_none() {
-        target.container = Pod::read(job, &target).await?.choose(None);
+    if target.container.is_some() {
+        return Ok(Vec::new());
     }
-    Ok(target)
+    let pod = Pod::read(job, target).await?;
+    target.container = pod.choose(None);
+    Ok(pod.containers().map(str::to_owned).collect())
 }

@@ -58,11 +58,11 @@ pub async fn on_many(job: &Job, mut pods: Vec<String>, command: &str, seconds: u
 async fn on_one(job: &Job, pod: &str, command: &str, seconds: u32) -> Ran {
     let (mut stdout, mut stderr) = (Output::new(), Output::new());
     let running = async {
-        let target = Target {
+        let mut target = Target {
             pod: pod.to_owned(),
             ..job.target.clone()
         };
-        let target = pod::with_container(job, target).await?;
+        pod::settle_container(job, &mut target).await?;
         let body = r#"sh -c "$1""#;
         let mut script = Script::start(job, &target, body, &[command], Stdin::Unused).await?;
         loop {

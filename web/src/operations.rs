@@ -1,0 +1,157 @@
+//! The socket that a sign-in's logs, transfers and commands share.
+
+use std::cell::{Cell, RefCell};
+use std::rc::{Rc, Weak};
+
+use gloo_timers::callback::{Interval, Timeout};
+use porthole_protocol::failure::Failure;
+use porthole_protocol::operation::{Event, Operation, PATH, Request, SUBPROTOCOL};
+use porthole_protocol::session::Message;
+use porthole_protocol::target::Target;
+use porthole_protocol::token::BearerToken;
+
+use crate::account::Account;
+use crate::api::Api;
+use crate::socket::{Socket, SocketEvent};
+
+/// A write is what shows a browser that a connection is dead.
+const SIGN_OF_LIFE_MS: u32 = 20_000;
+
+type Report = Rc<dyn Fn(Event)>;
+
+/// A socket, which stays open for as long as a [`Task`] of it is held.
+pub struct Channel {
+    token: BearerToken,
+    socket: RefCell<Option<Socket>>,
+    /// What is to be sent once the socket opens. It is `None` from then on.
+    early: RefCell<Option<Vec<Message>>>,
+    running: RefCell<Vec<(u32, Report)>>,
+    last_id: Cell<u32>,
+    _life: Interval,
+}
+
+/// An operation. Dropping it stops it.
+pub struct Task {
+    channel: Rc<Channel>,
+    id: u32,
+}
+
+impl Task {
+    /// Starts `operation`. `report` gets its events, never during this call.
+    pub fn start(
+        account: &Account,
+        target: Target,
+        operation: Operation,
+        report: impl Fn(Event) + 'static,
+    ) -> Self {
+        let api = account.api();
+        let usable = |it: &Rc<Channel>| it.token == api.token && it.socket.borrow().is_some();
+        let shared = account.operations.borrow().upgrade().filter(usable);
+        let channel = shared.unwrap_or_else(|| Channel::open(&api));
+        account.operations.replace(Rc::downgrade(&channel));
+        let id = channel.last_id.get() + 1;
+        channel.last_id.set(id);
+        channel.running.borrow_mut().push((id, Rc::new(report)));
+        channel.request(id, Request::Start(target, operation));
+        Self { channel, id }
+    }
+
+    /// Sends a piece of an upload.
+    pub fn send(&self, piece: &[u8]) {
+        let message = [&self.id.to_be_bytes(), piece].concat();
+        self.channel.send(Message::Binary(message));
+    }
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.channel.forget(self.id);
+        self.channel.request(self.id, Request::Cancel);
+    }
+}
+
+impl Channel {
+    fn open(api: &Api) -> Rc<Self> {
+        Rc::new_cyclic(|this: &Weak<Self>| {
+            let (heard, alive, refused) = (this.clone(), this.clone(), this.clone());
+            let report = move |event| drop(heard.upgrade().inspect(|it| it.hear(event)));
+            let socket = Socket::open(
+                &api.host.url(PATH),
+                &[SUBPROTOCOL],
+                Some(&api.token),
+                report,
+            );
+            if socket.is_none() {
+                let close =
+                    move || drop(refused.upgrade().inspect(|it| it.hear(SocketEvent::Closed)));
+                Timeout::new(0, close).forget();
+            }
+            let live = move || drop(alive.upgrade().inspect(|it| it.request(0, Request::More)));
+            Self {
+                token: api.token.clone(),
+                socket: RefCell::new(socket),
+                early: RefCell::new(Some(Vec::new())),
+                running: RefCell::default(),
+                last_id: Cell::default(),
+                _life: Interval::new(SIGN_OF_LIFE_MS, live),
+            }
+        })
+    }
+
+    fn request(&self, id: u32, request: Request) {
+        let text = serde_json::to_string(&(id, request)).unwrap_or_default();
+        self.send(Message::Text(text));
+    }
+
+    fn send(&self, message: Message) {
+        match (&*self.socket.borrow(), &mut *self.early.borrow_mut()) {
+            (None, _) => {}
+            (_, Some(early)) => early.push(message),
+            (Some(socket), None) => socket.send(&message),
+        }
+    }
+
+    fn forget(&self, id: u32) {
+        self.running.borrow_mut().retain(|(other, _)| *other != id);
+    }
+
+    fn hear(&self, event: SocketEvent) {
+        match event {
+            SocketEvent::Open(_) => {
+                for message in self.early.take().unwrap_or_default() {
+                    self.send(message);
+                }
+            }
+            SocketEvent::Message(Message::Text(text)) => match serde_json::from_str(&text) {
+                Ok((id, event)) => self.deliver(id, event),
+                Err(_) => self.close("the gateway’s answer cannot be read; reload the page"),
+            },
+            SocketEvent::Message(Message::Binary(_)) => {}
+            SocketEvent::Closed => self.close("the connection to the gateway closed"),
+        }
+    }
+
+    fn deliver(&self, id: u32, event: Event) {
+        let found = self.running.borrow().iter().find(|it| it.0 == id).cloned();
+        let Some((_, report)) = found else { return };
+        match event {
+            Event::End(_) => self.forget(id),
+            _ => self.request(id, Request::More),
+        }
+        report(event);
+    }
+
+    fn close(&self, why: &str) {
+        self.socket.take();
+        let failure = match self.early.take() {
+            Some(_) => Failure::Handshake { direct: false },
+            None => Failure::Network {
+                message: why.into(),
+            },
+        };
+        let running = self.running.borrow().clone();
+        for (id, _) in running {
+            self.deliver(id, Event::End(Err(failure.clone().into())));
+        }
+    }
+}

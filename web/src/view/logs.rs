@@ -1,0 +1,341 @@
+//! The Logs tool.
+
+use std::rc::Rc;
+
+use porthole_diagnosis::Action;
+use porthole_protocol::operation::{Line, LogOptions, Operation};
+use porthole_protocol::target::{Target, is_name};
+use wasm_bindgen::JsCast;
+use web_sys::{Element, HtmlElement};
+use yew::prelude::*;
+
+use super::explain::explained;
+use super::operation::{Why, containers, opener, preset, use_redraw, utc};
+use super::parts::{Dialog, bind, button, checkbox, glyph, icon_button, text, waiting};
+use super::tools::{Tool, ToolProps};
+use super::transfers::{DOWNLOAD, list, use_transfers};
+use super::use_ui;
+use crate::logs::{Log, Phase, Row, State};
+use crate::route::{Route, ToolRoute};
+use crate::words;
+
+pub const TOOL: Tool = Tool {
+    name: "logs",
+    title: "Logs",
+    glyph: Some("M5 6h14M5 10h10M5 14h14M5 18h8"),
+    view: |props| html! { <Logs ..props /> },
+};
+
+const TAILS: [(&str, Option<u32>); 4] = [
+    ("100 lines", Some(100)),
+    ("1,000 lines", Some(1000)),
+    ("10,000 lines", Some(10_000)),
+    ("All lines", None),
+];
+const SPANS: [(&str, Option<u32>); 5] = [
+    ("Any time", None),
+    ("1 min ago", Some(60)),
+    ("10 min ago", Some(600)),
+    ("1 h ago", Some(3600)),
+    ("24 h ago", Some(86_400)),
+];
+/// How near an edge, in pixels, scrolling brings more lines.
+const NEAR: i32 = 400;
+
+#[component]
+fn Logs(
+    ToolProps {
+        account,
+        page,
+        shown,
+    }: &ToolProps,
+) -> Html {
+    let (ui, redraw, scroller) = (use_ui(), use_redraw(), use_node_ref());
+    let transfers = use_transfers(account);
+    let container = use_state(|| page.target().container);
+    let (tail, since) = (use_state(|| 1), use_state(|| 0));
+    let (follow, previous, readable) =
+        (use_state(|| true), use_state(|| false), use_state(|| true));
+    let (timed, wrap, filtered) = (use_state(|| false), use_state(|| true), use_state(|| false));
+    let (query, narrow, explaining) = (
+        use_state(String::new),
+        use_state(|| false),
+        use_state(|| None),
+    );
+    let target = Target {
+        container: (*container).clone(),
+        ..page.target()
+    };
+    let options = LogOptions {
+        follow: *follow,
+        previous: *previous,
+        since: SPANS[*since].1,
+        tail: TAILS[*tail].1,
+        readable: *readable,
+        resume: String::new(),
+    };
+    let log = use_memo((target.clone(), options.clone()), |(target, options)| {
+        Log::new(account.clone(), target.clone(), options.clone(), redraw)
+    });
+    use_effect_with((log.clone(), account.api().token), |(log, _)| log.connect());
+    let (placed, node) = (log.clone(), scroller.clone());
+    use_effect(move || {
+        drop(
+            node.cast()
+                .inspect(|it| place(it, &mut placed.state.borrow_mut())),
+        )
+    });
+    log.state.borrow_mut().prepare(&query, *filtered);
+    let state = log.state.borrow();
+
+    let act = |act: fn(&mut State)| {
+        let log = log.clone();
+        Callback::from(move |_: MouseEvent| log.change(act))
+    };
+    let toggle = |label, state: &UseStateHandle<bool>| {
+        let set = state.setter();
+        checkbox(label, **state, move |on| set.set(on))
+    };
+    let (searched, scrolled, retried) = (log.clone(), log.clone(), log.clone());
+    let onkeydown = move |event: KeyboardEvent| {
+        if event.key() == "Enter" {
+            searched.change(|state| find(state, event.shift_key()));
+        }
+    };
+    let onscroll = move |event: Event| scroll(&scrolled, &event.target_unchecked_into());
+    let (saver, saved) = (transfers.clone(), target.clone());
+    let whole = Operation::SaveLogs(LogOptions {
+        tail: None,
+        ..options
+    });
+    let save = Callback::from(move |_| {
+        saver.add(
+            format!("Logs of {}", saved.pod),
+            saved.clone(),
+            whole.clone(),
+            None,
+        )
+    });
+
+    let workload = !is_name(&target.pod);
+    let (app, to_previous, place_of) = (ui.clone(), previous.setter(), target.clone());
+    let (open, close) = (explaining.setter(), explaining.setter());
+    let drawing = Drawing {
+        state: &state,
+        timed: *timed,
+        workload,
+        explain: Callback::from(move |line: String| open.set(Some(line))),
+        previous: Callback::from(move |pod| {
+            if workload {
+                let target = Target {
+                    pod,
+                    ..place_of.clone()
+                };
+                app.go(Route::Tool(ToolRoute::of("logs", target)));
+            } else {
+                to_previous.set(true);
+            }
+        }),
+    };
+    let drawn = state.window.iter().filter(|_| *shown || state.held);
+    let rows: Html = drawn.map(|row| drawing.row(row)).collect();
+    let (health, status) = match state.phase {
+        Phase::Connecting => ("state wait", "Connecting"),
+        Phase::Open if *follow && !*previous => ("state good", "Following"),
+        Phase::Open => ("state wait", "Reading"),
+        Phase::Reconnecting => ("state wait", "Reconnecting"),
+        Phase::Ended => ("state", "End of the log"),
+        Phase::Stopped(_) => ("state bad", "Failed"),
+    };
+    let aside = match &state.phase {
+        Phase::Stopped(stop) => {
+            let pod = if workload {
+                String::new()
+            } else {
+                target.pod.clone()
+            };
+            let retry = Callback::from(move |_| retried.connect());
+            html! {
+                <Why stop={stop.clone()} target={Target { pod, ..target.clone() }} action={Action::Logs}
+                    retry={Some(retry)} onpick={opener(&ui, "logs")} />
+            }
+        }
+        _ if !state.window.is_empty() => Html::default(),
+        Phase::Connecting => waiting("Connecting…"),
+        _ if state.buffer.count() > 0 => text("p", "waiting", "No line matches."),
+        _ => text("p", "waiting", "No lines so far."),
+    };
+    let dialog = explaining.as_ref().map(|line| html! {
+        <Dialog title="Explain" class="roomy" onclose={move |()| close.set(None)}>{explained(line, &narrow)}</Dialog>
+    });
+    let buffer = &state.buffer;
+    let matches = (!query.is_empty()).then(|| format!("{} found", buffer.hits));
+    let dropped = (buffer.dropped > 0)
+        .then(|| text("span", "badge", format!("{} older dropped", buffer.dropped)));
+    html! {
+        <section class="logs" aria-label={format!("Logs of {}", target.pod)}>
+            <div class="pane-head">
+                <span class="place">
+                    {text("span", "wide", format!("{} / ", target.namespace))}
+                    {text("strong", "", target.pod.clone())}
+                </span>
+                <span class={health} role="status">{status}</span>
+                {text("span", "wide held", words::count(buffer.count(), "line"))}
+                {dropped.unwrap_or_default()}
+                <span class="tools">
+                    {icon_button("M5 4h14M6 16l6-6 6 6", "Go to the oldest line", act(|it| it.go_to(it.buffer.oldest(), 0)))}
+                    {icon_button("M5 20h14M6 8l6 6 6-6", "Go to the newest line", act(|it| it.held = false))}
+                    {icon_button(DOWNLOAD, "Download the log", save)}
+                </span>
+            </div>
+            <div class="controls">
+                <span class="finder">
+                    <input type="search" aria-label="Search the log" placeholder="Search" spellcheck="false" oninput={bind(&query)} {onkeydown} />
+                    {text("span", "hint", matches.unwrap_or_default())}
+                    {icon_button(glyph::UP, "Earlier match", act(|it| find(it, false)))}
+                    {icon_button(glyph::DOWN, "Later match", act(|it| find(it, true)))}
+                </span>
+                {toggle("Only matches", &filtered)}
+                {containers(&state.containers, &state.container, container.setter())}
+                {preset("Last", &TAILS, &tail)}
+                {preset("Since", &SPANS, &since)}
+                {toggle("Follow", &follow)}
+                {toggle("Previous", &previous)}
+                {toggle("Times", &timed)}
+                {toggle("Wrap", &wrap)}
+                {toggle("Readable JSON", &readable)}
+            </div>
+            <div class="aside">{list(&transfers)}{aside}</div>
+            <div ref={scroller} class={classes!("lines", wrap.then_some("wrap"))} role="log" aria-live="off" tabindex="0" {onscroll}>{rows}</div>
+            {if state.held { button("primary newest", "Back to the end", act(|it| it.held = false)) } else { Html::default() }}
+            {dialog.unwrap_or_default()}
+        </section>
+    }
+}
+
+fn find(state: &mut State, forward: bool) {
+    state.current = state.buffer.next_hit(state.current.as_deref(), forward);
+    state.go_to(state.current.clone(), 100);
+}
+
+fn top_of(scroller: &Element, id: u64) -> Option<i32> {
+    let row = scroller
+        .query_selector(&format!("[data-id='{id}']"))
+        .ok()??;
+    Some(row.unchecked_into::<HtmlElement>().offset_top())
+}
+
+/// Scrolls to where the state wants, after a draw.
+fn place(scroller: &Element, state: &mut State) {
+    if let Some((id, offset)) = state.anchor.take() {
+        scroller.set_scroll_top(top_of(scroller, id).unwrap_or_default() - offset);
+    } else if !state.held {
+        scroller.set_scroll_top(scroller.scroll_height());
+    }
+}
+
+/// Slides the window of drawn lines along when the reader nears its edge.
+fn scroll(log: &Log, scroller: &Element) {
+    let above = scroller.scroll_top();
+    let below = scroller.scroll_height() - scroller.client_height() - above;
+    log.change(|state| {
+        let edge = match () {
+            () if !state.held && below < 8 => return,
+            () if above < NEAR && state.has_more(false) => state.window.first(),
+            () if state.held && below < NEAR && state.has_more(true) => state.window.last(),
+            () => return state.held = below >= 8 || state.current.is_some() && state.held,
+        };
+        let top = edge.and_then(|row| top_of(scroller, row.id));
+        state.go_to(edge.cloned(), top.unwrap_or_default() - above);
+    });
+}
+
+struct Drawing<'a> {
+    state: &'a State,
+    timed: bool,
+    workload: bool,
+    /// Gets a line's text.
+    explain: Callback<String>,
+    /// Gets a pod's name.
+    previous: Callback<String>,
+}
+
+impl Drawing<'_> {
+    fn row(&self, row: &Rc<Row>) -> Html {
+        let line = &row.line;
+        let mut parts = Vec::new();
+        if self.timed && line.time > 0 {
+            parts.push(text("time", "", utc(line.time) + " "));
+        }
+        if self.workload && !line.pod.is_empty() {
+            let sum: usize = line.pod.bytes().map(usize::from).sum();
+            parts.push(text("span", POD_COLOURS[sum % 6], format!("{} ", line.pod)));
+        }
+        let query = row.hit.get().then_some(self.state.buffer.query.as_str());
+        pieces(line, query, &mut parts);
+        let offer = |label, act: &Callback<String>, subject: String| {
+            button("small", label, act.reform(move |_| subject.clone()))
+        };
+        if line.kind == Line::RESTART {
+            let label = if self.workload {
+                "Open its logs"
+            } else {
+                "Show the previous log"
+            };
+            parts.push(offer(label, &self.previous, line.pod.clone()));
+        } else if line.text.contains("orbidden") {
+            parts.push(offer("Explain", &self.explain, line.text.clone()));
+        }
+        let current = self
+            .state
+            .current
+            .as_ref()
+            .is_some_and(|it| it.id == row.id);
+        let class = classes!(
+            "log-line",
+            (line.kind != Line::OUTPUT).then_some("note"),
+            current.then_some("current")
+        );
+        html! { <div key={row.id} data-id={row.id.to_string()} {class}>{for parts}</div> }
+    }
+}
+
+const POD_COLOURS: [&str; 6] = [
+    "from c1", "from c2", "from c3", "from c4", "from c5", "from c6",
+];
+const COLOURS: [&str; 8] = ["", "c1", "c2", "c3", "c4", "c5", "c6", "c7"];
+/// The most matches that are marked in one line.
+const MAX_MARKS: usize = 50;
+
+/// The text of `line`, cut wherever its style changes or a match starts or ends.
+fn pieces(line: &Line, query: Option<&str>, parts: &mut Vec<Html>) {
+    let lower = query
+        .map(|_| line.text.to_ascii_lowercase())
+        .unwrap_or_default();
+    let found = query
+        .into_iter()
+        .flat_map(|query| lower.match_indices(query));
+    let edges = found
+        .take(MAX_MARKS)
+        .flat_map(|(at, it)| [at, at + it.len()]);
+    let (mut edges, mut styles) = (edges.peekable(), line.styles.iter().peekable());
+    let (mut at, mut style, mut marked) = (0, 0, false);
+    while at < line.text.len() {
+        while let Some((_, next)) = styles.next_if(|it| it.0 <= at) {
+            style = *next;
+        }
+        while edges.next_if(|edge| *edge <= at).is_some() {
+            marked = !marked;
+        }
+        let end = styles.peek().map_or(line.text.len(), |it| it.0);
+        let end = edges.peek().map_or(end, |edge| end.min(*edge));
+        let tag = match (marked, style & Line::BOLD) {
+            (true, _) => "mark",
+            (_, 0) => "span",
+            _ => "strong",
+        };
+        let words = line.text.get(at..end).unwrap_or_default().to_owned();
+        parts.push(text(tag, COLOURS[usize::from(style & Line::COLOUR)], words));
+        at = end;
+    }
+}
