@@ -37,6 +37,8 @@ pub enum Fault {
     Drop,
     /// The tunnel to the node has no agent. Needs `up --tunnel`.
     NoAgent,
+    /// Rotate running containers' logs once, and leave their followers silent.
+    Rotate,
 }
 
 /// Puts `fault` in force in the sandbox that runs in `dir`, in place of the last one.

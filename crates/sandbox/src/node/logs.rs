@@ -24,6 +24,7 @@ pub fn answer(
     name: &str,
     states: &PodState,
     query: &Query,
+    rotated: watch::Receiver<SystemTime>,
 ) -> Result<Response<Body>, Refusal> {
     let refuse = |reason: String| Err(Refusal(StatusCode::BAD_REQUEST, reason));
     let waiting = |reason: &str| {
@@ -53,7 +54,7 @@ pub fn answer(
     let body = match container {
         Some(container) => {
             let batches = stream::unfold(
-                Selection::new(container.log.subscribe(), query)?,
+                Selection::new(container.log.subscribe(), query, rotated)?,
                 |mut selection| async {
                     Some((
                         Ok::<_, Infallible>(Frame::data(selection.next().await?)),
@@ -76,6 +77,8 @@ pub fn answer(
 /// The part of a log that a request asks for, and how far it has been sent.
 struct Selection {
     log: watch::Receiver<Log>,
+    /// When logs were last rotated. What a running container wrote before is gone.
+    rotated: watch::Receiver<SystemTime>,
     next: usize,
     /// The number of the first entry not to send; never reached when following.
     end: usize,
@@ -86,7 +89,11 @@ struct Selection {
 }
 
 impl Selection {
-    fn new(log: watch::Receiver<Log>, query: &Query) -> Result<Self, Refusal> {
+    fn new(
+        log: watch::Receiver<Log>,
+        query: &Query,
+        rotated: watch::Receiver<SystemTime>,
+    ) -> Result<Self, Refusal> {
         let end = log.borrow().end();
         let ago = |seconds| SystemTime::now().checked_sub(Duration::from_secs(seconds));
         let since = match parse::<humantime::Timestamp>(query, "sinceTime") {
@@ -95,15 +102,17 @@ impl Selection {
             Err(_) => None,
             Ok(None) => parse(query, "sinceSeconds")?.and_then(ago),
         };
+        let file_start = (!log.borrow().complete).then(|| *rotated.borrow());
         Ok(Self {
             log,
+            rotated,
             next: parse(query, "tailLines")?.map_or(0, |lines| end.saturating_sub(lines)),
             end: if query.flag("follow") {
                 usize::MAX
             } else {
                 end
             },
-            since: since.unwrap_or(SystemTime::UNIX_EPOCH),
+            since: since.max(file_start).unwrap_or(SystemTime::UNIX_EPOCH),
             timestamps: query.flag("timestamps"),
             bytes_left: parse(query, "limitBytes")?.unwrap_or(usize::MAX),
             at_line_start: true,
@@ -122,6 +131,10 @@ impl Selection {
                 break;
             }
             self.log.changed().await.ok()?;
+            if self.rotated.has_changed().ok()? {
+                // Like a kubelet that keeps watching the old file.
+                return std::future::pending().await;
+            }
         }
         None
     }

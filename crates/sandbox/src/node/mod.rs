@@ -44,6 +44,8 @@ pub struct Node {
     trusted: TlsAcceptor,
     untrusted: TlsAcceptor,
     fault: Mutex<Fault>,
+    /// When logs were last rotated.
+    rotated: tokio::sync::watch::Sender<std::time::SystemTime>,
     connections: Connections,
     listening: tokio::sync::Mutex<Option<JoinHandle<()>>>,
 }
@@ -89,6 +91,7 @@ impl Node {
             trusted: acceptor(&pki.node)?,
             untrusted: acceptor(&Authority::new("unknown-authority")?)?,
             fault: Mutex::new(Fault::None),
+            rotated: tokio::sync::watch::Sender::new(std::time::UNIX_EPOCH),
             connections: Connections::default(),
             listening: tokio::sync::Mutex::default(),
         });
@@ -127,6 +130,10 @@ impl Node {
 
     /// Puts `fault` in force for every later request.
     pub async fn set_fault(self: &Arc<Self>, fault: Fault) -> Result<()> {
+        if fault == Fault::Rotate {
+            self.rotated.send_replace(std::time::SystemTime::now());
+            return Ok(());
+        }
         if fault == Fault::Drop {
             self.connections.cut_all();
             return Ok(());

@@ -126,7 +126,7 @@ fn route(
                 .pods
                 .get(namespace, pod)
                 .ok_or_else(|| not_found(format!("pod {pod:?} does not exist\n")))?;
-            logs::answer(pod, container, &states, &query)
+            logs::answer(pod, container, &states, &query, node.rotated.subscribe())
         }
         ["", verb @ ("exec" | "attach"), namespace, pod, name] => {
             let tty = query.flag("tty");
