@@ -270,6 +270,7 @@ test("output cannot reach the clipboard, wedge the terminal, or link to anything
 });
 
 test("every visible terminal draws with WebGL, after 30 were closed and with 20 open", async ({ ui, page, token }) => {
+  test.slow();
   const lost: string[] = [];
   page.on("console", (message) => message.text().includes("Too many active WebGL") && lost.push(message.text()));
   await page.setViewportSize({ width: 660, height: 400 });

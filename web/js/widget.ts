@@ -27,6 +27,8 @@ interface Internals {
     /** `reset` forgets it. */
     isCursorHidden: boolean;
   };
+  /** It stays set if the key comes up elsewhere, and then text that comes with no key is dropped. */
+  _keyDownSeen: boolean;
   _inputHandler: { eraseInDisplay(sequence: { params: number[] }): boolean };
 }
 
@@ -131,6 +133,7 @@ export class Widget {
       this.#listener?.pasted(event.clipboardData?.getData("text/plain") ?? "");
     };
     this.#element.addEventListener("paste", onPaste, { capture: true });
+    this.#element.addEventListener("focusin", () => (this.#core._keyDownSeen = false));
     this.#element.className = "widget";
     // Tests and debuggers read the screen here, since WebGL leaves no text in the DOM.
     Object.assign(this.#element, { terminal });
