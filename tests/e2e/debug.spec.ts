@@ -18,7 +18,7 @@ test("an image with no shell gets one by a click, and the same one the next time
   serve,
   defer,
 }) => {
-  const pod = await cluster.pod([], {}, { containers: [NO_SHELL] });
+  const pod = await cluster.pod([], {}, { containers: [{ ...NO_SHELL, securityContext: { runAsUser: 1234 } }] });
   defer(() => cluster.kubectl(["delete", "pod", pod, "--wait=false"]));
   const added = async () => JSON.parse((await cluster.kubectl(["get", "pod", pod, ...ADDED])) || "[]");
   ui = ui.at((await serve([IMAGES])).url);
@@ -34,13 +34,13 @@ test("an image with no shell gets one by a click, and the same one the next time
     await ui.button("Add and open").click();
     await expect(page).toHaveURL(/\/porthole-debug-1$/);
     await ui.prompt();
-    expect(await ui.run("tr '\\0' ' ' </proc/1/cmdline; ls /proc/1/root/sleep")).toMatch(
-      /^\/sleep 86400 .*root\/sleep/,
-    );
+    expect(await ui.run("tr '\\0' ' ' </proc/1/cmdline; ls /proc/1/root | cat")).toMatch(/^\/sleep 86400 [^]*^sleep$/m);
     await ui.button("Close the terminal").click();
     await page.goto(ui.url + debugLink(cluster, `${pod}/app`));
   }
-  expect(await added()).toMatchObject([{ image: BUSYBOX, targetContainerName: "app" }]);
+  expect(await added()).toMatchObject([
+    { image: BUSYBOX, targetContainerName: "app", securityContext: { runAsUser: 1234 } },
+  ]);
 
   await card.getByLabel("Image").selectOption("localhost/missing:1");
   await ui.button("Add and open").click();

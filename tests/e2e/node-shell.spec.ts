@@ -5,6 +5,8 @@ import path from "node:path";
 import { type Cluster, NAMESPACE } from "../support/cluster.ts";
 import type { Console } from "../support/console.ts";
 import { expect, test } from "../support/fixtures.ts";
+import type { Gateway } from "../support/gateway.ts";
+import { now, resigned } from "../support/tokens.ts";
 
 const ON = "--node-shell-image=localhost/busybox:1";
 const OWN_CLUSTER = Boolean(process.env.PORTHOLE_TEST_KUBECONFIG);
@@ -26,7 +28,7 @@ async function started(ui: Console, cluster: Cluster): Promise<boolean> {
   return able;
 }
 
-test("a node shell runs through a pod with a deadline, and closing it removes the pod", async ({
+test("a node shell runs through a pod with a deadline, and its end removes the pod and its processes", async ({
   ui,
   cluster,
   serve,
@@ -41,13 +43,25 @@ test("a node shell runs through a pod with a deadline, and closing it removes th
     // The sandbox's helper sees only itself.
     if (OWN_CLUSTER) expect(await ui.run("cat /proc/[0-9]*/comm 2>&1 | grep -x kubelet")).toBe("kubelet");
     else expect(await ui.run("cat /proc/1/comm; grep CapEff /proc/self/status")).toMatch(/^sleep\nCapEff:\s+0+$/);
+
+    await ui.run("(setsid sleep 98765 &)");
+    const left = () => ui.run("cat /proc/[0-9]*/cmdline 2>&1 | tr '\\0' ' ' | grep -c 'sleep 9876[5]'");
+    await expect.poll(left).toBe("1");
+    await ui.enter("exit");
+    await ui.button("New shell").click();
+    await ui.shows(/new process[^]*[#$]$/);
+    await expect.poll(left).toBe("0");
   }
   await ui.button("Close the terminal").click();
   await expect.poll(() => helpers(cluster)).toEqual([]);
 });
 
-const ENDS = {
-  exit: { flags: [], end: ({ ui }) => ui.enter("exit") },
+interface Ending {
+  flags: string[];
+  end: (parts: { ui: Console; gateway: Gateway }) => Promise<unknown>;
+}
+
+const ENDS: Record<string, Ending> = {
   "sign-out": { flags: [], end: ({ ui }) => ui.button("Sign out").click() },
   "the end of the grace period": { flags: ["--session-grace=1s"], end: ({ ui }) => ui.page.goto("about:blank") },
   "a stop of the gateway": { flags: [], end: ({ gateway }) => gateway.process.stop() },
@@ -79,6 +93,19 @@ for (const [name, flags, words] of [
     expect(await helpers(cluster)).toEqual([]);
   });
 }
+
+test("the helper pod is removed while a token that is about to expire still can @sandbox", async ({
+  ui,
+  cluster,
+  serve,
+}) => {
+  const gateway = await serve([ON]);
+  ui = ui.at(gateway.url);
+  await open(ui, resigned(cluster, (await cluster.userWith("node-shell")).token, { exp: now() + 29 }));
+  await expect(ui.diagnosis).toContainText("the token is about to expire");
+  await expect.poll(() => gateway.log).toContain("a session ended");
+  expect(await helpers(cluster)).toEqual([]);
+});
 
 test("no pod is made where the operator has not allowed it, or the user could not delete it", async ({
   ui,

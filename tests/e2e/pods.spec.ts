@@ -3,7 +3,7 @@
 import type { Page, Request } from "@playwright/test";
 import { NAMESPACE, SHELL_RULES, unique } from "../support/cluster.ts";
 import { expect, test } from "../support/fixtures.ts";
-import { idlePod, podLink, podRow } from "../support/pods.ts";
+import { idlePod, podLink, podRow, replicaOf } from "../support/pods.ts";
 
 const isWatch = (url: URL | string): boolean => `${url}`.includes("watch=true");
 const field = (page: Page, label: string) => page.getByLabel(label, { exact: true });
@@ -94,7 +94,7 @@ test("without watch and events the list is polled, says why, and is never denied
   token,
   defer,
 }) => {
-  const [name, denied] = [unique("polled"), []];
+  const [name, denied] = [unique("polled"), [] as string[]];
   defer(() => cluster.kubectl(["delete", "pod", name]));
   page.on("response", (reply) => reply.status() === 403 && /pods|events/.test(reply.url()) && denied.push(reply.url()));
   await ui.signIn(token);
@@ -108,9 +108,11 @@ test("without watch and events the list is polled, says why, and is never denied
 
 test("a long list is drawn in part, filtered, grouped and chosen from", async ({ ui, page, cluster, defer }) => {
   const app = unique("many");
-  const names = Array.from({ length: 120 }, (_, index) => `${app}-${String(index).padStart(3, "0")}`);
+  const nth = (index: number): string => `${app}-${String(index).padStart(3, "0")}`;
   defer(() => cluster.kubectl(["delete", "--raw", `/api/v1/namespaces/${NAMESPACE}/pods?labelSelector=app%3D${app}`]));
-  await cluster.apply(...names.map((name, index) => idlePod(name, { app, shard: `s${index % 40}` }, app)));
+  await cluster.apply(
+    ...Array.from({ length: 120 }, (_, index) => idlePod(nth(index), { app, shard: `s${index % 40}` }, app)),
+  );
   // Smaller pages than the console asks for, so that these pods fill several.
   await page.route(/\/pods\?limit=500/, (route) =>
     route.continue({ url: route.request().url().replace("limit=500", "limit=50") }),
@@ -128,22 +130,22 @@ test("a long list is drawn in part, filtered, grouped and chosen from", async ({
   expect(await page.getByRole("row").count()).toBeLessThan(60);
   await heading.hover();
   await page.mouse.wheel(0, 100_000);
-  await expect(podLink(page, names[119])).toBeInViewport();
-  await expect(podLink(page, names[0])).toHaveCount(0);
+  await expect(podLink(page, nth(119))).toBeInViewport();
+  await expect(podLink(page, nth(0))).toHaveCount(0);
 
   await field(page, "Labels").fill(`app=${app}, shard in (s1,s2), shard!=s2`);
-  await expect(page.locator("a.pod")).toHaveText([names[1], names[41], names[81]]);
+  await expect(page.locator("a.pod")).toHaveText([nth(1), nth(41), nth(81)]);
   await page.getByLabel("State").selectOption("Ready");
   await expect(page.getByText("No pod matches")).toBeVisible();
   await page.getByLabel("State").selectOption("Not ready");
   await page.getByLabel(`Choose Deployment ${app}`).check();
-  await page.getByLabel(`Choose ${names[41]}`).uncheck();
+  await page.getByLabel(`Choose ${nth(41)}`).uncheck();
 
   await field(page, "Labels").fill("shard in (s1");
   await expect(page.getByText("“shard in (s1” is not a label selector")).toBeVisible();
   await ui.button("Refresh").click();
   await ui.button("Run a command on 2 pods").click();
-  await expect(page).toHaveURL(`${ui.url}#/${cluster.name}/!run/${NAMESPACE}/${names[1]}/${names[81]}`);
+  await expect(page).toHaveURL(`${ui.url}#/${cluster.name}/!run/${NAMESPACE}/${nth(1)}/${nth(81)}`);
 });
 
 test("details show how a container last ended, and the pod's events as text", async ({ ui, page, cluster, defer }) => {
@@ -183,8 +185,7 @@ test("a link to a workload or a selector waits for a ready pod, and opens it", a
   await ui.signIn((await cluster.user(SHELL_RULES)).token, `${link}/deployment/${app}`);
   await expect(page.getByText(`deployment/${app} has 1 pod`)).toBeVisible();
 
-  const { ownerReferences, labels: all } = idlePod("", labels, app).metadata;
-  const ready = await cluster.pod(["app"], { labels: all, ownerReferences });
+  const ready = await cluster.pod(["app"], replicaOf(app, labels));
   await expect(page).toHaveURL(`${ui.url}${ui.link(ready)}/app`);
   await ui.prompt();
   expect(await ui.run("hostname")).toBe(ready);

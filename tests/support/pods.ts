@@ -2,15 +2,18 @@
 
 import type { Locator, Page } from "@playwright/test";
 
-/** A pod that never starts, so that many cost little. With `deployment`, it looks like one of its replicas. */
-export function idlePod(name: string, labels: object = {}, deployment?: string): object {
+/** The metadata that makes a pod look like a replica of `deployment`. */
+export function replicaOf(deployment: string, labels: object): object {
   const owner = { apiVersion: "apps/v1", kind: "ReplicaSet", name: `${deployment}-abc`, uid: "1", controller: true };
+  return { labels: { ...labels, "pod-template-hash": "abc" }, ownerReferences: [owner] };
+}
+
+/** A pod that never starts, so that many cost little. */
+export function idlePod(name: string, labels: object = {}, deployment?: string): object {
   return {
     apiVersion: "v1",
     kind: "Pod",
-    metadata: deployment
-      ? { name, labels: { ...labels, "pod-template-hash": "abc" }, ownerReferences: [owner] }
-      : { name, labels },
+    metadata: { name, ...(deployment ? replicaOf(deployment, labels) : { labels }) },
     spec: { schedulingGates: [{ name: "never" }], containers: [{ name: "app", image: "localhost/busybox:1" }] },
   };
 }

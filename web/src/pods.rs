@@ -97,9 +97,13 @@ impl Pod {
         let is_ready = items(&object["status"]["conditions"])
             .iter()
             .any(|condition| condition["type"] == "Ready" && condition["status"] == "True");
+        let (namespace, name) = (text(&metadata["namespace"]), text(&metadata["name"]));
+        let mut words = format!("{namespace}/{name} ");
+        words.extend(containers.iter().flat_map(|each| [each.name.as_str(), " "]));
         Self {
-            namespace: text(&metadata["namespace"]),
-            name: text(&metadata["name"]),
+            namespace,
+            name,
+            words,
             created: text(&metadata["creationTimestamp"]),
             version: text(&metadata["resourceVersion"]),
             labels: labels
@@ -180,15 +184,7 @@ impl Columns {
             // The "(5m ago)" after the count would go stale under a watch.
             pod.restarts
                 .truncate(pod.restarts.find(' ').unwrap_or(usize::MAX));
-            pod.words = format!(
-                "{}/{} {}",
-                pod.namespace,
-                pod.name,
-                pod.status.to_lowercase()
-            );
-            for container in &pod.containers {
-                pod.words.extend([" ", &container.name]);
-            }
+            pod.words += &pod.status.to_lowercase();
             pod
         };
         items(&table["rows"]).iter().map(pod).collect()
