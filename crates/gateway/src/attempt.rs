@@ -103,6 +103,12 @@ impl<T: Clone + Send + Sync + 'static> Attempts<T> {
         Ok(attempt)
     }
 
+    /// Drops the values that `is_void` picks.
+    pub fn discard(&self, is_void: impl Fn(&T) -> bool) {
+        let holds_void = |outcome: &Outcome<T>| outcome.result.as_ref().is_ok_and(&is_void);
+        lock(&self.0).retain(|_, attempt| !attempt.0.get().is_some_and(holds_void));
+    }
+
     /// Drops the value for `key`, unless it is too new to have gone stale.
     pub fn doubt(&self, key: &str) {
         let (key, mut all) = (digest(key), lock(&self.0));

@@ -128,7 +128,9 @@ fn has_kubeconfig(serve: &[String]) -> bool {
             .into_iter()
             .collect(),
     };
-    serve.iter().any(|flag| flag.starts_with("--kubeconfig"))
+    serve
+        .iter()
+        .any(|flag| flag.starts_with("--kubeconfig") || flag.starts_with("--config"))
         || variable("PORTHOLE_KUBECONFIG").is_some()
         || files
             .iter()

@@ -147,7 +147,11 @@ fn ways(ui: &Ui, cluster: &ClusterInfo) -> Html {
 #[component]
 fn TokenForm(ClusterProps { cluster }: &ClusterProps) -> Html {
     let ui = use_ui();
-    let (token, server) = (use_focus(), use_node_ref());
+    let (focused, plain, server) = (use_focus(), use_node_ref(), use_node_ref());
+    // The keyboard would scroll the page past a provider's button, or a refusal.
+    let is_first =
+        kind(cluster) != Some(SignInKind::Provider) && ui.join_refusal(cluster).is_none();
+    let token = if is_first { focused } else { plain };
     let busy = use_state(|| false);
     let refusal = use_state(|| None::<Refusal>);
     let account = ui.account_of(&cluster.name);

@@ -11,7 +11,7 @@ use crate::config::{Config, Place, fleet, hint};
 use crate::credentials::Credentials;
 use crate::kubeconfig;
 use crate::sign_in::{SignIn, SignIns};
-use crate::upstream::{Concierge, Impersonator, Mode, Own, Source, Upstream};
+use crate::upstream::{Concierge, Impersonator, Mode, Own, Source, Upstream, roots_in};
 
 /// The clusters that the file lists. A mistake in any is an error.
 pub fn load(config: &Config, sign_ins: &SignIns) -> anyhow::Result<Vec<Entry>> {
@@ -173,6 +173,7 @@ impl Reader<'_> {
                 .map(|path| place.file.resolve(path));
             if let Some(path) = &authority {
                 kubeconfig::read_text(Path::new(path))
+                    .and_then(|pem| roots_in(&pem))
                     .map_err(|error| place.mistake("certificateAuthority", error))?;
             }
             let cluster = Cluster {
@@ -275,9 +276,8 @@ impl Reader<'_> {
                 own.ok_or_else(|| place.mistake(TOKEN_FILE, "this key is required with server"))?
             }
         };
-        let settings = settings.clone();
         Ok(Mode::Impersonate(
-            Box::new(Impersonator { provider, settings }),
+            Box::new(Impersonator::new(provider, settings.clone())),
             Own::new(own),
         ))
     }

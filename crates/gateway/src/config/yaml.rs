@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use granit_parser::{Event, Parser, ScalarStyle};
+use granit_parser::{Event, Parser, ScalarStyle, ScanError};
 
 /// Deeper than any setting lies.
 const MAX_DEPTH: usize = 16;
@@ -31,10 +31,7 @@ pub enum Value {
 pub fn parse(text: &str) -> Result<Node, Mistake> {
     let mut events = Vec::new();
     for event in Parser::new_from_str(text) {
-        let (event, span) = event.map_err(|error| {
-            let words = format!("this is not YAML or JSON: {}", error.info());
-            (error.marker().line(), words)
-        })?;
+        let (event, span) = event.map_err(|error| syntax(text, &error))?;
         if event.is_node() || matches!(event, Event::SequenceEnd | Event::MappingEnd) {
             events.push((event, span.start.line()));
         }
@@ -56,6 +53,32 @@ pub fn parse(text: &str) -> Result<Node, Mistake> {
         line: 1,
         value: Rc::new(Value::Map(Vec::new())),
     }))
+}
+
+/// The parser's error or, since it may place them a line off, a character that
+/// cannot be seen and has caused it.
+fn syntax(text: &str, error: &ScanError) -> Mistake {
+    let (line, words) = (error.marker().line(), error.info());
+    let unseen = |(number, text): (usize, &str)| {
+        let indent = &text[..text.len() - text.trim_start().len()];
+        if text.contains('\u{a0}') {
+            Some((
+                number,
+                "this line has a no-break space; type a plain one".into(),
+            ))
+        } else {
+            (words.contains("tab") && indent.contains('\t')).then(|| {
+                (
+                    number,
+                    "this line is indented with a tab; YAML takes only spaces".into(),
+                )
+            })
+        }
+    };
+    let mut nearby = (1..).zip(text.lines()).skip(line.saturating_sub(2)).take(3);
+    nearby
+        .find_map(unseen)
+        .unwrap_or_else(|| (line, format!("this is not YAML or JSON: {words}")))
 }
 
 struct Reader<'a> {

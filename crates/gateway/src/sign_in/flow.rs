@@ -152,12 +152,15 @@ impl Flow {
     /// same refresh token twice would end the sign-in.
     pub async fn refresh(self: &Arc<Self>, refresh: &str) -> Result<Value, Failure> {
         let attempt = self.refreshes.join(refresh, |_| {
-            self.admit(refresh)?;
+            let is_stranger = self.admit(refresh)?;
             let (this, refresh) = (self.clone(), refresh.to_owned());
             Ok(async move {
                 let fields = [("grant_type", "refresh_token"), ("refresh_token", &refresh)];
                 let reply = this.post("token_endpoint", &fields).await?;
                 let (tokens, life) = this.tokens(&reply, None, Some(&refresh)).await?;
+                if is_stranger {
+                    this.strangers.refund();
+                }
                 Ok((
                     tokens,
                     SystemTime::now() + Duration::from_secs((life / 3).min(75)),
@@ -170,7 +173,8 @@ impl Flow {
     /// Revokes a refresh token, if the provider has a way to.
     pub async fn revoke(&self, refresh: &str) -> Result<Value, Failure> {
         self.admit(refresh)?;
-        self.refreshes.doubt(refresh);
+        self.refreshes
+            .discard(|tokens| tokens["refresh"] == refresh);
         if self.provider.published().await?.settings["revocation_endpoint"].is_string() {
             let fields = [("token", refresh), ("token_type_hint", "refresh_token")];
             self.post("revocation_endpoint", &fields).await?;
@@ -178,16 +182,17 @@ impl Flow {
         Ok(json!({}))
     }
 
-    /// A refresh token that was handed out gets one attempt for free.
-    fn admit(&self, refresh: &str) -> Result<(), Failure> {
+    /// A refresh token that was handed out gets one attempt for free. Says
+    /// whether the budget paid instead.
+    fn admit(&self, refresh: &str) -> Result<bool, Failure> {
         let (wanted, mut known) = (digest(refresh), lock(&self.handed_out));
         match known
             .iter()
             .position(|each| *each == wanted)
             .and_then(|place| known.remove(place))
         {
-            Some(_) => Ok(()),
-            None => self.strangers.spend("the provider"),
+            Some(_) => Ok(false),
+            None => self.strangers.spend("the provider").map(|()| true),
         }
     }
 

@@ -1,24 +1,40 @@
 //! From a provider's token to the headers that impersonate its user.
 
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
-use http::{HeaderMap, HeaderValue};
+use http::{HeaderMap, HeaderValue, Request, header};
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::token::BearerToken;
 use serde_json::Value;
 
+use super::mode::Pass;
+use crate::attempt::Attempts;
 use crate::config::fleet::Impersonate;
 use crate::sign_in::Provider;
 
+const USER: &str = "impersonate-user";
+
+/// How long it stands that the cluster heeds impersonation.
+const HEEDED_LIFE: Duration = Duration::from_secs(60);
+
 /// Whose tokens a cluster takes, and how their claims are mapped.
 pub struct Impersonator {
-    /// The provider that must have signed a token.
-    pub provider: Arc<Provider>,
-    /// The mapping.
-    pub settings: Impersonate,
+    provider: Arc<Provider>,
+    settings: Impersonate,
+    heeded: Attempts<()>,
 }
 
 impl Impersonator {
+    /// `provider` must have signed every token.
+    pub fn new(provider: Arc<Provider>, settings: Impersonate) -> Self {
+        Self {
+            provider,
+            settings,
+            heeded: Attempts::default(),
+        }
+    }
+
     /// Verifies `token`. The headers always name a user: without one, a request
     /// would run as the gateway itself.
     pub(super) async fn headers(&self, token: &BearerToken) -> Result<HeaderMap, Failure> {
@@ -27,6 +43,42 @@ impl Impersonator {
             .verify(token, &self.settings.audiences)
             .await?;
         map(&self.settings, &claims).map_err(|why| Failure::gateway(Refusal::TokenRefused, why))
+    }
+
+    /// Fails if the cluster takes `pass` for another user than it names, as it
+    /// would behind a proxy that drops the headers. One answer serves everyone.
+    pub(super) async fn ensure_heeded(&self, pass: &Pass) -> Result<(), Failure> {
+        let pass = pass.clone();
+        let asking = async move {
+            let request = Request::post("/apis/authentication.k8s.io/v1/selfsubjectreviews")
+                .header(header::CONTENT_TYPE, "application/json");
+            let body = r#"{"apiVersion":"authentication.k8s.io/v1","kind":"SelfSubjectReview"}"#;
+            let (status, reply) = pass.ask(request, body).await?;
+            let reply: Value = serde_json::from_str(&reply).unwrap_or_default();
+            let life = match reply["status"]["userInfo"]["username"].as_str() {
+                Some(name) if pass.headers[USER] != name => {
+                    let message = format!(
+                        "the cluster took the request for {name:?}, so something on the way drops the Impersonate headers"
+                    );
+                    return Err(Failure::gateway(Refusal::CannotImpersonate, message));
+                }
+                Some(_) => HEEDED_LIFE,
+                // Before Kubernetes 1.28 there is no way to ask.
+                None if status == 404 => HEEDED_LIFE,
+                // The request itself will meet the same refusal.
+                None if [401, 403].contains(&status) => Duration::ZERO,
+                None => {
+                    let body =
+                        "the cluster did not say whom it takes an impersonated request for".into();
+                    return Err(Failure::Cluster {
+                        status: status.max(500),
+                        body,
+                    });
+                }
+            };
+            Ok(((), SystemTime::now() + life))
+        };
+        self.heeded.join("", |_| Ok(asking))?.result().await
     }
 }
 
@@ -37,7 +89,7 @@ fn map(settings: &Impersonate, claims: &Value) -> Result<HeaderMap, String> {
     }
     let mut headers = HeaderMap::new();
     headers.insert(
-        "impersonate-user",
+        USER,
         name(&settings.username_prefix, claim, &claims[claim])?,
     );
     if let Some(claim) = &settings.groups_claim {

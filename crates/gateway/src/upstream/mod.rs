@@ -31,7 +31,7 @@ pub use impersonate::Impersonator;
 pub use mode::Mode;
 pub use own::{Own, Source};
 pub use pinniped::Concierge;
-pub use tls::crypto;
+pub use tls::{crypto, roots_in};
 
 /// How long a check of health may take, and how long its answer stands.
 const HEALTH_WAIT: Duration = Duration::from_secs(3);

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use http::request::Builder;
 use http::{HeaderMap, Request, Response, StatusCode, header};
 use hyper::body::Incoming;
 use porthole_protocol::failure::{Failure, Refusal};
@@ -32,7 +33,7 @@ pub enum Mode {
 #[derive(Clone)]
 pub struct Pass {
     endpoint: Endpoint,
-    headers: HeaderMap,
+    pub(super) headers: HeaderMap,
 }
 
 impl Pass {
@@ -56,19 +57,24 @@ impl Pass {
         self.endpoint.send(request).await
     }
 
+    /// The status and body of the reply to a question of the gateway's own.
+    pub(super) async fn ask(
+        &self,
+        request: Builder,
+        body: &'static str,
+    ) -> Result<(u16, String), Failure> {
+        let request = self.headers.iter().fold(request, |request, (name, value)| {
+            request.header(name, value)
+        });
+        self.endpoint
+            .fetch(request.body(body.into()), Duration::from_secs(10))
+            .await
+    }
+
     /// After a 401 or 403, fails if the fault is the gateway's and not the
     /// caller's. A path that everyone may read tells the two apart.
     async fn check(&self) -> Result<(), Failure> {
-        let request = Request::get("/version")
-            .body(Bytes::new())
-            .map(|mut request| {
-                *request.headers_mut() = self.headers.clone();
-                request
-            });
-        let (status, body) = self
-            .endpoint
-            .fetch(request, Duration::from_secs(10))
-            .await?;
+        let (status, body) = self.ask(Request::get("/version"), "").await?;
         match status {
             401 => Err(Failure::gateway(
                 Refusal::GatewayCredential,
@@ -136,6 +142,7 @@ impl Mode {
                 let mut pass = own.pass(endpoint).await?;
                 remove_impersonation(&mut pass.headers);
                 pass.headers.extend(user);
+                impersonator.ensure_heeded(&pass).await?;
                 Ok(pass)
             }
             Self::Local(launch, own) if *launch == digest(caller.token().reveal()) => {

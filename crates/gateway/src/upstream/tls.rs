@@ -75,7 +75,8 @@ pub fn trusting(cluster: &Cluster) -> anyhow::Result<ConfigBuilder<ClientConfig,
     Ok(builder.with_root_certificates(roots))
 }
 
-fn roots_in(pem: &str) -> anyhow::Result<Arc<RootCertStore>> {
+/// The authorities in a PEM text, which must hold one.
+pub fn roots_in(pem: &str) -> anyhow::Result<Arc<RootCertStore>> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
     ensure!(
