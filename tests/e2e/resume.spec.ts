@@ -198,6 +198,29 @@ test("an expiring token warns, then locks, and a new one of the same identity ca
   expect(await ui.run("echo $$")).toBe(pid);
 });
 
+test("a lock that runs out ends the shell, and says so @sandbox", async ({ ui, page, serve, cluster }) => {
+  const { name, token } = await cluster.user(SHELL_RULES);
+  await ui.at((await serve(["--session-recheck=500ms", "--session-lock-grace=1s"])).url).shell(token);
+  await cluster.kubectl(["delete", "serviceaccount", name]);
+  await expect(ui.status).toHaveText("Disconnected", { timeout: 60_000 });
+  await expect(page.locator("header").getByRole("alert")).not.toContainText("keep running");
+});
+
+test("on the channel protocol, a shell whose socket was lost is hung up for the next", async ({
+  wired: ui,
+  wire,
+  token,
+  cluster,
+}) => {
+  await ui.prefer({ sessions: false });
+  await ui.shell(token);
+  const pid = await ui.run("echo $$");
+  wire.cut();
+  await expect(ui.status).toHaveText("Disconnected");
+  await ui.button("New shell").click();
+  await expect.poll(() => cluster.exec(`[ -d /proc/${pid} ] || echo gone`)).toBe("gone\n");
+});
+
 test("withdrawn rights end the shell, with the reason", async ({ ui, page, serve, cluster }) => {
   const { name, token } = await cluster.user(SHELL_RULES);
   await ui.at((await serve(["--session-recheck=500ms"])).url).shell(token);

@@ -104,6 +104,17 @@ test("an expired token says when it expired @sandbox", async ({ ui, page, cluste
   await expect(ui.diagnosis).toHaveAttribute("data-code", "token-not-yet-valid");
 });
 
+test("once the cluster's issuer is known, another cluster's token is told apart @sandbox", async ({
+  ui,
+  cluster,
+  token,
+}) => {
+  await ui.signIn(token);
+  await ui.button("Sign out").click();
+  await ui.submitToken(resigned(cluster, token, { iss: "https://other.test", aud: ["https://other.test"] }));
+  await expect(ui.diagnosis).toHaveAttribute("data-code", "token-other-issuer");
+});
+
 test("the page says that it is the sandbox @sandbox", async ({ ui, page }) => {
   await page.goto(ui.url);
   await expect(page.getByText("This is the sandbox")).toBeVisible();

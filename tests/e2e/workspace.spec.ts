@@ -67,6 +67,19 @@ test("a duplicate of the browser tab takes the shell, and signs both out", async
   expect(await page.evaluate(() => sessionStorage.length)).toBe(0);
 });
 
+test("a held shortcut acts once, and none leaves a dialog open in a hidden tab", async ({ ui, page, token }) => {
+  await ui.shell(token);
+  await page.keyboard.press("Control+Shift+E");
+  await ui.prompt();
+  for (const key of ["Control", "Shift", "X", "X", "X"]) await page.keyboard.down(key);
+  for (const key of ["X", "Shift", "Control"]) await page.keyboard.up(key);
+  await expect(page.locator(".pane")).toHaveCount(1);
+  await ui.button("Share").click();
+  await page.keyboard.press("Control+Shift+L");
+  await page.getByRole("link", { name: "bash-pod", exact: true }).click();
+  await expect(ui.pane).toContainText("bash-pod");
+});
+
 test("find reaches into the scrollback, and settings last", async ({ ui, page, token }) => {
   await ui.shell(token);
   await ui.run("echo nee''dle; seq 300");

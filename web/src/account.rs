@@ -170,7 +170,10 @@ pub async fn identify(api: &Api) -> Result<Option<String>, Failure> {
     }
     match api.post(Identity::PATH, Identity::BODY).await {
         Ok(body) => match Identity::parse(&body) {
-            Some(identity) => Ok(Some(identity.username)),
+            Some(identity) => {
+                api.note_issuer(&identity.username);
+                Ok(Some(identity.username))
+            }
             None => Err(Failure::from_reply(200, None, &body)),
         },
         // Before Kubernetes 1.28 this proves the token, but names no one.

@@ -6,13 +6,13 @@ use std::rc::Rc;
 use gloo_net::http::{Method, Request, RequestBuilder};
 use porthole_diagnosis::{Action, Context, Diagnosis, Inquiry};
 use porthole_protocol::api::{AUTHORIZATION_HEADER, SOCKET_CHECK_PATH, SiteConfig};
-use porthole_protocol::claims::Shape;
+use porthole_protocol::claims::{Shape, service_account};
 use porthole_protocol::failure::{Failure, Refusal, SOURCE_HEADER};
 use porthole_protocol::target::{Target, encode};
 use porthole_protocol::token::BearerToken;
 use web_sys::{AbortSignal, RequestCredentials, RequestMode, RequestRedirect, Url};
 
-use crate::host::{self, Host};
+use crate::host::{self, Host, Keep};
 use crate::socket;
 
 /// Longer than the gateway waits, so that its account of a delay comes first.
@@ -172,6 +172,19 @@ impl Api {
         request.send().await.ok();
     }
 
+    /// The cluster has accepted the token as `user`. If that is a service
+    /// account, its issuer later tells another cluster's token from a bad one.
+    pub fn note_issuer(&self, user: &str) {
+        let claims = Shape::of(&self.token).claims().cloned().unwrap_or_default();
+        if let (Some(_), Some(issuer)) = (service_account(user), claims.issuer) {
+            self.host.store(Keep::ForGood, &self.issuer_key(), &issuer);
+        }
+    }
+
+    fn issuer_key(&self) -> String {
+        format!("issuer:{}", self.cluster)
+    }
+
     /// Explains `failure`, asking the cluster whatever that takes.
     pub async fn diagnose(&self, failure: Failure, action: Action, target: Target) -> Diagnosis {
         let context = Context {
@@ -184,6 +197,9 @@ impl Api {
             origin: Some(host::window().origin()),
         };
         let mut inquiry = Inquiry::new(failure, context);
+        if let Some(issuer) = self.host.load(Keep::ForGood, &self.issuer_key()) {
+            inquiry.set_cluster_issuer(issuer);
+        }
         while let Some(probe) = inquiry.next_probe() {
             let reply = match probe.request() {
                 porthole_diagnosis::Request::Get { path } => self.get(&path).await,

@@ -31,7 +31,7 @@ pub enum PasteError {
     Redacted,
     /// It is a kubeconfig that does not say which user is meant.
     #[error(
-        "That kubeconfig has several users, and no context says which one belongs to this cluster."
+        "That kubeconfig has several clusters or users, and no context is named like this cluster. Paste just the right one."
     )]
     Ambiguous,
     /// It is a certificate, or a kubeconfig whose user has only that.
@@ -59,7 +59,7 @@ impl PasteError {
 }
 
 /// Finds the token in `text`. From a kubeconfig it takes the user of the
-/// context named `context`, else of the current context, else the only one.
+/// context named `context`, or, if it has just one cluster, the current or only user.
 pub fn read(text: &str, context: Option<&str>) -> Result<BearerToken, PasteError> {
     if text.len() > MAX_PASTE_LEN {
         return Err(PasteError::TooLong);
@@ -127,21 +127,29 @@ fn from_document(document: &Value, context: Option<&str>) -> Result<String, Past
 }
 
 fn choose_user<'a>(
-    config: &Value,
+    config: &'a Value,
     users: &'a [Value],
     context: Option<&str>,
 ) -> Result<&'a Value, PasteError> {
     let contexts = config["contexts"].as_array().map_or(&[][..], Vec::as_slice);
-    let chosen = [context, config["current-context"].as_str()]
-        .into_iter()
-        .flatten()
-        .find_map(|name| contexts.iter().find(|entry| entry["name"] == name));
+    // Among several clusters, the current one need not be the one that gets the token.
+    let cluster = |entry: &'a Value| &entry["context"]["cluster"];
+    let one_cluster = contexts
+        .windows(2)
+        .all(|pair| cluster(&pair[0]) == cluster(&pair[1]));
+    let chosen = [
+        context,
+        config["current-context"].as_str().filter(|_| one_cluster),
+    ]
+    .into_iter()
+    .flatten()
+    .find_map(|name| contexts.iter().find(|entry| entry["name"] == name));
     match (chosen, users) {
         (Some(entry), _) => users
             .iter()
             .find(|user| user["name"] == entry["context"]["user"])
             .ok_or(PasteError::NoToken),
-        (None, [only]) => Ok(only),
+        (None, [only]) if one_cluster => Ok(only),
         (None, []) => Err(PasteError::NoToken),
         (None, _) => Err(PasteError::Ambiguous),
     }

@@ -87,6 +87,14 @@ impl App {
                     "That token belongs to {new}, and you are signed in as {old}. Sign out first to change identity."
                 )));
             }
+            Some(account)
+                if user.is_none()
+                    && account.api().token != api.token
+                    && self.has_sessions(&account) =>
+            {
+                let words = "This cluster cannot tell that both tokens are yours, so the new one would cut off your shells. Close them first.";
+                return Err(Refusal::Plain(words.into()));
+            }
             Some(account) => account.renew(api),
             None => self
                 .accounts
@@ -102,6 +110,13 @@ impl App {
         self.set_overlay(None);
         self.arrive(self.route());
         Ok(())
+    }
+
+    fn has_sessions(&self, account: &Rc<Account>) -> bool {
+        let panes = self.workspace.borrow().panes();
+        panes
+            .iter()
+            .any(|pane| pane.account == *account && pane.is_running() && pane.is_resumable())
     }
 
     /// Signs out of every cluster: forgets the tokens, hangs up the shells and

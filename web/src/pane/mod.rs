@@ -210,7 +210,10 @@ impl Pane {
                 "{leave}{TIDY}\r\n\x1b[2m──── new process ────\x1b[0m\r\n"
             ));
         }
-        self.transport.take();
+        // The gateway hangs up a session that it loses; on a channel that is left to the page.
+        if let Some(lost) = self.transport.take().filter(|old| old.session().is_none()) {
+            lost.hang_up();
+        }
         self.change(|state| {
             (state.phase, state.spec.session, state.skipped) = (Phase::Connecting, None, 0);
             state.spec.program.command.take_if(|_| !same_command);

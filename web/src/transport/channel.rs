@@ -45,6 +45,8 @@ struct State {
     early: Vec<u8>,
     cap: FloodCap,
     over: bool,
+    /// Whether the socket was lost with the process perhaps still running.
+    orphaned: bool,
 }
 
 impl Channel {
@@ -66,6 +68,7 @@ impl Channel {
             early: Vec::new(),
             cap: FloodCap::default(),
             over: false,
+            orphaned: false,
         });
         let api = account.api();
         let channel = Rc::new_cyclic(|this: &Weak<Self>| {
@@ -178,6 +181,7 @@ impl State {
 
     fn end(&mut self, end: End) -> Vec<StreamEvent> {
         (self.socket, self.over) = (None, true);
+        self.orphaned = matches!(end, End::Failed(Failure::Lost { .. }));
         let mut events = self.cap.flush();
         events.push(StreamEvent::Ended(end));
         events
@@ -210,7 +214,7 @@ impl Transport for Channel {
 
     fn hang_up(&self) {
         let mut state = self.state.borrow_mut();
-        let running = std::mem::take(&mut state.socket).is_some();
+        let running = state.socket.take().is_some() | std::mem::take(&mut state.orphaned);
         state.over = true;
         if !running {
             return;

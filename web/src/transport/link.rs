@@ -26,7 +26,8 @@ const BRIEF_OUTAGE_MS: u64 = 2_500;
 const DIAL_WAIT_MS: u64 = 10_000;
 /// The wait after a refusal, which a quick retry would only repeat.
 const REFUSED_WAIT_MS: u64 = 5_000;
-const SIGN_OUT_WAIT_MS: u64 = 15_000;
+/// Longer than the gateway keeps trying to hang up.
+const SIGN_OUT_WAIT_MS: u64 = 40_000;
 
 /// What the page shows of a link. Times are seconds since the Unix epoch.
 #[derive(Default)]
@@ -55,6 +56,8 @@ struct Entry {
     attached: bool,
     /// Since when input has waited with nothing heard from the gateway.
     waiting_since: Option<u64>,
+    /// How many bytes were waiting when that was last looked at.
+    pending: usize,
     held: bool,
 }
 
@@ -69,6 +72,7 @@ pub struct Link {
     entries: RefCell<Vec<Entry>>,
     state: RefCell<LinkState>,
     down_since: Cell<Option<u64>>,
+    last_dial: Cell<u64>,
     retry: RefCell<Option<Timeout>>,
     _wakers: (Interval, [EventListener; 3]),
 }
@@ -90,6 +94,7 @@ impl Link {
                 entries: RefCell::default(),
                 state: RefCell::default(),
                 down_since: Cell::default(),
+                last_dial: Cell::default(),
                 retry: RefCell::default(),
                 _wakers: (Interval::new(TICK_MS, later(this, Self::tick)), wakers),
             }
@@ -176,6 +181,7 @@ impl Link {
             fresh,
             attached: resuming,
             waiting_since: None,
+            pending: 0,
             held: false,
         });
         self.dial();
@@ -244,7 +250,11 @@ impl Link {
             .iter_mut()
             .filter(|entry| entry.waiting_since.is_some())
         {
-            if client.pending_input(entry.stream) == 0 {
+            let before = std::mem::replace(&mut entry.pending, client.pending_input(entry.stream));
+            if entry.pending < before {
+                entry.waiting_since = Some(now_ms());
+            }
+            if entry.pending == 0 {
                 entry.waiting_since = None;
                 client.hold_input(entry.stream, false);
                 if std::mem::take(&mut entry.held) {
@@ -337,6 +347,7 @@ impl Link {
         if self.socket.borrow().is_some() || self.client.borrow().is_idle() {
             return;
         }
+        self.last_dial.set(now_ms());
         let this = self.this.clone();
         let report = move |event| {
             this.upgrade().inspect(|link| link.on_socket(event));
@@ -372,16 +383,16 @@ impl Link {
         self.disconnect();
         self.down_since
             .set(self.down_since.get().or(Some(now_ms())));
-        let failed: Vec<_> = self
-            .entries
-            .borrow_mut()
-            .extract_if(.., |entry| entry.fresh)
-            .collect();
+        self.fail(&why, |entry| entry.fresh);
+        self.schedule();
+    }
+
+    fn fail(&self, why: &Failure, which: fn(&mut Entry) -> bool) {
+        let failed: Vec<_> = self.entries.borrow_mut().extract_if(.., which).collect();
         for entry in failed {
             self.client.borrow_mut().detach(entry.stream);
             (entry.sink)(StreamEvent::Ended(End::Failed(why.clone())));
         }
-        self.schedule();
     }
 
     fn schedule(&self) {
@@ -410,6 +421,17 @@ impl Link {
             return self.down_since.set(None);
         }
         self.schedule();
+        // On a link too slow for a knock, the socket gets its longer try now and then.
+        if now_ms()
+            > self
+                .down_since
+                .get()
+                .unwrap_or_default()
+                .max(self.last_dial.get())
+                + 2 * DIAL_WAIT_MS
+        {
+            return self.dial();
+        }
         // Each has its own address, or the cache would queue it behind the last.
         let request = Request::get(&self.host.url(&format!("readyz?{}", now_ms())));
         let dial = later(&self.this, Self::dial);
@@ -431,6 +453,14 @@ impl Link {
         };
         if self.socket.borrow().as_ref().is_some_and(stuck) {
             self.lost(Failure::Handshake { direct: false });
+        }
+        if self
+            .state()
+            .locked_until
+            .is_some_and(|until| until < host::now())
+        {
+            let words = "no new token came in time; the process may still be running";
+            self.fail(&Failure::gateway(Refusal::SessionEnded, words), |_| true);
         }
         self.with(|client| client.tick(now_ms()));
     }

@@ -177,6 +177,9 @@ fn token_warning(account: &Account, renews_itself: bool) -> Option<String> {
     let left = |until: i64| words::span(until - host::now());
     let state = account.link.as_ref().map(|link| link.state());
     if let Some(until) = state.as_ref().and_then(|state| state.locked_until) {
+        if until <= host::now() {
+            return Some("Your token is no longer accepted.".into());
+        }
         return Some(format!(
             "Your token is no longer accepted. Your shells are locked, and keep running for {}.",
             left(until)

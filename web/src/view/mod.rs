@@ -38,7 +38,7 @@ use yew::prelude::*;
 
 use crate::app::{App, Overlay};
 use crate::host;
-use crate::keys::{self, Meaning};
+use crate::keys::{self, Command, Meaning};
 use crate::route::Route;
 
 /// The app, as components get it. Each change of the app makes a new one, so
@@ -172,7 +172,10 @@ fn wakers(app: &Rc<App>, system_dark: Option<&web_sys::MediaQueryList>) -> impl 
         let meaning = event.dyn_ref().map(keys::meaning);
         if let Some(Meaning::Command(command)) = meaning.filter(|_| app.overlay().is_none()) {
             event.prevent_default();
-            app.run(command);
+            // Held down, Close would hang up one shell after another.
+            if command == Command::ControlW || !event.unchecked_ref::<KeyboardEvent>().repeat() {
+                app.run(command);
+            }
         }
     };
     (

@@ -106,13 +106,14 @@ pub fn PaneView(PaneProps { pane, split }: &PaneProps) -> Html {
                 {pane_bars::prompt(&ui, pane, Callback::from(move |_| show_details.set(true)))}
             }
             {pane_bars::touch_keys(pane)}
-            if state.paste.is_some() {
+            // A modal dialog in a hidden tab would freeze the page.
+            if is_current && state.paste.is_some() {
                 <PasteDialog pane={pane.clone()} />
             }
-            if state.sharing {
+            if is_current && state.sharing {
                 <ShareDialog pane={pane.clone()} />
             }
-            if let (true, Phase::Failed(Some(diagnosis))) = (*details, &state.phase) {
+            if let (true, Phase::Failed(Some(diagnosis))) = (is_current && *details, &state.phase) {
                 <Dialog title="Why it ended" class="roomy" onclose={move |()| hide_details.set(false)}>
                     <DiagnosisView diagnosis={diagnosis.clone()} />
                 </Dialog>

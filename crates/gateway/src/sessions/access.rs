@@ -102,10 +102,20 @@ impl<'a> Rights<'a> {
     }
 
     async fn denial(&mut self, caller: &Caller) -> Result<Option<Failure>, Failure> {
-        let get = self.may(caller, "get").await?;
-        if get && (!self.needs_create || self.may(caller, "create").await?) {
-            return Ok(None);
-        }
+        let review = match self.may(caller, "get").await {
+            Ok(true) if self.needs_create => self
+                .may(caller, "create")
+                .await
+                .map(|create| (true, create)),
+            get => get.map(|get| (get, true)),
+        };
+        let (get, reviewed) = match review {
+            Ok((true, true)) => return Ok(None),
+            Ok((get, _)) => (get, true),
+            // Whoever may not even ask is judged by the request below alone.
+            Err(failure) if failure.cluster_status() == Some(403) => (true, false),
+            Err(failure) => return Err(failure),
+        };
         // No container can have this name, so nothing runs. The API server
         // authorises first, and its refusal is the one that users know.
         let nowhere = Target {
@@ -129,7 +139,7 @@ impl<'a> Rights<'a> {
             })),
             Some(failure) if !matches!(status, Some(400 | 404)) => Err(failure),
             _ => {
-                self.needs_create = false;
+                self.needs_create &= !reviewed;
                 Ok(None)
             }
         }

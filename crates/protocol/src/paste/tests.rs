@@ -65,6 +65,13 @@ fn the_clusters_own_context_comes_before_the_current_one() {
 }
 
 #[test]
+fn another_clusters_token_is_never_taken() {
+    let config = kubeconfig("token: prod-token").replace("{user: a}", "{user: a, cluster: dev}");
+    assert_eq!(read(&config, Some("staging")), Err(PasteError::Ambiguous));
+    assert_eq!(read(&config, Some("prod")).unwrap().reveal(), "prod-token");
+}
+
+#[test]
 fn a_user_without_a_token_never_gets_another_users() {
     let error = |user| found(&kubeconfig(user)).unwrap_err();
     assert_eq!(

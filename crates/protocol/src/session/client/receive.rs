@@ -139,6 +139,10 @@ impl Client {
             }
         }
         found.attached = true;
+        // It came back only to hear how the hang-up went.
+        if found.ended {
+            return;
+        }
         for on in found.shares.clone() {
             self.send(FromClient::Share { stream, on });
         }
