@@ -196,3 +196,27 @@ fn the_secret_is_not_printed() {
     let hello = FromClient::Hello(attached().hello);
     assert!(!format!("{hello:?}").contains("the secret"));
 }
+
+#[test]
+fn a_stream_that_has_ended_does_not_come_back_to_life() {
+    let mut client = attached();
+    let (stream, end) = (1, End::Exited(1));
+    client.received(FromGateway::Ended { stream, end }.into(), 0);
+    welcome(&mut client, "e", 0);
+    events(&mut client);
+    attach(&mut client, stream);
+    assert_eq!(events(&mut client), []);
+}
+
+#[test]
+fn held_input_waits_until_it_is_let_go() {
+    let mut client = attached();
+    client.hold_input(1, true);
+    assert!(client.input(1, b"reboot\r"));
+    assert!(client.next_message().is_none());
+    client.hold_input(1, false);
+    let Some(Message::Binary(frame)) = client.next_message() else {
+        panic!("nothing was sent");
+    };
+    assert_eq!(Data::parse(&frame).unwrap().payload, b"reboot\r");
+}
