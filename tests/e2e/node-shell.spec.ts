@@ -1,11 +1,10 @@
 // A shell on a node, and the removal of its helper pod.
 
-import fs from "node:fs";
-import path from "node:path";
 import { type Cluster, NAMESPACE } from "../support/cluster.ts";
 import type { Console } from "../support/console.ts";
 import { expect, test } from "../support/fixtures.ts";
 import type { Gateway } from "../support/gateway.ts";
+import { isConfined } from "../support/pods.ts";
 import { now, resigned } from "../support/tokens.ts";
 
 const ON = "--node-shell-image=localhost/busybox:1";
@@ -23,7 +22,7 @@ async function open(ui: Console, token: string): Promise<void> {
 
 /** Says whether the shell started. An unconfined sandbox must refuse the pod instead. */
 async function started(ui: Console, cluster: Cluster): Promise<boolean> {
-  const able = OWN_CLUSTER || JSON.parse(fs.readFileSync(path.join(cluster.folder, "info.json"), "utf8")).confined;
+  const able = isConfined(cluster);
   await (able ? ui.prompt() : expect(ui.diagnosis).toContainText("only where it can confine it"));
   return able;
 }

@@ -1,6 +1,15 @@
 // Pods for the pod list to show.
 
+import fs from "node:fs";
+import path from "node:path";
 import type { Locator, Page } from "@playwright/test";
+import type { Cluster } from "./cluster.ts";
+
+/** Whether containers have processes of their own. In an unconfined sandbox, process 1 is this machine's. */
+export function isConfined(cluster: Cluster): boolean {
+  if (process.env.PORTHOLE_TEST_KUBECONFIG) return true;
+  return JSON.parse(fs.readFileSync(path.join(cluster.folder, "info.json"), "utf8")).confined;
+}
 
 /** The metadata that makes a pod look like a replica of `deployment`. */
 export function replicaOf(deployment: string, labels: object): object {
