@@ -20,6 +20,8 @@ const REACH: usize = 150;
 /// However fast lines come, they are drawn only this often.
 const DRAW_MS: u32 = 100;
 const RETRY_MS: u32 = 1000;
+/// How many pods' colours are remembered.
+const MAX_PODS: usize = 200;
 
 /// How the stream is.
 #[derive(Default, PartialEq)]
@@ -39,6 +41,8 @@ pub struct State {
     pub phase: Phase,
     pub containers: Vec<String>,
     pub container: String,
+    /// The pods in order of appearance, which gives each its colour.
+    pub pods: Vec<String>,
     /// The lines that are drawn.
     pub window: Vec<Rc<Row>>,
     /// Whether the reader has left the end, so that new lines move nothing.
@@ -115,6 +119,11 @@ impl Log {
         match event {
             Event::Containers(all, chosen) => (state.containers, state.container) = (all, chosen),
             Event::Lines(lines, resume) => {
+                for line in &lines {
+                    if state.pods.len() < MAX_PODS && !state.pods.contains(&line.pod) {
+                        state.pods.push(line.pod.clone());
+                    }
+                }
                 state.buffer.add(lines);
                 (state.resume, state.phase) = (resume, Phase::Open);
             }

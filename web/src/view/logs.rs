@@ -180,11 +180,10 @@ fn Logs(
                     {text("strong", "", target.pod.clone())}
                 </span>
                 <span class={health} role="status">{status}</span>
-                {text("span", "wide held", words::count(buffer.count(), "line"))}
+                {text("span", "wide", words::count(buffer.count(), "line"))}
                 {dropped.unwrap_or_default()}
                 <span class="tools">
                     {icon_button("M5 4h14M6 16l6-6 6 6", "Go to the oldest line", act(|it| it.go_to(it.buffer.oldest(), 0)))}
-                    {icon_button("M5 20h14M6 8l6 6 6-6", "Go to the newest line", act(|it| it.held = false))}
                     {icon_button(DOWNLOAD, "Download the log", save)}
                 </span>
             </div>
@@ -240,6 +239,8 @@ fn scroll(log: &Log, scroller: &Element) {
     let below = scroller.scroll_height() - scroller.client_height() - above;
     log.change(|state| {
         let edge = match () {
+            // The page has yet to catch up with the last move.
+            () if state.anchor.is_some() => return,
             () if !state.held && below < 8 => return,
             () if above < NEAR && state.has_more(false) => state.window.first(),
             () if state.held && below < NEAR && state.has_more(true) => state.window.last(),
@@ -268,8 +269,13 @@ impl Drawing<'_> {
             parts.push(text("time", "", utc(line.time) + " "));
         }
         if self.workload && !line.pod.is_empty() {
-            let sum: usize = line.pod.bytes().map(usize::from).sum();
-            parts.push(text("span", POD_COLOURS[sum % 6], format!("{} ", line.pod)));
+            let known = self.state.pods.iter().position(|it| *it == line.pod);
+            let number = known.unwrap_or_else(|| line.pod.bytes().map(usize::from).sum());
+            parts.push(text(
+                "span",
+                POD_COLOURS[number % 6],
+                format!("{} ", line.pod),
+            ));
         }
         let query = row.hit.get().then_some(self.state.buffer.query.as_str());
         pieces(line, query, &mut parts);
@@ -300,9 +306,7 @@ impl Drawing<'_> {
     }
 }
 
-const POD_COLOURS: [&str; 6] = [
-    "from c1", "from c2", "from c3", "from c4", "from c5", "from c6",
-];
+const POD_COLOURS: [&str; 6] = ["c4", "c5", "c6", "c2", "c3", "c1"];
 const COLOURS: [&str; 8] = ["", "c1", "c2", "c3", "c4", "c5", "c6", "c7"];
 /// The most matches that are marked in one line.
 const MAX_MARKS: usize = 50;

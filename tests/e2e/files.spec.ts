@@ -1,0 +1,191 @@
+// The Files tool, and files dropped on a terminal, as a user with just deploy/rbac/files.yaml.
+
+import { randomBytes } from "node:crypto";
+import fs from "node:fs";
+import type { Console } from "../support/console.ts";
+import { test as base, expect } from "../support/fixtures.ts";
+import { Wire, browse, dashPod, download, md5, toolLink, transfers } from "../support/operations.ts";
+import { run } from "../support/programs.ts";
+
+const test = base.extend<{ pod: string }, { user: string }>({
+  user: [async ({ cluster }, use) => use((await cluster.userWith("files")).token), { scope: "worker" }],
+  pod: async ({ cluster }, use) => use(await cluster.pod()),
+});
+
+function upload(ui: Console, files: Record<string, string | Buffer>): Promise<void> {
+  const each = Object.entries(files).map(([name, data]) => ({ name, mimeType: "", buffer: Buffer.from(data) }));
+  return ui.page.locator("input[type=file]").setInputFiles(each);
+}
+
+async function open(ui: Console, token: string, pod: string, folder: string): Promise<void> {
+  await ui.signIn(token, toolLink(ui, "files", pod));
+  await browse(ui, folder);
+  await expect(ui.button("Download bin")).toBeHidden();
+}
+
+async function drop(ui: Console, name: string): Promise<void> {
+  const dataTransfer = await ui.page.evaluateHandle((name) => {
+    const data = new DataTransfer();
+    data.items.add(new File(["dropped"], name));
+    return data;
+  }, name);
+  await ui.pane.locator(".screen").dispatchEvent("drop", { dataTransfer });
+}
+
+test("any name and an empty file go up and come down as they are", async ({ ui, cluster, user, pod }) => {
+  await cluster.exec("mkdir '/tmp/a b'", pod);
+  await open(ui, user, pod, "/tmp");
+  await ui.button("a b").click();
+  await expect(ui.page.getByText("This folder is empty.")).toBeVisible();
+  const names = ['it\'s "quoted"', "$(touch pwned) `x` *", "-rf", "two\nlines", "größe 日本", "a\\n%41", ".hidden"];
+  const files = { ...Object.fromEntries(names.map((name) => [name, randomBytes(700_000)])), empty: Buffer.alloc(0) };
+  await upload(ui, files);
+  await expect(transfers(ui).filter({ hasText: "Checked: MD5" })).toHaveCount(8);
+  const listed = await cluster.exec(`cd '/tmp/a b'; printf '%s/' .[!.]* *`, pod);
+  expect(listed.split("/").sort()).toEqual(["", ...Object.keys(files)].sort());
+  await expect(ui.page.getByRole("row").filter({ hasText: "700 kB" })).toHaveCount(7);
+  for (const [name, data] of Object.entries(files)) {
+    const saved = await download(ui, `Download ${name.replace("\n", "␊")}`);
+    expect(fs.readFileSync(await saved.path()).equals(data), name).toBe(true);
+    if (name.startsWith("gr")) expect(saved.suggestedFilename()).toBe(name);
+  }
+  await browse(ui, "/nowhere");
+  await expect(ui.page.getByText("There is no folder /nowhere")).toBeVisible();
+});
+
+test("a ConfigMap volume's contents arrive, alone or as a folder", async ({ ui, cluster, user }) => {
+  await cluster.apply({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "files" }, data: { key: "value" } });
+  const volumeMounts = [{ name: "config", mountPath: "/config" }];
+  const containers = [{ name: "app", image: "localhost/busybox:1", command: ["sleep", "86400"], volumeMounts }];
+  const pod = await cluster.pod([], {}, { containers, volumes: [{ name: "config", configMap: { name: "files" } }] });
+  // Where the node mounts no such volume, this is a kubelet's layout of one.
+  const layout = "mkdir -p /config/..1; cd /config; printf value >..1/key; ln -s ..1 ..data; ln -s ..data/key key";
+  await cluster.exec(`[ -e /config/key ] || { ${layout}; }`, pod);
+  await open(ui, user, pod, "/config");
+  const file = await download(ui, "Download key");
+  expect(fs.readFileSync(await file.path(), "utf8")).toBe("value");
+  expect(file.url()).toMatch(/\/api\/downloads\/[0-9a-f]{32}$/);
+  expect((await fetch(file.url())).status).toBe(410);
+
+  const folder = await download(ui, "Download");
+  expect(folder.suggestedFilename()).toBe("config.tar");
+  const out = test.info().outputPath("out");
+  fs.mkdirSync(out);
+  expect((await run("tar", ["-xf", await folder.path(), "-C", out])).code).toBe(0);
+  expect(fs.lstatSync(`${out}/config/key`).isFile()).toBe(true);
+  expect(fs.readFileSync(`${out}/config/key`, "utf8")).toBe("value");
+  await expect(transfers(ui).last()).toContainText(await md5(await folder.path()));
+
+  await ui.page.getByLabel("Path").fill("/proc/self/status");
+  expect(fs.readFileSync(await (await download(ui, "Download")).path(), "utf8")).toContain("Pid:");
+});
+
+test("an upload asks before it overwrites, keeps the mode, and fails whole", async ({ ui, cluster, user }) => {
+  const pod = await dashPod(cluster);
+  await cluster.exec("echo old >/tmp/f; chmod 750 /tmp/f", pod);
+  const state = (): Promise<string> => cluster.exec("ls -A /tmp; stat -c %a /tmp/f; cat /tmp/f", pod);
+  await open(ui, user, pod, "/tmp");
+  await upload(ui, { f: "new\n" });
+  await expect(transfers(ui)).toContainText("That file exists");
+  expect(await state()).toBe("f\n750\nold\n");
+  await ui.button("Replace it").click();
+  await expect(transfers(ui)).toContainText("Checked");
+  expect(await state()).toBe("f\n750\nnew\n");
+
+  // Stand-ins for `head`: one writes to a full device, one damages the data, and one is slow to start.
+  const fail = async (head: string, words: string, act?: () => Promise<void>): Promise<void> => {
+    await cluster.exec(`rm /bin/head; printf '#!/bin/sh\n%s\n' '${head}' >/bin/head; chmod +x /bin/head`, pod);
+    await ui.button("Dismiss").click();
+    await upload(ui, { f: Buffer.alloc(3_000_000, "a") });
+    await ui.button("Replace it").click();
+    await act?.();
+    await expect(transfers(ui)).toContainText(words);
+  };
+  await fail('busybox head "$@" >/dev/full', "No space left on device");
+  await fail('busybox head "$@" | tr a b', "checksums differ");
+  await fail('until rm /root/go; do sleep 0.1; done; busybox head "$@"', "Cancelled", async () => {
+    await expect.poll(() => cluster.exec("ls -A /tmp", pod)).toContain(".porthole-");
+    await ui.button("Cancel").click();
+    await cluster.exec("touch /root/go", pod);
+  });
+  await expect.poll(state).toBe("f\n750\nnew\n");
+});
+
+test("single files need neither tar nor a checksum tool", async ({ ui, cluster, user }) => {
+  const pod = await dashPod(cluster);
+  await cluster.exec("rm /bin/tar /bin/md5sum", pod);
+  await open(ui, user, pod, "/tmp");
+  await upload(ui, { f: "data" });
+  await expect(transfers(ui)).toContainText("Checked: SHA-256 3a6eb079");
+  await cluster.exec("rm /bin/sha256sum /bin/stat", pod);
+  expect(fs.readFileSync(await (await download(ui, "Download f")).path(), "utf8")).toBe("data");
+  await expect(transfers(ui).last()).toContainText("no checksum");
+  await ui.button("Download").click();
+  await expect(transfers(ui).last()).toContainText("has no tar");
+});
+
+test("a read-only filesystem, a missing shell and missing rights are named", async ({ ui, cluster, user }) => {
+  const securityContext = { readOnlyRootFilesystem: true };
+  const containers = [{ name: "app", image: "localhost/busybox:1", command: ["sleep", "86400"], securityContext }];
+  await open(ui, user, await cluster.pod([], {}, { containers }), "/etc");
+  await upload(ui, { passwd: "x" });
+  await ui.button("Replace it").click();
+  await expect(transfers(ui)).toContainText("Cannot write in /etc/: Read-only file system");
+  await ui.page.goto(ui.url + toolLink(ui, "files", "no-shell-pod"));
+  await expect(ui.diagnosis).toHaveAttribute("data-code", "no-shell");
+  await ui.button("Sign out").click();
+  await ui.signIn((await cluster.userWith("logs")).token, toolLink(ui, "files", "test-pod"));
+  await expect(ui.diagnosis).toContainText("pods/exec");
+});
+
+test("a held-up download is whole; a cancelled one is aborted", async ({ ui, cluster, gateway, user, pod, defer }) => {
+  const wire = await Wire.to(gateway.port);
+  defer(() => wire.stop());
+  const sum = await cluster.exec("head -c 60000000 /dev/urandom >/tmp/big; md5sum </tmp/big", pod);
+  await open(ui.at(wire.url), user, pod, "/tmp");
+  wire.hold();
+  const slow = await download(ui, "Download big");
+  await cluster.exec("echo it grows >>/tmp/big", pod);
+  wire.release();
+  expect(await md5(await slow.path())).toBe(sum.slice(0, 32));
+  await expect(transfers(ui)).toContainText(`60 MB. Checked: MD5 ${sum.slice(0, 32)}`);
+
+  wire.hold();
+  const cancelled = await download(ui, "Download big");
+  await ui.button("Cancel").click();
+  wire.release();
+  expect(await cancelled.failure()).not.toBeNull();
+  await expect.poll(() => cluster.exec("ps", pod)).not.toMatch(/\bcat\b|say\(\)/);
+});
+
+test("a node lost midway fails the download @sandbox", async ({ ui, cluster, gateway, user, pod, defer }) => {
+  const wire = await Wire.to(gateway.port);
+  defer(() => wire.stop());
+  await cluster.exec("truncate -s 500M /tmp/big", pod);
+  await open(ui.at(wire.url), user, pod, "/tmp");
+  wire.hold();
+  const broken = await download(ui, "Download big");
+  await cluster.fault("drop");
+  wire.release();
+  expect(await broken.failure()).not.toBeNull();
+  await expect(transfers(ui)).toContainText("Not transferred");
+  await expect(ui.diagnosis).toContainText("the stream ended before the command did");
+});
+
+test("a file dropped on a terminal lands in its directory, or where the user says", async ({ ui, cluster, user }) => {
+  const pod = await dashPod(cluster);
+  await ui.shell(user, pod);
+  await ui.run("mkdir '/tmp/my work'; cd '/tmp/my work'");
+  await drop(ui, "one.txt");
+  await expect(transfers(ui)).toContainText(/\/tmp\/my work\/one.txt.*Checked/);
+  expect(await cluster.exec("cat '/tmp/my work/one.txt'", pod)).toBe("dropped");
+
+  await ui.button("Split down").click();
+  await expect(ui.page.locator(".pane")).toHaveCount(2);
+  await ui.prompt();
+  await drop(ui, "two.txt");
+  await expect(ui.button("/tmp/my work")).toBeVisible();
+  await ui.page.getByLabel("Folder", { exact: true }).fill("/root");
+  await ui.page.keyboard.press("Enter");
+  await expect(transfers(ui).last()).toContainText(/\/root\/two.txt.*Checked/);
+});

@@ -1,0 +1,191 @@
+// The Logs tool, as a user with just deploy/rbac/logs.yaml.
+
+import fs from "node:fs";
+import { unique } from "../support/cluster.ts";
+import { test as base, expect } from "../support/fixtures.ts";
+import { PRINTER, Wire, download, logLines, print, scripted, toolLink, transfers } from "../support/operations.ts";
+
+const test = base.extend<object, { reader: string }>({
+  reader: [async ({ cluster }, use) => use((await cluster.userWith("logs")).token), { scope: "worker" }],
+});
+
+const numbers = (from: number, to: number): string[] => Array.from({ length: to - from + 1 }, (_, i) => `${from + i}`);
+
+test("odd output is readable text, and a Forbidden line is explained", async ({ ui, cluster, reader }) => {
+  const denial = String.raw`pods is forbidden: User \"ann\" cannot list resource \"pods\" in API group \"\" in the namespace \"shop\"`;
+  const pod = await scripted(
+    cluster,
+    String.raw`printf '\033[31mred\033[m plain\n10%%\r100%%\nbad \377 byte\n<script>throw 1</script>\n'
+    head -c 1048576 /dev/zero | tr '\0' x; echo
+    echo '{"level":"error","msg":"${denial}","try":2}'`,
+  );
+  await ui.signIn(reader, toolLink(ui, "logs", pod));
+  const lines = logLines(ui);
+  await expect(lines).toHaveText([
+    "red plain",
+    "100%",
+    "bad � byte",
+    "<script>throw 1</script>",
+    /^x{16000,} … and 10\d{5} more bytes/,
+    /^ERROR pods is forbidden: User "ann" .* try=2/,
+  ]);
+  await expect(lines.first().locator(".c1")).toHaveText("red");
+  await ui.button("Explain").click();
+  await expect(ui.page.getByRole("dialog")).toContainText("namespace: shop");
+  await ui.page.keyboard.press("Escape");
+
+  const fits = (): Promise<boolean> => ui.page.getByRole("log").evaluate((it) => it.scrollWidth <= it.clientWidth);
+  expect(await fits()).toBe(true);
+  await ui.page.getByLabel("Wrap").uncheck();
+  await expect.poll(fits).toBe(false);
+  await ui.page.getByLabel("Times").check();
+  await ui.page.getByLabel("Readable JSON").uncheck();
+  await expect(lines.last()).toHaveText(/^\d{4}-\d\d-\d\dT[\d:.]+Z \{"level"/);
+
+  const saved = await download(ui, "Download the log");
+  expect(saved.suggestedFilename()).toBe(`${pod}.log`);
+  expect(fs.readFileSync(await saved.path(), "latin1").includes(`${"x".repeat(1048576)}\n`)).toBe(true);
+  await expect(transfers(ui)).toContainText("Complete");
+});
+
+test("tail, since, scrolling, search and filter; old lines are dropped and counted", async ({
+  ui,
+  cluster,
+  reader,
+}) => {
+  const pod = await scripted(cluster, `seq 2000; ${PRINTER}`);
+  await ui.signIn(reader, toolLink(ui, "logs", pod));
+  const [lines, head] = [logLines(ui), ui.page.locator(".logs .pane-head")];
+  await expect(lines.last()).toHaveText("2000");
+  const asked = ui.page.getByLabel("Last", { exact: true });
+  await asked.selectOption("100 lines");
+  await expect(lines).toHaveText(numbers(1901, 2000));
+  await asked.selectOption("All lines");
+  await ui.page.getByLabel("Since").selectOption("1 h ago");
+  await expect(head).toContainText("2000 lines");
+  await expect(lines.last()).toBeInViewport();
+
+  await ui.page.getByRole("log").hover();
+  await expect(async () => {
+    await ui.page.mouse.wheel(0, -1500);
+    expect(Number(await lines.first().textContent())).toBeLessThan(1500);
+  }).toPass({ intervals: [50] });
+  await ui.button("Go to the oldest line").click();
+  await expect(lines.getByText("1", { exact: true })).toBeInViewport();
+
+  await ui.page.getByLabel("Search the log").fill("777");
+  await ui.page.keyboard.press("Enter");
+  await expect(ui.page.locator(".log-line.current")).toHaveText("1777");
+  await ui.page.keyboard.press("Enter");
+  await expect(ui.page.locator(".log-line.current")).toHaveText("777");
+  await expect(ui.page.locator(".log-line.current mark")).toBeInViewport();
+  await ui.page.getByLabel("Only matches").check();
+  await expect(lines).toHaveText(["777", "1777"]);
+  await ui.page.getByLabel("Search the log").fill("");
+
+  await print(cluster, pod, "seq 2001 50500");
+  await expect(head).toContainText("500 older dropped");
+  await expect(lines.last()).toHaveText("50500");
+  await expect(lines.last()).toBeInViewport();
+  await ui.page.getByLabel("Follow").uncheck();
+  await expect(head).toContainText("End of the log");
+});
+
+test("the page's connection drops: none lost or doubled", async ({ ui, cluster, gateway, reader, defer }) => {
+  const [pod, wire] = await Promise.all([scripted(cluster, `seq 50; ${PRINTER}`), Wire.to(gateway.port)]);
+  defer(() => wire.stop());
+  await ui.at(wire.url).signIn(reader, toolLink(ui, "logs", pod));
+  await expect(logLines(ui)).toHaveText(numbers(1, 50));
+  wire.down = true;
+  wire.cut();
+  await expect(ui.page.getByText("Reconnecting", { exact: true })).toBeVisible();
+  await print(cluster, pod, "seq 51 100");
+  wire.down = false;
+  await expect(logLines(ui)).toHaveText(numbers(1, 100));
+});
+
+test("the node's stream drops, then its log rotates @sandbox", async ({ ui, cluster, reader, defer }) => {
+  const pod = await scripted(cluster, `seq 50; ${PRINTER}`);
+  await ui.signIn(reader, toolLink(ui, "logs", pod));
+  const output = logLines(ui).and(ui.page.locator(":not(.note)"));
+  await expect(output).toHaveText(numbers(1, 50));
+  defer(() => cluster.fault("none"));
+  await cluster.fault("drop");
+  await print(cluster, pod, "seq 51 100");
+  await expect(output).toHaveText(numbers(1, 100));
+  await expect(ui.page.getByText("may be missing")).toHaveCount(0);
+
+  await cluster.fault("rotate");
+  await print(cluster, pod, "echo 101");
+  await expect(output).toHaveText(numbers(1, 101));
+  await expect(logLines(ui).nth(-2)).toContainText("rotated the log, so lines may be missing");
+
+  await cluster.fault("unauthorized");
+  await ui.page.getByLabel("Follow").uncheck();
+  await expect(ui.diagnosis.locator(".broken")).toContainText("Kubelet");
+  await expect(ui.button("Sign out")).toBeVisible();
+});
+
+test("a restart is followed, and the previous log offered", async ({ ui, cluster, reader }) => {
+  const pod = await scripted(cluster, `echo started; ${PRINTER}`);
+  await ui.signIn(reader, toolLink(ui, "logs", pod));
+  await ui.page.getByLabel("Previous").check();
+  await expect(ui.diagnosis).toHaveAttribute("data-code", "no-previous-logs");
+  await ui.page.getByLabel("Previous").uncheck();
+  await expect(logLines(ui)).toHaveText(["started"]);
+  await print(cluster, pod, "sleep 0.5; printf 'last words'; exit 3");
+  await expect(logLines(ui).and(ui.page.locator(":not(.note)"))).toHaveText(["started", "last words", "started"]);
+  await ui.button("Show the previous log").click();
+  await expect(logLines(ui)).toHaveText(["started", "last words"]);
+});
+
+test("a pod with no node is waited for", async ({ ui, cluster, reader }) => {
+  const name = unique("pod");
+  const containers = [{ name: "app", image: "localhost/busybox:1", command: ["echo", "at last"] }];
+  const spec = { containers, restartPolicy: "Never", schedulerName: "none", nodeSelector: { no: "node" } };
+  await cluster.apply({ apiVersion: "v1", kind: "Pod", metadata: { name }, spec });
+  await ui.signIn(reader, toolLink(ui, "logs", name));
+  await expect(logLines(ui)).toHaveText(["Waiting: the pod has no node yet."]);
+  await cluster.kubectl(["delete", "pod", name, "--wait=false"]);
+  await expect(logLines(ui).last()).toHaveText("The pod was deleted.");
+});
+
+test("a workload is merged by time, and its new pods are picked up", async ({ ui, cluster, reader }) => {
+  const labels = { app: unique("app") };
+  const [a, b] = await Promise.all([scripted(cluster, PRINTER, { labels }), scripted(cluster, PRINTER, { labels })]);
+  for (const [index, pod] of [a, b, a, b].entries()) {
+    await print(cluster, pod, `echo line${index}`);
+    await expect.poll(() => cluster.kubectl(["logs", pod])).toContain(`line${index}`);
+  }
+  await ui.signIn(reader, toolLink(ui, "logs", `app=${labels.app}`));
+  await expect(logLines(ui)).toHaveText([`${a} line0`, `${b} line1`, `${a} line2`, `${b} line3`]);
+  const late = await scripted(cluster, "echo hello", { labels });
+  await expect(logLines(ui).filter({ hasText: "hello" })).toHaveText([`${late} hello`]);
+  const saved = fs.readFileSync(await (await download(ui, "Download the log")).path(), "utf8");
+  expect(saved).toMatch(new RegExp(`==> ${a} <==\\n\\S+ line0\\n\\S+ line2\\n`));
+});
+
+test("twenty streams share one socket, and leave HTTP free", async ({ ui, cluster, reader }) => {
+  const labels = { app: unique("app") };
+  const pod = await scripted(cluster, `echo first; ${PRINTER}`, { labels });
+  let sockets = 0;
+  ui.page.on("websocket", (socket) => (sockets += Number(socket.url().endsWith("/api/operations"))));
+  await ui.signIn(reader);
+  for (let index = 0; index < 20; index++) {
+    const link = toolLink(ui, "logs", `app=${labels.app},tab!=${index}`);
+    await ui.page.evaluate((link) => (location.hash = link), link);
+    await expect(ui.page.locator(".logs")).toHaveCount(index + 1);
+  }
+  await print(cluster, pod, "echo second");
+  await expect(ui.page.locator(".logs .pane-head").filter({ hasText: "2 lines" })).toHaveCount(20);
+  expect(await ui.page.evaluate(async () => (await fetch("healthz")).status)).toBe(200);
+  expect(sockets).toBe(1);
+});
+
+test("without the right, the reason and the rule are shown", async ({ ui, token }) => {
+  await ui.signIn(token, toolLink(ui, "logs", "test-pod"));
+  await expect(ui.diagnosis).toHaveAttribute("data-code", "rbac-denied");
+  await expect(ui.diagnosis).toContainText("pods/log");
+  await ui.page.goto(ui.url + toolLink(ui, "logs", "app in (("));
+  await expect(ui.diagnosis).toContainText("unable to parse");
+});

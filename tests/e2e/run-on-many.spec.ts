@@ -1,0 +1,71 @@
+// The Run tool, as a user with just deploy/rbac/run-on-many.yaml.
+
+import type { Console } from "../support/console.ts";
+import { test as base, expect } from "../support/fixtures.ts";
+import { toolLink } from "../support/operations.ts";
+
+const test = base.extend<object, { user: string; pods: [string, string, string] }>({
+  user: [async ({ cluster }, use) => use((await cluster.userWith("run-on-many")).token), { scope: "worker" }],
+  pods: [
+    async ({ cluster }, use) => use(await Promise.all([cluster.pod(), cluster.pod(), cluster.pod(["a", "b"])])),
+    { scope: "worker" },
+  ],
+});
+
+async function start(ui: Console, command: string): Promise<void> {
+  await ui.page.getByLabel("Command", { exact: true }).fill(command);
+  await ui.page.keyboard.press("Enter");
+  await ui.button("Run it").click();
+}
+
+test("it is confirmed against the list, and results are grouped", async ({ ui, cluster, user, pods }) => {
+  await cluster.exec("touch /tmp/odd", pods[2]);
+  await ui.signIn(user, toolLink(ui, "run", ...pods, pods[0], "no-shell-pod"));
+  await ui.page.getByLabel("Command", { exact: true }).fill("touch /tmp/unconfirmed");
+  await ui.page.keyboard.press("Enter");
+  await expect(ui.page.getByRole("dialog").getByRole("listitem")).toHaveText([...pods, "no-shell-pod"]);
+  await ui.button("Cancel").click();
+
+  await start(ui, `echo x >>/tmp/runs; echo '<b>same</b>'; cat; ! [ -e /tmp/odd ] || { echo odd >&2; exit 7; }`);
+  const results = ui.page.locator(".result");
+  await expect(ui.page.getByText("Finished in 4 pods")).toBeVisible();
+  await expect(results).toHaveCount(3);
+  await expect(results.first()).toContainText("2 pods: exit code 0");
+  await expect(results.first().getByRole("listitem")).toHaveText(pods.slice(0, 2).sort());
+  await expect(results.first().getByLabel("Output", { exact: true })).toHaveText("<b>same</b>");
+  await expect(results.filter({ hasText: "1 pod: exit code 7" }).getByLabel("Error output")).toHaveText("odd");
+  await expect(ui.diagnosis).toHaveAttribute("data-code", "no-shell");
+  expect(await cluster.exec("cat /tmp/runs; ls /tmp", pods[0])).toBe("x\nruns\n");
+
+  // Outputs that differ only past what is shown are still told apart.
+  await start(ui, "seq 20000; hostname");
+  await expect(results.filter({ hasText: /1 pod: exit code 0[^]*more bytes/ })).toHaveCount(3);
+});
+
+test("Stop ends the command, and says which pods have no result", async ({ ui, cluster, user, pods }) => {
+  const processes = (): Promise<string> => cluster.exec("ps", pods[0]);
+  await ui.signIn(user, toolLink(ui, "run", ...pods));
+  await start(ui, "sleep 777; true");
+  await expect.poll(processes).toMatch(/\d sleep 777$/m);
+  await ui.button("Stop").click();
+  await expect(ui.page.getByText("No result from 3 pods")).toBeVisible();
+  await expect.poll(processes).not.toContain("sleep 777");
+});
+
+test("eight pods run at a time, and a lost node is a failure @sandbox", async ({ ui, cluster, user }) => {
+  const pods = (await Promise.all(Array.from({ length: 9 }, () => cluster.pod()))).sort();
+  await ui.signIn(user, toolLink(ui, "run", ...pods));
+  await cluster.exec("touch /tmp/quick", pods[8]);
+  await start(ui, "touch /tmp/began; [ -e /tmp/quick ] || sleep 600");
+  for (const pod of pods.slice(0, 8)) await expect.poll(() => cluster.exec("ls /tmp", pod)).toContain("began");
+  expect(await cluster.exec("ls /tmp", pods[8])).not.toContain("began");
+  await cluster.fault("drop");
+  await expect(ui.page.locator(".result > h2")).toHaveText(["8 pods: failed", "1 pod: exit code 0"]);
+});
+
+test("without the right, the reason is shown before anything is typed", async ({ ui, cluster }) => {
+  await ui.signIn((await cluster.userWith("logs")).token, toolLink(ui, "run", "test-pod", "bash-pod"));
+  await expect(ui.diagnosis).toContainText("pods/exec");
+  await start(ui, "true");
+  await expect(ui.page.locator(".result > h2")).toHaveText(["2 pods: failed"]);
+});

@@ -1,0 +1,113 @@
+// Driving the Logs, Files and Run tools.
+
+import { createHash } from "node:crypto";
+import fs from "node:fs";
+import net from "node:net";
+import type { Download, Locator } from "@playwright/test";
+import { type Cluster, NAMESPACE } from "./cluster.ts";
+import type { Console } from "./console.ts";
+import { listen } from "./programs.ts";
+
+/** The link of a tool's page. */
+export function toolLink(ui: Console, tool: string, ...parts: string[]): string {
+  return `#/${ui.cluster}/!${tool}/${NAMESPACE}/${parts.map(encodeURIComponent).join("/")}`;
+}
+
+/** A pod whose container runs `script`, and then stays. */
+export function scripted(cluster: Cluster, script: string, metadata: object = {}): Promise<string> {
+  const command = ["sh", "-c", `${script}\nexec sleep 86400`];
+  return cluster.pod([], metadata, { containers: [{ name: "app", image: "localhost/busybox:1", command }] });
+}
+
+/** A pod whose `sh` is dash. Unlike busybox's, it runs only the programs that are in /bin. */
+export function dashPod(cluster: Cluster): Promise<string> {
+  return cluster.pod([], {}, { containers: [{ name: "app", image: "localhost/bash:1", command: ["sleep", "86400"] }] });
+}
+
+/** Has the container of `pod` log what `script` prints. */
+export function print(cluster: Cluster, pod: string, script: string): Promise<string> {
+  return cluster.exec(`cat >/tmp/next <<'END'\n${script}\nEND\nmv /tmp/next /tmp/job`, pod);
+}
+
+/** A container's script that runs whatever `print` gives it. */
+export const PRINTER = "while :; do if [ -e /tmp/job ]; then mv /tmp/job /tmp/now; . /tmp/now; fi; sleep 0.1; done";
+
+export function logLines(ui: Console): Locator {
+  return ui.page.locator(".log-line").filter({ visible: true });
+}
+
+export function transfers(ui: Console): Locator {
+  return ui.page.getByRole("list", { name: "Transfers" }).locator("> li");
+}
+
+/** Presses a button, and gives the download that it starts. */
+export async function download(ui: Console, button: string): Promise<Download> {
+  const started = ui.page.waitForEvent("download");
+  await ui.button(button).click();
+  return started;
+}
+
+/** Shows a folder in the Files tool. */
+export async function browse(ui: Console, folder: string): Promise<void> {
+  await ui.page.locator(".entries[aria-busy=false], .files > :is(.empty, .problem)").waitFor();
+  await ui.page.getByLabel("Path").fill(folder);
+  await ui.page.keyboard.press("Enter");
+}
+
+export async function md5(file: string): Promise<string> {
+  const sum = createHash("md5");
+  for await (const piece of fs.createReadStream(file)) sum.update(piece as Buffer);
+  return sum.digest("hex");
+}
+
+/** A TCP relay to a loopback port, which a test can cut or hold up. */
+export class Wire {
+  url = "";
+  /** Whether it refuses connections. */
+  down = false;
+  /** Whether downloads wait after their first bytes. */
+  #holding = false;
+  #held: (() => void)[] = [];
+  #sockets = new Set<net.Socket>();
+  #server = net.createServer();
+
+  static async to(port: number): Promise<Wire> {
+    const wire = new Wire();
+    wire.#server.on("connection", (near) => (wire.down ? near.destroy() : wire.#join(near, port)));
+    wire.url = `http://127.0.0.1:${await listen(wire.#server)}/`;
+    return wire;
+  }
+
+  #join(near: net.Socket, port: number): void {
+    const far = net.connect(port, "127.0.0.1");
+    for (const [from, to] of [[near, far] as const, [far, near] as const]) {
+      this.#sockets.add(from);
+      from.on("error", () => to.destroy()).pipe(to);
+    }
+    let passed = -Infinity;
+    near.on("data", (bytes: Buffer) => bytes.includes("GET /api/downloads/") && (passed = 0));
+    far.on("data", (bytes: Buffer) => {
+      if (!this.#holding || (passed += bytes.length) < 100_000) return;
+      far.unpipe(near).pause();
+      this.#held.push(() => far.pipe(near));
+    });
+  }
+
+  hold(): void {
+    this.#holding = true;
+  }
+
+  release(): void {
+    this.#holding = false;
+    for (const resume of this.#held.splice(0)) resume();
+  }
+
+  cut(): void {
+    for (const socket of this.#sockets) socket.destroy();
+  }
+
+  stop(): void {
+    this.cut();
+    this.#server.close();
+  }
+}
