@@ -31,6 +31,8 @@ test("the list follows a pod's life by one watch, which is closed while the list
 
   await cluster.apply(idlePod(name));
   await expect(podRow(page, name)).toContainText("SchedulingGated");
+  await page.getByLabel(`Choose ${name}`).check();
+  await expect(page.getByText("Run a command on 1 pod. Unavailable: you lack get on pods/exec")).toBeVisible();
   await cluster.kubectl(["patch", "pod", name, "--type=merge", "-p", '{"spec":{"schedulingGates":null}}']);
   await expect(podRow(page, name)).toContainText(/Completed|CrashLoopBackOff/);
   await cluster.kubectl(["delete", "pod", name, "--wait=false"]);
@@ -99,8 +101,10 @@ test("without watch and events the list is polled, says why, and is never denied
   page.on("response", (reply) => reply.status() === 403 && /pods|events/.test(reply.url()) && denied.push(reply.url()));
   await ui.signIn(token);
   await expect(page.getByText("you may not watch pods")).toBeVisible();
-  await cluster.apply(idlePod(name));
+  await cluster.apply(idlePod(name, { app: name }, name));
   await field(page, "Pod").fill(name);
+  const logs = page.getByRole("table").getByRole("link", { name: "Logs", disabled: true });
+  await expect(logs).toHaveAccessibleDescription(/you lack get on pods\/log/);
   await ui.button(`Details of ${name}`).click();
   await expect(page.getByRole("dialog")).toContainText(`you lack list on events in ${NAMESPACE}`);
   expect(denied).toEqual([]);
@@ -117,7 +121,7 @@ test("a long list is drawn in part, filtered, grouped and chosen from", async ({
   await page.route(/\/pods\?limit=500/, (route) =>
     route.continue({ url: route.request().url().replace("limit=500", "limit=50") }),
   );
-  await ui.signIn((await cluster.userWith("pods-live")).token);
+  await ui.signIn((await cluster.userWith("pods-live", "logs", "run-on-many")).token);
   const count = page.locator(".count");
 
   await field(page, "Labels").fill(`app=${app}`);

@@ -6,6 +6,7 @@ mod rows;
 use std::rc::Rc;
 
 use porthole_diagnosis::Diagnosis;
+use porthole_diagnosis::access::{Allowed, Rules};
 use porthole_protocol::target::{Target, is_name};
 use wasm_bindgen_futures::spawn_local;
 use yew::prelude::*;
@@ -62,6 +63,23 @@ pub fn Picker(PlaceProps { account, namespace }: &PlaceProps) -> Html {
         followed.follow(api, listed)
     });
 
+    let rules = use_state(|| None);
+    let (api, reviewed, set_rules) = (account.api(), namespace.clone(), rules.setter());
+    use_effect_with(*round, move |_| {
+        if !api.is_direct() {
+            spawn_local(async move {
+                let answer = api.post(Rules::PATH, &Rules::body(&reviewed)).await;
+                set_rules.set(Rules::parse(&answer.unwrap_or_default()));
+            });
+        }
+    });
+    // Unlike an access review, the rules also tell of a right on some pods only.
+    let denial = |resource| {
+        let rules = rules.as_ref().filter(|rules| !rules.incomplete)?;
+        (rules.allows("get", resource) == Allowed::No)
+            .then(|| format!("Unavailable: you lack get on {resource} in {namespace}"))
+    };
+
     let (app, line) = (ui.clone(), command.clone());
     let open = Callback::from(move |(target, windows): (Target, bool)| {
         let mut spec = Spec {
@@ -102,7 +120,14 @@ pub fn Picker(PlaceProps { account, namespace }: &PlaceProps) -> Html {
         html! { <button type="button" class="primary" onclick={open.reform(move |_| choice.clone())}>{label}</button> }
     });
 
-    let summary = summary(&ui, &feed, namespace, cluster, matching().count());
+    let summary = summary(
+        &ui,
+        &feed,
+        namespace,
+        cluster,
+        matching().count(),
+        denial("pods/exec"),
+    );
     let body = match &standing {
         _ if !ui.gateway => empty(
             "Type a pod’s name",
@@ -128,6 +153,8 @@ pub fn Picker(PlaceProps { account, namespace }: &PlaceProps) -> Html {
                 filter,
                 open: open.clone(),
                 detail: detailed.setter(),
+                no_shell: denial("pods/exec"),
+                no_logs: denial("pods/log"),
             });
             html! { <Rows {list} /> }
         }
@@ -204,7 +231,14 @@ fn tool_link(cluster: &str, tool: &str, namespace: &str, arguments: Vec<String>)
 }
 
 /// How many pods there are, how fresh they are, and what can be done with the chosen ones.
-fn summary(ui: &Ui, feed: &Rc<Feed>, namespace: &str, cluster: &str, matching: usize) -> Html {
+fn summary(
+    ui: &Ui,
+    feed: &Rc<Feed>,
+    namespace: &str,
+    cluster: &str,
+    matching: usize,
+    denial: Option<String>,
+) -> Html {
     let roster = feed.roster.borrow();
     let mut count = words::count(roster.0.len(), "pod");
     if matching < roster.0.len() {
@@ -225,7 +259,11 @@ fn summary(ui: &Ui, feed: &Rc<Feed>, namespace: &str, cluster: &str, matching: u
             <span class="hint count" role="status">{count}</span>
             <span class="hint grow">{text("span", class, freshness)}</span>
             if any {
-                <button type="button" class="primary" onclick={ui.on(move |app| app.go(route.clone()))}>{run}</button>
+                if let Some(why) = denial {
+                    {text("span", "hint", format!("{run}. {why}."))}
+                } else {
+                    <button type="button" class="primary" onclick={ui.on(move |app| app.go(route.clone()))}>{run}</button>
+                }
                 {button("", "Clear", Callback::from(move |_| feed.choose(&|_: &Pod| true, false)))}
             }
         </div>

@@ -31,6 +31,9 @@ pub struct List {
     pub open: Callback<(Target, bool)>,
     /// Takes the name of the pod to show in detail.
     pub detail: UseStateSetter<String>,
+    /// Why the user has no use for a workload's links.
+    pub no_shell: Option<String>,
+    pub no_logs: Option<String>,
 }
 
 #[derive(Properties)]
@@ -198,7 +201,10 @@ impl List {
         let entries = &roster.0[places.clone()];
         let ready = entries.iter().filter(|entry| entry.pod.is_ready).count();
         let chosen = self.members(entries).all(|entry| entry.chosen);
-        let link = |tool, arguments, label: &'static str| {
+        let link = |tool, arguments, label: &'static str, denial: &Option<String>| {
+            if let Some(why) = denial {
+                return html! { <a class="chip" role="link" aria-disabled="true" tabindex="0" title={why.clone()}>{label}</a> };
+            }
             let href = tool_link(&self.cluster, tool, &pod.namespace, arguments).href();
             html! { <a class="chip" {href}>{label}</a> }
         };
@@ -211,9 +217,9 @@ impl List {
                     {text("span", "hint", format!("{kind} · {ready} of {} ready", entries.len()))}
                 </th>
                 <td class="containers" colspan="2">
-                    {link("ready", vec![kind.to_lowercase(), name], "Shell")}
+                    {link("ready", vec![kind.to_lowercase(), name], "Shell", &self.no_shell)}
                     if !selector.is_empty() {
-                        {link("logs", vec![selector], "Logs")}
+                        {link("logs", vec![selector], "Logs", &self.no_logs)}
                     }
                 </td>
             </>
