@@ -92,18 +92,19 @@ test("an upload asks before it overwrites, keeps the mode, and fails whole", asy
   await expect(transfers(ui)).toContainText("Checked");
   expect(await state()).toBe("f\n750\nnew\n");
 
-  // Stand-ins for `head`: one writes to a full device, one damages the data, and one is slow to start.
-  const fail = async (head: string, words: string, act?: () => Promise<void>): Promise<void> => {
-    await cluster.exec(`rm /bin/head; printf '#!/bin/sh\n%s\n' '${head}' >/bin/head; chmod +x /bin/head`, pod);
+  // Stand-ins for `cat` into a file: one writes to a full device, one damages the data, and one is slow to start.
+  const fail = async (cat: string, words: string, act?: () => Promise<void>): Promise<void> => {
+    const script = `#!/bin/sh\n[ -f /proc/self/fd/1 ] || exec busybox cat "$@"\n${cat}`;
+    await cluster.exec(`rm /bin/cat; echo '${script}' >/bin/cat; chmod +x /bin/cat`, pod);
     await ui.button("Dismiss").click();
     await upload(ui, { f: Buffer.alloc(3_000_000, "a") });
     await ui.button("Replace it").click();
     await act?.();
     await expect(transfers(ui)).toContainText(words);
   };
-  await fail('busybox head "$@" >/dev/full', "No space left on device");
-  await fail('busybox head "$@" | tr a b', "checksums differ");
-  await fail('until rm /root/go; do sleep 0.1; done; busybox head "$@"', "Cancelled", async () => {
+  await fail("busybox cat >/dev/full", "No space left on device");
+  await fail("busybox cat | tr a b", "checksums differ");
+  await fail("until rm /root/go; do sleep 0.1; done; busybox cat", "Cancelled", async () => {
     await expect.poll(() => cluster.exec("ls -A /tmp", pod)).toContain(".porthole-");
     await ui.button("Cancel").click();
     await cluster.exec("touch /root/go", pod);

@@ -46,14 +46,14 @@ test("Stop ends the command, and says which pods have no result", async ({ ui, c
   const processes = (): Promise<string> => cluster.exec("ps", pods[0]);
   await ui.signIn(user, toolLink(ui, "run", ...pods));
   await start(ui, "sleep 777; true");
-  await expect.poll(processes).toMatch(/\d sleep 777$/m);
+  await expect.poll(processes).toMatch(/(?<!-c) sleep 777$/m);
   await ui.button("Stop").click();
   await expect(ui.page.getByText("No result from 3 pods")).toBeVisible();
   await expect.poll(processes).not.toContain("sleep 777");
 });
 
-test("eight pods run at a time, and a lost node is a failure @sandbox", async ({ ui, cluster, user }) => {
-  const pods = (await Promise.all(Array.from({ length: 9 }, () => cluster.pod()))).sort();
+test("eight pods run at a time, and a lost node is a failure @sandbox", async ({ ui, cluster, user, pods: three }) => {
+  const pods = [...three, ...(await Promise.all(Array.from({ length: 6 }, () => cluster.pod())))].sort();
   await ui.signIn(user, toolLink(ui, "run", ...pods));
   await cluster.exec("touch /tmp/quick", pods[8]);
   await start(ui, "touch /tmp/began; [ -e /tmp/quick ] || sleep 600");

@@ -40,7 +40,8 @@ say "$s""#;
 const SUM_OF_START: &str = r#"head -c "$2" <"$1" | $sum"#;
 
 /// Reads exactly the file's bytes, since v4 cannot end stdin, and says their
-/// checksum. Only when the gateway agrees does the file get its name.
+/// checksum. Only when the gateway agrees does the file get its name. `cat`
+/// does the writing, because busybox's `head` hides why a write failed.
 const UPLOAD: &str = r#"
 f=$1 size=$2 overwrite=$3
 [ -d "$f" ] && fail "$f is a folder."
@@ -53,8 +54,8 @@ trap 'rm -f "$t" 2>/dev/null' EXIT; trap 'exit 1' HUP INT TERM PIPE
 [ -e "$f" ] && umask 077
 why=$({ true >"$t"; } 2>&1) || fail "Cannot write in ${f%/*}/: ${why##*: }"
 say ready $sum
-[ $size = 0 ] || head -c $size >"$t" || fail 'The file could not be written.'
-[ $(wc -c <"$t") = $size ] || fail 'The file was cut short; the disk may be full.'
+[ $size = 0 ] || head -c $size | cat >"$t" || fail 'The file could not be written.'
+[ $(wc -c <"$t") = $size ] || fail 'The file was cut short.'
 say "$([ -z "$sum" ] || $sum <"$t")"
 read -r answer && [ "$answer" = "keep" ] || exit
 taken && exit
