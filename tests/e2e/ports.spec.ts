@@ -193,25 +193,39 @@ test("a preview is one sign-in's, and ends with it", async ({ ui, colleague, use
 
 test("a preview follows a renewed token, and ends when that goes", async ({ ui, serve, app, cluster }) => {
   const { name } = await cluster.userWith("ports");
-  const bound = async (secret: string): Promise<string> => {
-    await cluster.kubectl(["create", "secret", "generic", secret]);
-    return cluster.token(name, "--bound-object-kind=Secret", `--bound-object-name=${secret}`);
+  const bound = async (life: string): Promise<string> => {
+    await cluster.kubectl(["create", "secret", "generic", `${name}-${life}`]);
+    return cluster.token(
+      name,
+      `--duration=${life}`,
+      "--bound-object-kind=Secret",
+      `--bound-object-name=${name}-${life}`,
+    );
   };
-  const [old, renewed] = [await bound(`${name}-old`), await bound(`${name}-new`)];
+  const [first, longer, shorter] = await Promise.all([bound("1h"), bound("2h"), bound("30m")]);
   const gateway = await serve(["--session-recheck=1s"]);
-  const ports = await Ports.signIn(ui.at(gateway.url), old, app.pod);
+  const ports = await Ports.signIn(ui.at(gateway.url), first, app.pod);
   const [origin, key] = [(await ports.open(app.port)).url(), await ports.key()];
-
-  await ui.button(/^Close Ports/).click();
-  await ui.page.getByTitle("Click to paste a new token").click();
-  await ui.submitToken(renewed);
-  await cluster.kubectl(["delete", "secret", `${name}-old`]);
-  const version = `${gateway.url}clusters/${cluster.name}/version`;
-  await expect.poll(async () => (await ask(version, { authorization: `Bearer ${old}` })).status).toBe(401);
   const stream = await mirror(origin, key);
-  await stream.echo("still here");
+  await ui.button(/^Close Ports/).click();
 
-  await cluster.kubectl(["delete", "secret", `${name}-new`]);
+  for (const [life, old, renewed] of [
+    ["1h", first, longer],
+    ["2h", longer, shorter],
+  ] as const) {
+    await ui.page.getByTitle("Click to paste a new token").click();
+    const told = ui.page.waitForEvent("websocket").then((socket) => socket.waitForEvent("framereceived"));
+    await ui.submitToken(renewed);
+    await told;
+    await cluster.kubectl(["delete", "secret", `${name}-${life}`]);
+    const version = `${gateway.url}clusters/${cluster.name}/version`;
+    await expect.poll(async () => (await ask(version, { authorization: `Bearer ${old}` })).status).toBe(401);
+    // A POST always takes a new connection.
+    await expect.poll(async () => (await ask(`${origin}sum`, key, "")).status).toBe(200);
+    await stream.echo(`after ${life}`);
+  }
+
+  await cluster.kubectl(["delete", "secret", `${name}-30m`]);
   await stream.cut;
   expect((await ask(origin, key)).body).toMatch(ENDED);
 });

@@ -102,7 +102,12 @@ impl Seat {
                 biased;
                 _ = credentials.changed() => {}
                 () = self.presence.wake.notified() => {}
-                _ = credential.locked() => return Over::Token,
+                _ = credential.locked() => {
+                    self.sign_in.fall_back();
+                    if self.credential().locked_since().is_some() {
+                        return Over::Token;
+                    }
+                }
             }
         }
     }

@@ -33,6 +33,8 @@ struct State {
     /// After a sign-out, the sessions that it had to hang up.
     signed_out: Option<Vec<Arc<Session>>>,
     used: Instant,
+    /// The token that was last passed over.
+    reserve: Option<Arc<Credential>>,
 }
 
 /// A socket, as its sign-in knows it.
@@ -60,6 +62,7 @@ impl SignIn {
                 sockets: Vec::new(),
                 signed_out: None,
                 used: Instant::now(),
+                reserve: None,
             }),
         }
     }
@@ -80,6 +83,18 @@ impl SignIn {
             }
             replace
         });
+        if !Arc::ptr_eq(&self.credential(), new) {
+            lock(&self.state).reserve = Some(new.clone());
+        }
+    }
+
+    /// Offers again the token that was last passed over, if that is still
+    /// good: the one that was to last longer may have been revoked.
+    pub fn fall_back(&self) {
+        let reserve = lock(&self.state).reserve.take();
+        if let Some(reserve) = reserve.filter(|reserve| reserve.locked_since().is_none()) {
+            self.offer(&reserve);
+        }
     }
 
     /// Counts a socket in. Of two from one client only the later is heeded,
