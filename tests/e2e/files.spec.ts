@@ -49,6 +49,8 @@ test("any name and an empty file go up and come down as they are", async ({ ui, 
     expect(fs.readFileSync(await saved.path()).equals(data), name).toBe(true);
     if (name.startsWith("gr")) expect(saved.suggestedFilename()).toBe(name);
   }
+  // No script stays behind, even as a zombie.
+  await expect.poll(() => cluster.exec("ps", pod)).not.toMatch(/\[sh\]|say\(\)/);
   await browse(ui, "/nowhere");
   await expect(ui.page.getByText("There is no folder /nowhere")).toBeVisible();
 });

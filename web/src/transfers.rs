@@ -17,6 +17,10 @@ use crate::host;
 use crate::operations::Task;
 
 const AT_ONCE: usize = 3;
+/// How much of a file is read at a time. Each read is slow to start.
+const BLOCK: usize = WINDOW * PIECE / 2;
+/// How often progress is drawn.
+const DRAW_MS: u64 = 200;
 
 #[wasm_bindgen]
 extern "C" {
@@ -58,6 +62,7 @@ pub struct Transfers {
     pub list: RefCell<Vec<Shared>>,
     /// How many uploads have succeeded.
     pub uploaded: Cell<u32>,
+    drawn: Cell<u64>,
     redraw: Callback<()>,
 }
 
@@ -67,6 +72,7 @@ impl Transfers {
             account,
             list: RefCell::default(),
             uploaded: Cell::default(),
+            drawn: Cell::default(),
             redraw,
         }
     }
@@ -177,7 +183,10 @@ impl Transfers {
             Event::End(end) => self.end(shared, end),
             _ => {}
         }
-        self.redraw.emit(());
+        if host::now_ms().abs_diff(self.drawn.get()) >= DRAW_MS {
+            self.drawn.set(host::now_ms());
+            self.redraw.emit(());
+        }
     }
 }
 
@@ -186,26 +195,26 @@ async fn feed(all: Weak<Transfers>, shared: Weak<RefCell<Transfer>>, task: Weak<
     let next = || {
         let shared = shared.upgrade()?;
         let transfer = &mut *shared.borrow_mut();
-        let room = transfer.sent - transfer.progress.0 < (WINDOW * PIECE) as u64;
+        let room = transfer.sent - transfer.progress.0 <= (WINDOW * PIECE - BLOCK) as u64;
         transfer.reading = room && transfer.sent < file.size() as u64;
         transfer.reading.then_some(transfer.sent as f64)
     };
     while let Some(start) = next() {
-        let read = JsFuture::from(file.slice(start, start + PIECE as f64).array_buffer()).await;
+        let read = JsFuture::from(file.slice(start, start + BLOCK as f64).array_buffer()).await;
         let (Some(all), Some(shared), Some(task)) =
             (all.upgrade(), shared.upgrade(), task.upgrade())
         else {
             return;
         };
-        let piece = read
+        let block = read
             .map(|it| Uint8Array::new(&it).to_vec())
             .unwrap_or_default();
-        if piece.is_empty() {
+        if block.is_empty() {
             let words = "The browser cannot read the file. It may have changed or moved.";
             return all.end(&shared, Err(Stop::Problem(words.into())));
         }
-        task.send(&piece);
-        shared.borrow_mut().sent += piece.len() as u64;
+        block.chunks(PIECE).for_each(|piece| task.send(piece));
+        shared.borrow_mut().sent += block.len() as u64;
     }
 }
 

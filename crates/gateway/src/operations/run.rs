@@ -50,7 +50,7 @@ pub async fn on_many(job: &Job, mut pods: Vec<String>, command: &str, seconds: u
         job.events.send(Event::Ran(pod, Box::new(ran))).await;
     };
     stream::iter(pods)
-        .for_each_concurrent(CONCURRENCY, |pod| each(pod))
+        .for_each_concurrent(CONCURRENCY, each)
         .await;
     Ok(String::new())
 }

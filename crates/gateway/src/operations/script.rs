@@ -32,8 +32,9 @@ const PRELUDE: &str = r#"m=$1; shift
 say() { printf '\001%s:%s\n' "$m" "$*"; }
 fail() { printf '%s\n' "$*" >&2; exit 1; }
 "#;
-/// Runtimes make each exec the leader of a process group.
-const WATCH: &str = r#"exec 3<&0 </dev/null
+/// Runtimes make each exec the leader of a process group. The shell outlives
+/// the signal to collect its children, which many a process 1 would not.
+const WATCH: &str = r#"trap 'wait; exit' TERM; exec 3<&0 </dev/null
 { read -r _ <&3 || kill -TERM -$$; } >/dev/null 2>&1 &
 exec 3<&-
 "#;
