@@ -5,6 +5,7 @@ import { NAMESPACE, SHELL_RULES, unique } from "../support/cluster.ts";
 import { expect, test } from "../support/fixtures.ts";
 import { idlePod, podLink, podRow, replicaOf } from "../support/pods.ts";
 
+const POD_START = { timeout: 120_000 };
 const isWatch = (url: URL | string): boolean => `${url}`.includes("watch=true");
 const field = (page: Page, label: string) => page.getByLabel(label, { exact: true });
 
@@ -34,7 +35,7 @@ test("the list follows a pod's life by one watch, which is closed while the list
   await page.getByLabel(`Choose ${name}`).check();
   await expect(page.getByText("Run a command on 1 pod. Unavailable: you lack get on pods/exec")).toBeVisible();
   await cluster.kubectl(["patch", "pod", name, "--type=merge", "-p", '{"spec":{"schedulingGates":null}}']);
-  await expect(podRow(page, name)).toContainText(/Completed|CrashLoopBackOff/);
+  await expect(podRow(page, name)).toContainText(/Completed|CrashLoopBackOff/, POD_START);
   await cluster.kubectl(["delete", "pod", name, "--wait=false"]);
   await expect(page.getByText("No pod matches")).toBeVisible();
   expect([lists, open.size]).toEqual([1, 1]);
@@ -166,6 +167,7 @@ test("details show how a container last ended, and the pod's events as text", as
   await ui.signIn((await cluster.userWith("pods-live")).token);
   await field(page, "Pod").fill(name);
   await page.getByLabel("State").selectOption("Failing");
+  await expect(podRow(page, name)).toContainText("CrashLoopBackOff", POD_START);
   await ui.button(`Details of ${name}`).click();
 
   const details = page.getByRole("dialog", { name });

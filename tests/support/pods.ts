@@ -13,7 +13,14 @@ export function isConfined(cluster: Cluster): boolean {
 
 /** The metadata that makes a pod look like a replica of `deployment`. */
 export function replicaOf(deployment: string, labels: object): object {
-  const owner = { apiVersion: "apps/v1", kind: "ReplicaSet", name: `${deployment}-abc`, uid: "1", controller: true };
+  // A garbage collector deletes a pod whose owner is missing, unless it does not know the owner's API.
+  const owner = {
+    apiVersion: "example.test/v1",
+    kind: "ReplicaSet",
+    name: `${deployment}-abc`,
+    uid: "1",
+    controller: true,
+  };
   return { labels: { ...labels, "pod-template-hash": "abc" }, ownerReferences: [owner] };
 }
 
