@@ -2,15 +2,19 @@
 //! names one that is already built.
 
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
-fn main() {
+fn main() -> ExitCode {
     println!("cargo::rerun-if-env-changed=PORTHOLE_WEB_DIST");
     match site() {
-        Ok(site) => println!("cargo::rustc-env=PORTHOLE_SITE={}", site.display()),
+        Ok(site) => {
+            println!("cargo::rustc-env=PORTHOLE_SITE={}", site.display());
+            ExitCode::SUCCESS
+        }
+        // Not `cargo::error`, with which Cargo would hide what the tools printed.
         Err(error) => {
-            for line in format!("cannot build Porthole's web site: {error:#}").lines() {
-                println!("cargo::error={line}");
-            }
+            eprintln!("error: cannot build Porthole's web site: {error:#}");
+            ExitCode::FAILURE
         }
     }
 }
