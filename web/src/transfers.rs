@@ -53,6 +53,13 @@ pub struct Transfer {
     reading: bool,
 }
 
+impl Transfer {
+    /// Whether it is an upload that the gateway can complete without the page.
+    pub fn is_all_sent(&self) -> bool {
+        self.file.is_some() && self.progress.1 == Some(self.sent)
+    }
+}
+
 /// A transfer, as the page and its task share it.
 pub type Shared = Rc<RefCell<Transfer>>;
 

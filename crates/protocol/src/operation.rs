@@ -95,7 +95,7 @@ pub enum Event {
     Lines(Vec<Line>, String),
     /// A folder's path and entries, and whether those are all.
     Listing(String, Vec<Entry>, bool),
-    /// The terminals' working directories.
+    /// The terminals' working directories. One that cannot be read is empty.
     Directories(Vec<String>),
     /// The address of a download, under the base path. It works once.
     Ticket(String),

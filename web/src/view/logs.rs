@@ -165,7 +165,8 @@ fn Logs(
         _ if state.buffer.count() > 0 => text("p", "waiting", "No line matches."),
         _ => text("p", "waiting", "No lines so far."),
     };
-    let dialog = explaining.as_ref().map(|line| html! {
+    // A modal dialog in a hidden tab would freeze the page.
+    let dialog = explaining.as_ref().filter(|_| *shown).map(|line| html! {
         <Dialog title="Explain" class="roomy" onclose={move |()| close.set(None)}>{explained(line, &narrow)}</Dialog>
     });
     let buffer = &state.buffer;

@@ -50,7 +50,13 @@ impl Run {
 }
 
 #[component]
-fn RunOnMany(ToolProps { account, page, .. }: &ToolProps) -> Html {
+fn RunOnMany(
+    ToolProps {
+        account,
+        page,
+        shown,
+    }: &ToolProps,
+) -> Html {
     let (redraw, field) = (use_redraw(), use_focus());
     let (command, limit, confirming) =
         (use_state(String::new), use_state(|| 1), use_state(|| false));
@@ -124,7 +130,8 @@ fn RunOnMany(ToolProps { account, page, .. }: &ToolProps) -> Html {
 
     let run = run.borrow();
     let count = words::count(pods.len(), "pod");
-    let dialog = confirming.then(|| {
+    // A modal dialog in a hidden tab would freeze the page.
+    let dialog = (*confirming && *shown).then(|| {
         let cancel = Callback::from(move |()| close.set(false));
         html! {
             <Dialog title={format!("Run in {count}?")} onclose={cancel.clone()}>

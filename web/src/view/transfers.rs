@@ -6,6 +6,7 @@ use std::rc::Rc;
 use gloo_events::{EventListener, EventListenerOptions};
 use js_sys::{Array, Reflect};
 use porthole_diagnosis::Action;
+use porthole_protocol::failure::Failure;
 use porthole_protocol::operation::{self, Operation, Stop};
 use porthole_protocol::target::Target;
 use wasm_bindgen::prelude::*;
@@ -19,6 +20,7 @@ use crate::transfers::{File, Shared, Transfers};
 use crate::words;
 
 pub const DOWNLOAD: &str = "M12 4v11m-5-4 5 5 5-5M5 20h14";
+const CANCELLED: &str = "Cancelled.";
 
 #[wasm_bindgen]
 extern "C" {
@@ -56,11 +58,12 @@ fn row(transfers: &Rc<Transfers>, shared: &Shared) -> Html {
     let (health, status, rest) = match &transfer.end {
         None => {
             let of = total.map(|total| format!(" of {}", words::bytes(total)));
-            let cancel = on(|all, it| all.end(it, Err(Stop::Problem("Cancelled.".into()))));
+            let cancel = on(|all, it| all.end(it, Err(Stop::Problem(CANCELLED.into()))));
+            let too_late = transfer.is_all_sent() && total == Some(done);
             let rest = html! {
                 <>
                     <progress aria-label="Progress" max={total.map(|it| it.to_string())} value={total.map(|_| done.to_string())} />
-                    {button("small", "Cancel", cancel)}
+                    if !too_late { {button("small", "Cancel", cancel)} }
                 </>
             };
             (
@@ -87,9 +90,23 @@ fn row(transfers: &Rc<Transfers>, shared: &Shared) -> Html {
             };
             let retry = Some(on(Transfers::retry));
             let why = html! { <Why stop={stop.clone()} target={transfer.target.clone()} {action} {retry} /> };
+            let unheard = match stop {
+                Stop::Problem(words) => words == CANCELLED,
+                _ => matches!(
+                    stop,
+                    Stop::Failed(Failure::Lost { .. } | Failure::Network { .. })
+                ),
+            };
+            let status = match transfer.operation {
+                _ if !(unheard && transfer.is_all_sent()) => "Not transferred",
+                Operation::Upload {
+                    overwrite: true, ..
+                } => "The file may have been replaced",
+                _ => "The file may have been written",
+            };
             (
                 "state bad",
-                "Not transferred".into(),
+                status.into(),
                 html! { <>{dismiss}<div class="why">{why}</div></> },
             )
         }
@@ -161,12 +178,20 @@ pub fn use_drop(account: &Account, take: Callback<Vec<File>>) -> NodeRef {
 pub struct DropProps {
     pub account: Rc<Account>,
     pub target: Target,
+    /// Whether the terminal's tab is on show.
+    pub shown: bool,
 }
 
 /// Uploads what is dropped on a terminal to its working directory. Unless the
 /// container's terminals are all in one, it asks.
 #[component]
-pub fn TerminalDrop(DropProps { account, target }: &DropProps) -> Html {
+pub fn TerminalDrop(
+    DropProps {
+        account,
+        target,
+        shown,
+    }: &DropProps,
+) -> Html {
     let (transfers, field) = (use_transfers(account), use_node_ref());
     let waiting: Rc<RefCell<(Vec<File>, Option<Task>)>> = use_mut_ref(Default::default);
     let asking = use_state(|| None);
@@ -195,7 +220,9 @@ pub fn TerminalDrop(DropProps { account, target }: &DropProps) -> Html {
         Callback::from(move |files: Vec<File>| {
             let (ask, found) = (ask.clone(), found.clone());
             let report = move |event| match event {
-                operation::Event::Directories(mut only) if only.len() == 1 => {
+                operation::Event::Directories(mut only)
+                    if only.len() == 1 && !only[0].is_empty() =>
+                {
                     found.emit(only.pop())
                 }
                 operation::Event::Directories(all) => ask.set(Some(all)),
@@ -212,8 +239,9 @@ pub fn TerminalDrop(DropProps { account, target }: &DropProps) -> Html {
             ));
         }),
     );
-    let dialog = asking.as_ref().map(|folders: &Vec<String>| {
-        let known = folders.iter().cloned().map(|folder| {
+    // A modal dialog in a hidden tab would freeze the page.
+    let dialog = asking.as_ref().filter(|_| *shown).map(|folders: &Vec<String>| {
+        let known = folders.iter().filter(|it| !it.is_empty()).cloned().map(|folder| {
             html! { <button type="button" onclick={send.reform({ let it = folder.clone(); move |_| Some(it.clone()) })}>{folder}</button> }
         });
         let (typed, chosen) = (field.clone(), send.clone());

@@ -32,12 +32,15 @@ done
 details "$@"; exit 0"#;
 
 /// Finds the terminals by their launch scripts, and prints the directory of
-/// the process in the foreground of each, with a NUL.
+/// the process in the foreground of each, with a NUL. One that cannot be read
+/// is empty. This script finds itself too, but has no terminal.
 const DIRECTORIES: &str = r#"
 for f in $(grep -l '7717;start;' /proc/[0-9]*/cmdline 2>/dev/null); do
   read -r l <"${f%/*}/stat" || continue
   set -- ${l##*) }
-  cd -P "/proc/$6/cwd" 2>/dev/null && printf '%s\000' "$PWD"
+  [ "$6" = -1 ] && continue
+  cd -P "/proc/$6/cwd" 2>/dev/null && printf %s "$PWD"
+  printf '\000'
 done; exit 0"#;
 
 /// Sends the entries of the folder `path`.

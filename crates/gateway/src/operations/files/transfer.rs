@@ -60,7 +60,7 @@ say "$([ -z "$sum" ] || $sum <"$t")"
 read -r answer && [ "$answer" = "keep" ] || exit
 taken && exit
 if [ -e "$f" ]; then
-  chown "$(stat -c %u:%g "$f")" "$t" 2>/dev/null
+  chown "$(stat -c %u:%g "$f")" "$t" 2>/dev/null || chgrp "$(stat -c %g "$f")" "$t" 2>/dev/null
   mode=$(stat -c %a "$f") && chmod $mode "$t" || exit
 fi
 mv -f "$t" "$f""#;
@@ -141,7 +141,9 @@ pub async fn upload(
     let sending = async {
         let mut sent = 0;
         loop {
-            job.events.send(Event::Progress(sent, Some(size))).await;
+            if sent == 0 || sent < size {
+                job.events.send(Event::Progress(sent, Some(size))).await;
+            }
             let Some(piece) = pieces.recv().await else {
                 return problem("The page stopped sending.");
             };
@@ -159,6 +161,8 @@ pub async fn upload(
         printed = hear(&mut script) => printed?,
     };
     let verdict = checksum.confirm(&printed)?;
+    // The last progress tells the page that it is too late to cancel.
+    job.events.send(Event::Progress(size, Some(size))).await;
     input.send(Bytes::from_static(b"keep\n")).await.ok();
     match script.next_or_fail().await? {
         None => Ok(verdict),

@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::download::Download;
 use super::pod::Pod;
-use super::{Ended, Job, lost, problem};
+use super::{Ended, Job, problem};
 use cursor::Cursor;
 use reader::{Reader, selection};
 use source::{Batch, Source};
@@ -107,7 +107,7 @@ async fn read_all(
 
     let mut known = HashSet::new();
     let mut first = true;
-    // A pod that comes later is shown from its start.
+    // A pod that comes later, or came during a break, is shown from its start.
     let later = LogOptions {
         tail: None,
         ..options.clone()
@@ -119,7 +119,8 @@ async fn read_all(
             if sources.len() < 2 * MAX_PODS && known.insert(pod.meta("uid").to_owned()) {
                 let cursor = cursors.get(pod.meta("name")).filter(|_| first);
                 let cursor = cursor.copied().unwrap_or_default();
-                let options = if first { options } else { &later };
+                let fresh = first && options.resume.is_empty();
+                let options = if fresh { options } else { &later };
                 let source = Source::new(job, target_in(job, pod), options, cursor, out.clone());
                 sources.push(source.run(workload));
             }
@@ -185,31 +186,40 @@ pub(super) async fn save(job: &Job, options: &LogOptions) -> Ended {
     for pod in &pods {
         let target = target_in(job, pod);
         match Reader::last_time(job, &target, options.previous).await {
-            Err(failure) if !workload || !matches!(failure.cluster_status(), Some(204 | 400)) => {
-                return Err(failure.into());
+            Ok(last) => logs.push((target, Ok(last))),
+            Err(Stop::Failed(failure))
+                if workload && matches!(failure.cluster_status(), Some(204 | 400)) =>
+            {
+                logs.push((target, Err(" has no such log".to_owned())));
             }
-            last => logs.push((target, last)),
+            Err(Stop::Problem(words)) if workload => logs.push((target, Err(format!(": {words}")))),
+            Err(stop) => return Err(stop),
         }
     }
+    let missing = logs.iter().filter(|(_, last)| last.is_err()).count();
     let name = job.target.pod.replace(|c: char| !c.is_alphanumeric(), "-");
     let mut download = Download::offer(job, format!("{name}.log"), None).await?;
     for (target, last) in logs {
         if workload {
-            let why = last.as_ref().err().map(|_| " has no such log");
+            let why = last.as_ref().err().map(String::as_str);
             let heading = format!("==> {}{} <==\n", target.pod, why.unwrap_or_default());
             download.write(heading.into()).await?;
         }
         let Ok(Some(last)) = last else { continue };
         let mut reader = Reader::open(job, &target, options.previous, &selection(options)).await?;
-        let mut whole = options.since.is_some();
-        while let Some((bytes, lines)) = reader.next().await {
-            whole = lines.last().map_or(whole, |line| line.reaches(last));
+        while let Some((bytes, _)) = reader.next().await {
             download.write(bytes).await?;
         }
-        if !reader.unfinished().map_or(whole, |line| line.reaches(last)) {
-            return Err(lost("the log ended before its last line"));
-        }
+        reader
+            .finish_whole(job, &target, options, Some(last))
+            .await?;
     }
     download.finish().await?;
-    Ok("Complete.".into())
+    Ok(match missing {
+        0 => "Complete.".into(),
+        _ => format!(
+            "No log from {missing} of {} pods; the file says why.",
+            pods.len()
+        ),
+    })
 }

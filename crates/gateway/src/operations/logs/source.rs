@@ -10,9 +10,9 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::cursor::{Cursor, Verdict};
 use super::reader::{RawLine, Reader, selection};
+use crate::operations::Job;
 use crate::operations::pod::Pod;
 use crate::operations::styled::{Styled, readable};
-use crate::operations::{Job, lost};
 
 /// The least and the most time between tries to open a log.
 const RETRY: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(5)];
@@ -74,6 +74,10 @@ impl<'a> Source<'a> {
                 self.note(Line::NOTE, explain(&failure)).await;
                 Ok(())
             }
+            Err(Stop::Problem(words)) if among_others => {
+                self.note(Line::NOTE, words).await;
+                Ok(())
+            }
             result => result,
         }
     }
@@ -91,16 +95,12 @@ impl<'a> Source<'a> {
         let previous = self.options.previous;
         let last = Reader::last_time(self.job, &self.target, previous).await?;
         let mut reader = self.open(previous, false).await?;
-        let reaches = |line: &RawLine| last.is_none_or(|last| line.reaches(last));
-        let mut whole = true;
         while let Some((_, lines)) = reader.next().await {
-            whole = lines.last().map_or(whole, reaches);
             self.send(lines).await;
         }
-        let rest = reader.unfinished();
-        if !rest.as_ref().map_or(whole, reaches) {
-            return Err(lost("the log ended before its last line"));
-        }
+        let rest = reader
+            .finish_whole(self.job, &self.target, self.options, last)
+            .await?;
         self.send(rest).await;
         Ok(())
     }
@@ -165,10 +165,7 @@ impl<'a> Source<'a> {
             }
             self.read_live(&mut reader).await;
             progress.drained = stopped.is_some();
-            // A running container's unfinished line comes again, whole.
-            if progress.drained {
-                self.send(reader.unfinished()).await;
-            }
+            self.finish(reader, progress.drained).await;
         }
         if let Some(code) = stopped {
             let words = format!("The container exited with {code}.");
@@ -177,13 +174,23 @@ impl<'a> Source<'a> {
         Ok(pod.is_over(&container).then_some("It will not run again."))
     }
 
+    /// Sends what came after the last newline: the node's error, or a stopped
+    /// container's last words. A running one's unfinished line comes again, whole.
+    async fn finish(&mut self, reader: Reader, stopped: bool) {
+        match reader.finish() {
+            Ok(rest) if stopped => self.send(rest).await,
+            Err(Stop::Problem(words)) => self.note(Line::NOTE, words).await,
+            _ => {}
+        }
+    }
+
     /// Gets what the container wrote last, and marks its restart.
     async fn restarted(&mut self, was: u64, now: u64, drained: bool) {
         if !drained && let Ok(mut reader) = self.open(true, false).await {
             while let Some((_, lines)) = reader.next().await {
                 self.send(lines).await;
             }
-            self.send(reader.unfinished()).await;
+            self.finish(reader, true).await;
         }
         self.cursor.restart();
         self.cursor.restarts = Some(now);
