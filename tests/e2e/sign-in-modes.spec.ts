@@ -134,23 +134,32 @@ test("nothing runs as the gateway behind a proxy that drops impersonation", asyn
   defer,
 }) => {
   const paths: unknown[] = [];
-  const dropping = http.createServer((request, response) => {
+  let way = { drops: true, review: "" };
+  const between = http.createServer((request, response) => {
     paths.push(request.url);
-    const headers = Object.fromEntries(
-      Object.entries(request.headers).filter(([name]) => !/^(impersonate-|host$)/.test(name)),
-    );
+    const dropped = way.drops ? /^(impersonate-|host$)/ : /^host$/;
+    const headers = Object.fromEntries(Object.entries(request.headers).filter(([name]) => !dropped.test(name)));
     const options = { method: request.method, headers, ca: cluster.ca, agent: false };
+    const review = request.url?.endsWith("/selfsubjectreviews") ? way.review : "";
+    if (review === "missing") return void response.writeHead(404).end();
+    const path = review === "forbidden" ? "/apis/authentication.k8s.io/v1/tokenreviews" : request.url;
     request.pipe(
-      https.request(cluster.server + request.url, options, (reply) =>
-        reply.pipe(response.writeHead(reply.statusCode ?? 502)),
-      ),
+      https.request(cluster.server + path, options, (reply) => reply.pipe(response.writeHead(reply.statusCode ?? 502))),
     );
   });
-  defer(() => dropping.close().closeAllConnections());
-  const gateway = await fleet([{ ...entries.impersonate, server: `http://127.0.0.1:${await listen(dropping)}` }]);
-  const reply = await send(gateway, "/clusters/c/version", bearer(provider.mint("ann")));
-  expect([reply.status, reply.headers["x-porthole-source"]]).toEqual([403, "cannot-impersonate"]);
-  expect(paths).not.toContain("/version");
+  defer(() => between.close().closeAllConnections());
+  const server = `http://127.0.0.1:${await listen(between)}`;
+  const ways = ["answered", "forbidden", "missing"].flatMap((review) =>
+    [true, false].map((drops) => ({ drops, review, name: `${review}-${drops}` })),
+  );
+  const gateway = await fleet(ways.map(({ name }) => ({ ...entries.impersonate, name, server })));
+  for (const each of ways) {
+    [way, paths.length] = [each, 0];
+    const reply = await send(gateway, `/clusters/${each.name}/version`, bearer(provider.mint("ann")));
+    expect([reply.status, reply.headers["x-porthole-source"], paths.includes("/version")], each.name).toEqual(
+      each.drops ? [403, "cannot-impersonate", false] : [200, "cluster", true],
+    );
+  }
 });
 
 test("the provider's keys and the gateway's token rotate without a restart", async ({

@@ -54,6 +54,31 @@ test("a deep link survives the sign-in, a shell the refreshes, and nothing the s
   expect(again.text).toContain("invalid_grant");
 });
 
+test("a new token is used only once the cluster has named its user", async ({ ui: base, page, fleet, entries }) => {
+  await shellAs(base.at((await fleet([entries.impersonate])).url, "c"), "brief");
+  const inUse = (): Promise<string> =>
+    page.evaluate(
+      () => JSON.parse(Object.entries(sessionStorage).find(([key]) => key.endsWith(":accounts"))?.[1])[0].token,
+    );
+  await page.route(/selfsubjectreviews$/, (route) => route.abort());
+  await page.waitForEvent("requestfailed", { timeout: 30_000 });
+  const old = await inUse();
+  expect(old).not.toBe((await grant(page)).token);
+  await page.unrouteAll();
+  await expect.poll(inUse).not.toBe(old);
+});
+
+test("a repeated refresh counts down to the same moment", async ({ ui: base, page, fleet, entries }) => {
+  const gateway = await fleet([entries.impersonate]);
+  await shellAs(base.at(gateway.url, "c"), "ann");
+  const body = JSON.stringify({ refresh: (await grant(page)).refresh });
+  const refresh = async (): Promise<{ refresh: string; renewIn: number }> =>
+    JSON.parse((await send(gateway, "/api/sign-in/sso/refresh", {}, body)).text);
+  const first = await refresh();
+  await expect.poll(async () => (await refresh()).renewIn).toBeLessThan(first.renewIn);
+  expect((await refresh()).refresh).toBe(first.refresh);
+});
+
 test("a sign-in that the provider has ended asks for another, and keeps the shell", async ({
   ui: base,
   page,
@@ -216,4 +241,8 @@ test("a proxy's token serves only the gateway's own pages, from the proxy, for i
   expect(await whoami(gateway, token, "c", { ...asks, "sec-fetch-site": "same-site" })).toBe(missing);
   expect(await whoami(gateway, token, "apart", asks)).toBe(missing);
   expect(await whoami(elsewhere, token, "c", { ...asks, "x-porthole-supplied-token": token })).toBe(missing);
+
+  const custom = await fleet([entries.impersonate], { trustedProxy: { from: ["127.0.0.1"], header: "x-token" } });
+  expect(await whoami(custom, token, "c", { "x-token": token })).toBe("401 no-token");
+  expect(await whoami(custom, token, "c", { ...asks, "x-token": token })).toBe("sso:ann@example.test");
 });

@@ -5,6 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
 use gloo_timers::callback::Interval;
+use gloo_timers::future::TimeoutFuture;
 use porthole_protocol::api::{ClusterInfo, PROXY_TOKEN, SIGN_IN_PATH, SignInInfo, SignInKind};
 use porthole_protocol::failure::{self, Failure};
 use porthole_protocol::token::BearerToken;
@@ -324,14 +325,21 @@ impl App {
 
     /// Gives `account` a new token. If that is someone else's, the account
     /// ends instead, and the cluster is joined afresh when it is next shown.
+    /// While the cluster does not say whose it is, the account keeps its old one.
     async fn follow(self: Rc<Self>, account: Rc<Account>, token: BearerToken) {
         let api = Api::new(self.host.clone(), account.cluster.name.clone(), None, token);
         let user = identify(&api).await;
+        if user.is_err() {
+            TimeoutFuture::new(RETRY as u32 * 1000).await;
+        }
         account.renewing.set(false);
+        let Ok(user) = user else {
+            return;
+        };
         if self.account_of(&api.cluster).as_ref() != Some(&account) || !account.shared.get() {
             return;
         }
-        if user.is_ok_and(|user| user != account.user) {
+        if user != account.user {
             self.host.notify(format!(
                 "You are no longer signed in to {} as {}, so those shells were closed.",
                 account.cluster.title(),

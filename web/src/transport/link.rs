@@ -73,6 +73,8 @@ pub struct Link {
     state: RefCell<LinkState>,
     down_since: Cell<Option<u64>>,
     last_dial: Cell<u64>,
+    /// Whether the gateway may hold something of this sign-in's.
+    used: Cell<bool>,
     retry: RefCell<Option<Timeout>>,
     _wakers: (Interval, [EventListener; 3]),
 }
@@ -95,6 +97,7 @@ impl Link {
                 state: RefCell::default(),
                 down_since: Cell::default(),
                 last_dial: Cell::default(),
+                used: Cell::default(),
                 retry: RefCell::default(),
                 _wakers: (Interval::new(TICK_MS, later(this, Self::tick)), wakers),
             }
@@ -141,9 +144,14 @@ impl Link {
         });
     }
 
+    /// Notes that the sign-in has a preview, which needs no socket but ends with it.
+    pub fn note_preview(&self) {
+        self.used.set(true);
+    }
+
     /// Hangs up every session, and closes the socket.
     pub async fn sign_out(self: Rc<Self>) {
-        let running = !self.entries.take().is_empty() || !self.state().sessions.is_empty();
+        let running = !self.entries.take().is_empty() || self.used.get();
         self.with(Client::sign_out);
         let deadline = now_ms() + SIGN_OUT_WAIT_MS;
         while !self.client.borrow().is_idle()
@@ -153,7 +161,7 @@ impl Link {
             TimeoutFuture::new(50).await;
         }
         if running && !self.client.borrow().is_idle() {
-            self.host.notify("The gateway could not be told to end your shells, so they may remain until it gives them up.".into());
+            self.host.notify("The gateway could not be told to end your shells and previews, so they may remain until it gives them up.".into());
         }
         self.client.replace(Client::new("", "", ""));
         self.disconnect();
@@ -275,6 +283,7 @@ impl Link {
         let after = |seconds: u32| Some(host::now() + i64::from(seconds));
         match event {
             Event::Ready(welcome) => {
+                self.used.set(true);
                 self.down_since.set(None);
                 self.retry.take();
                 self.entries

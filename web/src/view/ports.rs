@@ -106,6 +106,12 @@ impl Page {
                     Err(Problem::Diagnosed(Rc::new(diagnosis.await)))
                 }
             };
+            let has_preview = |reply: &Value| !reply["previews"][0].is_null();
+            if let Some(link) = &page.account.link
+                && (action == "open" || outcome.as_ref().is_ok_and(has_preview))
+            {
+                link.note_preview();
+            }
             page.change(|state| {
                 state.opening &= action != "open";
                 match outcome {

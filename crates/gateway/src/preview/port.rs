@@ -254,6 +254,7 @@ impl Preview {
                 .await
             {
                 Ok(review) if review["status"]["allowed"] == false => return true,
+                Err(failure) if failure.cluster_status() == Some(403) => return true,
                 Err(failure) if failure.cluster_status() == Some(401) => credential.refuse(),
                 _ => {}
             }

@@ -53,7 +53,8 @@ pub struct Flow {
     strangers: Budget,
     /// The holders of these are no strangers, so a flood cannot lock them out.
     handed_out: Mutex<VecDeque<Digest>>,
-    refreshes: Attempts<Value>,
+    /// New tokens, and when they are due to be renewed.
+    refreshes: Attempts<(Value, SystemTime)>,
 }
 
 impl Flow {
@@ -155,26 +156,35 @@ impl Flow {
             let is_stranger = self.admit(refresh)?;
             let (this, refresh) = (self.clone(), refresh.to_owned());
             Ok(async move {
-                let fields = [("grant_type", "refresh_token"), ("refresh_token", &refresh)];
-                let reply = this.post("token_endpoint", &fields).await?;
-                let (tokens, life) = this.tokens(&reply, None, Some(&refresh)).await?;
-                if is_stranger {
-                    this.strangers.refund();
+                let outcome = this.trade(&refresh).await;
+                match &outcome {
+                    Ok(_) if is_stranger => this.strangers.refund(),
+                    Err(failure) if !is_stranger && !is_refusal(failure) => this.remember(&refresh),
+                    _ => {}
                 }
-                Ok((
-                    tokens,
-                    SystemTime::now() + Duration::from_secs((life / 3).min(75)),
-                ))
+                let ((tokens, life), now) = (outcome?, SystemTime::now());
+                let due = now + Duration::from_secs(renew_in(life));
+                Ok(((tokens, due), now + Duration::from_secs((life / 3).min(75))))
             })
         })?;
-        attempt.result().await
+        // Every tab is given the same moment, however late it asks.
+        let (mut tokens, due) = attempt.result().await?;
+        let left = due.duration_since(SystemTime::now()).unwrap_or_default();
+        tokens["renewIn"] = (left.as_secs_f64().ceil() as u64).into();
+        Ok(tokens)
+    }
+
+    async fn trade(&self, refresh: &str) -> Result<(Value, u64), Failure> {
+        let fields = [("grant_type", "refresh_token"), ("refresh_token", refresh)];
+        let reply = self.post("token_endpoint", &fields).await?;
+        self.tokens(&reply, None, Some(refresh)).await
     }
 
     /// Revokes a refresh token, if the provider has a way to.
     pub async fn revoke(&self, refresh: &str) -> Result<Value, Failure> {
         self.admit(refresh)?;
         self.refreshes
-            .discard(|tokens| tokens["refresh"] == refresh);
+            .discard(|(tokens, _)| tokens["refresh"] == refresh);
         if self.provider.published().await?.settings["revocation_endpoint"].is_string() {
             let fields = [("token", refresh), ("token_type_hint", "refresh_token")];
             self.post("revocation_endpoint", &fields).await?;
@@ -182,8 +192,14 @@ impl Flow {
         Ok(json!({}))
     }
 
-    /// A refresh token that was handed out gets one attempt for free. Says
-    /// whether the budget paid instead.
+    fn remember(&self, refresh: &str) {
+        let mut known = lock(&self.handed_out);
+        known.truncate(REMEMBERED - 1);
+        known.push_front(digest(refresh));
+    }
+
+    /// A refresh token that is remembered gets an attempt for free, and is
+    /// forgotten. Says whether the budget paid instead.
     fn admit(&self, refresh: &str) -> Result<bool, Failure> {
         let (wanted, mut known) = (digest(refresh), lock(&self.handed_out));
         match known
@@ -215,15 +231,11 @@ impl Flow {
         }
         let refresh = reply["refresh_token"].as_str().or(old);
         if let Some(refresh) = refresh {
-            let mut known = lock(&self.handed_out);
-            known.truncate(REMEMBERED - 1);
-            known.push_front(digest(refresh));
+            self.remember(refresh);
         }
         let life = (claims["exp"].as_f64().unwrap_or_default() - now()) as u64;
-        // Early enough for a browser that runs a hidden tab's timers once a minute.
-        let renew_in = life.saturating_sub(240).max(life / 2).max(1);
         Ok((
-            json!({"token": token.reveal(), "refresh": refresh, "renewIn": renew_in}),
+            json!({"token": token.reveal(), "refresh": refresh, "renewIn": renew_in(life)}),
             life,
         ))
     }
@@ -288,6 +300,12 @@ impl Flow {
     }
 }
 
+/// After how many seconds to renew a token: early enough for a browser that
+/// runs a hidden tab's timers once a minute.
+fn renew_in(life: u64) -> u64 {
+    life.saturating_sub(240).max(life / 2).max(1)
+}
+
 /// The nonce of a sign-in. Only the page that started it has the verifier.
 fn nonce(verifier: &str) -> String {
     URL_SAFE_NO_PAD.encode(digest(&format!("nonce {verifier}")))
@@ -302,4 +320,33 @@ fn form<'a>(fields: impl Iterator<Item = (&'a str, &'a str)>) -> String {
 
 fn refused(why: &str) -> Failure {
     Failure::gateway(Refusal::ProviderRefused, why)
+}
+
+fn is_refusal(failure: &Failure) -> bool {
+    matches!(
+        failure,
+        Failure::Gateway {
+            code: Refusal::ProviderRefused,
+            ..
+        }
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_outage_makes_no_stranger_of_a_user_and_no_user_of_a_stranger() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let issuer = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(async move { while listener.accept().await.is_ok() {} });
+        let provider = Arc::new(Provider::new(issuer, "porthole".into(), None).unwrap());
+        let flow = Arc::new(Flow::new(provider, None, None, BTreeMap::new()));
+        flow.remember("handed out");
+        for (refresh, is_stranger) in [("handed out", false), ("made up", true)] {
+            assert!(flow.refresh(refresh).await.is_err());
+            assert_eq!(flow.admit(refresh).unwrap(), is_stranger, "{refresh}");
+        }
+    }
 }

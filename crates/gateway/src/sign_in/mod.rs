@@ -102,7 +102,7 @@ impl SignIn {
         let proxy = entry
             .trusted_proxy
             .as_ref()
-            .map(|proxy| proxy_of(proxy, place))
+            .map(|proxy| proxy_of(proxy, entry.issuer.clone(), place))
             .transpose()?;
         let secret = secret_of(entry, place)?;
         if let Some(name) = OWN_PARAMETERS
@@ -194,7 +194,11 @@ fn secret_of(entry: &fleet::SignIn, place: &Place) -> anyhow::Result<Option<Secr
     }
 }
 
-fn proxy_of(entry: &fleet::TrustedProxy, place: &Place) -> anyhow::Result<Proxy> {
+fn proxy_of(
+    entry: &fleet::TrustedProxy,
+    issuer: Option<String>,
+    place: &Place,
+) -> anyhow::Result<Proxy> {
     let range = |text: &String| {
         text.parse()
             .ok()
@@ -209,6 +213,7 @@ fn proxy_of(entry: &fleet::TrustedProxy, place: &Place) -> anyhow::Result<Proxy>
         .parse()
         .ok();
     Ok(Proxy {
+        issuer,
         from: from.ok_or_else(|| {
             place.mistake(
                 "trustedProxy.from",

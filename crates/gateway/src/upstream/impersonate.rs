@@ -15,6 +15,11 @@ use crate::sign_in::Provider;
 
 const USER: &str = "impersonate-user";
 
+const GROUP: &str = "impersonate-group";
+
+/// A user with no rights, and a path that no rule grants.
+const NOBODY: (&str, &str) = ("porthole:nobody", "/porthole-impersonation-check");
+
 /// How long it stands that the cluster heeds impersonation.
 const HEEDED_LIFE: Duration = Duration::from_secs(60);
 
@@ -53,8 +58,8 @@ impl Impersonator {
             let request = Request::post("/apis/authentication.k8s.io/v1/selfsubjectreviews")
                 .header(header::CONTENT_TYPE, "application/json");
             let body = r#"{"apiVersion":"authentication.k8s.io/v1","kind":"SelfSubjectReview"}"#;
-            let (status, reply) = pass.ask(request, body).await?;
-            let reply: Value = serde_json::from_str(&reply).unwrap_or_default();
+            let (status, text) = pass.ask(request, body).await?;
+            let reply: Value = serde_json::from_str(&text).unwrap_or_default();
             let life = match reply["status"]["userInfo"]["username"].as_str() {
                 Some(name) if pass.headers[USER] != name => {
                     let message = format!(
@@ -63,10 +68,17 @@ impl Impersonator {
                     return Err(Failure::gateway(Refusal::CannotImpersonate, message));
                 }
                 Some(_) => HEEDED_LIFE,
-                // Before Kubernetes 1.28 there is no way to ask.
-                None if status == 404 => HEEDED_LIFE,
+                None if status == 403 => judge_refusal(&pass, status, text)?,
+                // Before Kubernetes 1.28, only a refusal names the user.
+                None if status == 404 => {
+                    let (mut nobody, (user, path)) = (pass, NOBODY);
+                    nobody.headers.insert(USER, HeaderValue::from_static(user));
+                    nobody.headers.remove(GROUP);
+                    let (status, text) = nobody.ask(Request::get(path), "").await?;
+                    judge_refusal(&nobody, status, text)?
+                }
                 // The request itself will meet the same refusal.
-                None if [401, 403].contains(&status) => Duration::ZERO,
+                None if status == 401 => Duration::ZERO,
                 None => {
                     let body =
                         "the cluster did not say whom it takes an impersonated request for".into();
@@ -80,6 +92,22 @@ impl Impersonator {
         };
         self.heeded.join("", |_| Ok(asking))?.result().await
     }
+}
+
+/// How long a reply vouches for impersonation. Only a refusal that shows that
+/// the cluster saw the headers of `pass` does.
+fn judge_refusal(pass: &Pass, status: u16, body: String) -> Result<Duration, Failure> {
+    let words = Failure::Cluster { status, body }.message();
+    let user = String::from_utf8_lossy(pass.headers[USER].as_bytes());
+    if status == 403
+        && (words.contains("cannot impersonate") || words.contains(&format!("User {user:?}")))
+    {
+        return Ok(HEEDED_LIFE);
+    }
+    let message = format!(
+        "the cluster did not show that it took the request for {user:?}, so something on the way may drop the Impersonate headers; it answered {status}: {words}"
+    );
+    Err(Failure::gateway(Refusal::CannotImpersonate, message))
 }
 
 fn map(settings: &Impersonate, claims: &Value) -> Result<HeaderMap, String> {
@@ -100,7 +128,7 @@ fn map(settings: &Impersonate, claims: &Value) -> Result<HeaderMap, String> {
         };
         let prefix = settings.groups_prefix.as_deref().unwrap_or_default();
         for group in groups {
-            headers.append("impersonate-group", name(prefix, claim, group)?);
+            headers.append(GROUP, name(prefix, claim, group)?);
         }
     }
     Ok(headers)
