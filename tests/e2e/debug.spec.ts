@@ -187,6 +187,17 @@ test("an attach joins the first process, outlasts a check of its rights, and nev
 
   await attach("ticker");
   await ui.shows(/^out$[^]*^err$[^]*^out$/m);
+
+  // A reload keeps the attach on show, but a shell link to its container opens a shell.
+  const link = page.url();
+  await page.reload();
+  await ui.shows(/^out$/m);
+  await page.goto(ui.url + debugLink(cluster, `${pod}/ticker`));
+  await expect(ui.pane).toBeHidden();
+  await page.goto(link);
+  await expect(ui.diagnosis).toContainText("pods/exec");
+
+  await attach("ticker");
   await cluster.kubectl(["delete", "rolebinding", `${user.name}-porthole-attach`]);
   await expect(ui.pane).toContainText(/denied get.* on pods\/attach/);
 });

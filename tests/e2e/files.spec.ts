@@ -175,6 +175,18 @@ test("a node lost midway fails the download @sandbox", async ({ ui, cluster, gat
   await expect(ui.diagnosis).toContainText("the stream ended before the command did");
 });
 
+test("a drop asks when another terminal's directory cannot be read", async ({ ui, cluster, user }) => {
+  await ui.shell(user, await dashPod(cluster));
+  await ui.button("Split down").click();
+  await expect(ui.page.locator(".pane")).toHaveCount(2);
+  await ui.prompt();
+  // The pipeline's leader exits, and takes its directory with it.
+  await ui.page.keyboard.type("true | { cat; echo $((6 * 7))-piped; sleep 600; }\n");
+  await expect(ui.pane).toContainText("42-piped");
+  await drop(ui, "one.txt");
+  await expect(ui.page.getByRole("dialog")).toContainText("Upload to which folder?");
+});
+
 test("a file dropped on a terminal lands in its directory, or where the user says", async ({ ui, cluster, user }) => {
   const pod = await dashPod(cluster);
   await ui.shell(user, pod);

@@ -139,6 +139,27 @@ test("a restart is followed, and the previous log offered", async ({ ui, cluster
   await expect(logLines(ui)).toHaveText(["started", "last words"]);
 });
 
+test("a log whose last line is long is whole, with or without its newline", async ({ ui, cluster, reader }) => {
+  const long = String.raw`for n in 1 2; do head -c 40000 /dev/zero | tr '\0' x; sleep 0.2; done`;
+  await ui.signIn(reader);
+  for (const end of ["echo", "true"]) {
+    const name = unique("pod");
+    const containers = [{ name: "app", image: "localhost/busybox:1", command: ["sh", "-c", `${long}; ${end}`] }];
+    await cluster.apply({
+      apiVersion: "v1",
+      kind: "Pod",
+      metadata: { name },
+      spec: { containers, restartPolicy: "Never" },
+    });
+    await ui.page.goto(ui.url + toolLink(ui, "logs", name));
+    const log = ui.page.getByRole("region", { name });
+    await expect(log).toContainText("It will not run again.");
+    const saved = await download(ui, "Download the log");
+    expect(fs.readFileSync(await saved.path(), "utf8")).toContain("x".repeat(80000));
+    await expect(log).toContainText("Complete");
+  }
+});
+
 test("a pod with no node is waited for", async ({ ui, cluster, reader }) => {
   const name = unique("pod");
   const containers = [{ name: "app", image: "localhost/busybox:1", command: ["echo", "at last"] }];

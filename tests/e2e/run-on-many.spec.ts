@@ -42,6 +42,19 @@ test("it is confirmed against the list, and results are grouped", async ({ ui, c
   await expect(results.filter({ hasText: /1 pod: exit code 0[^]*more bytes/ })).toHaveCount(3);
 });
 
+test("a confirmation that is left open does not freeze another page", async ({ ui, user, pods }) => {
+  await ui.signIn(user, toolLink(ui, "run", pods[0]));
+  await ui.page.goto(ui.url + toolLink(ui, "run", ...pods));
+  await ui.page.getByRole("heading", { name: "Run in 3 pods" }).waitFor();
+  await ui.page.getByRole("textbox", { name: "Command" }).fill("true");
+  await ui.page.keyboard.press("Enter");
+  await expect(ui.page.getByRole("dialog")).toBeVisible();
+  await ui.page.goBack();
+  await expect(ui.page.locator("dialog:modal")).toHaveCount(0);
+  await ui.page.goForward();
+  await expect(ui.page.getByRole("dialog")).toBeVisible();
+});
+
 test("Stop ends the command, and says which pods have no result", async ({ ui, cluster, user, pods }) => {
   const processes = (): Promise<string> => cluster.exec("ps", pods[0]);
   await ui.signIn(user, toolLink(ui, "run", ...pods));

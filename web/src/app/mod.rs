@@ -115,11 +115,11 @@ impl App {
     }
 
     fn arrive(&self, route: Route) {
-        self.route.replace(route.clone());
+        let from = self.route.replace(route.clone());
         if let Route::Tool(page) = &route {
             self.open_tool(page);
         }
-        self.show_terminal_of(route);
+        self.show_terminal_of(route, &from);
         self.host.changed();
     }
 

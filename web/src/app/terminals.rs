@@ -152,7 +152,7 @@ impl App {
     }
 
     /// Shows the terminal that a link asks for, opening one only if none fits.
-    pub(super) fn show_terminal_of(&self, route: Route) {
+    pub(super) fn show_terminal_of(&self, route: Route, from: &Route) {
         let spec = match route {
             Route::Shell(target) => Spec {
                 target,
@@ -172,9 +172,14 @@ impl App {
             self.workspace.borrow().panes(),
             self.workspace.borrow().pane(),
         );
+        // An attach or a node shell has the address of a shell, but is not one.
+        // It only stays on show, as after a reload, which starts from `Home`.
+        let stays = from.is_terminal() || matches!(from, Route::Home);
+        let is_shell = |pane: &&Rc<Pane>| pane.state().spec.program.is_exec();
         match current
             .iter()
-            .chain(&panes)
+            .filter(|pane| stays || is_shell(pane))
+            .chain(panes.iter().filter(is_shell))
             .find(|pane| fits(&pane.state().spec, &spec))
         {
             Some(pane) => self.show(pane),

@@ -61,6 +61,12 @@ pub fn PaneView(PaneProps { pane, split }: &PaneProps) -> Html {
 
     let state = pane.state();
     let is_current = ui.pane().as_ref() == Some(pane);
+    let shown = ui.pane().is_some()
+        && ui
+            .workspace
+            .borrow()
+            .tab()
+            .is_some_and(|tab| tab.panes.contains(pane));
     // With nothing on the terminal, a diagnosis takes its place.
     let cover = match &state.phase {
         _ if state.has_output => None,
@@ -99,7 +105,7 @@ pub fn PaneView(PaneProps { pane, split }: &PaneProps) -> Html {
                 <div ref={screen} class={classes!("screen", pane.is_guest().then_some("follows"), replaced.then_some("replaced"))} />
                 {cover.unwrap_or_default()}
                 if ui.gateway && !pane.is_guest() && state.spec.program.node.is_none() {
-                    <super::transfers::TerminalDrop account={pane.account.clone()} target={state.spec.target.clone()} />
+                    <super::transfers::TerminalDrop account={pane.account.clone()} target={state.spec.target.clone()} {shown} />
                 }
             </div>
             if !replaced {

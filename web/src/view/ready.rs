@@ -14,6 +14,7 @@ use super::diagnosis::DiagnosisView;
 use super::parts::{text, waiting};
 use super::tools::{Tool, ToolProps};
 use super::use_ui;
+use crate::pane::Spec;
 use crate::pods::{self, Pod};
 use crate::route::Route;
 use crate::{host, words};
@@ -92,10 +93,14 @@ fn Ready(
                     return show.set(Search::Failed(Rc::new(diagnosis)));
                 }
                 if let Some(pod) = found.filter(|_| still.get()) {
-                    let route = Route::Shell(pod.target(&own.cluster, None));
+                    let target = pod.target(&own.cluster, None);
                     // In place, or going back would open another shell.
-                    ui.host.set_fragment(&route.href(), true);
-                    ui.go(route);
+                    ui.host
+                        .set_fragment(&Route::Shell(target.clone()).href(), true);
+                    ui.open(Spec {
+                        target,
+                        ..Spec::default()
+                    });
                     return ui.close_tool(&own);
                 }
                 show.set(Search::NoneReady(count));
