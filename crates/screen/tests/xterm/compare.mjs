@@ -30,9 +30,7 @@ class Viewer {
     term.onData(() => this.effects.push("an answer"));
     term.onBell(() => this.effects.push("a bell"));
     term.parser.registerOscHandler(52, () => this.effects.push("OSC 52") > 0);
-    term._core._inputHandler.onColor((requests) =>
-      requests.forEach((request) => this.#color(request)),
-    );
+    term._core._inputHandler.onColor((requests) => requests.forEach((request) => this.#color(request)));
     this.term = term;
   }
 
@@ -48,10 +46,9 @@ class Viewer {
   // of a character waits here for its end.
   write(base64) {
     const bytes = Buffer.concat([this.#held, Buffer.from(base64, "base64")]);
-    const unfinished =
-      /(?:[\xe0-\xf7]|[\xf0-\xf7][\x80-\xbf])[\x80-\xbf]$|[\xc0-\xf7]$/.exec(
-        bytes.subarray(-3).toString("latin1"),
-      );
+    const unfinished = /(?:[\xe0-\xf7]|[\xf0-\xf7][\x80-\xbf])[\x80-\xbf]$|[\xc0-\xf7]$/.exec(
+      bytes.subarray(-3).toString("latin1"),
+    );
     const end = bytes.length - (unfinished?.[0].length ?? 0);
     this.#held = bytes.subarray(end);
     this.term._core.writeSync(bytes.subarray(0, end));
@@ -69,28 +66,14 @@ function wrapsAfterGap({ cols, buffer: { active } }) {
   const line = active.getLine(active.baseY + active.cursorY);
   const look = (x) => `${line.getCell(x).getChars()}/${line.getCell(x).bg}`;
   const last = line.getCell(cols - 1);
-  const alike = Array.from({ length: cols }, (_, x) => look(x)).every(
-    (cell) => cell === look(0),
-  );
-  return (
-    active.cursorX === cols &&
-    last.getChars() === "" &&
-    last.getWidth() === 1 &&
-    !alike
-  );
+  const alike = Array.from({ length: cols }, (_, x) => look(x)).every((cell) => cell === look(0));
+  return active.cursorX === cols && last.getChars() === "" && last.getWidth() === 1 && !alike;
 }
 
 function difference(whole, skipped, when) {
-  const [expected, actual] = [whole, skipped].map((viewer) =>
-    describe(viewer, whole.looseSpaces),
-  );
-  const key = Object.keys(expected).find(
-    (key) => expected[key] !== actual[key],
-  );
-  return (
-    key &&
-    `${when}, ${key}:\n unskipped ${expected[key]}\n snapshot  ${actual[key]}`
-  );
+  const [expected, actual] = [whole, skipped].map((viewer) => describe(viewer, whole.looseSpaces));
+  const key = Object.keys(expected).find((key) => expected[key] !== actual[key]);
+  return key && `${when}, ${key}:\n unskipped ${expected[key]}\n snapshot  ${actual[key]}`;
 }
 
 function run({ scrollback, steps, ...size }) {
@@ -111,8 +94,7 @@ function run({ scrollback, steps, ...size }) {
     whole.looseSpaces ||= wrapsAfterGap(whole.term);
     skipped.effects = [];
     skipped.write(step.snapshot);
-    if (skipped.effects.length > 0)
-      return `step ${index} caused ${skipped.effects[0]}`;
+    if (skipped.effects.length > 0) return `step ${index} caused ${skipped.effects[0]}`;
     const after = difference(whole, skipped, `after step ${index}`);
     if (after) return after;
   }

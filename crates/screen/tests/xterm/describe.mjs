@@ -1,34 +1,21 @@
 // A terminal's state as named strings. What the public API hides is read from the internals of
 // the pinned xterm.js; a field that has moved is an error, not a match.
 
-const FLAGS = [
-  "Bold",
-  "Dim",
-  "Italic",
-  "Blink",
-  "Inverse",
-  "Invisible",
-  "Strikethrough",
-  "Overline",
-];
+const FLAGS = ["Bold", "Dim", "Italic", "Blink", "Inverse", "Invisible", "Strikethrough", "Overline"];
 
 function show(...values) {
-  if (values.includes(undefined))
-    throw new Error("xterm.js has changed its internals");
+  if (values.includes(undefined)) throw new Error("xterm.js has changed its internals");
   return JSON.stringify(values);
 }
 
 function background(cell) {
-  return cell.isBgDefault()
-    ? ""
-    : `/${cell.getBgColorMode() >> 24}:${cell.getBgColor()}`;
+  return cell.isBgDefault() ? "" : `/${cell.getBgColorMode() >> 24}:${cell.getBgColor()}`;
 }
 
 function pen(cell) {
   if (cell.fg === 0 && cell.bg === 0) return "";
   let text = FLAGS.filter((flag) => cell[`is${flag}`]()).join("");
-  if (!cell.isFgDefault())
-    text += `${cell.getFgColorMode() >> 24}:${cell.getFgColor()}`;
+  if (!cell.isFgDefault()) text += `${cell.getFgColorMode() >> 24}:${cell.getFgColor()}`;
   if (cell.isUnderline()) text += `_${cell.getUnderlineStyle() || 1}`;
   if (cell.isUnderline() && cell.hasExtendedAttrs()) {
     // SGR 59 leaves every bit set.
@@ -68,20 +55,13 @@ function screen(state, term, name, inner, looseSpaces) {
   state[`${name} length`] = show(buffer.length, buffer.baseY);
   const cell = buffer.getNullCell();
   for (let y = 0; y < buffer.length; y++) {
-    state[`${name} line ${y}`] = cells(
-      buffer.getLine(y),
-      term.cols,
-      cell,
-      looseSpaces,
-    );
+    state[`${name} line ${y}`] = cells(buffer.getLine(y), term.cols, cell, looseSpaces);
   }
   // The column of a hidden cursor is never used again.
   const isShown = term.buffer.active.type === name;
   state[`${name} cursor`] = show(isShown && buffer.cursorX, buffer.cursorY);
   state[`${name} region`] = show(inner.scrollTop, inner.scrollBottom);
-  state[`${name} tabs`] = show(
-    Object.keys(inner.tabs).filter((x) => x < term.cols),
-  );
+  state[`${name} tabs`] = show(Object.keys(inner.tabs).filter((x) => x < term.cols));
 }
 
 // With `looseSpaces`, a space counts as an empty cell.
