@@ -63,11 +63,7 @@ pub fn value(node: &NodeRef) -> String {
 
 /// The value of the control that `event` came from.
 pub fn changed_value(event: &Event) -> String {
-    event
-        .target()
-        .as_deref()
-        .map(|target| value_of(target))
-        .unwrap_or_default()
+    event.target().as_deref().map(value_of).unwrap_or_default()
 }
 
 fn value_of(control: &(impl AsRef<wasm_bindgen::JsValue> + ?Sized)) -> String {
