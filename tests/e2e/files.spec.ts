@@ -158,7 +158,8 @@ test("a held-up download is whole; a cancelled one is aborted", async ({ ui, clu
   await ui.button("Cancel").click();
   wire.release();
   expect(await cancelled.failure()).not.toBeNull();
-  await expect.poll(() => cluster.exec("ps", pod)).not.toMatch(/\bcat\b|say\(\)/);
+  // In brackets it has ended, and only waits for a process 1 that never collects it.
+  await expect.poll(() => cluster.exec("ps", pod)).not.toMatch(/(?<!\[)\bcat\b|say\(\)/);
 });
 
 test("a node lost midway fails the download @sandbox", async ({ ui, cluster, gateway, user, pod, defer }) => {
