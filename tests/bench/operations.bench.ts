@@ -3,6 +3,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
+import { median } from "../support/bench.ts";
 import { type Cluster, NAMESPACE } from "../support/cluster.ts";
 import type { Console } from "../support/console.ts";
 import { expect, test } from "../support/fixtures.ts";
@@ -16,8 +17,6 @@ async function seconds(act: () => Promise<unknown>): Promise<number> {
   await act();
   return (performance.now() - start) / 1000;
 }
-
-const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN;
 
 /** Runs `kubectl exec` with its input or output in a local file. */
 async function kubectl(cluster: Cluster, args: string[], file: string, mode: "r" | "w"): Promise<void> {
