@@ -11,6 +11,9 @@ const test = base.extend<{ wire: Wire; wired: Console }>({
   wired: ({ ui, wire }, use) => use(ui.at(wire.url)),
 });
 
+/** Prints numbers in large writes. A terminal that turns LF into CR LF writes a line at a time, which takes a slow node minutes. */
+const flood = (count: number): string => `stty -opost; seq ${count} | sed 's/$/\\r/' | cat; stty opost`;
+
 test("after 100 cuts, stalls and black holes it is the same shell, with nothing lost or doubled", async ({
   wired: ui,
   page,
@@ -127,7 +130,7 @@ test("a process that floods while the page is away is not stalled, and the gap i
   const file = `/tmp/${unique("flood")}`;
   await ui.at(wire.url).shell(token);
   await ui.enter(
-    `echo wait''ing; until [ -e ${file} ]; do sleep 0.1; done; seq 40000 > ${file}.out; cat ${file}.out; printf '\\033[6n'; touch ${file}.done; read -r reply; echo "[$reply]"`,
+    `echo wait''ing; until [ -e ${file} ]; do sleep 0.1; done; ${flood(40000)}; printf '\\033[6n'; touch ${file}.done; read -r reply; echo "[$reply]"`,
   );
   await ui.shows(/waiting$/);
   wire.down();
@@ -160,9 +163,7 @@ test("a frozen tab neither stalls its process nor loses it", async ({ ui, page, 
   const file = `/tmp/${unique("frozen")}`;
   await ui.shell(token);
   const pid = await ui.run("echo $$");
-  await ui.enter(
-    `echo wait''ing; until [ -e ${file} ]; do sleep 0.1; done; seq 100000 > ${file}.out; cat ${file}.out; touch ${file}.done`,
-  );
+  await ui.enter(`echo wait''ing; until [ -e ${file} ]; do sleep 0.1; done; ${flood(100000)}; touch ${file}.done`);
   await ui.shows(/waiting$/);
   // Harsher than a background tab: no timer and no handler runs.
   const devtools = await page.context().newCDPSession(page);

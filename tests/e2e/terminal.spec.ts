@@ -104,9 +104,10 @@ for (const sessions of [true, false]) {
       await ui.shows(new RegExp(createHash("sha256").update(text).digest("hex")));
     });
 
-    test("Ctrl-C ends a flood, and what was skipped is stated", async ({ ui, page, token }) => {
+    // An emulated node cannot outrun a browser.
+    test("Ctrl-C ends a flood, and what was skipped is stated @sandbox", async ({ ui, page, token }) => {
       await ui.shell(token);
-      // A slow browser, so that even a slow node outruns it.
+      // A slow browser, so that even a busy machine outruns it.
       const devtools = await page.context().newCDPSession(page);
       await devtools.send("Emulation.setCPUThrottlingRate", { rate: 6 });
       await ui.enter('yes "$(seq 999)"');
