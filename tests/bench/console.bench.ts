@@ -50,7 +50,7 @@ test("first load", async ({ ui, page, token }) => {
     met: bytes <= 500_000,
   });
   await ui.button("Sign out").click();
-  await page.goto("about:blank");
+  await page.goto(`${ui.url}healthz`);
   assets = 0;
   await ui.shell(token);
   report("assets fetched on a repeat visit", `${assets} bytes`);

@@ -251,8 +251,8 @@ test("output cannot reach the clipboard, wedge the terminal, or link to anything
   await ui.paste("true");
   await ui.shows(/true$/);
   await page.keyboard.press("Enter");
-  const asked = "printf '\\033]52;c;?\\007\\033]52;c;ZXZpbA==\\007'; read -t 1 -n 1 reply; echo \"[$reply]\"";
-  expect(await ui.run(asked)).toBe("[]");
+  const asked = "printf '\\033]52;c;?\\007\\033]52;c;ZXZpbA==\\007'; cat | grep -c ']52;'";
+  expect(await ui.run(`stty -echo -icanon min 0 time 10; ${asked}; stty sane`)).toBe("0");
   expect(await ui.clipboard()).toBe("true");
 
   const link = (address: string): string => `\\033]8;;${address}\\007click-me\\033]8;;\\007\\n`;

@@ -131,8 +131,8 @@ test("a guest with exec rights watches, cannot type or resize, and is sent away 
   await colleague.enter("echo intruder");
   expect(await ui.run("stty size")).toBe(size);
   // The owner's terminal answers a query once, and the guest's not at all.
-  expect(await ui.run("stty -echo -icanon min 0 time 30; printf '\\033[5n'; cat | wc -c; stty sane")).toBe("4");
-  await colleague.shows(/^4$/m);
+  expect(await ui.run("stty -echo -icanon min 0 time 30; printf '\\033[5n'; tr -cd n | wc -c; stty sane")).toBe("1");
+  await colleague.shows(/^1\nm-\w+b$/m);
   expect(await ui.text()).not.toContain("intruder");
 
   await ui.button("Share").click();
