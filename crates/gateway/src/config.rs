@@ -102,6 +102,10 @@ pub struct Config {
     )]
     pub log_format: LogFormat,
 
+    /// The proxies before the gateway.
+    #[command(flatten)]
+    pub source: crate::source::Settings,
+
     /// The limits and timers of sessions.
     #[command(flatten)]
     pub sessions: Limits,
@@ -113,6 +117,10 @@ pub struct Config {
     /// Where previews of pods' ports are served, and their limits.
     #[command(flatten)]
     pub previews: crate::preview::Settings,
+
+    /// The other replicas, and how this one stops.
+    #[command(flatten)]
+    pub replicas: crate::peers::Settings,
 }
 
 impl Config {
@@ -169,7 +177,8 @@ pub enum LogFormat {
     Text,
 }
 
-fn address(text: &str) -> Result<SocketAddr, String> {
+/// Reads an address to listen on.
+pub fn address(text: &str) -> Result<SocketAddr, String> {
     let found = text
         .trim()
         .to_socket_addrs()
