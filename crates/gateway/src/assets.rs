@@ -42,10 +42,7 @@ pub async fn serve(request: Request) -> Response {
         return (StatusCode::NOT_FOUND, "not found\n").into_response();
     };
 
-    let hash: String = file.metadata.sha256_hash()[..8]
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect();
+    let hash = crate::ids::hex(&file.metadata.sha256_hash()[..8]);
     let tag = format!("\"{hash}\"");
     // The names under assets/ hold a hash of their contents.
     let cache = if name.starts_with("assets/") {

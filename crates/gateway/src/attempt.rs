@@ -9,6 +9,8 @@ use porthole_protocol::failure::{Failure, Refusal};
 use tokio::sync::SetOnce;
 use tokio::time::Instant;
 
+use crate::ids::{Digest, digest};
+
 /// How long a failure is repeated to whoever asks, before another attempt.
 const FAILURE_LIFE: Duration = Duration::from_secs(3);
 
@@ -149,15 +151,6 @@ impl Budget {
         let mut whole = lock(&self.whole);
         *whole = whole.and_then(|whole| whole.checked_sub(Self::EACH));
     }
-}
-
-/// Secrets are compared as digests, so that timing tells nothing.
-pub type Digest = [u8; 32];
-
-/// The SHA-256 of `text`.
-pub fn digest(text: &str) -> Digest {
-    let digest = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
-    digest.as_ref().try_into().expect("SHA-256 has 32 bytes")
 }
 
 /// Locks `mutex`, even if a holder has panicked.

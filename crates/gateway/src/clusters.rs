@@ -10,8 +10,8 @@ use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::target::encode;
 use porthole_protocol::token::BearerToken;
 
-use crate::attempt::digest;
 use crate::config::Config;
+use crate::ids::{digest, hex};
 use crate::kubeconfig;
 use crate::sign_in::SignIns;
 use crate::upstream::{Mode, Own, Source, Upstream};
@@ -206,11 +206,7 @@ fn route_name(context: &str) -> String {
     let words = context
         .split(|c: char| !c.is_ascii_alphanumeric())
         .filter(|word| !word.is_empty());
-    let digest = ring::digest::digest(&ring::digest::SHA256, context.as_bytes());
-    let hash: String = digest.as_ref()[..4]
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect();
+    let hash = hex(&digest(context)[..4]);
     words.chain([hash.as_str()]).collect::<Vec<_>>().join("-")
 }
 

@@ -150,6 +150,10 @@ fn routes(gateway: &Arc<Gateway>) -> Router {
             gateway.clone(),
             sign_in::proxy::receive,
         ))
+        .layer(middleware::from_fn_with_state(
+            gateway.clone(),
+            crate::source::locate,
+        ))
 }
 
 /// Readiness does not depend on any cluster: one that is down must not take

@@ -37,7 +37,7 @@ pub fn offer(settings: &Settings, pod: &Value) -> Value {
 /// Points `target` at a helper pod that has yet to be made. The name is random,
 /// so a pod that has it is this session's own.
 pub fn aim(target: &mut Target) {
-    let random = getrandom::u64().expect("the system has a source of randomness");
+    let random = u64::from_be_bytes(crate::ids::random());
     target.pod = format!("porthole-node-{random:016x}");
     target.container = Some(CONTAINER.into());
 }

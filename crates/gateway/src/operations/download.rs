@@ -20,7 +20,8 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout};
 
 use super::connection::Events;
-use super::{Job, problem, random};
+use super::{Job, problem};
+use crate::ids::random_hex;
 use crate::serve::Gateway;
 
 const TICKET_LIFE: Duration = Duration::from_secs(30);
@@ -68,7 +69,7 @@ impl Download {
     /// Gives the page a ticket for a file called `name`, and waits for its use.
     pub async fn offer(job: &Job, name: String, size: Option<u64>) -> Result<Self, Stop> {
         let ((sender, body), (claimed, claim)) = (mpsc::channel(QUEUE), oneshot::channel());
-        let ticket = Issued(&job.gateway.tickets, random());
+        let ticket = Issued(&job.gateway.tickets, random_hex());
         let waiting = Waiting {
             name,
             body,

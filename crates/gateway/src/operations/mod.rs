@@ -109,14 +109,3 @@ fn lost(message: &str) -> Stop {
 fn past_limit(message: String) -> Stop {
     Failure::gateway(Refusal::Limit, message).into()
 }
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// 128 random bits, in hex.
-fn random() -> String {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
-    hex(&bytes)
-}

@@ -10,7 +10,8 @@ use tokio::time::timeout;
 
 use super::script::{Piece, Script, Stdin};
 use super::styled::Styled;
-use super::{Ended, Job, check_name, hex, past_limit, pod, problem};
+use super::{Ended, Job, check_name, past_limit, pod, problem};
+use crate::ids::hex;
 use crate::sessions::open_exec;
 
 /// How many pods run the command at once.

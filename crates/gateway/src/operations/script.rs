@@ -22,7 +22,8 @@ use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Job, lost, problem, random};
+use super::{Job, lost, problem};
+use crate::ids::random_hex;
 use crate::sessions::open_exec;
 use crate::socket::{CLOSE_WAIT, Socket};
 
@@ -90,7 +91,7 @@ impl Script {
         if arguments.iter().any(|argument| argument.contains('\0')) {
             return Err(problem("A path or command cannot hold a NUL character."));
         }
-        let mark = random();
+        let mark = random_hex();
         let text = match stdin {
             Stdin::Unused => format!("{PRELUDE}{WATCH}({body}\n); {END}; wait"),
             Stdin::Read => format!("{PRELUDE}({body}\n); {END}; cat >/dev/null"),

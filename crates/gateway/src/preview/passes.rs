@@ -3,31 +3,15 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use ring::digest::{SHA256, digest};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
+
+use crate::ids::{Digest, digest, random_hex};
 
 /// How long a ticket is good for.
 const TICKET_LIFE: Duration = Duration::from_secs(60);
 /// How many tickets can wait to be used. One more voids the oldest.
 const TICKETS: usize = 8;
-
-/// 128 random bits in hexadecimal.
-pub fn random() -> String {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
-    format!("{:032x}", u128::from_be_bytes(bytes))
-}
-
-/// Secrets are compared as digests, so that timing tells nothing.
-#[derive(PartialEq)]
-struct Hashed(Vec<u8>);
-
-impl Hashed {
-    fn of(secret: impl AsRef<[u8]>) -> Self {
-        Self(digest(&SHA256, secret.as_ref()).as_ref().to_vec())
-    }
-}
 
 /// A key for programs other than the browser.
 pub struct Key {
@@ -37,13 +21,13 @@ pub struct Key {
     pub expires: Instant,
     /// Cancelled when it is revoked or expires, which cuts what it has open.
     pub void: CancellationToken,
-    hashed: Hashed,
+    hashed: Digest,
 }
 
 /// One preview's secrets.
 pub struct Passes {
     cookie: String,
-    tickets: VecDeque<(Hashed, Instant)>,
+    tickets: VecDeque<(Digest, Instant)>,
     keys: Vec<Key>,
 }
 
@@ -51,7 +35,7 @@ impl Passes {
     /// Nobody can get in yet.
     pub fn new() -> Self {
         Self {
-            cookie: random(),
+            cookie: random_hex(),
             tickets: VecDeque::new(),
             keys: Vec::new(),
         }
@@ -59,16 +43,16 @@ impl Passes {
 
     /// A new ticket.
     pub fn ticket(&mut self) -> String {
-        let ticket = random();
+        let ticket = random_hex();
         self.tickets.truncate(TICKETS - 1);
         self.tickets
-            .push_front((Hashed::of(&ticket), Instant::now() + TICKET_LIFE));
+            .push_front((digest(&ticket), Instant::now() + TICKET_LIFE));
         ticket
     }
 
     /// Trades a ticket, once, for the cookie's value.
     pub fn redeem(&mut self, ticket: &str) -> Option<String> {
-        let hashed = Hashed::of(ticket);
+        let hashed = digest(ticket);
         let place = self.tickets.iter().position(|(each, _)| *each == hashed)?;
         let (_, expires) = self.tickets.remove(place)?;
         (Instant::now() < expires).then(|| self.cookie.clone())
@@ -76,14 +60,14 @@ impl Passes {
 
     /// Whether `value` is the cookie's.
     pub fn is_cookie(&self, value: &[u8]) -> bool {
-        Hashed::of(value) == Hashed::of(&self.cookie)
+        digest(value) == digest(&self.cookie)
     }
 
     /// A new key, which `void` ends. Only its digest is kept.
     pub fn add_key(&mut self, expires: Instant, void: CancellationToken) -> String {
-        let id = format!("porthole-{}", &random()[..8]);
-        let secret = format!("{id}-{}", random());
-        let hashed = Hashed::of(&secret);
+        let id = format!("porthole-{}", &random_hex()[..8]);
+        let secret = format!("{id}-{}", random_hex());
+        let hashed = digest(&secret);
         self.keys.push(Key {
             id,
             expires,
@@ -101,7 +85,7 @@ impl Passes {
 
     /// The good key whose text is `secret`.
     pub fn key(&mut self, secret: &[u8]) -> Option<&Key> {
-        let hashed = Hashed::of(secret);
+        let hashed = digest(secret);
         self.keys().iter().find(|key| key.hashed == hashed)
     }
 }

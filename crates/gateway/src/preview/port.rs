@@ -13,7 +13,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::passes::{Passes, random};
+use super::passes::Passes;
 use super::settings::{Domain, Site};
 use super::tunnel::Tunnel;
 use super::{headers, lock};
@@ -94,7 +94,7 @@ impl Preview {
         target: Target,
         port: u16,
     ) -> Self {
-        let id = random();
+        let id = crate::ids::random_hex();
         let site = domain.site(&id);
         Self {
             subject: Subject {

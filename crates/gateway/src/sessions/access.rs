@@ -7,7 +7,7 @@ use porthole_protocol::target::Target;
 use serde_json::{Value, json};
 
 use super::session::Request;
-use super::{Digest, digest};
+use super::{Digest, digest_parts};
 use crate::caller::Caller;
 use crate::upstream::Upstream;
 
@@ -38,7 +38,7 @@ pub async fn identify(
                 let uid = user["uid"].as_str().unwrap_or_default();
                 return Ok(Identity {
                     name: Some(name.to_owned()),
-                    key: digest(&["user", cluster, name, uid]),
+                    key: digest_parts(&["user", cluster, name, uid]),
                 });
             }
         }
@@ -48,7 +48,7 @@ pub async fn identify(
     review(upstream, caller, json!({"verb": "get", "resource": "pods"})).await?;
     Ok(Identity {
         name: None,
-        key: digest(&["token", cluster, caller.token().reveal()]),
+        key: digest_parts(&["token", cluster, caller.token().reveal()]),
     })
 }
 

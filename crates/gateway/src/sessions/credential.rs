@@ -10,7 +10,7 @@ use porthole_protocol::token::BearerToken;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::{Digest, digest, lock};
+use super::{Digest, digest_parts, lock};
 use crate::caller::Caller;
 
 /// How long EKS honours a token, whatever its own query says.
@@ -37,7 +37,7 @@ impl Credential {
             .and_then(|expiry| expiry.duration_since(SystemTime::now()).ok());
         Self {
             expires: life.and_then(|life| now.checked_add(life)),
-            fingerprint: digest(&[caller.token().reveal()]),
+            fingerprint: digest_parts(&[caller.token().reveal()]),
             caller,
             verified: Mutex::new(now),
             refused: OnceLock::new(),
@@ -47,7 +47,7 @@ impl Credential {
 
     /// Whether `caller` has the very same token.
     pub fn belongs_to(&self, caller: &Caller) -> bool {
-        self.fingerprint == digest(&[caller.token().reveal()])
+        self.fingerprint == digest_parts(&[caller.token().reveal()])
     }
 
     /// When the cluster last accepted it.

@@ -35,8 +35,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use axum::extract::{Request, State};
 use axum::response::Response;
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use porthole_protocol::failure::Refusal;
 use porthole_protocol::session::SUBPROTOCOL;
 use tokio::time::Instant;
@@ -46,6 +44,7 @@ pub use limits::Limits;
 pub use seat::{Over, Owner, Seat};
 
 use crate::caller::Caller;
+use crate::ids::{Digest, digest_parts, random_text};
 use crate::refusal::Refused;
 use crate::serve::Gateway;
 use crate::socket::Handshake;
@@ -90,26 +89,6 @@ pub async fn handle(
     let (shared, max_frame) = (gateway.clone(), gateway.config.sessions.max_frame);
     let serve = move |socket| connection::serve(shared, caller, socket);
     Ok(handshake.accept(&gateway, Some(SUBPROTOCOL), max_frame, serve))
-}
-
-/// 128 random bits, as text that is safe in a URL.
-fn random_text() -> String {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
-    URL_SAFE_NO_PAD.encode(bytes)
-}
-
-/// Secrets are kept and compared as digests, so that timing tells nothing.
-type Digest = [u8; 32];
-
-fn digest(parts: &[&str]) -> Digest {
-    let mut context = ring::digest::Context::new(&ring::digest::SHA256);
-    for part in parts {
-        context.update(&part.len().to_be_bytes());
-        context.update(part.as_bytes());
-    }
-    let digest = context.finish();
-    digest.as_ref().try_into().expect("SHA-256 has 32 bytes")
 }
 
 /// Locks `mutex`. A panic in one session must not spread to those it shares with.

@@ -106,7 +106,7 @@ pub async fn live(
     let Some(size) = session.state().output.as_ref().map(|output| output.size()) else {
         return Ok(());
     };
-    let mark = random_text();
+    let mark = random_text::<16>();
     let exec = Exec {
         upstream,
         sign_in,

@@ -12,7 +12,7 @@ use super::limits::Limits;
 use super::quota::Quota;
 use super::session::Session;
 use super::sign_in::{Presence, SignIn};
-use super::{Digest, digest, lock};
+use super::{Digest, digest_parts, lock};
 use crate::caller::Caller;
 
 /// How many more sockets, or streams on one socket, there may be than
@@ -92,17 +92,17 @@ impl Registry {
 
     /// Lets guests find `session` by `key`.
     pub fn share(&self, key: &str, session: &Arc<Session>) {
-        lock(&self.shared).insert(digest(&[key]), Arc::downgrade(session));
+        lock(&self.shared).insert(digest_parts(&[key]), Arc::downgrade(session));
     }
 
     /// Retires `key`.
     pub fn unshare(&self, key: &str) {
-        lock(&self.shared).remove(&digest(&[key]));
+        lock(&self.shared).remove(&digest_parts(&[key]));
     }
 
     /// The session that was shared under `key`.
     pub fn shared(&self, key: &str) -> Option<Arc<Session>> {
-        lock(&self.shared).get(&digest(&[key]))?.upgrade()
+        lock(&self.shared).get(&digest_parts(&[key]))?.upgrade()
     }
 
     /// An unused sign-in is kept a while, to tell whoever returns how their
@@ -132,5 +132,5 @@ pub async fn sweep(registry: Weak<Registry>) {
 }
 
 fn key_of(hello: &Hello) -> Digest {
-    digest(&[&hello.cluster, &hello.secret])
+    digest_parts(&[&hello.cluster, &hello.secret])
 }

@@ -51,7 +51,7 @@ impl Sessions {
         let hello = Hello {
             cluster: cluster.into(),
             secret: secret.into(),
-            client: random_text(),
+            client: random_text::<16>(),
             attempt: 0,
             extras: Vec::new(),
         };

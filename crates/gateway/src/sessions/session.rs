@@ -112,7 +112,7 @@ impl Session {
             slot: Some(slot),
         };
         Self {
-            id: random_text(),
+            id: random_text::<16>(),
             request,
             to_process: Notify::new(),
             to_supervisor: Notify::new(),

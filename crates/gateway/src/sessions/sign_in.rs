@@ -57,7 +57,7 @@ impl SignIn {
             identity,
             credential: watch::Sender::new(credential),
             state: Mutex::new(State {
-                epoch: random_text(),
+                epoch: random_text::<16>(),
                 sessions: Vec::new(),
                 sockets: Vec::new(),
                 signed_out: None,
@@ -155,7 +155,7 @@ impl SignIn {
         let released: Vec<_> = (0..state.sessions.len()).filter(released).collect();
         for index in released.into_iter().rev().skip(REMEMBERED) {
             state.sessions.remove(index);
-            state.epoch = random_text();
+            state.epoch = random_text::<16>();
         }
         state.sessions.push(session.clone());
         Ok((session, true))

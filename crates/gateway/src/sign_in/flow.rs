@@ -16,8 +16,8 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
 use super::provider::{Provider, now, split};
-use super::random_text;
-use crate::attempt::{Attempts, Budget, Digest, digest, lock};
+use crate::attempt::{Attempts, Budget, lock};
+use crate::ids::{Digest, digest, random_text};
 use crate::kubeconfig::read_text;
 
 /// The parameters that the flow sets itself.
@@ -99,7 +99,7 @@ impl Flow {
                 |scope| offered.is_none_or(|offered| offered.iter().any(|each| each == scope)),
             )),
         }
-        let (state, verifier) = (random_text(), random_text());
+        let (state, verifier) = (random_text::<32>(), random_text::<32>());
         let values = [
             "code",
             "query",
@@ -308,7 +308,7 @@ fn renew_in(life: u64) -> u64 {
 
 /// The nonce of a sign-in. Only the page that started it has the verifier.
 fn nonce(verifier: &str) -> String {
-    URL_SAFE_NO_PAD.encode(digest(&format!("nonce {verifier}")))
+    URL_SAFE_NO_PAD.encode(digest(format!("nonce {verifier}")))
 }
 
 fn form<'a>(fields: impl Iterator<Item = (&'a str, &'a str)>) -> String {

@@ -9,8 +9,8 @@ use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::token::BearerToken;
 use tempfile::NamedTempFile;
 
-use super::random_text;
-use crate::attempt::{digest, lock};
+use crate::attempt::lock;
+use crate::ids::{digest, random_text};
 
 /// One run's launch token.
 pub struct Launch {
@@ -31,7 +31,7 @@ impl Offer {
     fn print(site: String) -> Self {
         let offer = Self {
             site,
-            code: random_text(),
+            code: random_text::<32>(),
             page: None,
         };
         // Nobody may be reading any more, which must not stop a sign-in.
@@ -85,7 +85,7 @@ impl Launch {
     /// A new token, with no code yet.
     pub fn new() -> Self {
         Self {
-            token: BearerToken::new(&random_text()).expect("random text is printable"),
+            token: BearerToken::new(&random_text::<32>()).expect("random text is printable"),
             offer: Mutex::default(),
         }
     }

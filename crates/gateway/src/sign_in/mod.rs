@@ -8,14 +8,10 @@ mod provider;
 pub mod proxy;
 mod routes;
 
-use std::net::IpAddr;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::ensure;
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use ipnet::IpNet;
 use porthole_protocol::api::{AUTHORIZATION_HEADER, LOCAL_SIGN_IN, SignInInfo, SignInKind};
 
 use crate::config::fleet::{self, Mode};
@@ -91,7 +87,8 @@ impl SignIns {
         self.named.iter().find(|sign_in| sign_in.info.name == name)
     }
 
-    fn proxy(&self) -> Option<&Proxy> {
+    /// The proxy that signs users in, if there is one.
+    pub fn proxy(&self) -> Option<&Proxy> {
         self.named.iter().find_map(|sign_in| sign_in.proxy.as_ref())
     }
 }
@@ -199,11 +196,7 @@ fn proxy_of(
     issuer: Option<String>,
     place: &Place,
 ) -> anyhow::Result<Proxy> {
-    let range = |text: &String| {
-        text.parse()
-            .ok()
-            .or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
-    };
+    let range = |text: &String| crate::source::range(text).ok();
     let from: Option<Vec<_>> = entry.from.iter().map(range).collect();
     let from = from.filter(|from| !from.is_empty());
     let header = entry
@@ -229,11 +222,4 @@ fn proxy_of(
                 )
             })?,
     })
-}
-
-/// 256 random bits, as text that is safe in a URL.
-fn random_text() -> String {
-    let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
-    URL_SAFE_NO_PAD.encode(bytes)
 }

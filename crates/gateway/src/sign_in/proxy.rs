@@ -4,10 +4,9 @@
 //! a token counts only for the gateway's own pages, and only for a request that
 //! asks for it by giving [`PROXY_TOKEN`] as its own token.
 
-use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use axum::extract::{ConnectInfo, Request, State};
+use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
 use base64::Engine;
@@ -21,6 +20,7 @@ use porthole_protocol::token::BearerToken;
 use serde_json::Value;
 
 use crate::serve::Gateway;
+use crate::source::Source;
 
 /// Where [`receive`] leaves the proxy's token for [`token`]. No caller can set it.
 const SUPPLIED: &str = "x-porthole-supplied-token";
@@ -91,12 +91,11 @@ pub async fn receive(
     mut request: Request,
     next: Next,
 ) -> Response {
-    let peer = request.extensions().get::<ConnectInfo<SocketAddr>>();
-    let peer = peer.map(|peer| peer.ip().to_canonical());
+    let source = request.extensions().get::<Source>().copied();
     let headers = request.headers_mut();
     headers.remove(SUPPLIED);
     let is_peer = |proxy: &&Proxy| {
-        peer.is_some_and(|peer: IpAddr| proxy.from.iter().any(|range| range.contains(&peer)))
+        source.is_some_and(|source| proxy.from.iter().any(|range| range.contains(&source.peer)))
     };
     if let Some(proxy) = gateway.sign_ins.proxy().filter(is_peer) {
         match gateway.config.previews.preview_host(headers) {

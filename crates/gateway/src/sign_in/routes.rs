@@ -13,7 +13,7 @@ use porthole_protocol::failure::{Failure, Refusal};
 use serde_json::{Value, json};
 
 use super::{provider, proxy};
-use crate::attempt::digest;
+use crate::ids::digest;
 use crate::refusal::Refused;
 use crate::serve::Gateway;
 

@@ -12,9 +12,9 @@ use super::Endpoint;
 use super::impersonate::Impersonator;
 use super::own::Own;
 use super::pinniped::Concierge;
-use crate::attempt::{Digest, digest};
 use crate::caller::Caller;
 use crate::credentials::Credentials;
+use crate::ids::{Digest, digest};
 
 /// A cluster's sign-in mode.
 pub enum Mode {

@@ -4,7 +4,8 @@ use md5::{Digest, Md5};
 use porthole_protocol::operation::Stop;
 use ring::digest::{Context, SHA256};
 
-use crate::operations::{hex, problem};
+use crate::ids::hex;
+use crate::operations::problem;
 
 /// Sets `$sum` to a tool that works, or to nothing. The sums find damage, not
 /// forgery, so the one that is fastest in containers comes first.

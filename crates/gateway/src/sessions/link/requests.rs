@@ -202,7 +202,7 @@ impl Link {
         };
         let key = attachment.control(|state| {
             if on {
-                let key = state.share.get_or_insert_with(random_text);
+                let key = state.share.get_or_insert_with(random_text::<16>);
                 registry.share(key, &attachment.session);
             } else if let Some(key) = state.unshare() {
                 registry.unshare(&key);

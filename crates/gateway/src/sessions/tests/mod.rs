@@ -15,7 +15,7 @@ use super::access::Identity;
 use super::credential::Credential;
 use super::link::Link;
 use super::registry::Registry;
-use super::{Limits, digest};
+use super::{Limits, digest_parts};
 use crate::caller::Caller;
 
 const SIZE: Size = Size { cols: 80, rows: 24 };
@@ -45,7 +45,7 @@ fn credential(token: &str) -> Arc<Credential> {
 fn link(registry: &Arc<Registry>, hello: &Hello, credential: Arc<Credential>) -> Link {
     let identity = Identity {
         name: Some("ann".into()),
-        key: digest(&["ann"]),
+        key: digest_parts(&["ann"]),
     };
     Link::new(registry, hello, identity, credential).unwrap()
 }
