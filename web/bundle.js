@@ -23,7 +23,10 @@ const { outputFiles } = await build({
   },
   nodePaths: [path.resolve("node_modules")],
   loader: { ".wasm": "file", ".svg": "copy" },
-  plugins: [{ name: "styles-as-text", setup: (plugin) => plugin.onLoad({ filter: /\.css$/ }, stylesAsText) }],
+  plugins: [
+    { name: "styles-as-text", setup: (plugin) => plugin.onLoad({ filter: /\.css$/ }, stylesAsText) },
+    { name: "later-wasm", setup: (plugin) => plugin.onLoad({ filter: /__wasm_split\.js$/ }, withHashedWasm) },
+  ],
   bundle: true,
   splitting: true,
   format: "esm",
@@ -41,6 +44,17 @@ async function stylesAsText(sheet) {
   const nodePaths = [path.resolve("node_modules")];
   const built = await build({ entryPoints: [sheet.path], nodePaths, bundle: true, minify: small, write: false });
   return { contents: built.outputFiles.map((file) => file.text).join(""), loader: "text" };
+}
+
+/**
+ * The script that fetches the wasm's second part, with that file as an asset.
+ * @param {{path: string}} script
+ * @returns {import("esbuild").OnLoadResult}
+ */
+function withHashedWasm(script) {
+  const [text, file] = [fs.readFileSync(script.path, "utf8"), '"./split_later.wasm"'];
+  if (!text.includes(file)) throw new Error(`${script.path} does not fetch ${file}`);
+  return { contents: `import laterWasm from ${file};\n${text.replace(file, "laterWasm")}` };
 }
 
 /**
@@ -70,7 +84,7 @@ function write(file, contents) {
 const page = fs
   .readFileSync(path.join(root, "index.html"), "utf8")
   .replace("{{script}}", asset(/^porthole-.*\.js$/))
-  .replace("{{wasm}}", asset(/\.wasm$/))
+  .replace("{{wasm}}", asset(/^porthole.*\.wasm$/))
   .replace("{{icon}}", asset(/\.svg$/));
 
 // After a quick build, a page that is loading may still want the old assets.

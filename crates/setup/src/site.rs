@@ -1,7 +1,7 @@
 //! Building the web site: Rust to wasm, its bindings, then the bundle.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use wasm_bindgen_cli_support::Bindgen;
@@ -19,6 +19,8 @@ pub const SOURCES: [&str; 7] = [
     "package-lock.json",
     "web",
 ];
+
+const MODULE: &str = "porthole_web.wasm";
 
 /// What to optimise for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,7 +41,7 @@ pub fn build(root: &Path, work: &Path, out: &Path, profile: Profile) -> anyhow::
     let mut cargo = wasm_cargo()?;
     step("Compiling the front end to wasm");
     cargo.args([
-        "build",
+        "rustc",
         "--locked",
         "--package",
         "porthole-web",
@@ -48,10 +50,11 @@ pub fn build(root: &Path, work: &Path, out: &Path, profile: Profile) -> anyhow::
         "--profile",
         name,
     ]);
-    run(cargo
-        .arg("--target-dir")
-        .arg(work.join("wasm"))
-        .current_dir(root))?;
+    cargo.arg("--target-dir").arg(work.join("wasm"));
+    if profile == Profile::Small {
+        cargo.args(["--features=split", "--", "-Clink-arg=--emit-relocs"]);
+    }
+    run(cargo.current_dir(root))?;
 
     let bundle = work.join("bundle");
     fs::create_dir_all(&bundle)?;
@@ -63,18 +66,20 @@ pub fn build(root: &Path, work: &Path, out: &Path, profile: Profile) -> anyhow::
     npm_install(&bundle, false)?;
 
     step("Bundling the site");
+    let bindings = bundle.join("bindings");
+    let mut wasm = work.join("wasm").join(WASM).join(folder).join(MODULE);
+    if profile == Profile::Small {
+        wasm = split(&wasm, &bindings)?;
+    }
     Bindgen::new()
-        .input_path(
-            work.join("wasm")
-                .join(WASM)
-                .join(folder)
-                .join("porthole_web.wasm"),
-        )
+        .input_path(wasm)
+        // The part that is fetched later links to them.
+        .keep_lld_exports(true)
         .web(true)?
         .omit_default_module_path(true)
         .remove_name_section(profile == Profile::Small)
         .remove_producers_section(true)
-        .generate(bundle.join("bindings"))
+        .generate(bindings)
         .context("wasm-bindgen failed")?;
     run(node("node")?
         .arg("bundle.js")
@@ -82,4 +87,17 @@ pub fn build(root: &Path, work: &Path, out: &Path, profile: Profile) -> anyhow::
         .arg(out)
         .arg(name)
         .current_dir(&bundle))
+}
+
+/// Moves the code that a first shell does not need out of `wasm`, into a file
+/// in `folder` beside the script that fetches it. Gives the path of the rest.
+fn split(wasm: &Path, folder: &Path) -> anyhow::Result<PathBuf> {
+    let (input, rest) = (fs::read(wasm)?, folder.join(MODULE));
+    let mut options = wasm_split_cli_support::Options::new(&input);
+    options.output_dir = folder;
+    options.main_out_path = &rest;
+    options.main_module = "./porthole_web.js";
+    wasm_split_cli_support::transform(options)
+        .map_err(|error| anyhow::anyhow!("the wasm cannot be split: {error:#}"))?;
+    Ok(rest)
 }

@@ -11,6 +11,7 @@ mod explain;
 mod files;
 mod fleet;
 mod frame;
+mod later;
 mod login;
 mod logs;
 mod operation;
@@ -116,7 +117,7 @@ pub fn Console(ConsoleProps { app }: &ConsoleProps) -> Html {
         dark,
     };
     let page = match (app.route(), app.cluster(), app.account()) {
-        (Route::Explain, ..) => html! { <div class="page"><explain::Explain alone=true /></div> },
+        (Route::Explain, ..) => later::later(later::View::Explain),
         (_, None, _) => html! { <login::NoSuchCluster /> },
         (_, Some(cluster), None) => {
             html! { <login::Login key={cluster.name.clone()} cluster={cluster.clone()} /> }

@@ -1,0 +1,76 @@
+//! The views that a first shell does not need. The build moves their code into
+//! a file of its own, which is fetched when one of them is first shown.
+
+use std::cell::Cell;
+
+use wasm_bindgen_futures::spawn_local;
+use wasm_split_helpers::SplitLoaderError;
+use yew::prelude::*;
+
+use super::explain::Explain;
+use super::parts::{button, waiting};
+
+/// One of those views, with what it is given.
+#[derive(Clone, PartialEq)]
+pub enum View {
+    Explain,
+}
+
+/// Whatever only this function reaches is left out of the first download.
+fn draw(view: View) -> Html {
+    match view {
+        View::Explain => html! { <div class="page"><Explain alone=true /></div> },
+    }
+}
+
+type Draw = fn(View) -> Html;
+
+#[cfg(feature = "split")]
+#[wasm_split_helpers::wasm_split(later, fallible)]
+fn fetch() -> Result<Draw, SplitLoaderError> {
+    Ok(draw)
+}
+
+#[cfg(not(feature = "split"))]
+async fn fetch() -> Result<Draw, SplitLoaderError> {
+    Ok(draw)
+}
+
+thread_local! {
+    /// Code belongs to the wasm instance, so all consoles on a page share it.
+    static FETCHED: Cell<Option<Draw>> = const { Cell::new(None) };
+}
+
+/// `view`, once its code is here.
+pub fn later(view: View) -> Html {
+    html! { <Later {view} /> }
+}
+
+#[derive(PartialEq, Properties)]
+struct LaterProps {
+    view: View,
+}
+
+#[component]
+fn Later(LaterProps { view }: &LaterProps) -> Html {
+    let failed = use_state(|| false);
+    use_effect_with(failed.clone(), |failed| {
+        if FETCHED.get().is_none() && !**failed {
+            let failed = failed.clone();
+            spawn_local(async move {
+                FETCHED.set(fetch().await.ok());
+                failed.set(FETCHED.get().is_none());
+            });
+        }
+    });
+    match FETCHED.get() {
+        Some(draw) => draw(view.clone()),
+        None if *failed => html! {
+            <div class="page stack">
+                <p class="problem" role="alert">{"The gateway did not send this part of the page. If it was upgraded meanwhile, reload the page."}</p>
+                <div>{button("", "Try again", Callback::from(move |_| failed.set(false)))}</div>
+            </div>
+        },
+        None => html! { <div class="page">{waiting("Loading…")}</div> },
+    }
+}
