@@ -105,6 +105,11 @@ impl<T: Clone + Send + Sync + 'static> Attempts<T> {
         Ok(attempt)
     }
 
+    /// Whether there is a current attempt for the key with this digest.
+    pub fn has(&self, key: &Digest) -> bool {
+        lock(&self.0).get(key).is_some_and(Attempt::is_current)
+    }
+
     /// Drops the values that `is_void` picks.
     pub fn discard(&self, is_void: impl Fn(&T) -> bool) {
         let holds_void = |outcome: &Outcome<T>| outcome.result.as_ref().is_ok_and(&is_void);
@@ -122,21 +127,32 @@ impl<T: Clone + Send + Sync + 'static> Attempts<T> {
 
 /// How many attempts may be made for callers of whom nothing is known: a
 /// burst, then a steady few. One that succeeds is given back.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Budget {
+    burst: u32,
+    each: Duration,
     /// When it will be whole again.
     whole: Arc<Mutex<Option<Instant>>>,
 }
 
+impl Default for Budget {
+    fn default() -> Self {
+        Self::new(30, Duration::from_millis(200))
+    }
+}
+
 impl Budget {
-    const BURST: u32 = 30;
-    const EACH: Duration = Duration::from_millis(200);
+    /// `burst` attempts at once, and then one for `each` period.
+    pub fn new(burst: u32, each: Duration) -> Self {
+        let whole = Arc::default();
+        Self { burst, each, whole }
+    }
 
     /// Takes one attempt at `service` out of it.
     pub fn spend(&self, service: &str) -> Result<(), Failure> {
         let (now, mut whole) = (Instant::now(), lock(&self.whole));
-        let next = whole.unwrap_or(now).max(now) + Self::EACH;
-        if next > now + Self::EACH * Self::BURST {
+        let next = whole.unwrap_or(now).max(now) + self.each;
+        if next > now + self.each * self.burst {
             let message = format!(
                 "too many sign-ins have just failed at {service}, so this one was not tried"
             );
@@ -149,7 +165,7 @@ impl Budget {
     /// Gives one back.
     pub fn refund(&self) {
         let mut whole = lock(&self.whole);
-        *whole = whole.and_then(|whole| whole.checked_sub(Self::EACH));
+        *whole = whole.and_then(|whole| whole.checked_sub(self.each));
     }
 }
 

@@ -4,6 +4,8 @@
 mod check;
 mod file;
 pub mod fleet;
+#[cfg(test)]
+mod fuzz;
 mod schema;
 mod yaml;
 
@@ -14,6 +16,7 @@ use std::time::Duration;
 
 use clap::parser::ValueSource;
 use clap::{Args, FromArgMatches, ValueEnum};
+use porthole_protocol::api::Feature;
 use tracing::level_filters::LevelFilter;
 
 use crate::guard::Origin;
@@ -48,6 +51,10 @@ pub struct Config {
     #[arg(long, env = "PORTHOLE_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = address)]
     pub listen: SocketAddr,
 
+    /// Serve Prometheus metrics at /metrics on this address. They need no sign-in.
+    #[arg(long, env = "PORTHOLE_METRICS_LISTEN", value_name = "ADDR", value_parser = address)]
+    pub metrics_listen: Option<SocketAddr>,
+
     /// The path that every route is under, such as /porthole.
     #[arg(long, env = "PORTHOLE_BASE_PATH", value_name = "PATH", default_value = "/", value_parser = base_path)]
     pub base_path: String,
@@ -61,6 +68,10 @@ pub struct Config {
         value_delimiter = ','
     )]
     pub allow_origin: Vec<Origin>,
+
+    /// A feature to turn off in every cluster. Repeat it, or separate with commas.
+    #[arg(long, env = "PORTHOLE_DISABLE", value_name = "FEATURE", value_delimiter = ',', value_parser = Feature::ALL.map(Feature::name))]
+    pub disable: Vec<String>,
 
     /// Serve HTTPS with this PEM certificate chain.
     #[arg(
@@ -105,6 +116,10 @@ pub struct Config {
     /// The proxies before the gateway.
     #[command(flatten)]
     pub source: crate::source::Settings,
+
+    /// The limits on connections.
+    #[command(flatten)]
+    pub admission: crate::admission::Settings,
 
     /// The limits and timers of sessions.
     #[command(flatten)]

@@ -2,25 +2,31 @@
 
 use std::net::SocketAddr;
 use std::path::Path;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 use axum::extract::ConnectInfo;
 use axum::{Extension, Router};
+use futures_util::FutureExt;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use porthole_protocol::failure::{Failure, Refusal, SOURCE_HEADER};
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpListener;
+use socket2::{SockRef, TcpKeepalive};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tower::Layer;
 
+use crate::admission::{Lobby, PLACES, Visit, Visiting};
 use crate::config::Config;
+use crate::metrics::METRICS;
 use crate::serve::Gateway;
 use crate::upstream::crypto;
 use crate::watched::Watched;
@@ -30,6 +36,9 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 /// The most bytes in a request's head: room for the longest token in base64.
 const MAX_HEAD: usize = 128 * 1024;
+
+/// How long a connection is silent before the kernel asks whether its peer is there.
+const KEEP_ALIVE: Duration = Duration::from_secs(60);
 
 /// The gateway's bound port.
 pub struct Listener {
@@ -41,20 +50,31 @@ pub struct Listener {
 impl Listener {
     /// Reads the TLS files, if any, and binds the port.
     pub async fn bind(config: &Config) -> anyhow::Result<Self> {
-        let tls = tls(config)?;
-        let tcp = TcpListener::bind(config.listen).await.with_context(|| {
-            format!(
-                "cannot listen on {} (--listen picks another address)",
-                config.listen
-            )
-        })?;
-        let address = tcp.local_addr()?;
-        if tls.is_none() && !address.ip().is_loopback() {
+        let listener = Self::at(config.listen, "--listen", tls(config)?).await?;
+        if listener.tls.is_none() && !listener.address.ip().is_loopback() {
             tracing::warn!(
                 "tokens will cross the network unencrypted unless a proxy adds TLS; see --tls-cert"
             );
         }
+        Ok(listener)
+    }
+
+    /// Binds `address`, which `flag` gave.
+    pub async fn at(
+        address: SocketAddr,
+        flag: &str,
+        tls: Option<Watched<Arc<ServerConfig>>>,
+    ) -> anyhow::Result<Self> {
+        let tcp = TcpListener::bind(address)
+            .await
+            .with_context(|| format!("cannot listen on {address} ({flag} picks another address)"))?;
+        let address = tcp.local_addr()?;
         Ok(Self { tcp, address, tls })
+    }
+
+    /// The address that it answers on.
+    pub fn address(&self) -> SocketAddr {
+        self.address
     }
 
     /// The scheme and address that it answers on.
@@ -65,33 +85,44 @@ impl Listener {
 
     /// Serves `routes` until dropped.
     pub async fn serve(self, routes: Router, gateway: &Gateway) {
+        let lobby = Lobby::new(gateway.config.admission);
         loop {
-            let (stream, peer) = match self.tcp.accept().await {
-                Ok(accepted) => accepted,
-                Err(error) => {
-                    // Most likely out of descriptors, which only time can mend.
-                    tracing::warn!(%error, "cannot accept a connection");
-                    tokio::time::sleep(Duration::from_millis(100)).await;
-                    continue;
-                }
-            };
-            // A keystroke must not wait for the one before it to be acknowledged.
-            stream.set_nodelay(true).ok();
+            let (stream, peer) = accept(&self.tcp).await;
+            let visit = lobby.enter();
             let tls = self.tls.as_ref().map(|tls| TlsAcceptor::from(tls.get()));
             let (routes, shutdown) = (routes.clone(), gateway.shutdown.clone());
             gateway.tasks.spawn(async move {
                 let Some(tls) = tls else {
-                    return connection(stream, peer, routes, shutdown).await;
+                    return connection(stream, peer, routes, shutdown, visit).await;
                 };
-                match shutdown
-                    .run_until_cancelled(timeout(PATIENCE, tls.accept(stream)))
-                    .await
-                {
-                    Some(Ok(Ok(stream))) => connection(stream, peer, routes, shutdown).await,
+                let handshake = visit.attend(timeout(PATIENCE, tls.accept(stream)));
+                match shutdown.run_until_cancelled(handshake).await.flatten() {
+                    Some(Ok(Ok(stream))) => connection(stream, peer, routes, shutdown, visit).await,
                     Some(Ok(Err(error))) => tracing::debug!(%error, "a TLS handshake failed"),
                     _ => {}
                 }
             });
+        }
+    }
+}
+
+/// The next connection to `tcp`.
+pub async fn accept(tcp: &TcpListener) -> (TcpStream, SocketAddr) {
+    loop {
+        match tcp.accept().await {
+            Ok((stream, peer)) => {
+                // A keystroke must not wait for the one before it to be acknowledged.
+                stream.set_nodelay(true).ok();
+                // Or a quiet watch whose caller has vanished would be counted for ever.
+                let probes = TcpKeepalive::new().with_time(KEEP_ALIVE);
+                SockRef::from(&stream).set_tcp_keepalive(&probes).ok();
+                return (stream, peer);
+            }
+            Err(error) => {
+                // Most likely out of descriptors, which only time can mend.
+                tracing::warn!(%error, "cannot accept a connection");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
         }
     }
 }
@@ -101,24 +132,57 @@ async fn connection(
     peer: SocketAddr,
     routes: Router,
     shutdown: CancellationToken,
+    visit: Arc<Visit>,
 ) {
+    let stream = Visiting::new(stream, &visit);
     let routes = Extension(ConnectInfo(peer)).layer(routes);
-    let connection = hyper::server::conn::http1::Builder::new()
+    let mut connection = hyper::server::conn::http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(PATIENCE)
         .max_buf_size(MAX_HEAD)
         .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes))
         .with_upgrades();
-    let mut connection = std::pin::pin!(connection);
-    if shutdown
-        .run_until_cancelled(connection.as_mut())
-        .await
-        .is_none()
+    let serving = visit.attend(&mut connection);
+    let (status, why) = match shutdown.run_until_cancelled(serving).await {
+        None => {
+            Pin::new(&mut connection).graceful_shutdown();
+            // A watch or a followed log would never end by itself.
+            timeout(Duration::from_secs(2), connection).await.ok();
+            return;
+        }
+        Some(None) => (
+            "503 Service Unavailable",
+            format!(
+                "over {PLACES} connections have not signed in, and this one had waited longest"
+            ),
+        ),
+        Some(Some(Err(error))) if error.is_timeout() => (
+            "408 Request Timeout",
+            format!("a request's headers must arrive within {PATIENCE:?}"),
+        ),
+        Some(Some(_)) => return,
+    };
+    // An idle connection has asked nothing, and is just closed.
+    if let Some(parts) = connection.into_parts()
+        && (visit.owes_reply() || !parts.read_buf.is_empty())
     {
-        connection.as_mut().graceful_shutdown();
-        // A watch or a followed log would never end by itself.
-        timeout(Duration::from_secs(2), connection).await.ok();
+        turn_away(parts.io.into_inner(), status, why);
     }
+}
+
+/// Says why a connection is closed, if that takes no waiting.
+fn turn_away(mut stream: impl AsyncWrite + Unpin, status: &str, why: String) {
+    let (code, length) = (Refusal::Limit.code(), why.len() + 1);
+    let reply = format!(
+        "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-type: text/plain\r\n\
+         content-length: {length}\r\n{SOURCE_HEADER}: {code}\r\n\r\n{why}\n"
+    );
+    METRICS.refused(&Failure::gateway(Refusal::Limit, why));
+    let writing = async {
+        stream.write_all(reply.as_bytes()).await?;
+        stream.shutdown().await
+    };
+    writing.now_or_never();
 }
 
 /// The TLS settings, if there are any. They follow their files.
@@ -133,10 +197,11 @@ pub fn tls(config: &Config) -> anyhow::Result<Option<Watched<Arc<ServerConfig>>>
     .map(Some)
 }
 
-fn server_config(
+/// The certificate chain and the key in the PEM texts of two files.
+pub fn read_pair(
     (chain_file, chain): (&Path, &str),
     (key_file, key): (&Path, &str),
-) -> anyhow::Result<Arc<ServerConfig>> {
+) -> anyhow::Result<(Vec<CertificateDer<'static>>, PrivateKeyDer<'static>)> {
     let chain: Vec<_> = CertificateDer::pem_slice_iter(chain.as_bytes())
         .collect::<Result<_, _>>()
         .unwrap_or_default();
@@ -150,6 +215,14 @@ fn server_config(
             key_file.display()
         );
     };
+    Ok((chain, key))
+}
+
+fn server_config(
+    (chain_file, chain): (&Path, &str),
+    (key_file, key): (&Path, &str),
+) -> anyhow::Result<Arc<ServerConfig>> {
+    let (chain, key) = read_pair((chain_file, chain), (key_file, key))?;
     let config = ServerConfig::builder_with_provider(crypto())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
@@ -162,4 +235,45 @@ fn server_config(
             )
         })?;
     Ok(Arc::new(config))
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, duplex, split};
+    use tokio::time::{Instant, sleep};
+
+    use super::*;
+    use crate::admission::Settings;
+
+    /// The reply to `bytes`, sent one a second, and the seconds until the close.
+    async fn dribble(bytes: &'static [u8]) -> (String, u64) {
+        let lobby = Lobby::new(Settings {
+            max_connections: 1,
+            max_connections_per_user: 1,
+        });
+        let ((near, far), start) = (duplex(1024), Instant::now());
+        let (peer, running) = (([127, 0, 0, 1], 1).into(), CancellationToken::new());
+        tokio::spawn(connection(far, peer, Router::new(), running, lobby.enter()));
+        let (mut from, mut to) = split(near);
+        tokio::spawn(async move {
+            for &byte in bytes {
+                to.write_u8(byte).await.ok();
+                sleep(Duration::from_secs(1)).await;
+            }
+        });
+        let mut reply = String::new();
+        from.read_to_string(&mut reply).await.unwrap();
+        (reply, start.elapsed().as_secs())
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slow_head_has_thirty_seconds_in_all() {
+        let (reply, _) = dribble(b"GET / HTTP/1.0\r\n\r\n").await;
+        assert!(reply.starts_with("HTTP/1.0 404"), "{reply}");
+        let (reply, seconds) = dribble(b"GET / HTTP/1.1\r\nx-long: and so on, and so on").await;
+        assert!(reply.starts_with("HTTP/1.1 408"), "{reply}");
+        assert!(reply.ends_with("within 30s\n"), "{reply}");
+        assert_eq!(seconds, 30);
+        assert_eq!(dribble(b"").await, (String::new(), 30));
+    }
 }

@@ -1,6 +1,7 @@
 //! Porthole's gateway: it serves the console, and carries each caller's
 //! requests to Kubernetes under that caller's own token.
 
+mod admission;
 mod assets;
 mod attempt;
 mod caller;
@@ -15,6 +16,7 @@ mod ids;
 mod kubeconfig;
 mod kubernetes;
 mod listener;
+mod metrics;
 mod operations;
 mod peers;
 mod preview;

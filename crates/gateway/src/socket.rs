@@ -10,8 +10,11 @@ use hyper::upgrade::{OnUpgrade, Upgraded};
 use hyper_util::rt::TokioIo;
 use porthole_protocol::failure::{Failure, Refusal};
 use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::error::CapacityError;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
-use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
+use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
+use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
+use tokio_tungstenite::tungstenite::{Error, Message};
 
 use crate::serve::Gateway;
 
@@ -48,6 +51,17 @@ pub async fn close(mut socket: Socket) {
         while let Some(Ok(_)) = socket.next().await {}
     };
     tokio::time::timeout(CLOSE_WAIT, closing).await.ok();
+}
+
+/// The close that answers `error`, if that is a message past the socket's limit.
+pub fn too_long(error: &Error) -> Option<Message> {
+    let Error::Capacity(CapacityError::MessageTooLong { max_size, .. }) = error else {
+        return None;
+    };
+    let why = format!("a message may have {max_size} bytes");
+    crate::metrics::METRICS.refused(&Failure::gateway(Refusal::Limit, &why));
+    let (code, reason) = (CloseCode::Size, why.into());
+    Some(Message::Close(Some(CloseFrame { code, reason })))
 }
 
 /// Whether a request asks to upgrade to `protocol`.
@@ -100,11 +114,11 @@ impl Handshake {
             accept_key,
             upgrade,
         } = self;
-        gateway.tasks.spawn(async move {
+        gateway.tasks.spawn(crate::admission::carry(async move {
             if let Ok(upgraded) = upgrade.await {
                 run(wrap(upgraded, Role::Server, max_message).await).await;
             }
-        });
+        }));
         let headers = [
             (header::CONNECTION, "Upgrade"),
             (header::UPGRADE, "websocket"),

@@ -9,13 +9,14 @@ use futures_util::{SinkExt, StreamExt};
 use porthole_protocol::channel::{V4, V5};
 use porthole_protocol::failure::{EXPLAIN_SUBPROTOCOL, Failure, Refusal};
 use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
-use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
+use tokio_tungstenite::tungstenite::{Error, Message};
 use tokio_util::sync::CancellationToken;
 
 use super::route::Route;
 use crate::caller::{self, Caller};
+use crate::metrics::{Counted, METRICS};
 use crate::refusal::Refused;
 use crate::serve::Gateway;
 use crate::socket::{self, CLOSE_WAIT, Handshake, Socket};
@@ -63,6 +64,7 @@ pub async fn open(
             )
         }
         Err(failure) if offer.has(EXPLAIN_SUBPROTOCOL) => {
+            METRICS.refused(&failure);
             let json = serde_json::to_string(&failure).expect("a failure is plain data");
             Ok(handshake.accept(
                 gateway,
@@ -83,17 +85,25 @@ pub async fn open(
 /// The directions run apart, so that input never waits behind output. Each
 /// holds one message, so a slow reader slows its sender.
 async fn relay(near: Socket, far: Socket, ping: Duration, shutdown: CancellationToken) {
+    let _counted = Counted::in_gauge(&METRICS.relays);
+    let _held = crate::peers::drain::hold();
     let (mut to_caller, mut from_caller) = near.split();
     let (mut to_cluster, mut from_cluster) = far.split();
     let input = async {
-        pump(&mut from_caller, &mut to_cluster, ping).await;
+        pump(&mut from_caller, &mut to_cluster, ping).await?;
         // A command can end with input still coming; its status must get back.
         while let Some(Ok(_)) = from_caller.next().await {}
+        Ok(())
     };
     let mut input = std::pin::pin!(input);
     let closed = tokio::select! {
-        () = &mut input => return,
-        closed = pump(&mut from_cluster, &mut to_caller, ping) => closed,
+        read = &mut input => {
+            if let Some(close) = read.err().as_ref().and_then(socket::too_long) {
+                timeout(CLOSE_WAIT, to_caller.send(close)).await.ok();
+            }
+            return;
+        }
+        closed = pump(&mut from_cluster, &mut to_caller, ping) => closed.unwrap_or(false),
         () = shutdown.cancelled() => {
             let frame = CloseFrame { code: CloseCode::Away, reason: "the gateway is stopping".into() };
             timeout(CLOSE_WAIT, to_caller.send(Message::Close(Some(frame)))).await.is_ok()
@@ -112,21 +122,21 @@ async fn pump(
     from: &mut SplitStream<Socket>,
     to: &mut SplitSink<Socket, Message>,
     ping: Duration,
-) -> bool {
+) -> Result<bool, Error> {
     let mut pings = interval_at(Instant::now() + ping, ping);
     pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         let message = tokio::select! {
             received = from.next() => match received {
                 Some(Ok(Message::Ping(_) | Message::Pong(_))) => continue,
-                Some(Ok(message)) => message,
-                _ => return false,
+                Some(message) => message?,
+                None => return Ok(false),
             },
             _ = pings.tick() => Message::Ping(Default::default()),
         };
         let closing = message.is_close();
         if to.send(message).await.is_err() || closing {
-            return closing;
+            return Ok(closing);
         }
     }
 }

@@ -11,6 +11,7 @@ use porthole_protocol::failure::{FROM_CLUSTER, Refusal, SOURCE_HEADER};
 
 use super::route::Route;
 use crate::caller::Caller;
+use crate::metrics::{Counted, METRICS};
 use crate::refusal::Refused;
 use crate::serve::Gateway;
 
@@ -78,6 +79,8 @@ pub async fn forward(
         .insert("x-accel-buffering", HeaderValue::from_static("no"));
     if switched {
         let splice = async move {
+            let _counted = Counted::in_gauge(&METRICS.relays);
+            let _held = crate::peers::drain::hold();
             if let Ok((near, far)) = tokio::try_join!(caller_upgrade, hyper::upgrade::on(reply)) {
                 tokio::io::copy_bidirectional(&mut TokioIo::new(near), &mut TokioIo::new(far))
                     .await

@@ -9,7 +9,7 @@ use futures_util::stream::SplitStream;
 use futures_util::{SinkExt, StreamExt};
 use porthole_diagnosis::access::Review;
 use porthole_protocol::failure::{Failure, Refusal};
-use porthole_protocol::operation::{Event, Operation, Request, WINDOW};
+use porthole_protocol::operation::{Event, Operation, Request, Stop, WINDOW};
 use porthole_protocol::target::Target;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::time::timeout;
@@ -18,6 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Ended, Job, past_limit, perform};
 use crate::caller::Caller;
+use crate::metrics::{Counted, METRICS};
 use crate::serve::Gateway;
 use crate::socket::{self, Socket};
 use crate::upstream::Upstream;
@@ -55,6 +56,9 @@ impl Events {
     }
 
     async fn end(&self, ended: Ended) {
+        if let Err(Stop::Failed(failure)) = &ended {
+            METRICS.refused(failure);
+        }
         self.post(Event::End(ended)).await;
     }
 
@@ -123,7 +127,11 @@ impl Connection {
                 Some(_) => SILENCE,
                 None => greeting.checked_duration_since(tokio::time::Instant::now())?,
             };
-            match timeout(patience, source.next()).await.ok()??.ok()? {
+            let message = match timeout(patience, source.next()).await.ok()?? {
+                Ok(message) => message,
+                Err(error) => return self.outbox.try_send(socket::too_long(&error)?).ok(),
+            };
+            match message {
                 Message::Text(text) => {
                     let (id, request) = serde_json::from_str(&text).ok()?;
                     self.obey(id, request).await;
@@ -180,7 +188,10 @@ impl Connection {
         };
         let (pieces, incoming) = mpsc::channel(WINDOW);
         let ending = events.clone();
-        let task = async move { ending.end(perform(job, operation, incoming).await).await };
+        let task = async move {
+            let _counted = Counted::in_gauge(&METRICS.operations);
+            ending.end(perform(job, operation, incoming).await).await;
+        };
         let task = AbortOnDropHandle::new(tokio::spawn(task));
         let running = Running {
             task,

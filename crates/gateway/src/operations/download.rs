@@ -21,8 +21,11 @@ use tokio::time::{Instant, timeout};
 
 use super::connection::Events;
 use super::{Job, problem};
-use crate::ids::random_hex;
+use crate::peers;
 use crate::serve::Gateway;
+
+/// Where a ticket is redeemed, less the ticket.
+pub const DOWNLOADS: &str = "/api/downloads/";
 
 const TICKET_LIFE: Duration = Duration::from_secs(30);
 const REPORT_EVERY: Duration = Duration::from_millis(200);
@@ -34,6 +37,7 @@ const QUEUE: usize = 8;
 pub struct Tickets(Mutex<HashMap<String, Waiting>>);
 
 struct Waiting {
+    caller: crate::caller::Caller,
     name: String,
     /// The pieces. Only `None` is a good end.
     body: mpsc::Receiver<Option<Bytes>>,
@@ -69,14 +73,15 @@ impl Download {
     /// Gives the page a ticket for a file called `name`, and waits for its use.
     pub async fn offer(job: &Job, name: String, size: Option<u64>) -> Result<Self, Stop> {
         let ((sender, body), (claimed, claim)) = (mpsc::channel(QUEUE), oneshot::channel());
-        let ticket = Issued(&job.gateway.tickets, random_hex());
+        let ticket = Issued(&job.gateway.tickets, peers::mint());
         let waiting = Waiting {
+            caller: job.caller.clone(),
             name,
             body,
             claimed,
         };
         ticket.0.lock().insert(ticket.1.clone(), waiting);
-        let address = format!("api/downloads/{}", ticket.1);
+        let address = format!("{}{}", &DOWNLOADS[1..], ticket.1);
         job.events.send(Event::Ticket(address)).await;
         match timeout(TICKET_LIFE, claim).await {
             Ok(Ok(Version::HTTP_10)) => Err(problem(
@@ -136,6 +141,9 @@ pub async fn redeem(
         )
             .into_response();
     };
+    if let Err(failure) = crate::admission::seat(&waiting.caller) {
+        return crate::refusal::Refused(failure).into_response();
+    }
     waiting.claimed.send(version).ok();
     if version == Version::HTTP_10 {
         return StatusCode::HTTP_VERSION_NOT_SUPPORTED.into_response();

@@ -1,7 +1,6 @@
 //! A socket's first moments, before the cluster has accepted its caller.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
@@ -9,50 +8,22 @@ use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::session::{FromClient, FromGateway, Hello, SECRET_LENGTH};
 use tokio::time::{sleep, timeout};
 use tokio_tungstenite::tungstenite::Message;
-use tokio_util::sync::CancellationToken;
 
 use super::access::{Identity, identify};
 use super::connection::{read_failure, to_wire};
 use super::credential::Credential;
-use super::lock;
 use super::registry::Registry;
 use crate::caller::Caller;
 use crate::serve::Gateway;
 use crate::socket::Socket;
 use crate::upstream::Upstream;
 
-/// The most sockets whose callers have not been accepted.
-pub const LOBBY: usize = 512;
 /// How long a caller may take to say hello.
 const HELLO_WAIT: Duration = Duration::from_secs(5);
 /// How long the cluster may take to judge a new token.
 const NEW_TOKEN_WAIT: Duration = Duration::from_secs(20);
 /// The same for a token that it has accepted before, and that stands if it does not answer.
 const KNOWN_TOKEN_WAIT: Duration = Duration::from_secs(2);
-
-/// The sockets that have not been accepted. When it is full the oldest goes,
-/// so that callers who only wait cannot keep others out.
-#[derive(Default)]
-pub struct Lobby(Mutex<VecDeque<CancellationToken>>);
-
-impl Lobby {
-    /// Runs `visit`, unless it is pushed out first.
-    pub async fn hold<T>(&self, visit: impl Future<Output = T>) -> Option<T> {
-        let place = CancellationToken::new();
-        {
-            let mut places = lock(&self.0);
-            places.retain(|place| !place.is_cancelled());
-            if places.len() >= LOBBY
-                && let Some(oldest) = places.pop_front()
-            {
-                oldest.cancel();
-            }
-            places.push_back(place.clone());
-        }
-        let _leave = place.drop_guard_ref();
-        place.run_until_cancelled(visit).await
-    }
-}
 
 /// A caller whom the cluster has accepted.
 pub struct Accepted {
@@ -130,6 +101,7 @@ pub async fn judge(
     hello: &Hello,
     caller: Caller,
 ) -> Result<(Identity, Arc<Credential>), Failure> {
+    caller.may_reach(&hello.cluster)?;
     let ask = |wait| timeout(wait, identify(upstream, &hello.cluster, &caller));
     let Some((identity, known)) = registry.recognise(hello, &caller) else {
         let identity = ask(NEW_TOKEN_WAIT).await.unwrap_or_else(|_| {

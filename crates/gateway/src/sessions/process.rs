@@ -19,6 +19,7 @@ use super::node_shell::NodeShell;
 use super::random_text;
 use super::session::Session;
 use super::sign_in::SignIn;
+use crate::metrics::{Counted, METRICS};
 use crate::serve::Gateway;
 use crate::upstream::Upstream;
 
@@ -39,6 +40,7 @@ pub async fn run(
     sign_in: Arc<SignIn>,
     session: Arc<Session>,
 ) {
+    let _counted = Counted::in_gauge(&METRICS.sessions);
     let target = &session.request.target;
     tracing::info!(
         session = session.id,
@@ -51,6 +53,7 @@ pub async fn run(
         node = session.request.program.node,
         "opening a session"
     );
+    let held = crate::peers::drain::hold();
     let too_late = async {
         gateway.shutdown.cancelled().await;
         sleep(SHUTDOWN_WAIT).await;
@@ -77,6 +80,7 @@ pub async fn run(
     });
     sign_in.wake_sockets();
     log_end(&session, end, remains);
+    drop(held);
 
     // The owner may be away, and want to see how it ended.
     let released = async {

@@ -10,6 +10,7 @@ use super::{Digest, lock};
 /// Two limits on one kind of thing.
 pub struct Quota {
     noun: &'static str,
+    flag: &'static str,
     per_user: usize,
     in_all: usize,
     held: Mutex<Held>,
@@ -28,10 +29,16 @@ pub struct Slot {
 }
 
 impl Quota {
-    /// Limits on `noun`, which is a plural.
-    pub fn new(noun: &'static str, per_user: usize, in_all: usize) -> Arc<Self> {
+    /// Limits on `noun`, which is a plural. `flag` and its `-per-user` form set them.
+    pub fn new(
+        noun: &'static str,
+        flag: &'static str,
+        per_user: usize,
+        in_all: usize,
+    ) -> Arc<Self> {
         Arc::new(Self {
             noun,
+            flag,
             per_user,
             in_all,
             held: Mutex::default(),
@@ -40,14 +47,12 @@ impl Quota {
 
     /// One more for `user`, or a refusal that names the limit.
     pub fn take(self: &Arc<Self>, user: Digest) -> Result<Slot, Failure> {
-        let (noun, per_user, in_all) = (self.noun, self.per_user, self.in_all);
+        let (noun, flag, per_user, in_all) = (self.noun, self.flag, self.per_user, self.in_all);
         let mut held = lock(&self.held);
         let message = if held.by_user.get(&user).copied().unwrap_or(0) >= per_user {
-            format!(
-                "one user may have {per_user} {noun}; close one, or raise --max-sessions-per-user"
-            )
+            format!("one user may have {per_user} {noun}; close one, or raise {flag}-per-user")
         } else if held.in_all >= in_all {
-            format!("the gateway is at its limit of {in_all} {noun}; --max-sessions raises it")
+            format!("the gateway is at its limit of {in_all} {noun}; {flag} raises it")
         } else {
             *held.by_user.entry(user).or_default() += 1;
             held.in_all += 1;

@@ -5,14 +5,12 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use futures_util::FutureExt;
 use porthole_protocol::launch::Program;
 use porthole_protocol::session::{FromClient, FromGateway, Hello, Message};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
 use super::{SIZE, credential, hello_in, link, registry, target};
-use crate::sessions::greeting::{LOBBY, Lobby};
 use crate::sessions::link::{Effect, Link, Poll};
 use crate::sessions::process::overdue;
 use crate::sessions::registry::{Registry, sweep};
@@ -161,17 +159,4 @@ async fn an_unused_sign_in_and_its_token_are_forgotten() {
     sleep(2 * MINUTE).await;
     assert!(!known());
     assert_eq!(Arc::strong_count(&token), 1);
-}
-
-#[test]
-fn a_full_lobby_pushes_out_its_oldest() {
-    let lobby = Lobby::default();
-    let visit = || {
-        let mut visit = Box::pin(lobby.hold(std::future::pending::<()>()));
-        assert_eq!((&mut visit).now_or_never(), None);
-        visit
-    };
-    let mut visits: Vec<_> = (0..=LOBBY).map(|_| visit()).collect();
-    assert_eq!((&mut visits[0]).now_or_never(), Some(None));
-    assert_eq!((&mut visits[1]).now_or_never(), None);
 }

@@ -1,0 +1,136 @@
+//! What callers may take of the gateway and of a cluster.
+//!
+//! Every connection is a [`Visit`]. It waits in the [`Lobby`], which has a fixed
+//! size, except while it serves a caller who has signed in. A token that the
+//! cluster has not accepted reaches it only at the pace of the [`Gate`].
+//!
+//! Code that finds a caller good says so with [`seat`] or [`welcome`]. Both act
+//! on the connection of the task that calls them, and do nothing in any other.
+
+mod gate;
+mod lobby;
+mod stream;
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::Request;
+use axum::middleware::Next;
+use axum::response::Response;
+use clap::Args;
+use clap::builder::RangedU64ValueParser;
+use http::StatusCode;
+use http_body_util::BodyExt;
+use porthole_protocol::failure::Failure;
+
+pub use gate::Gate;
+pub use lobby::{Lobby, PLACES, Visit};
+pub use stream::Visiting;
+
+use crate::caller::Caller;
+use crate::ids::digest;
+use crate::source::Source;
+
+/// The limits on connections of callers who have signed in.
+#[derive(Debug, Clone, Copy, Args)]
+#[group(id = "admission")]
+#[command(next_help_heading = "Connections")]
+pub struct Settings {
+    /// The most connections that carry a request, a relayed exec, operations or
+    /// a download. Session sockets and previews have limits of their own.
+    #[arg(long, env = "PORTHOLE_MAX_CONNECTIONS", value_name = "COUNT", default_value = "4000", value_parser = count())]
+    pub max_connections: usize,
+
+    /// The most of those with one token.
+    #[arg(long, env = "PORTHOLE_MAX_CONNECTIONS_PER_USER", value_name = "COUNT", default_value = "256", value_parser = count())]
+    pub max_connections_per_user: usize,
+}
+
+fn count() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=1_000_000)
+}
+
+tokio::task_local! {
+    static VISIT: Arc<Visit>;
+}
+
+fn visit() -> Option<Arc<Visit>> {
+    VISIT.try_with(Arc::clone).ok()
+}
+
+/// Takes the connection out of the lobby for the rest of its request, and counts
+/// it against the limits of `caller`, whose token has been accepted.
+pub fn seat(caller: &Caller) -> Result<(), Failure> {
+    visit().map_or(Ok(()), |visit| visit.seat(digest(caller.token().reveal())))
+}
+
+/// Fails if [`seat`] would.
+fn check_room(caller: &Caller) -> Result<(), Failure> {
+    let token = digest(caller.token().reveal());
+    visit().map_or(Ok(()), |visit| visit.check_room(token))
+}
+
+/// Like [`seat`], for what other limits count.
+pub fn welcome() {
+    if let Some(visit) = visit() {
+        visit.welcome();
+    }
+}
+
+/// Where the present request comes from, if this task serves one.
+fn address() -> Option<IpAddr> {
+    visit()?.address()
+}
+
+/// Makes `work`, which will run in another task, part of the present visit.
+pub fn carry<W: Future<Output = ()>>(work: W) -> impl Future<Output = ()> {
+    let (visit, work) = (visit(), Box::pin(work));
+    async move {
+        match visit {
+            Some(visit) => visit.attend(work).await.unwrap_or_default(),
+            None => work.await,
+        }
+    }
+}
+
+/// The middleware that sends a connection back to the lobby after each reply: a
+/// proxy may use it for anyone next.
+pub async fn track(request: Request, next: Next) -> Response {
+    struct Replying(Arc<Visit>);
+
+    impl Drop for Replying {
+        fn drop(&mut self) {
+            self.0.wait();
+        }
+    }
+
+    let Some(visit) = visit() else {
+        return next.run(request).await;
+    };
+    visit.begin(request.extensions().get().map(|it: &Source| it.address));
+    let response = next.run(request).await;
+    visit.answer();
+    if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+        return response;
+    }
+    let replying = Replying(visit);
+    response.map(|body| {
+        Body::new(body.map_err(move |error| {
+            let _kept_with_the_body = &replying;
+            error
+        }))
+    })
+}
+
+/// Lets the process open as many files as the system allows. A container
+/// runtime may start it with 1,024, and each session takes one or two.
+pub fn raise_file_limit() {
+    use rustix::process::{Resource, getrlimit, setrlimit};
+
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, limit) {
+        tracing::debug!(%error, "cannot raise the limit on open files");
+    }
+}
