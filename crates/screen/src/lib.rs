@@ -64,7 +64,16 @@ impl Screen {
     /// They end with any unfinished character or escape sequence, so the output that follows
     /// continues them. They hold no query, bell or clipboard command.
     pub fn snapshot(&mut self) -> Vec<u8> {
-        let mut bytes = snapshot::of(&self.terminal).into_bytes();
+        self.with_history(usize::MAX)
+    }
+
+    /// The same without the scrollback, which is most of a snapshot.
+    pub fn brief_snapshot(&mut self) -> Vec<u8> {
+        self.with_history(0)
+    }
+
+    fn with_history(&mut self, lines: usize) -> Vec<u8> {
+        let mut bytes = snapshot::of(&self.terminal, lines).into_bytes();
         self.parser.write_unfinished(&mut bytes);
         bytes
     }

@@ -53,10 +53,10 @@ impl Painter {
         }
     }
 
-    /// Draws all of `grid`'s lines on an empty screen, from its top left corner.
-    pub fn lines(&mut self, grid: &Grid) {
+    /// Draws `grid`'s lines from `first` on, on an empty screen, from its top left corner.
+    pub fn lines(&mut self, grid: &Grid, first: usize) {
         let mut above: Option<&Line> = None;
-        for line in &grid.lines {
+        for line in grid.lines.range(first..) {
             match above {
                 Some(above) if line.wrapped => self.wrap(grid, above, line),
                 Some(_) => {

@@ -12,31 +12,32 @@ const RESET: &str = "\x18\x1bc";
 const SHOW_ALTERNATE: &str = "\x1b[?47h\x1b[H";
 const SHOW_NORMAL: &str = "\x1b[?47l";
 
-/// The output that rebuilds `terminal`.
-pub fn of(terminal: &Terminal) -> String {
+/// The output that rebuilds `terminal`, with at most `history` lines above the screen.
+pub fn of(terminal: &Terminal, history: usize) -> String {
     let mut painter = Painter::default();
     painter.out += RESET;
     painter.out += &terminal.window.sequences();
     if terminal.alternate {
-        screen(&mut painter, &terminal.hidden);
+        screen(&mut painter, &terminal.hidden, history);
         // The hidden cursor decides which lines a resize keeps.
         painter.move_to(terminal.hidden.x, terminal.hidden.y);
         painter.select(Pen::default());
         painter.out += SHOW_ALTERNATE;
     } else if terminal.hidden.saved != Saved::default() {
         painter.out += SHOW_ALTERNATE;
-        saved_cursor(&mut painter, &terminal.hidden);
+        saved_cursor(&mut painter, &terminal.hidden, 0);
         painter.out += SHOW_NORMAL;
     }
-    screen(&mut painter, &terminal.grid);
+    screen(&mut painter, &terminal.grid, history);
     painter.out += &terminal.modes.sequences();
     cursor(&mut painter, terminal);
     painter.out
 }
 
-fn screen(painter: &mut Painter, grid: &Grid) {
-    saved_cursor(painter, grid);
-    painter.lines(grid);
+fn screen(painter: &mut Painter, grid: &Grid, history: usize) {
+    let first = grid.history().saturating_sub(history);
+    saved_cursor(painter, grid, first);
+    painter.lines(grid, first);
     let tabs = grid.tabs.range(..grid.cols).copied();
     if !tabs.clone().eq((0..grid.cols).step_by(TAB_WIDTH)) {
         painter.csi(3, 'g');
@@ -51,13 +52,13 @@ fn screen(painter: &mut Painter, grid: &Grid) {
 }
 
 /// Saves the cursor on an empty screen, and leaves the screen empty. The saved line counts from
-/// the top of the scrollback, so it is reached by scrolling.
-fn saved_cursor(painter: &mut Painter, grid: &Grid) {
+/// the top of the scrollback, which is line `first`, so it is reached by scrolling.
+fn saved_cursor(painter: &mut Painter, grid: &Grid, first: usize) {
     let saved = grid.saved;
     if saved == Saved::default() {
         return;
     }
-    painter.out += &"\n".repeat(saved.line);
+    painter.out += &"\n".repeat(saved.line.saturating_sub(first));
     painter.csi(saved.x + 1, 'G');
     if saved.x == grid.cols {
         painter.out.push(' ');

@@ -43,6 +43,7 @@ struct Told {
     attached: bool,
     input: u64,
     comings_and_goings: u64,
+    recording: Option<porthole_protocol::session::Recording>,
     ended: bool,
     closed: bool,
 }
@@ -144,8 +145,8 @@ impl Attachment {
         }
     }
 
-    /// Moves on by at most one message.
-    pub fn next(&mut self, limits: &Limits, now: Instant) -> Next {
+    /// Moves on by at most one message, which is compressed only if the client `inflates`.
+    pub fn next(&mut self, limits: &Limits, inflates: bool, now: Instant) -> Next {
         let (stream, told) = (self.stream, &mut self.told);
         let send = |frame: FromGateway| Next::Send(frame.into());
         let state = &mut *self.session.state();
@@ -174,6 +175,10 @@ impl Attachment {
                 told.input = offset;
                 return send(FromGateway::Ack { stream, offset });
             }
+            if let Some(state) = state.recording.filter(|now| told.recording != Some(*now)) {
+                told.recording = Some(state);
+                return send(FromGateway::Recording { stream, state });
+            }
             if told.comings_and_goings != state.comings_and_goings {
                 told.comings_and_goings = state.comings_and_goings;
                 return send(FromGateway::Viewers {
@@ -186,7 +191,7 @@ impl Attachment {
             if let (Some(viewer), Some(output)) = (&mut self.viewer, &mut state.output)
                 && !(self.guest && state.locked)
             {
-                match viewer.step(output, now) {
+                match viewer.step(output, inflates, now) {
                     Step::Send(message) => return Next::Send(message),
                     Step::Wait(until) => return Next::Wait(until),
                     Step::CaughtUp => {}

@@ -5,7 +5,7 @@
 //! [`session::Session`]s of a [`sign_in::SignIn`]. None of those does I/O. The
 //! tasks that do are [`connection`] for a socket and [`process`] for a session.
 //!
-//! Locks are taken in this order: link, registry, sign-in, session, quota.
+//! Locks are taken in this order: relay, link, registry, sign-in, session, quota.
 
 mod access;
 mod attachment;
@@ -13,22 +13,28 @@ mod budget;
 mod connection;
 mod credential;
 mod exec;
+mod flood;
 mod greeting;
 mod guest;
+pub mod handles;
 mod hang_up;
 mod input;
 mod limits;
 mod link;
 mod node_shell;
 mod output;
+mod packer;
 mod process;
 mod quota;
 mod registry;
+mod relay;
+mod replica;
 mod seat;
 mod session;
 mod sign_in;
 #[cfg(test)]
 mod tests;
+mod trail;
 mod viewer;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -39,10 +45,14 @@ use porthole_protocol::failure::Refusal;
 use porthole_protocol::session::SUBPROTOCOL;
 use tokio::time::Instant;
 
+pub use access::{Identity, identify};
 pub use exec::open as open_exec;
 pub use limits::Limits;
+pub use quota::{Quota, Slot};
+pub use registry::sign_in_key;
 pub use seat::{Over, Owner, Seat};
 
+use crate::audit::Actor;
 use crate::caller::Caller;
 use crate::ids::{Digest, digest_parts, random_text};
 use crate::refusal::Refused;
@@ -52,7 +62,6 @@ use crate::socket::Handshake;
 /// What all sockets and sessions share.
 pub struct Sessions {
     registry: Arc<registry::Registry>,
-    lobby: greeting::Lobby,
     lanes: budget::Lanes,
 }
 
@@ -63,7 +72,6 @@ impl Sessions {
         tokio::spawn(registry::sweep(Arc::downgrade(&registry)));
         Self {
             registry,
-            lobby: greeting::Lobby::default(),
             lanes: budget::Lanes::new(),
         }
     }
@@ -87,7 +95,10 @@ pub async fn handle(
     }
     let caller = Caller::from_headers(request.headers());
     let (shared, max_frame) = (gateway.clone(), gateway.config.sessions.max_frame);
-    let serve = move |socket| connection::serve(shared, caller, socket);
+    // Only a replica's public port leaves this, so nothing is forwarded twice.
+    let arrival = request.extensions_mut().remove();
+    let actor = Actor::of(request.extensions()).bearing(caller.as_ref().ok());
+    let serve = move |socket| connection::serve(shared, caller, actor, arrival, socket);
     Ok(handshake.accept(&gateway, Some(SUBPROTOCOL), max_frame, serve))
 }
 

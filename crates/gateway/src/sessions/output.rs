@@ -1,12 +1,17 @@
 //! A session's output: the newest bytes, and the screen that all of them drew.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use porthole_protocol::channel::Size;
 use porthole_screen::Screen;
+use tokio::time::Instant;
 
 /// How many lines above the screen are kept, here and in the page.
 pub const SCROLLBACK: usize = 5000;
+
+/// How long output counts as the echo of a key, from the first that follows it.
+const ECHO: Duration = Duration::from_secs(1);
 
 /// All that is remembered of a process's output.
 pub struct Output {
@@ -17,6 +22,9 @@ pub struct Output {
     screen: Screen,
     size: Size,
     resizes: u64,
+    typed: bool,
+    echo_until: Option<Instant>,
+    echo_end: u64,
 }
 
 impl Output {
@@ -31,13 +39,27 @@ impl Output {
             screen: Screen::new(size.cols, size.rows, SCROLLBACK),
             size,
             resizes: 0,
+            typed: false,
+            echo_until: None,
+            echo_end: 0,
         }
     }
 
+    /// Notes that the process was given input, which it may echo.
+    pub fn typed(&mut self) {
+        self.typed = true;
+    }
+
     /// Takes the next output.
-    pub fn push(&mut self, bytes: &[u8]) {
+    pub fn push(&mut self, bytes: &[u8], now: Instant) {
         self.screen.feed(bytes);
         self.end += bytes.len() as u64;
+        if std::mem::take(&mut self.typed) {
+            self.echo_until = Some(now + ECHO);
+        }
+        if self.echo_until.is_some_and(|until| now < until) {
+            self.echo_end = self.end;
+        }
         self.lines += count_lines(bytes);
         let kept = &bytes[bytes.len().saturating_sub(self.capacity)..];
         let excess = (self.buffer.len() + kept.len()).saturating_sub(self.capacity);
@@ -76,6 +98,11 @@ impl Output {
         self.end
     }
 
+    /// Where the last output ends that may be the echo of a key.
+    pub fn echo_end(&self) -> u64 {
+        self.echo_end
+    }
+
     /// How many line feeds there have been.
     pub fn lines(&self) -> u64 {
         self.lines
@@ -92,9 +119,12 @@ impl Output {
         })
     }
 
-    /// Bytes that stand for all the output so far.
-    pub fn snapshot(&mut self) -> Vec<u8> {
-        self.screen.snapshot()
+    /// Bytes that stand for all the output so far or, if `brief`, for the screen.
+    pub fn snapshot(&mut self, brief: bool) -> Vec<u8> {
+        match brief {
+            true => self.screen.brief_snapshot(),
+            false => self.screen.snapshot(),
+        }
     }
 }
 

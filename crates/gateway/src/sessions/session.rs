@@ -1,11 +1,11 @@
 //! One process's terminal: its input and output, who is there, and its end.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use porthole_protocol::channel::Size;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::launch::{End, Program};
-use porthole_protocol::session::{SessionInfo, StreamId};
+use porthole_protocol::session::{Recording, SessionInfo, StreamId};
 use porthole_protocol::target::Target;
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -14,7 +14,8 @@ use super::input::Input;
 use super::limits::Limits;
 use super::output::Output;
 use super::quota::Slot;
-use super::{lock, random_text, seconds_until};
+use super::{lock, seconds_until};
+use crate::recording::Recorder;
 
 /// A stream of one client, whichever socket carries it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -47,6 +48,8 @@ pub struct Session {
     pub to_process: Notify,
     /// Notified when its deadline or its end may have changed.
     pub to_supervisor: Notify,
+    /// Its recording, which is set before its process starts.
+    pub recorder: OnceLock<Box<Recorder>>,
     opened: Instant,
     state: Mutex<State>,
 }
@@ -71,6 +74,8 @@ pub struct State {
     pub holder: Holder,
     /// The key that guests need.
     pub share: Option<String>,
+    /// What is recorded.
+    pub recording: Option<Recording>,
     /// Whether the process is known to have started.
     pub running: bool,
     /// Whether the owner's token is no longer good.
@@ -100,6 +105,7 @@ impl Session {
             new_size: None,
             holder: request.opener.clone(),
             share: None,
+            recording: None,
             running: false,
             locked: false,
             end: None,
@@ -112,10 +118,11 @@ impl Session {
             slot: Some(slot),
         };
         Self {
-            id: random_text::<16>(),
+            id: crate::peers::mint(),
             request,
             to_process: Notify::new(),
             to_supervisor: Notify::new(),
+            recorder: OnceLock::new(),
             opened: now,
             state: Mutex::new(state),
         }
@@ -142,8 +149,8 @@ impl Session {
     pub fn print(&self, bytes: &[u8]) {
         let state = &mut *self.state();
         if let (Some(output), None) = (&mut state.output, &state.end) {
-            output.push(bytes);
             state.active = Instant::now();
+            output.push(bytes, state.active);
             state.wake_viewers();
         }
     }
@@ -152,6 +159,7 @@ impl Session {
     pub fn take_input(&self) -> Option<Vec<u8>> {
         let mut state = self.state();
         let input = state.end.is_none().then(|| state.input.take())??;
+        state.output.as_mut()?.typed();
         state.wake_viewers();
         Some(input)
     }

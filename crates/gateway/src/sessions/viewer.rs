@@ -5,16 +5,15 @@ use std::time::Duration;
 use porthole_protocol::session::{Data, FromGateway, Kind, Message, Position, StreamId};
 use tokio::time::Instant;
 
+use super::flood::{Flood, Turn};
 use super::output::{Output, SCROLLBACK, count_lines};
+use super::packer::Packer;
 
 /// The most payload that a terminal may have left to parse. All of it stands
 /// between Ctrl-C and the prompt.
 pub const WINDOW: usize = 64 * 1024;
-/// The most payload in one frame, so that streams take turns on the socket.
-const FRAME: usize = 16 * 1024;
-/// The least time between an owner's snapshots.
-const OWNER_PACE: Duration = Duration::from_millis(20);
-/// The same for a guest, whose snapshots take time from the owner's session.
+const FRAME: usize = Data::MAX_OUTPUT;
+/// The least time after a guest's whole snapshot, which takes time from the owner's session.
 const GUEST_PACE: Duration = Duration::from_millis(250);
 
 /// What a viewer can do now.
@@ -43,12 +42,19 @@ pub struct Viewer {
     /// A snapshot and how much of it is sent, until all of it is acknowledged.
     snapshot: Option<(Vec<u8>, usize)>,
     next_snapshot: Option<Instant>,
+    /// Set from a brief snapshot until the next whole one.
+    flood: Option<Flood>,
+    packer: Packer,
 }
 
 impl Viewer {
     /// A viewer that has `from`.
     pub fn new(stream: StreamId, guest: bool, from: Option<Position>, output: &Output) -> Self {
         let backlog = from.and_then(|from| output.since(from.offset));
+        if let (Some(from), None) = (from, backlog) {
+            let skipped = output.end().saturating_sub(from.offset);
+            crate::metrics::METRICS.skipped.inc_by(skipped);
+        }
         let missed: u64 = backlog.into_iter().flatten().map(count_lines).sum();
         Self {
             stream,
@@ -60,6 +66,8 @@ impl Viewer {
             unacknowledged: from.map_or(0, |from| from.unparsed as usize),
             snapshot: None,
             next_snapshot: None,
+            flood: (from.filter(|from| from.brief)).map(|_| Flood::new(Instant::now())),
+            packer: Packer::default(),
         }
     }
 
@@ -68,65 +76,103 @@ impl Viewer {
         self.unacknowledged = self.unacknowledged.saturating_sub(bytes as usize);
     }
 
-    /// Moves on by at most one message.
-    pub fn step(&mut self, output: &mut Output, now: Instant) -> Step {
+    /// Moves on by at most one message, which is compressed only if the client `inflates`.
+    pub fn step(&mut self, output: &mut Output, inflates: bool, now: Instant) -> Step {
         if let Some((bytes, sent)) = self.snapshot.take() {
             let part = &bytes[sent..bytes.len().min(sent + FRAME)];
-            if !part.is_empty() || self.unacknowledged > 0 {
+            if !part.is_empty() && self.reserve(part) {
                 let frame = self.frame(Kind::Snapshot, sent as u64, part);
-                let sent = sent + frame.as_ref().map_or(0, |_| part.len());
+                let sent = sent + part.len();
                 self.snapshot = Some((bytes, sent));
-                return frame.map_or(Step::Wait(None), Step::Send);
+                return Step::Send(frame);
+            }
+            if self.unacknowledged > 0 {
+                self.snapshot = Some((bytes, sent));
+                return Step::Wait(None);
             }
         }
-        let backlog = self.offset.and_then(|offset| output.since(offset));
-        let (offset, [first, second]) = match self.offset.zip(backlog) {
-            Some((offset, pieces)) if !self.should_skip(offset, output) => (offset, pieces),
-            _ => return self.skip(output, now),
+        let kept = self.offset.filter(|offset| output.since(*offset).is_some());
+        let turn = match (&mut self.flood, kept) {
+            (Some(flood), _) => flood.turn(kept, output.end(), self.guest, now),
+            (None, Some(offset)) => self.calm_turn(offset, output),
+            (None, None) if self.offset.is_some() => Turn::Screen,
+            (None, None) => Turn::Everything,
         };
+        match (turn, kept) {
+            (Turn::Wait(until), _) => Step::Wait(Some(until)),
+            (Turn::Output, Some(offset)) => self.pass_on(offset, output, inflates, now),
+            (turn, _) => self.skip(output, turn == Turn::Screen, now),
+        }
+    }
+
+    /// Sends the output at `offset`, which is still kept.
+    fn pass_on(&mut self, offset: u64, output: &Output, inflates: bool, now: Instant) -> Step {
+        let [first, second] = output.since(offset).unwrap_or_default();
         let piece = if first.is_empty() { second } else { first };
         if piece.is_empty() {
+            self.packer.rest(now);
             return Step::CaughtUp;
         }
-        let (kind, most) = match self.backlog_end.saturating_sub(offset) {
-            0 if self.guest => (Kind::Replay, FRAME),
-            0 => (Kind::Output, FRAME),
-            old => (Kind::Replay, FRAME.min(old as usize)),
-        };
-        let piece = &piece[..piece.len().min(most)];
-        let Some(frame) = self.frame(kind, offset, piece) else {
+        let old = self.backlog_end.saturating_sub(offset) as usize;
+        let piece = &piece[..piece
+            .len()
+            .min(if old > 0 { FRAME.min(old) } else { FRAME })];
+        // An echo must not wait, and its length must not depend on other output.
+        let packs = inflates && old == 0 && offset >= output.echo_end();
+        if packs
+            && first.len() + second.len() < FRAME
+            && let Some(until) = self.packer.gathers_until(now)
+        {
+            return Step::Wait(Some(until));
+        }
+        if !self.reserve(piece) {
             return Step::Wait(None);
-        };
+        }
         self.offset = Some(offset + piece.len() as u64);
         self.lines += count_lines(piece);
-        Step::Send(frame)
+        let packed = packs.then(|| self.packer.pack(piece, now)).flatten();
+        let kind = match (self.guest || old > 0, packed.is_some()) {
+            (false, false) => Kind::Output,
+            (true, false) => Kind::Replay,
+            (false, true) => Kind::DeflatedOutput,
+            (true, true) => Kind::DeflatedReplay,
+        };
+        Step::Send(self.frame(kind, offset, packed.as_deref().unwrap_or(piece)))
     }
 
     /// Output that would scroll out of the scrollback is not worth parsing,
     /// except after a reconnection, which promises no gap. A guest needs a
     /// snapshot to learn a new size.
-    fn should_skip(&self, offset: u64, output: &Output) -> bool {
+    fn calm_turn(&self, offset: u64, output: &Output) -> Turn {
         let holds = (SCROLLBACK + usize::from(output.size().rows)) as u64;
         let far_behind = offset >= self.backlog_end && output.lines() - self.lines > holds;
         let resized = self.guest && self.resizes != output.resizes() && offset == output.end();
-        far_behind || resized
+        match (far_behind, resized) {
+            (true, _) => Turn::Screen,
+            (false, true) => Turn::Everything,
+            (false, false) => Turn::Output,
+        }
     }
 
     /// Starts a snapshot once the terminal is ready, so that it is the newest.
-    fn skip(&mut self, output: &mut Output, now: Instant) -> Step {
+    fn skip(&mut self, output: &mut Output, brief: bool, now: Instant) -> Step {
         if self.unacknowledged > 0 {
             return Step::Wait(None);
         }
         if self.next_snapshot.is_some_and(|next| now < next) {
             return Step::Wait(self.next_snapshot);
         }
-        self.next_snapshot = Some(now + if self.guest { GUEST_PACE } else { OWNER_PACE });
-        let bytes = output.snapshot();
+        self.next_snapshot = (self.guest && !brief).then(|| now + GUEST_PACE);
+        self.flood = brief.then(|| Flood::new(now));
+        let skipped = self.offset.map_or(0, |offset| output.end() - offset);
+        crate::metrics::METRICS.skipped.inc_by(skipped);
+        let bytes = output.snapshot(brief);
         let frame = FromGateway::Snapshot {
             stream: self.stream,
             offset: output.end(),
             size: output.size(),
             length: bytes.len() as u32,
+            brief,
         };
         self.snapshot = Some((bytes, 0));
         self.offset = Some(output.end());
@@ -135,18 +181,20 @@ impl Viewer {
         Step::Send(frame.into())
     }
 
-    /// A data frame, if there is a payload and the window has room for it.
-    fn frame(&mut self, kind: Kind, offset: u64, payload: &[u8]) -> Option<Message> {
-        if payload.is_empty() || self.unacknowledged + payload.len() > WINDOW {
-            return None;
-        }
-        self.unacknowledged += payload.len();
+    /// Takes room in the window for `bytes`, if there is enough.
+    fn reserve(&mut self, bytes: &[u8]) -> bool {
+        let fits = self.unacknowledged + bytes.len() <= WINDOW;
+        self.unacknowledged += if fits { bytes.len() } else { 0 };
+        fits
+    }
+
+    fn frame(&self, kind: Kind, offset: u64, payload: &[u8]) -> Message {
         let data = Data {
             kind,
             stream: self.stream,
             offset,
             payload,
         };
-        Some(Message::Binary(data.encode()))
+        Message::Binary(data.encode())
     }
 }

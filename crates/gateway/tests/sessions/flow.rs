@@ -20,7 +20,9 @@ async fn a_terminal_that_stops_parsing_holds_up_nothing_and_then_skips() {
     assert!(tab.terminal(flooded).unparsed <= 64 * 1024);
 
     tab.terminal(flooded).stalled = false;
+    // First comes the screen, and then the scrollback.
     tab.sees(flooded, "60000\r\n").await;
+    tab.sees(flooded, "59000\r\n").await;
     let terminal = tab.terminal(flooded);
     assert!(terminal.skipped > 200_000, "{}", terminal.skipped);
     let picture = terminal.picture();

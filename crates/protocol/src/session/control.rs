@@ -62,6 +62,9 @@ pub struct Position {
     pub offset: u64,
     /// How many bytes it has yet to parse, and will acknowledge.
     pub unparsed: u32,
+    /// Whether its last snapshot was a brief one.
+    #[serde(default)]
+    pub brief: bool,
 }
 
 /// A running session.
@@ -82,6 +85,18 @@ pub struct SessionInfo {
     pub age_seconds: u32,
     /// While it is detached, the seconds left until it is hung up.
     pub detached: Option<u32>,
+}
+
+/// What is recorded of a session.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Recording {
+    /// What it prints.
+    Output,
+    /// That, and what is typed.
+    OutputAndInput,
+    /// Nothing any more, since the store failed.
+    Failed,
 }
 
 /// A control frame from the client.
@@ -198,6 +213,9 @@ pub enum FromGateway {
         size: Size,
         /// Its length in bytes.
         length: u32,
+        /// Whether it leaves out the scrollback, which a later one brings.
+        #[serde(default)]
+        brief: bool,
     },
     /// Who is there.
     Viewers {
@@ -208,12 +226,26 @@ pub enum FromGateway {
         /// The guests' names, empty where the API server gives none.
         guests: Vec<String>,
     },
+    /// The session is recorded, or no longer. Without this frame it is not.
+    Recording {
+        /// The stream.
+        stream: StreamId,
+        /// What is recorded.
+        state: Recording,
+    },
     /// The answer to `share`.
     Shared {
         /// The stream.
         stream: StreamId,
         /// The key, if sharing is now on.
         key: Option<String>,
+    },
+    /// The gateway that holds the stream's session is going to stop.
+    Draining {
+        /// The stream.
+        stream: StreamId,
+        /// How long the session has left.
+        seconds: u32,
     },
     /// No more output will come, and this is why. `closed` follows.
     Ended {

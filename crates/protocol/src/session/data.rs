@@ -13,6 +13,10 @@ pub enum Kind {
     Replay = 2,
     /// A part of the snapshot that was last announced.
     Snapshot = 3,
+    /// [`Kind::Output`], compressed.
+    DeflatedOutput = 4,
+    /// [`Kind::Replay`], compressed.
+    DeflatedReplay = 5,
 }
 
 /// A binary message.
@@ -32,12 +36,22 @@ impl<'a> Data<'a> {
     /// How many bytes come before the payload.
     pub const HEADER: usize = 13;
 
+    /// The most output in one frame, so that streams take turns on the socket.
+    pub const MAX_OUTPUT: usize = 16 * 1024;
+
     /// Reads a message, unless it is too short or of an unknown kind.
     pub fn parse(message: &'a [u8]) -> Option<Self> {
         let (kind, rest) = message.split_first()?;
         let (stream, rest) = rest.split_first_chunk()?;
         let (offset, payload) = rest.split_first_chunk()?;
-        let kinds = [Kind::Input, Kind::Output, Kind::Replay, Kind::Snapshot];
+        let kinds = [
+            Kind::Input,
+            Kind::Output,
+            Kind::Replay,
+            Kind::Snapshot,
+            Kind::DeflatedOutput,
+            Kind::DeflatedReplay,
+        ];
         Some(Self {
             kind: *kinds.get(usize::from(*kind))?,
             stream: u32::from_be_bytes(*stream),
@@ -73,9 +87,9 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn whatever_parses_encodes_to_the_same_bytes(kind in 0..6u8, rest: Vec<u8>) {
+        fn whatever_parses_encodes_to_the_same_bytes(kind in 0..8u8, rest: Vec<u8>) {
             let message = [&[kind], rest.as_slice()].concat();
-            let valid = kind < 4 && message.len() >= Data::HEADER;
+            let valid = kind < 6 && message.len() >= Data::HEADER;
             let encoded = Data::parse(&message).map(|data| data.encode());
             prop_assert_eq!(encoded, valid.then_some(message));
         }

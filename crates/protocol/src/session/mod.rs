@@ -4,10 +4,12 @@
 mod client;
 mod control;
 mod data;
+mod deflate;
 
 pub use client::{Client, Event, StreamEvent};
-pub use control::{FromClient, FromGateway, Hello, Position, SessionInfo, Welcome};
+pub use control::{FromClient, FromGateway, Hello, Position, Recording, SessionInfo, Welcome};
 pub use data::{Data, Kind};
+pub use deflate::{DEFLATE, Deflater};
 
 /// The WebSocket subprotocol.
 pub const SUBPROTOCOL: &str = "v1.session.porthole";

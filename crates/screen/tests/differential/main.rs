@@ -7,6 +7,7 @@ use std::path::Path;
 use std::process::Command;
 
 use fastrand::Rng;
+use porthole_screen::Screen;
 
 use xterm::{Case, Xterm};
 
@@ -106,6 +107,21 @@ fn a_flood_past_the_default_scrollback() {
     case.cut();
     case.write_with_cuts(&mut rng, "y\r\n".repeat(4000).as_bytes(), 1);
     Xterm::check("flood", &case);
+}
+
+#[test]
+fn a_brief_snapshot_is_the_screen_without_its_scrollback() {
+    for seed in seeds() {
+        let mut rng = Rng::with_seed(seed);
+        let text: String = (0..200).map(|_| output::log(&mut rng)).collect();
+        let [mut kept, mut none] = [300, 0].map(|lines| Screen::new(40, 10, lines));
+        for screen in [&mut kept, &mut none] {
+            screen.feed(text.as_bytes());
+            screen.feed(b"\x1b[?2004h\x1b[4;9H\x1b7\x1b[H");
+        }
+        assert!(kept.brief_snapshot() == none.snapshot(), "seed {seed}");
+        assert!(kept.snapshot().len() > none.snapshot().len());
+    }
 }
 
 #[test]

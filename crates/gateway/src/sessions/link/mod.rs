@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use porthole_protocol::failure::Failure;
 use porthole_protocol::launch::End;
-use porthole_protocol::session::{FromGateway, Hello, Message, Position, StreamId, Welcome};
+use porthole_protocol::session::{
+    DEFLATE, FromGateway, Hello, Message, Position, StreamId, Welcome,
+};
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -20,14 +22,18 @@ use super::quota::Slot;
 use super::registry::Registry;
 use super::session::Session;
 use super::sign_in::{Presence, SignIn};
-use super::{input, seconds_until};
+use super::{input, random_text, seconds_until};
 
-/// Work that a frame calls for, and that needs the cluster.
+/// Work that a frame calls for, and that needs the cluster or the audit log.
 pub enum Effect {
     /// Run this new session's process.
     Start(Arc<Session>),
     /// Check the caller's right to watch this session, and keep checking.
     Vet(Arc<Session>, Arc<Pass>),
+    /// Log that the owner has taken this action on this session.
+    Did(&'static str, Arc<Session>),
+    /// Log that the frame's stream was refused.
+    Refused(Failure),
 }
 
 enum Stream {
@@ -62,12 +68,17 @@ pub struct Link {
     pub sign_in: Arc<SignIn>,
     /// How the sign-in reaches it.
     pub presence: Arc<Presence>,
+    /// The refusal of every request to share or watch, where sharing is off.
+    pub sharing: Result<(), Failure>,
     registry: Arc<Registry>,
     credential: Arc<Credential>,
     cluster: String,
     /// In the order of their turns.
     streams: VecDeque<(StreamId, Stream)>,
     outbox: VecDeque<FromGateway>,
+    inflates: bool,
+    /// The streams that have been told of a drain.
+    drain_told: Vec<StreamId>,
     warned: bool,
     locked: bool,
     _slot: Slot,
@@ -91,25 +102,31 @@ impl Link {
         let sign_in = registry.join(hello, identity, &credential, &presence);
         let limits = &registry.limits;
         let locked = credential.locked_since();
+        let inflates = hello.extras.iter().any(|extra| extra == DEFLATE);
         let welcome = Welcome {
             user: sign_in.identity.name.clone(),
-            epoch: sign_in.epoch(),
+            // While draining, opens go to other replicas, which this one cannot vouch for.
+            epoch: (registry.drains_until())
+                .map_or_else(|| sign_in.epoch(), |_| random_text::<16>()),
             heartbeat_ms: limits.heartbeat.as_millis().try_into().unwrap_or(u32::MAX),
             scrollback: SCROLLBACK as u32,
             input_window: input::WINDOW as u32,
             max_frame: limits.max_frame as u32,
             grace_seconds: limits.grace.as_secs() as u32,
             locked_seconds: locked.map(|since| seconds_until(since + limits.lock_grace)),
-            extras: Vec::new(),
+            extras: inflates.then(|| DEFLATE.into()).into_iter().collect(),
         };
         Ok(Self {
             sign_in,
             presence,
+            sharing: Ok(()),
             registry: registry.clone(),
             credential,
             cluster: hello.cluster.clone(),
             streams: VecDeque::new(),
             outbox: [FromGateway::Welcome(welcome)].into(),
+            inflates,
+            drain_told: Vec::new(),
             warned: false,
             locked: locked.is_some(),
             _slot: slot,
@@ -119,6 +136,7 @@ impl Link {
     /// The next message. Answers come first, and then the streams in turn.
     pub fn poll(&mut self, now: Instant) -> Poll {
         let mut wake_at = self.mind_token(now);
+        self.mind_drain();
         if let Some(frame) = self.outbox.pop_front() {
             return Poll::Send(frame.into());
         }
@@ -163,6 +181,22 @@ impl Link {
         })
     }
 
+    /// Tells each terminal, once, how long a draining gateway leaves it.
+    fn mind_drain(&mut self) {
+        let Some(deadline) = self.registry.drains_until() else {
+            return;
+        };
+        let terminals = self.streams.iter().filter(|(_, stream)| match stream {
+            Stream::Owner(_) => true,
+            Stream::Guest(guest) => guest.attachment.is_some(),
+            Stream::Closing(_) => false,
+        });
+        let told = std::mem::replace(&mut self.drain_told, terminals.map(|it| it.0).collect());
+        let seconds = seconds_until(deadline);
+        let untold = self.drain_told.iter().filter(|id| !told.contains(id));
+        (self.outbox).extend(untold.map(|&stream| FromGateway::Draining { stream, seconds }));
+    }
+
     /// Warns and locks as the token's end comes, and says when to look again.
     fn mind_token(&mut self, now: Instant) -> Option<Instant> {
         if self.locked {
@@ -190,7 +224,7 @@ impl Link {
     fn next_of(&self, id: StreamId, stream: &mut Stream, now: Instant) -> Next {
         let limits = &self.registry.limits;
         let guest = match stream {
-            Stream::Owner(attachment) => return attachment.next(limits, now),
+            Stream::Owner(attachment) => return attachment.next(limits, self.inflates, now),
             Stream::Guest(guest) => guest,
             Stream::Closing(session) => {
                 let closed = session.state().closed.clone();
@@ -212,11 +246,14 @@ impl Link {
             }
         }
         let attachment = guest.attachment.as_mut();
-        attachment.map_or(Next::Wait(None), |attachment| attachment.next(limits, now))
+        attachment.map_or(Next::Wait(None), |attachment| {
+            attachment.next(limits, self.inflates, now)
+        })
     }
 
     /// Ends a stream that the link does not hold.
     fn refuse(&mut self, stream: StreamId, failure: Failure) {
+        crate::metrics::METRICS.refused(&failure);
         let (end, remains) = (End::Failed(failure), None);
         self.outbox.push_back(FromGateway::Ended { stream, end });
         self.outbox

@@ -310,6 +310,15 @@ proptest! {
     }
 
     #[test]
+    fn so_does_output_that_is_compressed(mut actions in prop::collection::vec(action(), 0..250)) {
+        // What follows a key is never compressed.
+        actions.retain(|action| !matches!(action, Action::Type(..)));
+        for terminal in World::play("1MiB", actions) {
+            prop_assert!(terminal.snapshots > 0 || terminal.drawn == terminal.printed);
+        }
+    }
+
+    #[test]
     fn what_outruns_the_buffer_is_counted_and_the_screen_is_right(
         actions in prop::collection::vec(action(), 0..250),
     ) {

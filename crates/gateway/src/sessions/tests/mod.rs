@@ -2,6 +2,7 @@
 
 mod delivery;
 mod timers;
+mod viewing;
 
 use std::sync::Arc;
 

@@ -3,7 +3,7 @@
 use crate::channel::Size;
 use crate::failure::Failure;
 use crate::launch::End;
-use crate::session::{SessionInfo, StreamId, Welcome};
+use crate::session::{Recording, SessionInfo, StreamId, Welcome};
 
 /// Something that happened on the socket.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -62,8 +62,12 @@ pub enum StreamEvent {
         /// The guests' names, empty where the API server gives none.
         guests: Vec<String>,
     },
+    /// The session is recorded, or no longer.
+    Recording(Recording),
     /// Sharing is now on, with this key, or off.
     Shared(Option<String>),
+    /// Its gateway is going to stop, and to end it, in this many seconds.
+    Draining(u32),
     /// No more output will come, and this is why. `Closed` follows.
     Ended(End),
     /// The stream is gone. With a failure, its process may still be running.

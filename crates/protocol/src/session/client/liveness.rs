@@ -7,9 +7,9 @@
 /// How long a hello may go without so much as a heartbeat.
 const HELLO_PATIENCE: u64 = 10_000;
 /// How long input may go unanswered before a ping.
-const INPUT_PATIENCE: u64 = 250;
+const INPUT_PATIENCE: u64 = 100;
 /// The bounds on how long a ping may go unanswered.
-const PING_PATIENCE: (u64, u64) = (600, 3_000);
+const PING_PATIENCE: (u64, u64) = (500, 3_000);
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Verdict {

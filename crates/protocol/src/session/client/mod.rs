@@ -13,7 +13,7 @@ pub use event::{Event, StreamEvent};
 use liveness::{Liveness, Verdict};
 use stream::{Stream, Wish};
 
-use super::{FromClient, Hello, Message, StreamId, Welcome};
+use super::{DEFLATE, FromClient, Hello, Message, StreamId, Welcome};
 use crate::channel::Size;
 use crate::launch::Program;
 use crate::target::Target;
@@ -57,7 +57,7 @@ impl Client {
                 secret: secret.to_owned(),
                 client: instance.to_owned(),
                 attempt: 0,
-                extras: Vec::new(),
+                extras: vec![DEFLATE.into()],
             },
             link: None,
             streams: Vec::new(),
@@ -91,7 +91,7 @@ impl Client {
         self.streams.iter_mut().for_each(Stream::cut);
     }
 
-    /// Lets time pass. Call it every 250 ms or so; late calls do no harm.
+    /// Lets time pass. Call it every 100 ms or so; late calls do no harm.
     pub fn tick(&mut self, now: u64) {
         match self.link.as_mut().map(|link| link.liveness.tick(now)) {
             Some(Verdict::Ping) => self.send(FromClient::Ping),

@@ -51,9 +51,10 @@ impl Client {
                 offset,
                 size,
                 length,
+                brief,
             } => {
                 if let Some(found) = self.attached(stream) {
-                    found.snapshot_begins(offset, size, length);
+                    found.snapshot_begins(offset, size, length, brief);
                     let events = found.whole_snapshot();
                     self.emit_all(stream, events);
                 }
@@ -67,10 +68,20 @@ impl Client {
                     self.emit(stream, StreamEvent::Viewers { owner, guests });
                 }
             }
+            FromGateway::Recording { stream, state } => {
+                if self.attached(stream).is_some() {
+                    self.emit(stream, StreamEvent::Recording(state));
+                }
+            }
             FromGateway::Shared { stream, key } => {
                 if let Some(found) = self.attached(stream) {
                     found.shares.pop_front();
                     self.emit(stream, StreamEvent::Shared(key));
+                }
+            }
+            FromGateway::Draining { stream, seconds } => {
+                if self.stream(stream).is_some() {
+                    self.emit(stream, StreamEvent::Draining(seconds));
                 }
             }
             FromGateway::Ended { stream, end } => self.end(stream, end),

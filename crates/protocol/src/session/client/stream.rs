@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::StreamEvent;
 use crate::channel::Size;
 use crate::launch::Program;
+use crate::session::deflate::Inflater;
 use crate::session::{Data, FromClient, Kind, Position, StreamId, Welcome};
 use crate::target::Target;
 
@@ -42,6 +43,7 @@ struct Partial {
     offset: u64,
     size: Size,
     length: usize,
+    brief: bool,
     bytes: Vec<u8>,
 }
 
@@ -68,6 +70,9 @@ pub(super) struct Stream {
     /// The offset of the next output, unless the terminal has had nothing.
     offset: Option<u64>,
     snapshot: Option<Partial>,
+    /// Whether the last snapshot left out the scrollback.
+    brief: bool,
+    inflater: Inflater,
     /// Bytes that the terminal was given and has not parsed.
     unparsed: usize,
     /// Bytes that the gateway counts against the window.
@@ -90,6 +95,8 @@ impl Stream {
             input_offset: 0,
             input_sent: 0,
             snapshot: None,
+            brief: false,
+            inflater: Inflater::default(),
             unparsed: 0,
             owed: 0,
         }
@@ -109,6 +116,7 @@ impl Stream {
         (self.asked, self.attached) = (false, false);
         self.input_sent = 0;
         self.snapshot = None;
+        self.inflater = Inflater::default();
     }
 
     /// The frame that states the wish, unless it was sent or must wait for `epoch`.
@@ -117,8 +125,11 @@ impl Stream {
             return None;
         }
         let (stream, size) = (self.id, self.size);
-        let unparsed = self.unparsed as u32;
-        let from = self.offset.map(|offset| Position { offset, unparsed });
+        let from = self.offset.map(|offset| Position {
+            offset,
+            unparsed: self.unparsed as u32,
+            brief: self.brief,
+        });
         let frame = match &mut self.wish {
             Wish::Open {
                 target,
@@ -223,11 +234,12 @@ impl Stream {
         })
     }
 
-    pub(super) fn snapshot_begins(&mut self, offset: u64, size: Size, length: u32) {
+    pub(super) fn snapshot_begins(&mut self, offset: u64, size: Size, length: u32, brief: bool) {
         self.snapshot = Some(Partial {
             offset,
             size,
             length: length as usize,
+            brief,
             bytes: Vec::new(),
         });
     }
@@ -238,6 +250,7 @@ impl Stream {
         let Some(Partial {
             offset,
             size,
+            brief,
             bytes,
             ..
         }) = self.snapshot.take_if(whole)
@@ -245,6 +258,7 @@ impl Stream {
             return Vec::new();
         };
         let had = self.offset.replace(offset).filter(|had| *had < offset);
+        self.brief = brief;
         self.unparsed += bytes.len();
         had.map(|had| StreamEvent::Gap(offset - had))
             .into_iter()
@@ -253,20 +267,24 @@ impl Stream {
     }
 
     pub(super) fn receive(&mut self, data: Data) -> Result<Vec<StreamEvent>, OutOfOrder> {
-        let length = data.payload.len();
-        self.owed += length;
+        let bytes = match data.kind {
+            Kind::DeflatedOutput | Kind::DeflatedReplay => {
+                self.inflater.inflate(data.payload).ok_or(OutOfOrder)?
+            }
+            _ => data.payload.to_vec(),
+        };
+        self.owed += bytes.len();
         match (data.kind, &mut self.snapshot) {
             (Kind::Snapshot, Some(partial)) if data.offset == partial.bytes.len() as u64 => {
-                partial.bytes.extend_from_slice(data.payload);
+                partial.bytes.extend(bytes);
                 Ok(self.whole_snapshot())
             }
-            (Kind::Output | Kind::Replay, None) if self.offset == Some(data.offset) => {
-                self.offset = Some(data.offset.saturating_add(length as u64));
-                self.unparsed += length;
-                Ok(vec![StreamEvent::Output {
-                    bytes: data.payload.to_vec(),
-                    replay: data.kind == Kind::Replay,
-                }])
+            (Kind::Snapshot | Kind::Input, _) => Err(OutOfOrder),
+            (kind, None) if self.offset == Some(data.offset) => {
+                self.offset = Some(data.offset.saturating_add(bytes.len() as u64));
+                self.unparsed += bytes.len();
+                let replay = matches!(kind, Kind::Replay | Kind::DeflatedReplay);
+                Ok(vec![StreamEvent::Output { bytes, replay }])
             }
             _ => Err(OutOfOrder),
         }

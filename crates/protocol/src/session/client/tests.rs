@@ -73,9 +73,9 @@ fn output(client: &mut Client, offset: u64, payload: &[u8]) {
     client.received(Message::Binary(data.encode()), 0);
 }
 
-/// Ticks every 250 ms from `start` on a link that says nothing, until it is dead.
+/// Ticks every 100 ms from `start` on a link that says nothing, until it is dead.
 fn time_of_death(client: &mut Client, start: u64) -> Option<u64> {
-    (start..start + 60_000).step_by(250).find(|now| {
+    (start..start + 60_000).step_by(100).find(|now| {
         sent(client);
         client.tick(*now);
         events(client).contains(&Event::Dead)
@@ -84,17 +84,17 @@ fn time_of_death(client: &mut Client, start: u64) -> Option<u64> {
 
 #[test]
 fn a_dead_link_is_noticed_sooner_the_more_it_matters() {
-    assert_eq!(time_of_death(&mut attached(), 250), Some(7000));
+    assert_eq!(time_of_death(&mut attached(), 100), Some(6600));
     let mut typing = attached();
     typing.input(1, b"l");
-    assert_eq!(time_of_death(&mut typing, 250), Some(1250));
+    assert_eq!(time_of_death(&mut typing, 100), Some(700));
     let mut probed = attached();
     probed.probe(0);
     assert_eq!(sent(&mut probed), [r#""ping""#]);
-    assert_eq!(time_of_death(&mut probed, 250), Some(750));
+    assert_eq!(time_of_death(&mut probed, 100), Some(500));
     let mut unwelcomed = attached();
     unwelcomed.connected(0);
-    assert_eq!(time_of_death(&mut unwelcomed, 250), Some(10_000));
+    assert_eq!(time_of_death(&mut unwelcomed, 100), Some(10_000));
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn output_is_acknowledged_only_once_parsed_even_across_a_cut() {
         sent(&mut client),
         [concat!(
             r#"{"resume":{"stream":1,"session":"s","size":{"cols":80,"rows":24},"#,
-            r#""take":false,"from":{"offset":5,"unparsed":5}}}"#
+            r#""take":false,"from":{"offset":5,"unparsed":5,"brief":false}}}"#
         )]
     );
     attach(&mut client, 1);
