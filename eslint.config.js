@@ -8,6 +8,8 @@ export default typescript.config(
   js.configs.recommended,
   typescript.configs.recommended,
   { files: ["**/*.js", "**/*.mjs"], languageOptions: { globals: node } },
+  // These run in a browser, and tsc checks their names.
+  { files: ["web/package/*.js", "examples/**/*.js"], rules: { "no-undef": "off" } },
   {
     files: ["**/*.ts"],
     languageOptions: { parserOptions: { projectService: true } },

@@ -10,12 +10,11 @@ import { build } from "esbuild";
 const [root = "", out = "", profile = ""] = process.argv.slice(2);
 const small = profile === "web";
 
-const { outputFiles } = await build({
-  entryPoints: { porthole: path.join(root, "web/js/main.ts"), icon: path.join(root, "web/static/icon.svg") },
-  outdir: path.join(out, "assets"),
-  entryNames: "[name]-[hash]",
-  chunkNames: "[name]-[hash]",
-  assetNames: "[name]-[hash]",
+/** @satisfies {import("esbuild").BuildOptions} */
+const options = {
+  outdir: out,
+  chunkNames: "assets/[name]-[hash]",
+  assetNames: "assets/[name]-[hash]",
   alias: {
     "porthole-bindings": path.resolve("bindings/porthole_web.js"),
     "porthole-wasm": path.resolve("bindings/porthole_web_bg.wasm"),
@@ -26,6 +25,7 @@ const { outputFiles } = await build({
   plugins: [
     { name: "styles-as-text", setup: (plugin) => plugin.onLoad({ filter: /\.css$/ }, stylesAsText) },
     { name: "later-wasm", setup: (plugin) => plugin.onLoad({ filter: /__wasm_split\.js$/ }, withHashedWasm) },
+    { name: "strict-xterm", setup: (plugin) => plugin.onLoad({ filter: /lib.xterm\.mjs$/ }, withoutInlineStyles) },
   ],
   bundle: true,
   splitting: true,
@@ -33,7 +33,36 @@ const { outputFiles } = await build({
   target: "es2022",
   minify: small,
   write: false,
-});
+};
+
+// The page and the elements are built apart, so that neither's first load has a part of the other's.
+const [{ outputFiles }, elements] = await Promise.all([
+  build({
+    ...options,
+    entryPoints: { porthole: path.join(root, "web/js/main.ts"), icon: path.join(root, "web/static/icon.svg") },
+    entryNames: "assets/[name]-[hash]",
+  }),
+  build({ ...options, entryPoints: ["porthole", "frame"].map((name) => path.join(root, `web/js/embed/${name}.ts`)) }),
+]);
+
+/**
+ * xterm.js, changed to need no 'unsafe-inline' for its styles.
+ * @param {{path: string}} script
+ * @returns {import("esbuild").OnLoadResult}
+ */
+function withoutInlineStyles(script) {
+  const contents = fs
+    .readFileSync(script.path, "utf8")
+    .replaceAll(/[\w.]+\.createElement\("style"\)/g, "styleElement()")
+    .replace(
+      /(\w+)\.setAttribute\("style",`\$\{\1\.getAttribute\("style"\)\|\|""\}(\$\{\w+\};`)\)/,
+      "$1.style.cssText+=`$2",
+    );
+  if (/(createElement|setAttribute)\("style"/.test(contents)) throw new Error(`${script.path} has new inline styles`);
+  return {
+    contents: `import { styleElement } from ${JSON.stringify(path.join(root, "web/js/xterm-styles.ts"))};${contents}`,
+  };
+}
 
 /**
  * A style sheet and its imports as one string, for a shadow root to adopt.
@@ -76,7 +105,7 @@ function asset(pattern) {
  */
 function write(file, contents) {
   fs.writeFileSync(file, contents);
-  if (!small) return;
+  if (!small) return [".br", ".gz"].forEach((suffix) => fs.rmSync(file + suffix, { force: true }));
   fs.writeFileSync(`${file}.br`, zlib.brotliCompressSync(contents));
   fs.writeFileSync(`${file}.gz`, zlib.gzipSync(contents, { level: 9 }));
 }
@@ -90,8 +119,10 @@ const page = fs
 // After a quick build, a page that is loading may still want the old assets.
 if (small) fs.rmSync(path.join(out, "assets"), { recursive: true, force: true });
 fs.mkdirSync(path.join(out, "assets"), { recursive: true });
-for (const suffix of [".br", ".gz"]) fs.rmSync(path.join(out, `index.html${suffix}`), { force: true });
-for (const file of outputFiles) write(file.path, file.contents);
+const files = new Map([...outputFiles, ...elements.outputFiles].map((file) => [file.path, file.contents]));
+for (const [file, contents] of files) write(file, contents);
+// Not compressed, because a gateway or an operator writes the allowed origins into it.
+fs.writeFileSync(path.join(out, "frame.html"), fs.readFileSync(path.join(root, "web/static/frame.html")));
 write(path.join(out, "index.html"), page);
 // The operator of a static site may have filled this in.
 const config = path.join(out, "config.json");

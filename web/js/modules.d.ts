@@ -1,8 +1,19 @@
 // What bundle.js provides.
 
 declare module "porthole-bindings" {
-  export default function init(options: { module_or_path: URL }): Promise<unknown>;
+  export default function init(options: { module_or_path: URL | WebAssembly.Module }): Promise<unknown>;
   export function start(root: HTMLElement, base: string): Promise<void>;
+  /** Documented in web/src/embed/mod.rs. */
+  export class Embedded {
+    constructor(base: string, config: string, embedder: import("./embed/embedder.ts").Embedder);
+    admit(cluster: string, token: string): Promise<string | null | undefined>;
+    explain(cluster: string, words?: string): void;
+    go(fragment: string): void;
+    redraw(): void;
+    focus(): boolean;
+    send(text: string): void;
+    close(): void;
+  }
 }
 
 declare module "porthole-wasm" {

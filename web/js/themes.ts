@@ -1,8 +1,10 @@
 // The terminal's colours. The backgrounds match --terminal in styles/base.css.
 
-import type { ITheme } from "@xterm/xterm";
+import type { ITerminalOptions, ITheme } from "@xterm/xterm";
 
-export const DARK: ITheme = {
+const FONT = 'ui-monospace, "SF Mono", Menlo, "Cascadia Mono", Consolas, "DejaVu Sans Mono", monospace';
+
+const DARK: ITheme = {
   background: "#0d1419",
   foreground: "#d9e2e8",
   cursor: "#4fd1c0",
@@ -26,7 +28,7 @@ export const DARK: ITheme = {
   brightWhite: "#ffffff",
 };
 
-export const LIGHT: ITheme = {
+const LIGHT: ITheme = {
   background: "#ffffff",
   foreground: "#17242c",
   cursor: "#0a7468",
@@ -49,3 +51,26 @@ export const LIGHT: ITheme = {
   brightCyan: "#0e808b",
   brightWhite: "#f4f7f8",
 };
+
+/** How the terminal in `element` looks: as the user has set it, unless a page around the console says otherwise. */
+export function look(element: HTMLElement, dark: boolean, fontSize: number): ITerminalOptions {
+  const [style, own] = [getComputedStyle(element), dark ? DARK : LIGHT];
+  // styles/embed.css has the browser work each out, as a real property.
+  const chosen = (name: string, value: string): string | undefined =>
+    style.getPropertyValue(`--porthole-terminal-${name}`) ? value : undefined;
+  const background = chosen("background", style.borderTopColor) ?? own.background;
+  return {
+    fontFamily: chosen("font", style.fontFamily) ?? FONT,
+    fontSize: parseFloat(chosen("font-size", style.fontSize) ?? "") || fontSize,
+    // The light theme's white would vanish on its own background, and any colour may on a page's.
+    minimumContrastRatio: background === DARK.background ? 1 : 3,
+    theme: {
+      ...own,
+      background,
+      cursorAccent: background,
+      foreground: chosen("text", style.borderRightColor) ?? own.foreground,
+      cursor: chosen("cursor", style.borderBottomColor) ?? own.cursor,
+      selectionBackground: chosen("selection", style.borderLeftColor) ?? own.selectionBackground,
+    },
+  };
+}

@@ -6,7 +6,7 @@ import { Unicode11Addon } from "@xterm/addon-unicode11";
 import { WebLinksAddon } from "@xterm/addon-web-links";
 import type { WebglAddon } from "@xterm/addon-webgl";
 import { type IEvent, Terminal } from "@xterm/xterm";
-import { DARK, LIGHT } from "./themes.ts";
+import { look } from "./themes.ts";
 
 interface Listener {
   /** Bytes for the process: typed by the user, or the terminal's own reply. */
@@ -32,7 +32,6 @@ interface Internals {
   _inputHandler: { eraseInDisplay(sequence: { params: number[] }): boolean };
 }
 
-const FONT = 'ui-monospace, "SF Mono", Menlo, "Cascadia Mono", Consolas, "DejaVu Sans Mono", monospace';
 /** Ends any unfinished character or escape sequence. */
 const CANCEL = Uint8Array.of(0x18);
 
@@ -78,6 +77,10 @@ export class Widget {
   #webgl: WebglAddon | undefined;
   #unfinished = new Uint8Array();
   #renderer = "auto";
+  #dark = false;
+  #fontSize = 14;
+  /** The look that it has, in JSON. */
+  #look = "";
   #typed = false;
   #wantsFocus = false;
   #size = "";
@@ -90,7 +93,6 @@ export class Widget {
     const terminal = new Terminal({
       allowProposedApi: true,
       disableStdin: follows,
-      fontFamily: FONT,
       lineHeight: 1.15,
       scrollback: 5000,
       // The text of such a link need not be its address, so the address is shown.
@@ -134,6 +136,7 @@ export class Widget {
     };
     this.#element.addEventListener("paste", onPaste, { capture: true });
     this.#element.addEventListener("focusin", () => (this.#core._keyDownSeen = false));
+    this.#element.addEventListener("transitionend", ({ target }) => target === this.#element && this.#layOut());
     this.#element.className = "widget";
     // Tests and debuggers read the screen here, since WebGL leaves no text in the DOM.
     Object.assign(this.#element, { terminal });
@@ -153,11 +156,8 @@ export class Widget {
   }
 
   configure(fontSize: number, dark: boolean, renderer: string, screenReader: boolean, scrollback: number): void {
-    const theme = dark ? DARK : LIGHT;
-    // The light theme's white would vanish on its own background.
-    const minimumContrastRatio = dark ? 1 : 3;
-    this.#terminal.options = { fontSize, theme, minimumContrastRatio, scrollback, screenReaderMode: screenReader };
-    this.#renderer = renderer;
+    this.#terminal.options = { scrollback, screenReaderMode: screenReader };
+    [this.#fontSize, this.#dark, this.#renderer] = [fontSize, dark, renderer];
     this.#layOut();
   }
 
@@ -254,6 +254,9 @@ export class Widget {
 
   #layOut(): void {
     if (!this.#visible) return this.#dropWebgl();
+    const options = look(this.#element, this.#dark, this.#fontSize);
+    if (this.#look !== JSON.stringify(options)) this.#terminal.options = options;
+    this.#look = JSON.stringify(options);
     // It can measure its font only once it is on show.
     if (!this.#terminal.element) this.#terminal.open(this.#element);
     if (this.#wantsWebgl) void this.#loadWebgl();

@@ -56,7 +56,11 @@ impl PartialEq for Account {
 impl Account {
     /// A new sign-in.
     pub fn new(cluster: ClusterInfo, api: Api, user: Option<String>) -> Rc<Self> {
-        Self::with_secret(cluster, api, user, host::random())
+        let secret = match &api.host.embedder {
+            Some(embedder) => embedder.secret(&cluster.name, &host::random()),
+            None => host::random(),
+        };
+        Self::with_secret(cluster, api, user, secret)
     }
 
     fn with_secret(
@@ -136,7 +140,7 @@ impl Account {
     /// Goes on with a new token of the same identity.
     pub fn renew(&self, api: Api) {
         if let Some(link) = &self.link {
-            link.set_token(api.token.clone());
+            link.set_token(api.clone());
         }
         self.api.replace(api);
     }
@@ -147,6 +151,21 @@ impl Account {
             .claims()
             .cloned()
             .unwrap_or_default()
+    }
+
+    /// When the token expires, if that is known.
+    pub fn expires(&self) -> Option<i64> {
+        let announced = self.link.as_ref().and_then(|link| link.state().expires);
+        announced.or(self.claims().expires)
+    }
+
+    /// Whether the gateway has said that the token is no longer accepted.
+    pub fn is_rejected(&self) -> bool {
+        self.link.as_ref().is_some_and(|link| {
+            let state = link.state();
+            let status = state.refusal.as_ref().and_then(Failure::cluster_status);
+            state.locked_until.is_some() || status == Some(401)
+        })
     }
 
     /// The identity, or what the token claims where the cluster does not say.

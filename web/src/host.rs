@@ -1,7 +1,7 @@
 //! What one console has of the page around it: addresses, storage,
 //! navigation, and a way to ask for a redraw.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use serde::Serialize;
@@ -9,6 +9,8 @@ use serde::de::DeserializeOwned;
 use wasm_bindgen::prelude::*;
 use web_sys::{Storage, Window};
 use yew::Callback;
+
+use crate::embed::Embedder;
 
 /// How long something stored is kept.
 #[derive(Clone, Copy)]
@@ -25,18 +27,18 @@ pub struct Host {
     pub base: String,
     /// Sentences for the user that belong to no view.
     pub notices: RefCell<Vec<String>>,
-    /// Whether a sign-in proxy stands before the gateway, and may put a token
-    /// of its own in `Authorization`.
-    pub behind_proxy: Cell<bool>,
+    /// In another site's page, what stands in for the browser's tab: its
+    /// address, title, keys and storage are then not ours.
+    pub embedder: Option<Embedder>,
     redraw: RefCell<Callback<()>>,
 }
 
 impl Host {
-    pub fn new(base: String) -> Rc<Self> {
+    pub fn new(base: String, embedder: Option<Embedder>) -> Rc<Self> {
         Rc::new(Self {
             base,
             notices: RefCell::default(),
-            behind_proxy: Cell::default(),
+            embedder,
             redraw: RefCell::default(),
         })
     }
@@ -44,6 +46,23 @@ impl Host {
     /// The address of one of the site's paths.
     pub fn url(&self, path: &str) -> String {
         format!("{}{}", self.base, path.trim_start_matches('/'))
+    }
+
+    /// Whether it is served by an API server's proxy, as through `kubectl proxy`.
+    /// Every workload that is proxied there has this page's origin, and so its storage.
+    pub fn shares_origin(&self) -> bool {
+        let rest = self.base.split_once("/api/v1/");
+        rest.is_some_and(|(_, rest)| rest.contains("/proxy/"))
+    }
+
+    /// Whether it shows one terminal or log, with nothing around that.
+    pub fn is_bare(&self) -> bool {
+        self.embedder.as_ref().is_some_and(Embedder::bare)
+    }
+
+    /// Whether it may move the keyboard, which it never takes from another site's page.
+    pub fn may_focus(&self) -> bool {
+        self.embedder.as_ref().is_none_or(Embedder::may_focus)
     }
 
     /// Sets what [`Host::changed`] calls.
@@ -69,19 +88,46 @@ impl Host {
 
     /// What was stored under `name`, if it can still be read.
     pub fn load<T: DeserializeOwned>(&self, keep: Keep, name: &str) -> Option<T> {
-        serde_json::from_str(&storage(keep)?.get_item(&self.key(name)).ok()??).ok()
+        serde_json::from_str(&self.read(keep, name)?).ok()
     }
 
     /// Stores `value`. Where the browser forbids that, it lasts as long as the page.
     pub fn store(&self, keep: Keep, name: &str, value: &impl Serialize) {
-        if let (Some(storage), Ok(json)) = (storage(keep), serde_json::to_string(value)) {
-            storage.set_item(&self.key(name), &json).ok();
+        if let Ok(json) = serde_json::to_string(value) {
+            self.write(keep, name, Some(&json));
         }
     }
 
     /// Removes what was stored under `name`.
     pub fn forget(&self, keep: Keep, name: &str) {
-        storage(keep).map(|storage| storage.remove_item(&self.key(name)));
+        self.write(keep, name, None);
+    }
+
+    fn read(&self, keep: Keep, name: &str) -> Option<String> {
+        match (keep, &self.embedder) {
+            (Keep::ForTab, Some(embedder)) => embedder.load(name),
+            _ => self.storage(keep, name)?.get_item(&self.key(name)).ok()?,
+        }
+    }
+
+    fn write(&self, keep: Keep, name: &str, json: Option<&str>) {
+        if let (Keep::ForTab, Some(embedder)) = (keep, &self.embedder) {
+            return embedder.store(name, json);
+        }
+        self.storage(keep, name).map(|storage| match json {
+            Some(json) => storage.set_item(&self.key(name), json),
+            None => storage.remove_item(&self.key(name)),
+        });
+    }
+
+    fn storage(&self, keep: Keep, name: &str) -> Option<Storage> {
+        match keep {
+            // A visit to a provider leaves the page, and its note holds no token.
+            Keep::ForTab if self.shares_origin() && name != "visit" => return None,
+            Keep::ForTab => window().session_storage(),
+            Keep::ForGood => window().local_storage(),
+        }
+        .ok()?
     }
 
     /// Two gateways under one origin must not be given each other's tokens.
@@ -91,11 +137,17 @@ impl Host {
 
     /// The `#…` of the page's address.
     pub fn fragment(&self) -> String {
-        window().location().hash().unwrap_or_default()
+        match &self.embedder {
+            Some(embedder) => embedder.place(),
+            None => window().location().hash().unwrap_or_default(),
+        }
     }
 
     /// Shows `fragment` in the address bar, as a new history entry or in place.
     pub fn set_fragment(&self, fragment: &str, replace: bool) {
+        if let Some(embedder) = &self.embedder {
+            return embedder.moved(fragment);
+        }
         let Ok(history) = window().history() else {
             return;
         };
@@ -116,14 +168,6 @@ impl Host {
             .document()
             .inspect(|document| document.set_title(title));
     }
-}
-
-fn storage(keep: Keep) -> Option<Storage> {
-    match keep {
-        Keep::ForTab => window().session_storage(),
-        Keep::ForGood => window().local_storage(),
-    }
-    .ok()?
 }
 
 /// The browser's window.

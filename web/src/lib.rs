@@ -7,6 +7,9 @@
 mod account;
 mod api;
 mod app;
+mod embed;
+#[cfg(test)]
+mod fuzz;
 mod host;
 mod keys;
 mod logs;
@@ -28,7 +31,7 @@ use wasm_bindgen::prelude::*;
 /// Draws the console in `root`. `base` is the site's address, ending in `/`.
 #[wasm_bindgen]
 pub async fn start(root: web_sys::Element, base: String) -> Result<(), JsError> {
-    let host = host::Host::new(base);
+    let host = host::Host::new(base, None);
     let config = api::site_config(&host)
         .await
         .map_err(|why| JsError::new(&why))?;

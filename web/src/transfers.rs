@@ -176,7 +176,7 @@ impl Transfers {
 
     fn hear(self: &Rc<Self>, shared: &Shared, event: Event) {
         match event {
-            Event::Ticket(path) => save(&self.account.host.url(&path)).unwrap_or_default(),
+            Event::Ticket(path) => save(&self.account.host, &path).unwrap_or_default(),
             Event::Progress(done, total) => {
                 let transfer = &mut *shared.borrow_mut();
                 transfer.progress = (done, total);
@@ -225,8 +225,13 @@ async fn feed(all: Weak<Transfers>, shared: Weak<RefCell<Transfer>>, task: Weak<
     }
 }
 
-/// Has the browser download `url`.
-fn save(url: &str) -> Option<()> {
+/// Has the browser download the site's `path`.
+fn save(host: &host::Host, path: &str) -> Option<()> {
+    let url = &host.url(path);
+    if let Some(embedder) = &host.embedder {
+        embedder.download(url);
+        return Some(());
+    }
     let link = host::window().document()?.create_element("a").ok()?;
     link.set_attribute("href", url).ok()?;
     link.set_attribute("download", "").ok()?;

@@ -1,15 +1,30 @@
 //! The web site that is built into the binary.
 
-use axum::extract::Request;
-use axum::response::{IntoResponse, Response};
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::response::{Html, IntoResponse, Response};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use rust_embed::Embed;
 
-/// xterm.js adds style elements without a nonce, hence `'unsafe-inline'` for
+use crate::guard::Origin;
+use crate::serve::Gateway;
+
+/// The one page that other sites may frame.
+pub const FRAME: &str = "frame.html";
+/// The tag of that page which takes the origins that may.
+const ORIGINS_TAG: &str = r#"<meta name="allow-origin" content=""#;
+
+/// The page is styled inline until it has started, hence `'unsafe-inline'` for
 /// styles. Styles cannot send anything away: no other origin may be reached.
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; \
     style-src 'self' 'unsafe-inline'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
+/// The frame's policy, which the allowed origins complete. Downloads need `frame-src`.
+const FRAME_POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; \
+    connect-src 'self'; frame-src 'self'; base-uri 'none'; form-action 'none'; \
+    frame-ancestors 'self'";
 
 /// The site's files, each beside its `.br` and `.gz` forms.
 #[derive(Embed)]
@@ -26,8 +41,34 @@ pub fn check() -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Whether the file at `path` is code, which any origin may load.
+pub fn is_public(path: &str) -> bool {
+    path.starts_with("/assets/") || matches!(path, "/porthole.js" | "/frame.js")
+}
+
 /// Serves one file, compressed if the browser can read that.
-pub async fn serve(request: Request) -> Response {
+pub async fn serve(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
+    let mut response = file(&request, &gateway.config.allow_origin);
+    if is_public(request.uri().path()) {
+        let headers = response.headers_mut();
+        let any = HeaderValue::from_static("*");
+        headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, any);
+    }
+    response
+}
+
+/// The frame page, for `allowed` to frame and to send messages to.
+fn frame(page: &[u8], allowed: &[Origin]) -> Response {
+    let origins: Vec<_> = allowed.iter().map(Origin::to_string).collect();
+    let origins = origins.join(" ");
+    let page = String::from_utf8_lossy(page);
+    let page = page.replace(ORIGINS_TAG, &format!("{ORIGINS_TAG}{origins}"));
+    let policy = format!("{FRAME_POLICY} {origins}");
+    let headers = [(header::CONTENT_SECURITY_POLICY, policy.trim_end())];
+    (headers, Html(page)).into_response()
+}
+
+fn file(request: &Request, allowed: &[Origin]) -> Response {
     let name = match request.uri().path().trim_start_matches('/') {
         "" => "index.html",
         name => name,
@@ -41,6 +82,9 @@ pub async fn serve(request: Request) -> Response {
     let (Some(kind), Some((encoding, file))) = (kind, found) else {
         return (StatusCode::NOT_FOUND, "not found\n").into_response();
     };
+    if name == FRAME {
+        return frame(&file.data, allowed);
+    }
 
     let hash = crate::ids::hex(&file.metadata.sha256_hash()[..8]);
     let tag = format!("\"{hash}\"");

@@ -1,6 +1,7 @@
 //! What every request passes first, and every reply last: the `Host` and
 //! `Origin` checks, the base path, CORS and the security headers.
 
+use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use http::uri::Authority;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
 use porthole_protocol::failure::{FROM_GATEWAY, Refusal, SOURCE_HEADER};
 
+use crate::assets;
 use crate::config::Config;
 use crate::refusal::Refused;
 use crate::serve::Gateway;
@@ -50,18 +52,27 @@ impl Origin {
     }
 }
 
+impl fmt::Display for Origin {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let scheme = if self.https { "https" } else { "http" };
+        write!(out, "{scheme}://{}:{}", self.host, self.port)
+    }
+}
+
 impl FromStr for Origin {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         const EXPECTED: &str =
             "expected one origin with no path or wildcard, such as https://portal.example.com";
+        // An origin is written into a policy and a page, where others have meanings.
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-._:[]".contains(c);
         let uri: Uri = text.trim().parse().map_err(|_| EXPECTED)?;
         match (uri.scheme_str(), uri.authority()) {
             (Some(scheme @ ("http" | "https")), Some(authority))
                 if uri.path() == "/"
                     && uri.query().is_none()
-                    && !authority.as_str().contains(['*', '@']) =>
+                    && authority.as_str().chars().all(is_plain) =>
             {
                 Ok(Self::new(scheme == "https", authority))
             }
@@ -77,10 +88,11 @@ pub async fn guard(
     next: Next,
 ) -> Response {
     // Browsers name their origin when they fetch a module. The site's files are
-    // public, and behind a proxy that hides the host the page must still load,
-    // to say so.
+    // public, and behind a proxy that hides the host, or in a page that is not
+    // allowed, they must still load, to say so.
     let path = request.uri().path().strip_prefix(&gateway.config.base_path);
-    if path.is_some_and(|path| path.starts_with("/assets/")) {
+    let is_frame = path.and_then(|path| path.strip_prefix('/')) == Some(assets::FRAME);
+    if path.is_some_and(assets::is_public) {
         request.headers_mut().remove(header::ORIGIN);
     }
     let origin = request.headers().get(header::ORIGIN).cloned();
@@ -105,6 +117,10 @@ pub async fn guard(
         headers
             .entry(name)
             .or_insert(HeaderValue::from_static(value));
+    }
+    if is_frame {
+        // It cannot name origins. The policy's `frame-ancestors` does.
+        headers.remove(header::X_FRAME_OPTIONS);
     }
     response
 }
@@ -214,6 +230,7 @@ mod tests {
             "https://*.example",
             "https://a.example/x",
             "https://a@b",
+            "https://a;sandbox",
         ] {
             assert!(origin(text).is_err(), "{text}");
         }

@@ -51,6 +51,11 @@ pub fn dist() -> anyhow::Result<()> {
     for name in BINARIES {
         fs::copy(built.join(name), dist.join(name))?;
     }
+    step("Packing the npm package");
+    run(tools::node("npm")?
+        .args(["pack", "--loglevel=error", "--pack-destination"])
+        .arg(&dist)
+        .current_dir(root().join("web/package")))?;
     step(&format!("Done: {}", dist.display()));
     Ok(())
 }

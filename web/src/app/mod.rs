@@ -1,6 +1,7 @@
 //! The state of one console: where the user is, who they are signed in as,
 //! and their terminals.
 
+mod embedded;
 mod grants;
 mod redirect;
 mod sign_in;
@@ -11,7 +12,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
 use gloo_events::{EventListener, EventListenerOptions};
-use porthole_protocol::api::{ClusterInfo, SignInKind, SiteConfig};
+use porthole_protocol::api::{ClusterInfo, SiteConfig};
 use wasm_bindgen::JsCast;
 
 pub use self::grants::kind;
@@ -51,7 +52,7 @@ pub struct App {
     settings: RefCell<Settings>,
     overlay: RefCell<Option<Overlay>>,
     last_pane: Cell<u32>,
-    _listeners: [EventListener; 2],
+    _listeners: Option<[EventListener; 2]>,
 }
 
 impl PartialEq for App {
@@ -78,8 +79,6 @@ impl App {
                 });
             }
         }
-        let has_proxy = |cluster| kind(cluster) == Some(SignInKind::Proxy);
-        host.behind_proxy.set(clusters.iter().any(has_proxy));
         let stored: Vec<Stored> = host.load(Keep::ForTab, "accounts").unwrap_or_default();
         let accounts = stored
             .into_iter()
@@ -96,11 +95,14 @@ impl App {
             settings: RefCell::new(host.load(Keep::ForGood, "settings").unwrap_or_default()),
             overlay: RefCell::default(),
             last_pane: Cell::default(),
-            _listeners: listen(this),
+            _listeners: host.embedder.is_none().then(|| listen(this)),
             host,
         });
         app.restore_terminals();
-        app.follow_address();
+        match app.host.embedder {
+            Some(_) => app.arrive(Route::parse(&app.host.fragment())),
+            None => app.follow_address(),
+        }
         app
     }
 
@@ -205,8 +207,11 @@ impl App {
     /// address and the title.
     pub fn sync(&self) {
         self.end_signed_out();
-        self.join_current();
         self.sync_terminals();
+        if let Some(embedder) = &self.host.embedder {
+            return crate::embed::report(self, embedder);
+        }
+        self.join_current();
         let place = match self.route() {
             Route::Shell(target) => format!("{} · ", target.pod),
             _ => String::new(),

@@ -15,7 +15,12 @@ use crate::workspace::{MAX_SPLIT, Workspace};
 
 impl App {
     /// Opens `spec` in a new tab.
-    pub fn open(&self, spec: Spec) {
+    pub fn open(&self, mut spec: Spec) {
+        if let Some(embedder) = &self.host.embedder
+            && spec.program.is_exec()
+        {
+            spec.program.command = spec.program.command.or(embedder.command());
+        }
         if let Some(pane) = self.make_pane(spec) {
             self.workspace.borrow_mut().add(pane.clone());
             self.show(&pane);
@@ -25,7 +30,7 @@ impl App {
     /// Puts `pane` on show, with the keyboard.
     pub fn show(&self, pane: &Rc<Pane>) {
         self.select(pane);
-        pane.terminal.focus();
+        pane.focus();
     }
 
     /// Makes `pane` the current one.
@@ -67,6 +72,7 @@ impl App {
     /// Carries out a shortcut.
     pub fn run(&self, command: Command) {
         match (command, self.pane()) {
+            _ if self.host.is_bare() && !matches!(command, Command::Find | Command::ControlW) => {}
             (Command::Palette, _) if self.account().is_some() => {
                 self.set_overlay(Some(Overlay::Palette))
             }

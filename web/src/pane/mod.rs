@@ -64,6 +64,9 @@ pub struct PaneState {
     /// For a guest: whose shell it is, and whether they are away.
     pub owner: Option<String>,
     pub owner_away: bool,
+    pub recording: Option<porthole_protocol::session::Recording>,
+    /// When its gateway will end it, once that is stopping: seconds since the Unix epoch.
+    pub ends: Option<i64>,
     /// A paste that waits for the user's consent.
     pub paste: Option<String>,
     pub finding: bool,
@@ -220,7 +223,14 @@ impl Pane {
             state.spec.program.attach.take_if(|_| !same_command);
         });
         self.start();
-        self.terminal.focus();
+        self.focus();
+    }
+
+    /// Gives it the keyboard, unless another site's page around it has that.
+    pub fn focus(&self) {
+        if self.account.host.may_focus() {
+            self.terminal.focus();
+        }
     }
 
     /// Takes its session up afresh: from another browser tab, or to be rid of

@@ -33,7 +33,7 @@ pub fn TopBar() -> Html {
                 {icon_button(glyph::SEARCH, "Go to a pod or a command (Ctrl+Shift+K)", ui.on(|app| app.run(Command::Palette)))}
             }
             {icon_button(glyph::SETTINGS, "Settings", ui.on(|app| app.set_overlay(Some(Overlay::Settings))))}
-            if ui.holds_tokens() {
+            if ui.holds_tokens() && ui.host.embedder.is_none() {
                 {icon_button(glyph::SIGN_OUT, "Sign out", ui.on(App::sign_out))}
             }
         </div>
@@ -80,14 +80,6 @@ fn cluster_choice(ui: &Ui) -> Html {
     }
 }
 
-fn expires(account: &Account) -> Option<i64> {
-    account
-        .link
-        .as_ref()
-        .and_then(|link| link.state().expires)
-        .or(account.claims().expires)
-}
-
 fn identity(ui: &Ui, account: &Rc<Account>) -> Html {
     let name = account.name();
     let short = service_account(&name).map_or(name.clone(), |(namespace, name)| {
@@ -98,19 +90,21 @@ fn identity(ui: &Ui, account: &Rc<Account>) -> Html {
         .sign_in
         .as_ref()
         .filter(|_| never_asks(ui, account));
-    let expiry = match expires(account).map(|at| at - host::now()) {
+    let expiry = match account.expires().map(|at| at - host::now()) {
+        _ if ui.host.embedder.is_some() => "through this page".to_owned(),
         _ if source.is_some() => format!("through {}", source.map_or("", |source| &source.label)),
         None => "expiry unknown".to_owned(),
         Some(..=0) => "token expired".to_owned(),
         Some(left) => format!("expires in {}", words::span(left)),
     };
+    let verb = ui.host.embedder.as_ref().map_or("paste", |_| "get");
     let doubt = if account.user.is_some() {
         ""
     } else {
         "unverified · "
     };
     html! {
-        <button type="button" class="identity" title={format!("{name}. Click to paste a new token.")} onclick={renew(ui, account)}>
+        <button type="button" class="identity" title={format!("{name}. Click to {verb} a new token.")} onclick={renew(ui, account)}>
             {text("strong", "", short)}{text("small", "", format!("{doubt}{expiry}"))}
         </button>
     }
@@ -119,17 +113,27 @@ fn identity(ui: &Ui, account: &Rc<Account>) -> Html {
 /// Whether the token of `account` goes on working with no help from the user.
 fn never_asks(ui: &Ui, account: &Account) -> bool {
     let is_local = kind(&account.cluster) == Some(SignInKind::Local);
-    account.shared.get()
-        && (is_local
-            || ui
-                .grant(&account.cluster)
-                .is_some_and(|grant| grant.renews_itself()))
+    let grant = ui.grant(&account.cluster);
+    let is_renewed = is_local || grant.is_some_and(|grant| grant.renews_itself());
+    ui.host.embedder.is_some() || (account.shared.get() && is_renewed)
 }
 
 /// A handler that asks for a new token for `account`.
-pub fn renew(ui: &Ui, account: &Account) -> Callback<MouseEvent> {
+fn renew(ui: &Ui, account: &Account) -> Callback<MouseEvent> {
     let cluster = account.cluster.name.clone();
-    ui.on(move |app| app.set_overlay(Some(Overlay::Renew(cluster.clone()))))
+    ui.on(move |app| match &app.host.embedder {
+        Some(embedder) => embedder.renew(&cluster),
+        None => app.set_overlay(Some(Overlay::Renew(cluster.clone()))),
+    })
+}
+
+/// A button of the class `kind` that does so.
+pub fn renew_button(kind: &'static str, ui: &Ui, account: &Account) -> Html {
+    let label = match ui.host.embedder {
+        Some(_) => "Get a new token",
+        None => "Paste a new token",
+    };
+    button(kind, label, renew(ui, account))
 }
 
 #[component]
@@ -154,7 +158,7 @@ pub fn Banners() -> Html {
                 ui.on(move |app| app.visit_provider(&cluster)),
             ),
             Some(SignInKind::Local) => button("small", "Sign in again", renew(&ui, &account)),
-            _ => button("small", "Paste a new token", renew(&ui, &account)),
+            _ => renew_button("small", &ui, &account),
         };
         Some(html! {
             <div class="banner warn" role="alert">
@@ -167,6 +171,9 @@ pub fn Banners() -> Html {
         <>
             if let Some(notice) = notice {
                 {text("p", "banner note", notice)}
+            }
+            if ui.host.shares_origin() {
+                {text("p", "banner warn", "Every app behind this API server’s proxy shares this page’s origin, and can reach into it. Open no other while you are signed in. Your token is kept in memory only, so a reload signs you out.")}
             }
             {for warnings}
         </>
@@ -185,15 +192,11 @@ fn token_warning(account: &Account, renews_itself: bool) -> Option<String> {
             left(until)
         ));
     }
-    if state
-        .as_ref()
-        .and_then(|state| state.refusal.as_ref()?.cluster_status())
-        == Some(401)
-    {
+    if account.is_rejected() {
         return Some("Your token is no longer accepted.".into());
     }
     let announced = state.is_some_and(|state| state.expires.is_some());
-    match expires(account)? {
+    match account.expires()? {
         at if at <= host::now() => Some("Your token has expired.".into()),
         _ if renews_itself => None,
         at if announced || at - host::now() <= EXPIRY_WARNING => {

@@ -23,7 +23,17 @@ pub struct ClusterProps {
 #[component]
 pub fn Login(ClusterProps { cluster }: &ClusterProps) -> Html {
     let ui = use_ui();
-    if ui.is_joining(cluster) {
+    let is_embedded = ui.host.embedder.is_some();
+    if let Some(refusal) = ui.join_refusal(cluster).filter(|_| is_embedded) {
+        let cluster = cluster.clone();
+        let retry = button(
+            "primary",
+            "Try again",
+            ui.on(move |app| app.rejoin(&cluster)),
+        );
+        return html! { <div class="page stack">{refusal_view(&refusal)}<div>{retry}</div></div> };
+    }
+    if is_embedded || ui.is_joining(cluster) {
         return html! { <div class="page narrow">{waiting(format!("Signing in to {}…", cluster.title()))}</div> };
     }
     let pastes = kind(cluster).is_none_or(|kind| kind == SignInKind::Token);

@@ -87,6 +87,9 @@ fn Logs(
     });
     log.state.borrow_mut().prepare(&query, *filtered);
     let state = log.state.borrow();
+    if let Some(embedder) = &ui.host.embedder {
+        crate::embed::report_log(&state.phase, embedder);
+    }
 
     let act = |act: fn(&mut State)| {
         let log = log.clone();

@@ -22,6 +22,7 @@ mod parts;
 mod picker;
 mod ports;
 mod ready;
+mod recordings;
 mod run;
 mod sessions;
 mod settings;
@@ -38,6 +39,7 @@ use wasm_bindgen::JsCast;
 use yew::prelude::*;
 
 use crate::app::{App, Overlay};
+use crate::embed::Embedder;
 use crate::host;
 use crate::keys::{self, Command, Meaning};
 use crate::route::Route;
@@ -106,6 +108,7 @@ pub fn Console(ConsoleProps { app }: &ConsoleProps) -> Html {
     let dark = match app.settings().theme.as_str() {
         "dark" => true,
         "light" => false,
+        _ if app.host.embedder.is_some() => app.host.embedder.as_ref().is_some_and(Embedder::dark),
         _ => system_dark
             .as_ref()
             .as_ref()
@@ -122,6 +125,7 @@ pub fn Console(ConsoleProps { app }: &ConsoleProps) -> Html {
         (_, Some(cluster), None) => {
             html! { <login::Login key={cluster.name.clone()} cluster={cluster.clone()} /> }
         }
+        _ if app.host.is_bare() => Html::default(),
         (Route::Access { .. }, _, Some(account)) => {
             html! { <access::Access namespace={app.namespace(&account)} {account} /> }
         }
@@ -143,9 +147,13 @@ pub fn Console(ConsoleProps { app }: &ConsoleProps) -> Html {
         <ContextProvider<Ui> context={ui}>
             <div class="console" data-theme={if dark { "dark" } else { "light" }}>
                 <header>
-                    <frame::TopBar />
-                    <frame::Banners />
-                    <tabs::TabStrip />
+                    if app.host.is_bare() {
+                        <frame::Banners />
+                    } else {
+                        <frame::TopBar />
+                        <frame::Banners />
+                        <tabs::TabStrip />
+                    }
                 </header>
                 <main>
                     <div class="scroller" hidden={app.pane().is_some() || app.tool().is_some()}>{page}</div>
@@ -167,6 +175,10 @@ fn wakers(app: &Rc<App>, system_dark: Option<&web_sys::MediaQueryList>) -> impl 
         move || host.changed()
     };
     let on_theme = redraw();
+    let keyboard: web_sys::EventTarget = match &app.host.embedder {
+        Some(embedder) => embedder.root().into(),
+        None => host::window().into(),
+    };
     let app = app.clone();
     let clock = Interval::new(10_000, redraw());
     let on_key = move |event: &Event| {
@@ -181,7 +193,7 @@ fn wakers(app: &Rc<App>, system_dark: Option<&web_sys::MediaQueryList>) -> impl 
     };
     (
         EventListener::new_with_options(
-            &host::window(),
+            &keyboard,
             "keydown",
             EventListenerOptions::enable_prevent_default(),
             on_key,

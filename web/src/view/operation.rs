@@ -9,7 +9,7 @@ use wasm_bindgen_futures::spawn_local;
 use yew::prelude::*;
 
 use super::diagnosis::DiagnosisView;
-use super::frame::renew;
+use super::frame::renew_button;
 use super::parts::{button, changed_value, text, waiting};
 use super::{Ui, use_ui};
 use crate::route::{Route, ToolRoute};
@@ -116,7 +116,7 @@ pub fn Why(props: &WhyProps) -> Html {
         (_, None) => waiting("That failed. Finding out why…"),
         (_, Some(diagnosis)) => {
             let rejected = account.filter(|_| diagnosis.token_rejected);
-            let renew = rejected.map(|it| button("primary", "Paste a new token", renew(&ui, &it)));
+            let renew = rejected.map(|it| renew_button("primary", &ui, &it));
             html! {
                 <div class="card">
                     <DiagnosisView diagnosis={diagnosis.clone()} onpick={props.onpick.clone()}>

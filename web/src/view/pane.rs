@@ -6,7 +6,7 @@ use porthole_diagnosis::{Code, Diagnosis};
 use yew::prelude::*;
 
 use super::diagnosis::DiagnosisView;
-use super::frame::renew;
+use super::frame::renew_button;
 use super::pane_bars::{self, FindBar, PasteDialog, ShareDialog, on};
 use super::parts::{Dialog, button, glyph, icon_button, text, waiting};
 use super::{Ui, use_ui};
@@ -139,9 +139,9 @@ fn explained(ui: &Ui, pane: &Rc<Pane>, diagnosis: &Rc<Diagnosis>) -> Html {
                 {button("primary", "Use a debug container…", ui.on(move |app| app.go(debug.clone())))}
             }
             if diagnosis.token_rejected {
-                {button("primary", "Paste a new token", renew(ui, &pane.account))}
+                {renew_button("primary", ui, &pane.account)}
             }
-            if pane.state().spec.session.is_some() && !pane.is_guest() {
+            if pane.state().spec.session.is_some() && !pane.is_guest() && !ui.host.is_bare() {
                 // Its command did run, so that is not what to try again.
                 {button("primary", "New shell", on(pane, |pane| pane.restart(false)))}
             } else {
@@ -185,6 +185,7 @@ fn head(ui: &Ui, pane: &Rc<Pane>) -> Html {
                 {words::program(&state.spec.program).map(|program| text("code", "", program))}
             </span>
             <span class={classes!("state", health)} role="status">{words}</span>
+            {state.recording.map(super::recordings::badge)}
             if state.skipped > 0 {
                 <span class="badge" title="Output came faster than it could be shown, or while you were away.">
                     {format!("{} skipped", words::bytes(state.skipped))}

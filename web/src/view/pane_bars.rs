@@ -55,7 +55,10 @@ pub fn prompt(ui: &Ui, pane: &Rc<Pane>, show_details: Callback<MouseEvent>) -> H
     let after_the_end = html! {
         <>
             if !pane.is_guest() {
-                {button("small primary", "New shell", on(pane, |pane| pane.restart(false)))}
+                // An element's page chose the command, and may not want to offer a shell.
+                if !ui.host.is_bare() || state.spec.program.command.is_none() {
+                    {button("small primary", "New shell", on(pane, |pane| pane.restart(false)))}
+                }
                 if state.spec.program.attach.is_some() {
                     {button("small", "Attach again", on(pane, |pane| pane.restart(true)))}
                 }
@@ -89,7 +92,11 @@ pub fn prompt(ui: &Ui, pane: &Rc<Pane>, show_details: Callback<MouseEvent>) -> H
             let actions = html! { <>{button("small primary", "Send", send)}{button("small", "Discard", on(pane, Pane::reattach))}</> };
             (format!("What you typed while disconnected has not been sent ({}).", words::count(held, "byte")), actions)
         }
-        _ => return Html::default(),
+        _ => {
+            let Some(ends) = state.ends else { return Html::default() };
+            let left = words::span(ends - crate::host::now());
+            (format!("The gateway that holds this shell is stopping, and will end it in {left}."), Html::default())
+        }
     };
     html! { <div class="prompt"><span class="grow" role="alert">{words}</span>{actions}</div> }
 }
@@ -217,7 +224,9 @@ pub fn ShareDialog(PaneProps { pane, .. }: &PaneProps) -> Html {
     html! {
         <Dialog title="Watch together" onclose={close}>
             {text("p", "lead", "Guests see this shell and its scrollback, and cannot type. They sign in as themselves, and need the right to exec into this pod.")}
-            if let Some(key) = state.share.clone() {
+            if let Some(why) = pane.account.cluster.why_not(porthole_protocol::api::Feature::Sharing) {
+                {text("p", "banner warn", why)}
+            } else if let Some(key) = state.share.clone() {
                 {snippet(pane.account.host.url(&Route::Watch { cluster: state.spec.target.cluster.clone(), key: Some(key) }.href()))}
                 {text("h3", "", if state.guests.is_empty() { "No one is watching yet" } else { "Watching now" })}
                 <ul>{for state.guests.iter().map(guest)}</ul>

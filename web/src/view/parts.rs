@@ -90,9 +90,10 @@ pub fn submit(act: impl Fn() + 'static) -> Callback<SubmitEvent> {
 /// A reference to an element that takes the keyboard when it first appears.
 #[hook]
 pub fn use_focus() -> NodeRef {
-    let node = use_node_ref();
-    use_effect_with(node.clone(), |node| {
-        node.cast::<HtmlElement>().map(|element| element.focus());
+    let (ui, node) = (super::use_ui(), use_node_ref());
+    use_effect_with(node.clone(), move |node| {
+        let element = node.cast::<HtmlElement>().filter(|_| ui.host.may_focus());
+        element.map(|element| element.focus());
     });
     node
 }

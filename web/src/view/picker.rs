@@ -12,7 +12,7 @@ use wasm_bindgen_futures::spawn_local;
 use yew::prelude::*;
 
 use super::diagnosis::DiagnosisView;
-use super::frame::renew;
+use super::frame::renew_button;
 use super::parts::{bind, button, glyph, icon_button, submit, text, use_focus, value, waiting};
 use super::sessions::Detached;
 use super::{Ui, use_ui};
@@ -303,7 +303,7 @@ fn failure_view(
             <div class="card">
                 <DiagnosisView diagnosis={diagnosis.clone()}>
                     if diagnosis.token_rejected {
-                        {button("primary", "Paste a new token", renew(ui, account))}
+                        {renew_button("primary", ui, account)}
                     }
                 </DiagnosisView>
             </div>

@@ -93,7 +93,8 @@ fn Ready(
                     return show.set(Search::Failed(Rc::new(diagnosis)));
                 }
                 if let Some(pod) = found.filter(|_| still.get()) {
-                    let target = pod.target(&own.cluster, None);
+                    let container = ui.host.embedder.as_ref().and_then(|it| it.container());
+                    let target = pod.target(&own.cluster, container.as_deref());
                     // In place, or going back would open another shell.
                     ui.host
                         .set_fragment(&Route::Shell(target.clone()).href(), true);

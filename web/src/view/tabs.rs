@@ -16,10 +16,7 @@ pub fn TabStrip() -> Html {
     let tabs = ui.workspace.borrow().tabs.clone();
     let strip = use_node_ref();
     use_effect_with((route.clone(), strip.clone()), |(_, strip)| {
-        let current = strip
-            .cast::<web_sys::Element>()
-            .and_then(|strip| strip.query_selector(".tab.current").ok()?);
-        current.inspect(|tab| tab.scroll_into_view_with_bool(false));
+        strip.cast().and_then(|strip| reveal_current(&strip));
     });
     if ui.accounts().is_empty() {
         return Html::default();
@@ -62,6 +59,20 @@ pub fn TabStrip() -> Html {
             {super::tools::tabs(&ui)}
         </nav>
     }
+}
+
+/// Scrolls `strip` to its current tab. `scrollIntoView` would scroll a page around the console too.
+fn reveal_current(strip: &web_sys::Element) -> Option<()> {
+    let tab = strip.query_selector(".tab.current").ok()??;
+    let (tab, room) = (
+        tab.get_bounding_client_rect(),
+        strip.get_bounding_client_rect(),
+    );
+    let by = (tab.right() - room.right())
+        .max(0.0)
+        .min(tab.left() - room.left());
+    strip.set_scroll_left(strip.scroll_left() + by.ceil() as i32);
+    Some(())
 }
 
 /// Every tab's terminals. Those that are not on show are hidden, not removed.

@@ -108,6 +108,7 @@ pub fn Rows(RowsProps { list }: &RowsProps) -> Html {
         html! { <tr {key} {class} aria-rowindex={(index + 2).to_string()}>{cells}</tr> }
     };
     let all = list.members(&roster.0).all(|entry| entry.chosen);
+    // Set as a property, since a strict policy forbids the attribute.
     let padding = format!("--above:{start};--below:{}", lines.len() - end);
     html! {
         <table class="pods" aria-rowcount={(lines.len() + 1).to_string()}>
@@ -118,7 +119,7 @@ pub fn Rows(RowsProps { list }: &RowsProps) -> Html {
                     <td />
                 </tr>
             </thead>
-            <tbody ref={body} style={padding}>{for (start..end).map(row)}</tbody>
+            <tbody ref={body} ~style={padding}>{for (start..end).map(row)}</tbody>
         </table>
     }
 }

@@ -1,0 +1,173 @@
+// What a console in an element has in place of the browser's tab. web/src/embed/mod.rs declares it.
+
+import type { Diagnosis, State, Target } from "../../package/index.js";
+import type { Memory } from "./memory.ts";
+import type { Owner } from "./owner.ts";
+import type { Surface } from "./surface.ts";
+import type { Tokens } from "./tokens.ts";
+
+/** What has been heard of one terminal. */
+interface Heard {
+  state: State;
+  /** Whether it is taking up a session that was already running. */
+  resumes: boolean;
+  /** Whether its process has been reported ready. */
+  ready: boolean;
+  /** Whether it is from before a reload, and has yet to connect. */
+  restored: boolean;
+}
+
+interface Parts {
+  owner: Owner;
+  surface: Surface;
+  memory: Memory;
+  tokens: Tokens;
+  /** The fragment that the attributes ask for. */
+  start: string;
+  hasGateway: boolean;
+}
+
+export class Embedder {
+  /** Whether the terminal on show would take input. */
+  takesInput = false;
+  readonly #parts: Parts;
+  readonly #owner: Owner;
+  readonly #panes = new Map<number, Heard>();
+  readonly #signedIn = new Set<string>();
+  #log: State = "connecting";
+  #ready = false;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+    this.#owner = parts.owner;
+  }
+
+  /** Where it draws. */
+  get root(): HTMLElement {
+    return this.#parts.surface.root;
+  }
+
+  /** Whether it shows one terminal or log, with nothing around that. */
+  get bare(): boolean {
+    return this.#owner.kind !== "console";
+  }
+
+  get dark(): boolean {
+    return this.#parts.surface.dark;
+  }
+
+  /** The container to take in the pod that a selector finds. */
+  get container(): string | undefined {
+    return this.bare ? this.#owner.attributes.container : undefined;
+  }
+
+  /** What its terminals run in place of a shell. */
+  get command(): string | undefined {
+    return this.#owner.attributes.command;
+  }
+
+  /** The fragment to show at a sign-in. */
+  get place(): string {
+    return this.load("place") ?? this.#parts.start;
+  }
+
+  moved(place: string): void {
+    this.store("place", place);
+  }
+
+  mayFocus(): boolean {
+    return this.#parts.surface.mayFocus();
+  }
+
+  load(name: string): string | undefined {
+    return this.#parts.memory.get(name);
+  }
+
+  store(name: string, json: string | undefined): void {
+    // The attributes alone say what a bare element shows.
+    if (!this.bare || name === "workspace") this.#parts.memory.set(name, json);
+  }
+
+  /** The secret of a new sign-in: for the first to a cluster, the one from before the reload. */
+  secret(cluster: string, fresh: string): string {
+    const secret = (!this.#signedIn.has(cluster) && this.load(`secret:${cluster}`)) || fresh;
+    this.#signedIn.add(cluster);
+    this.#parts.memory.set(`secret:${cluster}`, secret);
+    return secret;
+  }
+
+  download(url: string): void {
+    this.#parts.surface.download(url);
+  }
+
+  /** The user asks for a new token. */
+  renew(cluster: string): void {
+    void this.#parts.tokens.ask(cluster, "rejected");
+  }
+
+  /** Something other than a sign-in failed. */
+  diagnosed(cluster: string, json: string): void {
+    const diagnosis = JSON.parse(json) as Diagnosis;
+    if (diagnosis.tokenRejected) this.#parts.tokens.refused(cluster);
+    // It is an error only if the next token fails too, which takes a gateway to tell.
+    if (diagnosis.tokenRejected && this.#parts.hasGateway) return;
+    if (this.#owner.kind === "terminal" && this.#panes.size === 0) this.#owner.setState("failed");
+    this.#owner.emit("error", { diagnosis });
+  }
+
+  /** It has been drawn. The calls below follow, and say how it stands. */
+  drawn(): void {
+    this.takesInput = false;
+  }
+
+  /** The cluster on show is not signed in to. */
+  wants(cluster: string): void {
+    this.#owner.setState("connecting");
+    void this.#parts.tokens.ask(cluster, "start");
+  }
+
+  /** It shows no terminal and no tool. */
+  emptied(): void {
+    if (this.bare) this.#owner.close();
+  }
+
+  account(cluster: string, expires: number | undefined, rejected: boolean, shown: boolean): void {
+    this.#parts.tokens.watch(cluster, expires, rejected);
+    if (this.bare || !shown) return;
+    this.#owner.setState(rejected ? "locked" : "connected");
+    this.#announce();
+  }
+
+  pane(id: number, state: State, json: string, code: number | undefined, shown: boolean): void {
+    const { target, session } = JSON.parse(json) as { target: Target; session: string | null };
+    const before = this.#panes.get(id);
+    const heard = { resumes: false, ready: false, restored: session !== null, ...before, state };
+    this.#panes.set(id, heard);
+    if (shown) this.takesInput = ["connecting", "connected", "reconnecting"].includes(state);
+    if (state === "connecting") Object.assign(heard, { resumes: session !== null, ready: false });
+    // Its session ended while the page was away, so this load is like a first one.
+    if (this.bare && heard.restored && state === "failed") return this.#owner.restart();
+    if (this.bare && shown) this.#owner.setState(state);
+    if (!heard.ready && (state === "connected" || state === "exited")) {
+      Object.assign(heard, { ready: true, restored: false });
+      if (this.bare) this.#owner.emit("ready", { target, resumed: heard.resumes });
+    }
+    if (state === "exited" && before?.state !== state) this.#owner.emit("exit", { target, code: code ?? null });
+  }
+
+  /** A log has been drawn. `problem` is why it stopped, where no diagnosis will follow. */
+  log(state: State, problem: string | undefined): void {
+    if (this.#owner.kind !== "logs" || state === this.#log) return;
+    this.#log = state;
+    this.#owner.setState(state);
+    if (state === "connected" || state === "exited") this.#announce();
+    if (state === "exited") this.#owner.emit("exit", { target: null, code: null });
+    if (problem)
+      this.#owner.emit("error", { diagnosis: this.#owner.diagnose({ code: "embed-logs", summary: problem }) });
+  }
+
+  #announce(): void {
+    if (!this.#ready) this.#owner.emit("ready", { target: null, resumed: false });
+    this.#ready = true;
+  }
+}
