@@ -15,7 +15,12 @@ export class Gateway {
     const running = new Process(provided("PORTHOLE_BIN"), ["serve", ...flags], {
       env: { ...process.env, ...defaults, ...env },
     });
-    const url = (): string | undefined => /^Porthole is at (\S+)\n/m.exec(running.stdout)?.[1];
+    return Gateway.of(running);
+  }
+
+  /** Waits until `running` listens. */
+  static async of(running: Process): Promise<Gateway> {
+    const url = (): string | undefined => /^Porthole is at (\S+)\n/m.exec(running.stdout + running.stderr)?.[1];
     await running.until(() => url() !== undefined);
     return new Gateway(running, url() ?? "");
   }

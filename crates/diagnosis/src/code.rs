@@ -112,6 +112,11 @@ codes! {
         UnknownSession = "unknown-session",
         SessionEnded = "session-ended",
         NotShared = "not-shared",
+        NotRecorded = "not-recorded",
+        RecordingRefused = "recording-refused",
+        ReplicaLost = "replica-lost",
+        UnknownHandle = "unknown-handle",
+        TurnedOff = "turned-off",
     }
     ApiServer {
         ApiServerUnreachable = "api-server-unreachable",

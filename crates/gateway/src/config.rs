@@ -47,6 +47,15 @@ pub struct Config {
     #[arg(long, env = "PORTHOLE_KUBECONFIG", value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
 
+    /// In a pod, the folder with its cluster's ca.crt and, for the mode impersonate, its token.
+    #[arg(
+        long,
+        env = "PORTHOLE_SERVICE_ACCOUNT_DIR",
+        value_name = "FOLDER",
+        default_value = "/var/run/secrets/kubernetes.io/serviceaccount"
+    )]
+    pub service_account_dir: PathBuf,
+
     /// The address to listen on. Port 0 takes a free one.
     #[arg(long, env = "PORTHOLE_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = address)]
     pub listen: SocketAddr,
@@ -124,6 +133,14 @@ pub struct Config {
     /// The limits and timers of sessions.
     #[command(flatten)]
     pub sessions: Limits,
+
+    /// The audit log.
+    #[command(flatten)]
+    pub audit: crate::audit::Settings,
+
+    /// Recordings.
+    #[command(flatten)]
+    pub recordings: crate::recording::Settings,
 
     /// Debug containers and node shells.
     #[command(flatten)]

@@ -4,6 +4,7 @@
 mod admission;
 mod assets;
 mod attempt;
+mod audit;
 mod caller;
 mod clusters;
 mod config;
@@ -20,6 +21,7 @@ mod metrics;
 mod operations;
 mod peers;
 mod preview;
+mod recording;
 mod refusal;
 mod serve;
 mod sessions;

@@ -24,6 +24,7 @@ impl From<Failure> for Refused {
 
 impl IntoResponse for Refused {
     fn into_response(self) -> Response {
+        crate::metrics::METRICS.refused(&self.0);
         let code = match self.0 {
             Failure::Cluster { status, body } => {
                 let status = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY);
@@ -42,7 +43,7 @@ impl IntoResponse for Refused {
             _ => Refusal::Other,
         };
         let (status, reason) = match code {
-            Refusal::NoToken | Refusal::BadToken => (StatusCode::UNAUTHORIZED, "Unauthorized"),
+            Refusal::NoToken | Refusal::BadToken | Refusal::UnknownHandle => (StatusCode::UNAUTHORIZED, "Unauthorized"),
             Refusal::ProviderRefused | Refusal::ProxyTokenMissing => {
                 (StatusCode::UNAUTHORIZED, "Unauthorized")
             }
@@ -55,7 +56,11 @@ impl IntoResponse for Refused {
             | Refusal::HostNotAllowed
             | Refusal::Impersonation
             | Refusal::CannotImpersonate
+            | Refusal::TurnedOff
             | Refusal::RouteNotAllowed => (StatusCode::FORBIDDEN, "Forbidden"),
+            Refusal::RecordingDenied => (StatusCode::FORBIDDEN, "Forbidden"),
+            Refusal::UnknownRecording => (StatusCode::NOT_FOUND, "NotFound"),
+            Refusal::NotRecorded => (StatusCode::SERVICE_UNAVAILABLE, "ServiceUnavailable"),
             Refusal::UnknownCluster => (StatusCode::NOT_FOUND, "NotFound"),
             Refusal::Limit => (StatusCode::PAYLOAD_TOO_LARGE, "RequestEntityTooLarge"),
             Refusal::ShuttingDown => (StatusCode::SERVICE_UNAVAILABLE, "ServiceUnavailable"),

@@ -3,31 +3,33 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
 use axum::extract::{Path, Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get, post};
 use axum::{Json, Router, middleware};
 use http::StatusCode;
 use porthole_protocol::api::{SIGN_IN_PATH, SOCKET_CHECK_PATH, SiteConfig};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::audit::{self, Audit};
 use crate::clusters::Clusters;
 use crate::config::{Config, LogFormat};
 use crate::listener::Listener;
 use crate::operations::{self, Tickets};
+use crate::peers::drain::Signals;
+use crate::peers::{self, Peers};
 use crate::preview::{self, Previews};
+use crate::recording::{self, Recordings};
 use crate::refusal::Refused;
 use crate::sessions::{self, Sessions};
 use crate::sign_in::{self, SignIns};
 use crate::{assets, guard, kubernetes, socket};
 
-/// How long open work may take to end after a signal.
-const DRAIN: Duration = Duration::from_secs(10);
+/// How long open work may take to end once the gateway stops.
+const STOP_WAIT: Duration = Duration::from_secs(10);
 
 /// What every request can see.
 pub struct Gateway {
@@ -43,7 +45,13 @@ pub struct Gateway {
     pub previews: Previews,
     /// The downloads that wait for their browsers.
     pub tickets: Tickets,
-    /// Cancelled when the gateway is told to stop.
+    /// The other replicas, if it is one.
+    pub peers: Option<Arc<Peers>>,
+    /// The audit log.
+    pub audit: Audit,
+    /// The recordings.
+    pub recordings: Recordings,
+    /// Cancelled when the gateway stops, which is after any drain.
     pub shutdown: CancellationToken,
     /// The tasks that shutdown waits for.
     pub tasks: TaskTracker,
@@ -54,42 +62,60 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
     let config = config.with_file(std::env::args_os().skip(2))?;
     start_log(&config);
     assets::check()?;
-    let mut interrupt = signal(SignalKind::interrupt()).context("cannot watch for signals")?;
-    let mut terminate = signal(SignalKind::terminate()).context("cannot watch for signals")?;
+    let signals = Signals::watch()?;
     let sign_ins = SignIns::load(&config)?;
     let clusters = Clusters::load(&config, &sign_ins)?;
+    crate::admission::raise_file_limit();
     let listener = Listener::bind(&config).await?;
+    let (peer_listener, peers) = peers::port::bind(&config.replicas).await?.unzip();
+    if let Some(address) = config.metrics_listen {
+        crate::metrics::start(address).await?;
+    }
     let url = format!("{}{}/", listener.origin(), config.base_path);
+    anyhow::ensure!(
+        !(config.local && config.audit.takes_stdout()),
+        "--local prints its sign-in link on standard output, so give --audit-log a file"
+    );
+    let tasks = TaskTracker::new();
     let gateway = Arc::new(Gateway {
+        audit: Audit::open(&config.audit)?,
+        recordings: Recordings::open(&config.recordings, &tasks)?,
         sessions: Sessions::start(config.sessions),
         config,
         clusters,
         sign_ins,
         previews: Previews::default(),
         tickets: Tickets::default(),
+        peers,
         shutdown: CancellationToken::new(),
-        tasks: TaskTracker::new(),
+        tasks,
     });
     tracing::info!(url, "listening");
-    println!("Porthole is at {url}");
+    if gateway.config.audit.takes_stdout() {
+        eprintln!("Porthole is at {url}");
+    } else {
+        println!("Porthole is at {url}");
+    }
     if let Some(launch) = &gateway.sign_ins.launch {
         launch.announce(&url);
     }
 
+    let routes = routes(&gateway);
     tokio::select! {
-        () = listener.serve(routes(&gateway), &gateway) => {}
-        _ = interrupt.recv() => {}
-        _ = terminate.recv() => {}
+        () = listener.serve(peers::entry::around(routes.clone(), &gateway), &gateway) => {}
+        () = peers::port::serve(peer_listener, routes, &gateway) => {}
+        () = signals.stop(&gateway) => {}
     }
     tracing::info!("stopping");
     gateway.shutdown.cancel();
     gateway.tasks.close();
-    if tokio::time::timeout(DRAIN, gateway.tasks.wait())
+    if tokio::time::timeout(STOP_WAIT, gateway.tasks.wait())
         .await
         .is_err()
     {
         tracing::warn!(open = gateway.tasks.len(), "stopped with connections open");
     }
+    gateway.audit.close().await;
     Ok(())
 }
 
@@ -121,7 +147,7 @@ fn routes(gateway: &Arc<Gateway>) -> Router {
             axum::routing::post(preview::api::handle),
         )
         .route(porthole_protocol::operation::PATH, get(operations::handle))
-        .route("/api/downloads/{ticket}", get(operations::redeem))
+        .route(&format!("{}{{ticket}}", operations::DOWNLOADS), get(operations::redeem))
         .route(
             crate::debug::PATH,
             axum::routing::post(crate::debug::handle),
@@ -130,8 +156,18 @@ fn routes(gateway: &Arc<Gateway>) -> Router {
             &format!("{SIGN_IN_PATH}/{{name}}/{{step}}"),
             post(sign_in::handle),
         )
+        .route(
+            porthole_protocol::api::HANDLES_PATH,
+            post(sessions::handles::trade),
+        )
         .route("/api/clusters/{name}/health", get(cluster_health))
+        .merge(recording::api::routes())
         .route("/clusters/{*rest}", any(kubernetes::handle))
+        .route_layer(middleware::from_fn(crate::metrics::note_route))
+        .layer(middleware::from_fn_with_state(
+            gateway.clone(),
+            sessions::handles::receive,
+        ))
         .fallback(assets::serve)
         .with_state(gateway.clone());
     // The guard takes the base path off, so it has to run before routing.
@@ -140,6 +176,10 @@ fn routes(gateway: &Arc<Gateway>) -> Router {
         .layer(middleware::from_fn_with_state(
             gateway.clone(),
             guard::guard,
+        ))
+        .layer(middleware::from_fn_with_state(
+            gateway.clone(),
+            audit::refusals::watch,
         ))
         // Outermost, so that a preview's host serves none of the above.
         .layer(middleware::from_fn_with_state(
@@ -152,6 +192,11 @@ fn routes(gateway: &Arc<Gateway>) -> Router {
         ))
         .layer(middleware::from_fn_with_state(
             gateway.clone(),
+            crate::metrics::count,
+        ))
+        .layer(middleware::from_fn(crate::admission::track))
+        .layer(middleware::from_fn_with_state(
+            gateway.clone(),
             crate::source::locate,
         ))
 }
@@ -159,7 +204,7 @@ fn routes(gateway: &Arc<Gateway>) -> Router {
 /// Readiness does not depend on any cluster: one that is down must not take
 /// the others, or the page that explains it, out of service.
 async fn ready(State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {
-    if gateway.shutdown.is_cancelled() {
+    if gateway.shutdown.is_cancelled() || gateway.sessions.is_draining() {
         (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
     } else {
         (StatusCode::OK, "ok\n")

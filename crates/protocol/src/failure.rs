@@ -116,6 +116,8 @@ pub enum Refusal {
     SessionEnded,
     /// No session is shared under that key, or not any more.
     NotShared,
+    /// The replica that holds what was asked for has stopped, or does not answer.
+    ReplicaLost,
     /// The identity provider cannot be reached, or is not one.
     ProviderUnreachable,
     /// The identity provider refused a code or a refresh token.
@@ -136,6 +138,16 @@ pub enum Refusal {
     TokenRefused,
     /// The cluster does not let the gateway impersonate this user.
     CannotImpersonate,
+    /// The handle has ended, or is for another cluster.
+    UnknownHandle,
+    /// The operator has turned this feature off for the cluster.
+    TurnedOff,
+    /// The store of recordings failed, or what was asked for cannot be recorded.
+    NotRecorded,
+    /// There is no such recording.
+    UnknownRecording,
+    /// The recording is another user's, and the caller is no auditor.
+    RecordingDenied,
     /// A code from a newer gateway.
     #[serde(other)]
     Other,

@@ -50,6 +50,10 @@ impl Pane {
             StreamEvent::Viewers { owner, guests } => {
                 self.change(|state| (state.owner_away, state.guests) = (!owner, guests))
             }
+            StreamEvent::Draining(seconds) => {
+                self.change(|state| state.ends = Some(crate::host::now() + i64::from(seconds)))
+            }
+            StreamEvent::Recording(now) => self.change(|state| state.recording = Some(now)),
             StreamEvent::Shared(key) => self.change(|state| state.share = key),
             StreamEvent::Ended(End::Exited(code)) => self.end(Phase::Exited(Some(code))),
             StreamEvent::Ended(End::Unconfirmed) => self.end(Phase::Exited(None)),
@@ -72,6 +76,7 @@ impl Pane {
         self.change(|state| {
             (state.phase, state.share, state.sharing, state.paste) = (phase, None, false, None);
             state.guests.clear();
+            state.ends = None;
         });
     }
 

@@ -1,5 +1,6 @@
 //! Failures before the API server has looked at the request.
 
+use porthole_protocol::api::MAX_HEADER_TOKEN;
 use porthole_protocol::failure::Refusal;
 use porthole_protocol::paste::shell_quote;
 
@@ -85,11 +86,41 @@ pub(super) fn refusal(evidence: &Evidence, refusal: Refusal) -> Diagnosis {
             "Open a new shell",
             "A shell ends when it is closed, or is left idle or without a viewer for too long.",
         ),
+        Refusal::ReplicaLost => simple(
+            Code::ReplicaLost,
+            "This was lost with the gateway replica that held it.",
+            "Open it again",
+            "That replica has stopped, or does not answer. The others still work.",
+        ),
+        Refusal::NotRecorded => simple(
+            Code::NotRecorded,
+            "The gateway requires a recording, and cannot keep one of this.",
+            "Tell the gateway's operator",
+            "The error gives the cause, and the gateway's log has the rest.",
+        ),
+        Refusal::UnknownRecording | Refusal::RecordingDenied => simple(
+            Code::RecordingRefused,
+            "The gateway has no such recording for you.",
+            "Choose one from the list",
+            "A recording is for its owner and for auditors, until its retention ends.",
+        ),
         Refusal::NotShared => simple(
             Code::NotShared,
             "No shell is shared under this link.",
             "Ask its owner for a new link",
             "The sharing was stopped, or the shell has ended.",
+        ),
+        Refusal::UnknownHandle => simple(
+            Code::UnknownHandle,
+            "The gateway no longer knows the handle that stands for your token.",
+            "Try again",
+            "If it keeps happening, the gateway's replicas cannot reach each other.",
+        ),
+        Refusal::TurnedOff => simple(
+            Code::TurnedOff,
+            "This feature is turned off for this cluster.",
+            "Ask the gateway's operator",
+            "The setting is disable. No right in Kubernetes changes it.",
         ),
         Refusal::ProviderUnreachable
         | Refusal::ProviderRefused
@@ -105,10 +136,17 @@ pub(super) fn refusal(evidence: &Evidence, refusal: Refusal) -> Diagnosis {
     }
 }
 
+/// The length of the token in the page's headers, which a handle makes nothing.
+pub(super) fn token_in_headers(evidence: &Evidence) -> usize {
+    let context = &evidence.context;
+    let has_handle = context.origin.is_some() && context.token_len > MAX_HEADER_TOKEN;
+    if has_handle { 0 } else { context.token_len }
+}
+
 /// Explains a reply made between the browser and the gateway.
 pub(super) fn proxy_reply(evidence: &Evidence, status: u16, body: &str) -> Diagnosis {
     if is_about_headers(status, body) {
-        return header_too_large(evidence.context.token_len);
+        return header_too_large(token_in_headers(evidence));
     }
     if status == 429 {
         return Diagnosis::new(

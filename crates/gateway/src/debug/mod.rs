@@ -15,11 +15,13 @@ use axum::Json;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use http::{Method, header};
+use porthole_protocol::api::Feature;
 use porthole_protocol::failure::{FROM_GATEWAY, Failure, Refusal, SOURCE_HEADER};
 use porthole_protocol::target::{Target, is_name};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::audit::{Activity, Actor};
 use crate::caller::Caller;
 use crate::config::period;
 use crate::refusal::Refused;
@@ -87,19 +89,38 @@ pub async fn handle(
     request: Request,
 ) -> Result<Response, Refused> {
     let caller = Caller::from_headers(request.headers())?;
-    let Question { target, add } = question(request).await?;
+    let mut actor = Actor::of(request.extensions());
+    let question = question(request).await?;
+    let mut activity = Activity::default();
+    if let Some(wish) = question.add.as_ref().filter(|_| gateway.audit.is_on()) {
+        let target = &question.target;
+        let upstream = gateway.clusters.get(&target.cluster)?;
+        actor.identify(upstream, &target.cluster, &caller).await?;
+        let details = || json!({"image": wish.image, "runAsUser": wish.user});
+        activity = (gateway.audit).begin("debug-container", &actor, target, details);
+    }
+    let answer = answer(&gateway, caller, question, &mut activity).await;
+    activity.end(&answer);
+    Ok(([(SOURCE_HEADER, FROM_GATEWAY)], Json(answer?)).into_response())
+}
+
+async fn answer(gateway: &Gateway, caller: Caller, Question { target, add }: Question, activity: &mut Activity) -> Result<Value, Failure> {
     let upstream = gateway.clusters.get(&target.cluster)?;
     let settings = &gateway.config.debug;
     let read = async || upstream.json(&caller, &target.pod_path(), None).await;
     let mut pod = read().await?;
     let mut added = None;
+    let allowed = (gateway.clusters).allow(&target.cluster, Feature::DebugContainers);
+    let off = allowed.is_err().then(|| "the gateway's operator has turned debug containers off".into());
     if let Some(wish) = add {
+        allowed?;
         if !settings.debug_image.contains(&wish.image) {
             let message = format!("{:?} is not among the gateway's debug images", wish.image);
-            return Err(bad_request(message).into());
+            return Err(bad_request(message));
         }
         let subject = Subject::of(&pod, &target, SystemTime::now())?;
         let (name, patch) = container::addition(&subject, &wish)?;
+        activity.set("added", name.as_str());
         if let Some(patch) = patch {
             let path = format!("{}/ephemeralcontainers", target.pod_path());
             change(upstream, &caller, Method::PATCH, &path, &patch).await?;
@@ -116,19 +137,18 @@ pub async fn handle(
         added = Some(name);
     }
     let subject = Subject::of(&pod, &target, SystemTime::now())?;
-    let answer = json!({
+    Ok(json!({
         "container": subject.name,
         "debug": {
             "images": settings.debug_image,
-            "obstacle": subject.obstacle(),
+            "obstacle": off.or(subject.obstacle()),
             "notes": container::notes(&subject),
             "containers": container::existing(&subject),
             "added": added,
         },
         "attach": subject.attach(),
         "node": node::offer(settings, &pod),
-    });
-    Ok(([(SOURCE_HEADER, FROM_GATEWAY)], Json(answer)).into_response())
+    }))
 }
 
 async fn question(request: Request) -> Result<Question, Failure> {

@@ -15,6 +15,8 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 use tokio_util::sync::CancellationToken;
 
 use super::route::Route;
+use crate::audit::stream::{Tap, Watch};
+use crate::audit::{Actor, Outcome};
 use crate::caller::{self, Caller};
 use crate::metrics::{Counted, METRICS};
 use crate::refusal::Refused;
@@ -39,6 +41,7 @@ pub async fn open(
         .filter(|name| [V5, V4].contains(name))
         .collect();
     let caller = Caller::from_headers(request.headers());
+    let actor = Actor::of(request.extensions());
     let opening = async {
         let caller = caller?;
         if protocols.is_empty() {
@@ -47,21 +50,37 @@ pub async fn open(
                 format!("offer the subprotocol {V5} or {V4}"),
             ));
         }
-        gateway
-            .clusters
-            .get(&route.cluster)?
-            .open_socket(&caller, &route.upstream, &protocols)
-            .await
+        let upstream = gateway.clusters.get(&route.cluster)?;
+        let tap = Tap::open(
+            gateway,
+            actor,
+            &caller,
+            (&route.cluster, &route.upstream),
+            false,
+        )
+        .await?;
+        let path = tap.as_ref().map_or(route.upstream.as_str(), Tap::path);
+        let opened = upstream.open_socket(&caller, path, &protocols).await;
+        Tap::after(tap, opened).await
     };
     match opening.await {
-        Ok((far, protocol)) => {
+        Ok(((far, protocol), tap)) => {
             tracing::info!(cluster = route.cluster, protocol, "relaying a stream");
+            // The page takes any output for proof that its shell exists.
+            let eager = !offer.has(EXPLAIN_SUBPROTOCOL);
             let (ping, shutdown) = (gateway.config.relay_ping, gateway.shutdown.clone());
-            Ok(
-                handshake.accept(gateway, Some(&protocol), MAX_MESSAGE, move |near| {
-                    relay(near, far, ping, shutdown)
-                }),
-            )
+            Ok(handshake.accept(
+                gateway,
+                Some(&protocol),
+                MAX_MESSAGE,
+                move |near| async move {
+                    let watch = tap.as_ref().map(|tap| tap.watch(eager));
+                    let outcome = relay(near, far, ping, shutdown, watch).await;
+                    if let Some(tap) = tap {
+                        tap.end(outcome).await;
+                    }
+                },
+            ))
         }
         Err(failure) if offer.has(EXPLAIN_SUBPROTOCOL) => {
             METRICS.refused(&failure);
@@ -83,37 +102,70 @@ pub async fn open(
 }
 
 /// The directions run apart, so that input never waits behind output. Each
-/// holds one message, so a slow reader slows its sender.
-async fn relay(near: Socket, far: Socket, ping: Duration, shutdown: CancellationToken) {
+/// holds one message, so a slow reader slows its sender. The result is how it
+/// ended, should the cluster have given no status.
+async fn relay(
+    near: Socket,
+    far: Socket,
+    ping: Duration,
+    shutdown: CancellationToken,
+    watch: Option<Watch<'_>>,
+) -> Outcome {
     let _counted = Counted::in_gauge(&METRICS.relays);
     let _held = crate::peers::drain::hold();
     let (mut to_caller, mut from_caller) = near.split();
     let (mut to_cluster, mut from_cluster) = far.split();
+    let tap = watch.as_ref().map(|watch| watch.tap);
     let input = async {
-        pump(&mut from_caller, &mut to_cluster, ping).await?;
+        pump(
+            &mut from_caller,
+            &mut to_cluster,
+            ping,
+            tap.map(Watch::input),
+        )
+        .await?;
         // A command can end with input still coming; its status must get back.
         while let Some(Ok(_)) = from_caller.next().await {}
         Ok(())
     };
-    let mut input = std::pin::pin!(input);
+    let mut input = Box::pin(input);
+    let mut unrecorded = None;
+    let mut outcome = Outcome::Closed;
     let closed = tokio::select! {
         read = &mut input => {
             if let Some(close) = read.err().as_ref().and_then(socket::too_long) {
                 timeout(CLOSE_WAIT, to_caller.send(close)).await.ok();
             }
-            return;
+            return outcome;
         }
-        closed = pump(&mut from_cluster, &mut to_caller, ping) => closed.unwrap_or(false),
+        closed = pump(&mut from_cluster, &mut to_caller, ping, watch) => {
+            outcome = Outcome::Unknown;
+            closed.unwrap_or(false)
+        }
+        // Not a part of either direction, which a peer that does not read could stall.
+        (failure, last) = Tap::must_stop(tap) => {
+            let telling = async { to_caller.send(last).await.and(to_caller.send(Message::Close(Some(CloseFrame { code: CloseCode::Normal, reason: "".into() }))).await) };
+            timeout(CLOSE_WAIT, telling).await.ok();
+            // Input is no longer passed on, but read, or the status could be lost to a reset.
+            unrecorded = Some(failure);
+            false
+        }
         () = shutdown.cancelled() => {
             let frame = CloseFrame { code: CloseCode::Away, reason: "the gateway is stopping".into() };
             timeout(CLOSE_WAIT, to_caller.send(Message::Close(Some(frame)))).await.is_ok()
         }
     };
+    if let Some(failure) = unrecorded {
+        drop(input);
+        timeout(CLOSE_WAIT, from_caller.count()).await.ok();
+        return Outcome::Failed(failure);
+    }
     // A cluster that vanished gets no close frame made up for it, which
     // clients would take for a clean end.
     if closed {
         timeout(CLOSE_WAIT, input).await.ok();
     }
+    outcome
 }
 
 /// Copies messages until either side ends, and says whether that was by a
@@ -122,6 +174,7 @@ async fn pump(
     from: &mut SplitStream<Socket>,
     to: &mut SplitSink<Socket, Message>,
     ping: Duration,
+    mut watch: Option<Watch<'_>>,
 ) -> Result<bool, Error> {
     let mut pings = interval_at(Instant::now() + ping, ping);
     pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -132,8 +185,17 @@ async fn pump(
                 Some(message) => message?,
                 None => return Ok(false),
             },
+            notice = Watch::notice(&mut watch) => {
+                to.send(notice).await.ok();
+                continue;
+            }
             _ = pings.tick() => Message::Ping(Default::default()),
         };
+        if let Some(watch) = &mut watch
+            && let Some(notice) = watch.see(&message).await
+        {
+            to.send(notice).await.ok();
+        }
         let closing = message.is_close();
         if to.send(message).await.is_err() || closing {
             return Ok(closing);

@@ -10,6 +10,8 @@ use hyper_util::rt::TokioIo;
 use porthole_protocol::failure::{FROM_CLUSTER, Refusal, SOURCE_HEADER};
 
 use super::route::Route;
+use crate::audit::stream::Tap;
+use crate::audit::{Actor, Outcome};
 use crate::caller::Caller;
 use crate::metrics::{Counted, METRICS};
 use crate::refusal::Refused;
@@ -58,14 +60,28 @@ pub async fn forward(
             "a request's body must be at most 64 KiB, and arrive within 30 s",
         ));
     };
+    let mut tap = None;
+    if route.streams {
+        let (actor, address) = (
+            Actor::of(&head.extensions),
+            (&*route.cluster, &*route.upstream),
+        );
+        tap = Box::pin(Tap::open(gateway, actor, caller, address, true)).await?;
+    }
     let mut request = http::Request::builder()
         .method(head.method)
-        .uri(&route.upstream)
+        .uri(tap.as_ref().map_or(route.upstream.as_str(), Tap::path))
         .body(body)
         .map_err(|error| Refused::new(Refusal::BadRequest, error.to_string()))?;
     *request.headers_mut() = listed(&head.headers, &REQUEST_HEADERS, route.streams);
 
-    let reply = upstream.request(caller, request).await?;
+    let reply = match upstream.request(caller, request).await {
+        Ok(reply) if tap.is_some() && reply.status() != StatusCode::SWITCHING_PROTOCOLS => {
+            Err(crate::upstream::refusal(caller, reply).await)
+        }
+        reply => reply,
+    };
+    let (reply, tap) = Tap::after(tap, reply).await?;
     let switched = route.streams && reply.status() == StatusCode::SWITCHING_PROTOCOLS;
     let mut response = Response::default();
     *response.status_mut() = reply.status();
@@ -85,6 +101,9 @@ pub async fn forward(
                 tokio::io::copy_bidirectional(&mut TokioIo::new(near), &mut TokioIo::new(far))
                     .await
                     .ok();
+            }
+            if let Some(tap) = tap {
+                tap.end(Outcome::Unknown).await;
             }
         };
         gateway

@@ -7,7 +7,6 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::stream::SplitStream;
 use futures_util::{SinkExt, StreamExt};
-use porthole_diagnosis::access::Review;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::operation::{Event, Operation, Request, Stop, WINDOW};
 use porthole_protocol::target::Target;
@@ -17,6 +16,7 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Ended, Job, past_limit, perform};
+use crate::audit::Actor;
 use crate::caller::Caller;
 use crate::metrics::{Counted, METRICS};
 use crate::serve::Gateway;
@@ -77,6 +77,7 @@ struct Running {
 struct Connection {
     gateway: Arc<Gateway>,
     caller: Caller,
+    actor: Arc<Actor>,
     outbox: mpsc::Sender<Message>,
     /// The cluster that accepted the token, which is sent to no other.
     cluster: Option<(String, Upstream)>,
@@ -84,12 +85,13 @@ struct Connection {
 }
 
 /// Serves `socket` until it closes, misbehaves or falls silent.
-pub async fn serve(gateway: Arc<Gateway>, caller: Caller, socket: Socket) {
+pub async fn serve(gateway: Arc<Gateway>, caller: Caller, actor: Actor, socket: Socket) {
     let (mut sink, mut source) = socket.split();
     let (outbox, mut outgoing) = mpsc::channel(WINDOW);
     let connection = Connection {
         gateway: gateway.clone(),
         caller,
+        actor: Arc::new(actor),
         outbox,
         cluster: None,
         running: HashMap::new(),
@@ -177,12 +179,16 @@ impl Connection {
         }
         let upstream = match self.admit(&target.cluster).await {
             Ok(upstream) => upstream,
-            Err(failure) => return events.end(Err(failure.into())).await,
+            Err(failure) => {
+                (self.gateway.audit).turned_away(&self.actor, &target.cluster, &failure);
+                return events.end(Err(failure.into())).await;
+            }
         };
         let job = Job {
             gateway: self.gateway.clone(),
             upstream,
             caller: self.caller.clone(),
+            actor: self.actor.clone(),
             target,
             events: events.clone(),
         };
@@ -212,10 +218,8 @@ impl Connection {
             None => {}
         }
         let upstream = self.gateway.clusters.get(name)?.clone();
-        let review = serde_json::from_str(&Review::body("get", "pods", "", "")).ok();
-        upstream
-            .json(&self.caller, Review::PATH, review.as_ref())
-            .await?;
+        let actor = Arc::make_mut(&mut self.actor);
+        actor.identify(&upstream, name, &self.caller).await?;
         self.cluster = Some((name.to_owned(), upstream.clone()));
         Ok(upstream)
     }

@@ -10,6 +10,7 @@ use tokio::time::timeout;
 
 use super::script::{Piece, Script, Stdin};
 use super::styled::Styled;
+use super::trail::Run;
 use super::{Ended, Job, check_name, past_limit, pod, problem};
 use crate::ids::hex;
 use crate::sessions::open_exec;
@@ -21,6 +22,8 @@ const KEPT: usize = 32 * 1024;
 /// The command travels in a URL, which proxies limit.
 const MAX_COMMAND: usize = 4096;
 const MAX_SECONDS: u32 = 3600;
+/// The trap makes the command's shell collect its foreground job when stopped.
+const RUN: &str = r#"sh -c "trap 'exit 143' TERM; $1""#;
 
 /// Fails if the API server denies the caller an exec in the pod.
 pub async fn check(job: &Job) -> Ended {
@@ -56,18 +59,30 @@ pub async fn on_many(job: &Job, mut pods: Vec<String>, command: &str, seconds: u
     Ok(String::new())
 }
 
-async fn on_one(job: &Job, pod: &str, command: &str, seconds: u32) -> Ran {
-    let (mut stdout, mut stderr) = (Output::new(), Output::new());
+/// Runs `command` in one pod, adds to its stdout and stderr, and gives its exit code.
+async fn execute(
+    job: &Job,
+    pod: &str,
+    command: &str,
+    seconds: u32,
+    [stdout, stderr]: [&mut Output; 2],
+) -> Result<u8, Stop> {
+    let mut target = Target {
+        pod: pod.to_owned(),
+        ..job.target.clone()
+    };
+    let mut run = Run::begin(job, &target, command).await?;
     let running = async {
-        let mut target = Target {
-            pod: pod.to_owned(),
-            ..job.target.clone()
-        };
         pod::settle_container(job, &mut target).await?;
-        let body = r#"sh -c "$1""#;
-        let mut script = Script::start(job, &target, body, &[command], Stdin::Unused).await?;
+        let mut script = Script::start(job, &target, RUN, &[command], Stdin::Unused).await?;
         loop {
-            match script.next().await? {
+            let piece = tokio::select! {
+                biased;
+                stop = run.must_stop() => return Err(stop),
+                piece = script.next() => piece?,
+            };
+            run.record(&piece).await;
+            match piece {
                 Piece::Out(bytes) => stdout.add(&bytes),
                 Piece::Err(bytes) => stderr.add(&bytes),
                 Piece::Said(_) => {}
@@ -83,6 +98,17 @@ async fn on_one(job: &Job, pod: &str, command: &str, seconds: u32) -> Ran {
         Ok(Err(stop)) => Err(stop),
         Err(_) => Err(problem(format!("Stopped after {seconds} s."))),
     };
+    run.activity.set("container", target.container);
+    let failure = run.end(&end).await;
+    if let Some(failure) = failure.filter(|_| end.is_ok()) {
+        stderr.add(format!("Porthole: {}.\n", failure.message()).as_bytes());
+    }
+    end
+}
+
+async fn on_one(job: &Job, pod: &str, command: &str, seconds: u32) -> Ran {
+    let (mut stdout, mut stderr) = (Output::new(), Output::new());
+    let end = execute(job, pod, command, seconds, [&mut stdout, &mut stderr]).await;
     let ending = match &end {
         // The same refusal names another pod each time.
         Err(Stop::Failed(failure)) => failure.message().replace(&format!("\"{pod}\""), ""),

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::{Request, State};
+use porthole_protocol::api::Feature;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::target::{Target, is_name};
 use serde::Deserialize;
@@ -15,6 +16,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::door::ENTRANCE;
 use super::port::{Preview, Subject};
 use super::{Previews, lock};
+use crate::audit::{Actor, Outcome};
 use crate::caller::Caller;
 use crate::refusal::Refused;
 use crate::serve::Gateway;
@@ -80,11 +82,18 @@ pub async fn handle(
         .ok_or_else(|| {
             bad("expected up to 4 KiB of JSON, with cluster, secret and an action's fields")
         })?;
+    let mut actor = Actor::of(&head.extensions).bearing(Some(&caller));
+    let allowed = gateway.clusters.allow(&cluster, Feature::Previews);
+    allowed.inspect_err(|failure| gateway.audit.turned_away(&actor, &cluster, failure))?;
     let upstream = gateway.clusters.get(&cluster)?.clone();
     let seat = gateway
         .sessions
         .seat(&upstream, &cluster, &secret, caller)
         .await?;
+    actor.accept(seat.identity());
+    let note = |action, subject: &Subject, outcome: Outcome| {
+        (gateway.audit).note(action, &actor, &subject.target, outcome, || subject.details());
+    };
     let (owner, previews, settings) = (seat.owner(), &gateway.previews, &gateway.config.previews);
     let domain = settings.domain_for(&head.headers, gateway.config.tls_cert.is_some());
     let own = |id: &str| {
@@ -120,7 +129,10 @@ pub async fn handle(
                 target,
                 port,
             );
-            reply["visit"] = visit(&*open(&gateway, new).await?).into();
+            let subject = new.subject.clone();
+            let opened = open(&gateway, new, &actor).await;
+            let opened = opened.inspect_err(|failure| note("preview", &subject, failure.into()))?;
+            reply["visit"] = visit(&opened).into();
         }
         Action::Visit { id } => reply["visit"] = visit(&*own(&id)?).into(),
         Action::Close { id } => {
@@ -131,13 +143,17 @@ pub async fn handle(
             ended.retain(|old| old.owner != owner || old.subject.id != id);
         }
         Action::AddKey { id, seconds } => {
-            reply["key"] = add_key(&gateway, &*own(&id)?, Duration::from_secs(seconds))?.into();
+            let preview = own(&id)?;
+            let key = add_key(&gateway, &preview, Duration::from_secs(seconds));
+            note("add-preview-key", &preview.subject, (&key).into());
+            reply["key"] = key?.into();
         }
         Action::RevokeKey { id, key } => {
             let preview = own(&id)?;
             let mut passes = lock(&preview.passes);
             let named = passes.keys().iter().filter(|each| each.id == key);
             named.for_each(|key| key.void.cancel());
+            note("revoke-preview-key", &preview.subject, Outcome::Succeeded);
         }
     }
     reply["previews"] = list(previews, owner).into();
@@ -147,7 +163,7 @@ pub async fn handle(
 }
 
 /// Opens `new`, unless its sign-in has that port open already.
-async fn open(gateway: &Arc<Gateway>, new: Preview) -> Result<Arc<Preview>, Failure> {
+async fn open(gateway: &Arc<Gateway>, new: Preview, actor: &Actor) -> Result<Arc<Preview>, Failure> {
     let (owner, previews) = (new.seat.owner(), &gateway.previews);
     let twin =
         || previews.find(|old| old.seat.owner() == owner && old.subject.is_like(&new.subject));
@@ -159,7 +175,7 @@ async fn open(gateway: &Arc<Gateway>, new: Preview) -> Result<Arc<Preview>, Fail
         return Ok(old);
     }
     let new = Arc::new(new);
-    Previews::add(gateway, &new)?;
+    Previews::add(gateway, &new, actor)?;
     Ok(new)
 }
 

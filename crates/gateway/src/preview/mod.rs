@@ -5,6 +5,8 @@
 
 pub mod api;
 pub mod door;
+#[cfg(test)]
+mod fuzz;
 mod headers;
 mod passes;
 mod port;
@@ -17,6 +19,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use porthole_protocol::failure::{Failure, Refusal};
 
+use crate::audit::Actor;
 use crate::serve::Gateway;
 use crate::sessions::Owner;
 use port::{Preview, Subject};
@@ -57,7 +60,7 @@ impl Previews {
     }
 
     /// Opens `preview` to visitors, and minds it until it ends.
-    fn add(gateway: &Arc<Gateway>, preview: &Arc<Preview>) -> Result<(), Failure> {
+    fn add(gateway: &Arc<Gateway>, preview: &Arc<Preview>, actor: &Actor) -> Result<(), Failure> {
         let (owner, subject) = (preview.seat.owner(), &preview.subject);
         let mut all = lock(&gateway.previews.0);
         all.check_room(&gateway.config.previews, owner)?;
@@ -73,11 +76,13 @@ impl Previews {
             port = subject.port,
             "a preview opened"
         );
+        let mut activity = (gateway.audit).begin("preview", actor, &subject.target, || subject.details());
         let (gateway, preview) = (gateway.clone(), preview.clone());
         tokio::spawn(async move {
-            let config = &gateway.config;
+            let (config, _held) = (&gateway.config, crate::peers::drain::hold());
             let minding = preview.mind(config.previews.preview_idle, config.sessions.recheck);
             if let Some(why) = preview.ended.run_until_cancelled(minding).await {
+                activity.set("reason", why.clone());
                 gateway.previews.end(&preview, why);
             }
         });

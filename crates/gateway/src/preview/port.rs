@@ -43,6 +43,11 @@ pub struct Subject {
 }
 
 impl Subject {
+    /// Its fields in the audit log.
+    pub fn details(&self) -> serde_json::Value {
+        serde_json::json!({"port": self.port, "preview": self.id})
+    }
+
     /// Whether both are the same port of the same pod.
     pub fn is_like(&self, other: &Self) -> bool {
         self.target == other.target && self.port == other.port
@@ -94,7 +99,7 @@ impl Preview {
         target: Target,
         port: u16,
     ) -> Self {
-        let id = crate::ids::random_hex();
+        let id = crate::peers::mint();
         let site = domain.site(&id);
         Self {
             subject: Subject {

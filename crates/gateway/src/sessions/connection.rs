@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
+use porthole_protocol::api::Feature;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::session::{self, FromGateway};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -17,9 +18,12 @@ use super::greeting::{Accepted, greet};
 use super::guest::Vetting;
 use super::limits::Limits;
 use super::link::{Effect, Link, Poll};
+use super::relay::Relay;
 use super::sign_in::{Presence, SignIn};
-use super::{lock, process};
+use super::{lock, process, trail};
+use crate::audit::{Actor, Outcome};
 use crate::caller::Caller;
+use crate::peers::Arrival;
 use crate::serve::Gateway;
 use crate::socket::{self, CLOSE_WAIT, Socket};
 use crate::upstream::Upstream;
@@ -29,27 +33,35 @@ const MISSED_PINGS: u32 = 10;
 /// The least time that a peer is given, however short the heartbeat.
 const LEAST_PATIENCE: Duration = Duration::from_secs(2);
 
-/// Serves a socket until it ends.
-pub async fn serve(gateway: Arc<Gateway>, caller: Result<Caller, Failure>, mut socket: Socket) {
+/// Serves a socket until it ends. With its `arrival`, it can reach other replicas.
+pub async fn serve(
+    gateway: Arc<Gateway>,
+    caller: Result<Caller, Failure>, actor: Actor,
+    arrival: Option<Arrival>,
+    mut socket: Socket,
+) {
     let greeting = async {
+        let mut actor = actor;
         let accepting = async {
             let accepted = greet(&gateway, caller?, &mut socket).await?;
-            Connection::new(&gateway, accepted)
+            actor.accept(&accepted.identity);
+            Connection::new(&gateway, accepted, &actor, arrival)
         };
         let accepted = gateway.shutdown.run_until_cancelled(accepting).await;
         match accepted.unwrap_or_else(|| Err(process::stopping())) {
             Ok(connection) => Some((connection, socket)),
             Err(failure) => {
+                gateway.audit.turned_away(&actor, "", &failure);
                 part(socket, FromGateway::Refused(failure)).await;
                 None
             }
         }
     };
     // Boxed, so that what it needed is not kept for the life of the socket.
-    let greeted = Box::pin(gateway.sessions.lobby.hold(greeting)).await;
-    let Some((connection, socket)) = greeted.flatten() else {
+    let Some((connection, socket)) = Box::pin(greeting).await else {
         return;
     };
+    crate::admission::welcome();
     let (mut sink, mut source) = socket.split();
     let last = tokio::select! {
         biased;
@@ -65,6 +77,9 @@ pub async fn serve(gateway: Arc<Gateway>, caller: Result<Caller, Failure>, mut s
 }
 
 async fn part(mut socket: Socket, last: FromGateway) {
+    if let FromGateway::Refused(failure) = &last {
+        crate::metrics::METRICS.refused(failure);
+    }
     let sending = socket.send(to_wire(last.into()));
     if let Ok(Ok(())) = timeout(CLOSE_WAIT, sending).await {
         socket::close(socket).await;
@@ -81,10 +96,16 @@ struct Connection {
     sign_in: Arc<SignIn>,
     presence: Arc<Presence>,
     link: Mutex<Link>,
+    actor: Arc<Actor>,
+    relay: Option<Box<Relay>>,
 }
 
 impl Connection {
-    fn new(gateway: &Arc<Gateway>, accepted: Accepted) -> Result<Self, Failure> {
+    fn new(
+        gateway: &Arc<Gateway>,
+        accepted: Accepted, actor: &Actor,
+        arrival: Option<Arrival>,
+    ) -> Result<Self, Failure> {
         let Accepted {
             hello,
             upstream,
@@ -92,8 +113,12 @@ impl Connection {
             credential,
         } = accepted;
         let registry = &gateway.sessions.registry;
-        let link = Link::new(registry, &hello, identity, credential.clone())?;
+        let mut link = Link::new(registry, &hello, identity, credential.clone())?;
+        link.sharing = gateway.clusters.allow(&hello.cluster, Feature::Sharing);
+        let relay = (gateway.peers.clone().zip(arrival))
+            .map(|way| Box::new(Relay::new(gateway, way, &hello, &link, credential.clone())));
         Ok(Self {
+            relay,
             gateway: gateway.clone(),
             upstream,
             cluster: hello.cluster,
@@ -101,6 +126,7 @@ impl Connection {
             sign_in: link.sign_in.clone(),
             presence: link.presence.clone(),
             link: Mutex::new(link),
+            actor: Arc::new(actor.clone()),
         })
     }
 
@@ -115,8 +141,22 @@ impl Connection {
     /// Takes frames until the peer goes, or sends one that must be refused.
     async fn read(&self, source: &mut SplitStream<Socket>) -> Option<Failure> {
         loop {
-            let handled = match timeout(self.patience(), source.next()).await.ok()?? {
-                Ok(Message::Text(text)) => lock(&self.link).control(&text),
+            let message = timeout(self.patience(), source.next()).await.ok()??;
+            if let (Some(relay), Ok(message)) = (&self.relay, &message) {
+                match Box::pin(relay.take(message)).await {
+                    Ok(true) => continue,
+                    Ok(false) => {}
+                    Err(failure) => return Some(failure),
+                }
+            }
+            let handled = match message {
+                Ok(Message::Text(text)) => {
+                    let handled = lock(&self.link).control(&text);
+                    if let Ok(Some(Effect::Refused(failure))) | Err(failure) = &handled {
+                        trail::refused(&self.gateway.audit, &self.actor, &self.cluster, &text, failure);
+                    }
+                    handled
+                }
                 Ok(Message::Binary(bytes)) => lock(&self.link).data(&bytes).map(|()| None),
                 // After a close, one more read sends the answer to it.
                 Ok(_) => continue,
@@ -135,10 +175,17 @@ impl Connection {
         let (gateway, upstream) = (self.gateway.clone(), self.upstream.clone());
         match effect {
             Effect::Start(session) => {
-                let running = process::run(gateway, upstream, self.sign_in.clone(), session);
+                let running = process::run(gateway, upstream, self.actor.clone(), self.sign_in.clone(), session);
                 self.gateway.tasks.spawn(running);
             }
+            Effect::Refused(_) => {}
+            Effect::Did(action, session) => {
+                let (target, about) = (&session.request.target, || trail::about(&session));
+                (gateway.audit).note(action, &self.actor, target, Outcome::Succeeded, about);
+            }
             Effect::Vet(session, pass) => {
+                let (target, about) = (&session.request.target, || trail::about(&session));
+                let activity = gateway.audit.begin("watch", &self.actor, target, about);
                 let guest = Vetting {
                     upstream,
                     credential: self.credential.clone(),
@@ -148,7 +195,8 @@ impl Connection {
                 let recheck = self.limits().recheck;
                 tokio::spawn(async move {
                     let vetting = guest.run(&session, &pass, recheck);
-                    pass.unwanted.run_until_cancelled(vetting).await
+                    pass.unwanted.run_until_cancelled(vetting).await;
+                    activity.end(pass.denied.get().map_or(Outcome::Closed, Outcome::from));
                 });
             }
         }
@@ -168,7 +216,8 @@ impl Connection {
             } else {
                 // Asked first, so that a close cannot slip in between the two.
                 let finished = stopping && !lock(&self.link).awaits_a_close();
-                let polled = lock(&self.link).poll(now);
+                let own = || lock(&self.link).poll(now);
+                let polled = self.relay.as_ref().map_or_else(own, |it| it.poll(own));
                 let message = match polled {
                     Poll::Send(message) => message,
                     Poll::Last(frame) => return Some(frame),

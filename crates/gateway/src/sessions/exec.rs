@@ -185,6 +185,9 @@ impl Exec<'_> {
     }
 
     async fn print(&self, bytes: &[u8], budget: &mut Budget<'_>) {
+        if let Some(recorder) = self.session.recorder.get() {
+            Box::pin(recorder.stdout(bytes)).await;
+        }
         let shown = self.attach().map(|attach| attach.shown(bytes));
         for slice in shown.as_deref().unwrap_or(bytes).chunks(SLICE) {
             budget.spend(|| self.session.print(slice)).await;
@@ -206,7 +209,12 @@ impl Exec<'_> {
         pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             let sent = match self.next_message(pulse) {
-                Some(message) => sink.send(Message::binary(message)).await,
+                Some(message) => {
+                    if let Some(recorder) = self.session.recorder.get() {
+                        Box::pin(recorder.sent(&message)).await;
+                    }
+                    sink.send(Message::binary(message)).await
+                }
                 None => tokio::select! {
                     () = self.session.to_process.notified() => continue,
                     _ = pings.tick() => {

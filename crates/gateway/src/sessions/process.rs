@@ -19,6 +19,8 @@ use super::node_shell::NodeShell;
 use super::random_text;
 use super::session::Session;
 use super::sign_in::SignIn;
+use super::trail;
+use crate::audit::Actor;
 use crate::metrics::{Counted, METRICS};
 use crate::serve::Gateway;
 use crate::upstream::Upstream;
@@ -37,6 +39,7 @@ pub fn stopping() -> Failure {
 pub async fn run(
     gateway: Arc<Gateway>,
     upstream: Upstream,
+    actor: Arc<Actor>,
     sign_in: Arc<SignIn>,
     session: Arc<Session>,
 ) {
@@ -70,9 +73,14 @@ pub async fn run(
         };
         Box::pin(shell.run(node)).await
     };
-    let remains = tokio::select! {
-        result = whole => result.err(),
-        () = too_late => Some(stopping()),
+    let remains = {
+        let life = pin!(async {
+            tokio::select! {
+                result = whole => result,
+                () = too_late => Err(stopping()),
+            }
+        });
+        trail::leave(&gateway, actor, &session, life).await.err()
     };
     let end = session.update(|state| {
         state.closed = Some(remains.clone());

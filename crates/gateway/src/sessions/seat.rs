@@ -80,6 +80,11 @@ impl Seat {
         }
     }
 
+    /// Its user.
+    pub fn identity(&self) -> &super::Identity {
+        &self.sign_in.identity
+    }
+
     /// The user's name, if the API server gives one.
     pub fn user(&self) -> Option<&str> {
         self.sign_in.identity.name.as_deref()

@@ -11,7 +11,7 @@ mod tls;
 
 use std::error::Error;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
 use http::{Request, Response, StatusCode, header};
@@ -23,15 +23,17 @@ use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::protocol::Role;
 
+use crate::admission::Gate;
 use crate::attempt::Attempts;
 use crate::caller::Caller;
+use crate::metrics::METRICS;
 use crate::socket::{self, Socket};
 pub use endpoint::Endpoint;
 pub use impersonate::Impersonator;
 pub use mode::Mode;
 pub use own::{Own, Source};
 pub use pinniped::Concierge;
-pub use tls::{crypto, roots_in};
+pub use tls::{crypto, roots_in, system_roots};
 
 /// How long a check of health may take, and how long its answer stands.
 const HEALTH_WAIT: Duration = Duration::from_secs(3);
@@ -48,18 +50,22 @@ const MAX_JSON: usize = 4 * 1024 * 1024;
 pub struct Upstream(Arc<Shared>);
 
 struct Shared {
+    name: String,
     endpoint: Endpoint,
     mode: Mode,
     takes_proxy_token: bool,
     health: Attempts<()>,
+    gate: Gate,
 }
 
 impl Upstream {
-    /// A client for a kubeconfig's cluster entry. Only with `takes_proxy_token`
+    /// A client for the cluster called `name`. Only with `takes_proxy_token`
     /// does it accept a token that the trusted proxy supplied.
-    pub fn new(cluster: &Cluster, mode: Mode, takes_proxy_token: bool) -> anyhow::Result<Self> {
+    pub fn new(name: &str, cluster: &Cluster, mode: Mode, takes_proxy_token: bool) -> anyhow::Result<Self> {
         Ok(Self(Arc::new(Shared {
+            name: name.to_owned(),
             endpoint: Endpoint::new(cluster)?,
+            gate: Gate::new(matches!(mode, Mode::Passthrough)),
             mode,
             takes_proxy_token,
             health: Attempts::default(),
@@ -106,12 +112,19 @@ impl Upstream {
         caller: &Caller,
         request: Request<Bytes>,
     ) -> Result<Response<Incoming>, Failure> {
+        caller.may_reach(&self.0.name)?;
         if caller.is_from_proxy() && !self.0.takes_proxy_token {
             let message = "this cluster does not share the trusted proxy's sign-in";
             return Err(Failure::gateway(Refusal::ProxyTokenMissing, message));
         }
         // Boxed, or every session would carry room for an exchange.
-        Box::pin(self.0.mode.send(&self.0.endpoint, caller, request)).await
+        let sending = Box::pin(async {
+            let start = Instant::now();
+            let reply = self.0.mode.send(&self.0.endpoint, caller, request).await;
+            METRICS.answered(&self.0.name, start.elapsed());
+            reply
+        });
+        Box::pin(self.0.gate.pass(caller, sending)).await
     }
 
     /// Gets `path` as JSON or, with a `body`, posts to it. Any status but 2xx

@@ -81,6 +81,7 @@ impl Terminal {
             StreamEvent::Gap(bytes) => self.skipped += bytes,
             StreamEvent::Viewers { owner, guests } => self.viewers = (owner, guests),
             StreamEvent::Shared(key) => self.key = key,
+            StreamEvent::Recording(state) => panic!("recording is off, yet {state:?}"),
             StreamEvent::Ended(end) => self.end = Some(end),
             StreamEvent::Closed(remains) => self.closed = Some(remains),
             StreamEvent::TakenOver => self.taken_over = true,

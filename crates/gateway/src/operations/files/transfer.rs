@@ -6,6 +6,7 @@ use tokio::sync::mpsc;
 
 use super::check_path;
 use super::checksum::{Checksum, FIND_TOOL};
+use crate::audit::Activity;
 use crate::operations::download::Download;
 use crate::operations::script::{self, Piece, Script, Stdin};
 use crate::operations::{Ended, Job, problem};
@@ -23,16 +24,17 @@ if [ -d "$1" ]; then
   { tee /proc/self/fd/4 </dev/null; } 2>/dev/null || sum=
   say folder - $sum
   [ -n "$sum" ] || { tar -c${h}f - "$n"; exit; }
-  s=$({ { tar -c${h}f - "$n" || echo failed >&5; } | { tee /proc/self/fd/4 || echo failed >&5; } | $sum; } 5>&1)
+  part() { guard; "$@" || echo failed >&5; }
+  s=$(guard; exec 5>&1; part tar -c${h}f - "$n" | part tee /proc/self/fd/4 | $sum)
   case $s in *failed*) exit 1;; esac
 else
   [ -e "$1" ] || fail "There is no file $1"
   [ -f "$1" ] || fail "$1 is not a regular file."
   exec 5<"$1" 6<"$1"
-  size=$(stat -L -c %s "$1" 2>/dev/null || wc -c <"$1") || exit
-  case $size:$(stat -f -c %T "$1" 2>/dev/null) in 0:*|*:proc|*:sysfs) size=- sum=;; esac
+  size=$(guard; stat -L -c %s "$1" 2>/dev/null || wc -c <"$1") || exit
+  case $size:$(guard; stat -f -c %T "$1" 2>/dev/null) in 0:*|*:proc|*:sysfs) size=- sum=;; esac
   say file $size $sum
-  s=$([ -z "$sum" ] || $sum <&5 & cat <&6 >&4 || exit; wait) || exit
+  s=$(guard; if [ -n "$sum" ]; then $sum <&5 & fi; cat <&6 >&4; c=$?; wait; exit $c) || exit
 fi
 say "$s""#;
 
@@ -40,8 +42,12 @@ say "$s""#;
 const SUM_OF_START: &str = r#"head -c "$2" <"$1" | $sum"#;
 
 /// Reads exactly the file's bytes, since v4 cannot end stdin, and says their
-/// checksum. Only when the gateway agrees does the file get its name. `cat`
-/// does the writing, because busybox's `head` hides why a write failed.
+/// checksum. Only when the gateway agrees does the file get its name.
+///
+/// `dd` writes 8 MiB at a time, and each part is read back for the checksum
+/// while the next arrives. Busybox's `head` and `wc` go byte by byte, so they
+/// are only the fallback. That `head` also reads ahead, so it takes the file in
+/// one part, and hides why a write failed, so `cat` writes for it.
 const UPLOAD: &str = r#"
 f=$1 size=$2 overwrite=$3
 [ -d "$f" ] && fail "$f is a folder."
@@ -53,10 +59,30 @@ t=${f%/*}/.porthole-$m
 trap 'rm -f "$t" 2>/dev/null' EXIT; trap 'exit 1' HUP INT TERM PIPE
 [ -e "$f" ] && umask 077
 why=$({ true >"$t"; } 2>&1) || fail "Cannot write in ${f%/*}/: ${why##*: }"
+dd='dd iflag=fullblock status=none'
+if { $dd count=0 && stat -c %s "$t"; } </dev/null >/dev/null 2>&1; then
+  step=8388608
+  blocks() { [ $1 = 0 ] || [ $2 = 0 ] || $dd count=$1 bs=$2; }
+  take() { blocks $(($1 / 65536)) 65536 && blocks 1 $(($1 % 65536)); }
+  length() { stat -c %s "$t"; }
+else
+  step=$size
+  take() { head -c $1 | cat; }
+  length() { wc -c <"$t"; }
+fi
+receive() {
+  at=0
+  while [ $at != $size ]; do
+    n=$((size - at < step ? size - at : step)); at=$((at + n))
+    take $n >>"$t" && [ $(length) = $at ] || { echo failed >&6; break; }
+    if [ -n "$sum" ]; then wait; cat <&5 & fi
+  done
+  wait
+}
 say ready $sum
-[ $size = 0 ] || head -c $size | cat >"$t" || fail 'The file could not be written.'
-[ $(wc -c <"$t") = $size ] || fail 'The file was cut short.'
-say "$([ -z "$sum" ] || $sum <"$t")"
+s=$(exec 5<"$t" 6>&1; receive | ${sum:-cat})
+case $s in *failed*) fail 'The file could not be written.';; esac
+say "$s"
 read -r answer && [ "$answer" = "keep" ] || exit
 taken && exit
 if [ -e "$f" ]; then
@@ -76,7 +102,7 @@ async fn hear(script: &mut Script) -> Result<String, Stop> {
 
 /// Sends the file or folder at `path` to the browser. Of a file that grows,
 /// such as a log, that is as much as it held at the start.
-pub async fn download(job: &Job, path: &str) -> Ended {
+pub async fn download(job: &Job, path: &str, activity: &mut Activity) -> Ended {
     check_path(path)?;
     let body = format!("{FIND_TOOL}{DOWNLOAD}");
     let mut script = Script::start(job, &job.target, &body, &[path], Stdin::Unused).await?;
@@ -100,6 +126,7 @@ pub async fn download(job: &Job, path: &str) -> Ended {
                 bytes.truncate(room.try_into().unwrap_or(usize::MAX));
                 checksum.update(&bytes);
                 download.write(bytes).await?;
+                activity.set("bytes", download.sent);
             }
             Piece::Said(words) => printed = words,
             _ => {}

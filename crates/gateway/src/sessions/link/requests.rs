@@ -12,7 +12,7 @@ use super::{Effect, Guest, Link, Stream};
 use crate::sessions::attachment::{Attachment, not_shared};
 use crate::sessions::guest::Pass;
 use crate::sessions::output::Output;
-use crate::sessions::random_text;
+use crate::sessions::process::stopping;
 use crate::sessions::registry::SPARE;
 use crate::sessions::session::{Holder, Request, Session};
 
@@ -47,7 +47,10 @@ impl Link {
             FromClient::Hello(_) => return Err(malformed("hello comes only once")),
             FromClient::Ping => self.outbox.push_back(FromGateway::Heartbeat),
             FromClient::List => self.list(),
-            FromClient::SignOut => self.sign_in.sign_out(),
+            FromClient::SignOut => {
+                self.registry.handles.end(self.sign_in.identity.key);
+                self.sign_in.sign_out();
+            }
             FromClient::Close { stream, session } => self.close(stream, session),
             _ if self.credential.locked_since().is_some() => {}
             FromClient::Open {
@@ -65,8 +68,9 @@ impl Link {
             } => {
                 return Ok(self.begin(stream, |link| {
                     let session = link.find(|each| each.id == session)?;
-                    link.attach(stream, session, take, size, from);
-                    Ok(None)
+                    link.attach(stream, session.clone(), take, size, from);
+                    let attached = link.attachment(stream).is_some();
+                    Ok(attached.then_some(Effect::Did("resume", session)))
                 }));
             }
             FromClient::Watch { stream, key, from } => {
@@ -82,7 +86,10 @@ impl Link {
                     attachment.control(|state| attachment.session.resize(state, size));
                 }
             }
-            FromClient::Share { stream, on } => self.share(stream, on),
+            FromClient::Share { stream, on } => {
+                self.sharing.clone()?;
+                return Ok(self.share(stream, on));
+            }
             FromClient::Detach { stream } => {
                 if let Some(Stream::Owner(attachment)) = self.remove(stream) {
                     attachment.detach();
@@ -107,8 +114,8 @@ impl Link {
             Err(Failure::gateway(Refusal::Limit, message))
         };
         started.unwrap_or_else(|failure| {
-            self.refuse(stream, failure);
-            None
+            self.refuse(stream, failure.clone());
+            Some(Effect::Refused(failure))
         })
     }
 
@@ -141,6 +148,9 @@ impl Link {
         let opener = self.holder(stream);
         let identity = &self.sign_in.identity;
         let make = || {
+            if self.registry.drains_until().is_some() {
+                return Err(stopping());
+            }
             let slot = self.registry.sessions.take(identity.key)?;
             let request = Request {
                 opener: opener.clone(),
@@ -179,6 +189,7 @@ impl Link {
         key: String,
         from: Option<Position>,
     ) -> Result<Option<Effect>, Failure> {
+        self.sharing.clone()?;
         let session = (self.registry.shared(&key))
             .filter(|session| session.request.target.cluster == self.cluster)
             .ok_or_else(not_shared)?;
@@ -195,24 +206,22 @@ impl Link {
         Ok(Some(Effect::Vet(session, pass)))
     }
 
-    fn share(&mut self, stream: StreamId, on: bool) {
+    fn share(&mut self, stream: StreamId, on: bool) -> Option<Effect> {
         let registry = self.registry.clone();
-        let Some(attachment) = self.attachment(stream) else {
-            return;
-        };
+        let attachment = self.attachment(stream)?;
         let key = attachment.control(|state| {
             if on {
-                let key = state.share.get_or_insert_with(random_text::<16>);
+                let key = state.share.get_or_insert_with(crate::peers::mint);
                 registry.share(key, &attachment.session);
             } else if let Some(key) = state.unshare() {
                 registry.unshare(&key);
             }
             state.share.clone()
-        });
-        if let Some(key) = key {
-            tracing::info!(session = attachment.session.id, on, "sharing changed");
-            self.outbox.push_back(FromGateway::Shared { stream, key });
-        }
+        })?;
+        let session = attachment.session.clone();
+        tracing::info!(session = session.id, on, "sharing changed");
+        self.outbox.push_back(FromGateway::Shared { stream, key });
+        Some(Effect::Did(if on { "share" } else { "unshare" }, session))
     }
 
     fn close(&mut self, stream: StreamId, id: Option<String>) {
@@ -235,12 +244,7 @@ impl Link {
     }
 
     fn list(&mut self) {
-        let describe = |session: Arc<Session>| {
-            let state = session.state();
-            (state.end.is_none()).then(|| session.info(&state, &self.registry.limits))
-        };
-        let sessions = self.sign_in.sessions().into_iter().filter_map(describe);
-        let answer = FromGateway::Sessions(sessions.collect());
+        let answer = FromGateway::Sessions(self.sign_in.running(&self.registry.limits));
         // A list can be long, so only the newest waits.
         (self.outbox).retain(|frame| !matches!(frame, FromGateway::Sessions(_)));
         self.outbox.push_back(answer);

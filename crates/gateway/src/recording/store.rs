@@ -1,0 +1,146 @@
+//! The store, in the few steps that recordings need.
+
+use std::error::Error;
+use std::fs::DirBuilder;
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use object_store::aws::AmazonS3Builder;
+use object_store::local::LocalFileSystem;
+use object_store::path::Path;
+use object_store::prefix::PrefixStore;
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, Result, RetryConfig};
+use tokio::time::timeout;
+
+use super::client::Connector;
+use super::name::{Name, day};
+use super::settings::Place;
+
+/// How long one write may take, with all its tries.
+const WRITE_WAIT: Duration = Duration::from_secs(10);
+
+/// Where recordings are. Clones share everything.
+#[derive(Clone)]
+pub struct Store(pub Arc<dyn ObjectStore>);
+
+impl Store {
+    /// Makes the folder if need be. A bucket is not asked anything yet.
+    pub fn open(place: &Place) -> anyhow::Result<Self> {
+        Ok(Self(match place {
+            Place::Folder(folder) => {
+                let unusable = || format!("cannot keep recordings in {}", folder.display());
+                let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+                made.with_context(unusable)?;
+                let files = LocalFileSystem::new_with_prefix(folder).with_context(unusable)?;
+                Arc::new(files.with_automatic_cleanup(true))
+            }
+            Place::Bucket(name, prefix) => {
+                let retry = RetryConfig {
+                    max_retries: 5,
+                    retry_timeout: WRITE_WAIT,
+                    ..RetryConfig::default()
+                };
+                let bucket = AmazonS3Builder::from_env()
+                    .with_bucket_name(name)
+                    .with_retry(retry)
+                    .with_http_connector(Connector);
+                Connector::check(&bucket)?;
+                let bucket = bucket.build().context("cannot keep recordings in S3")?;
+                Arc::new(PrefixStore::new(bucket, prefix.clone()))
+            }
+        }))
+    }
+
+    /// Writes an object, whole or not at all. An error is what the store did,
+    /// in words for a user. The operator's log has the rest.
+    pub async fn put(&self, path: &Path, bytes: Bytes) -> Result<(), &'static str> {
+        let (cause, error) = match timeout(WRITE_WAIT, self.0.put(path, bytes.into())).await {
+            Ok(Ok(_)) => return Ok(()),
+            Ok(Err(error)) => (cause(&error), Some(error.to_string())),
+            Err(_) => ("did not answer in 10 seconds", None),
+        };
+        tracing::error!(object = %path, cause, error, "cannot write a recording");
+        Err(cause)
+    }
+
+    /// Reads an object.
+    pub async fn get(&self, path: &Path) -> Result<Bytes> {
+        self.0.get(path).await?.bytes().await
+    }
+
+    /// Deletes objects. One that another gateway has just deleted is no error.
+    pub async fn delete(&self, paths: Vec<Path>) -> Result<()> {
+        let results = self.0.delete_stream(stream::iter(paths).map(Ok).boxed());
+        let results = results.filter(|result| std::future::ready(!is_missing(result)));
+        results.try_for_each(async |_| Ok(())).await
+    }
+
+    /// Deletes objects if the store readily lets it.
+    pub async fn discard(&self, paths: Vec<Path>) {
+        timeout(WRITE_WAIT, self.delete(paths)).await.ok();
+    }
+
+    /// The names of the folders in `folder`, the last first.
+    pub async fn folders(&self, folder: &Path) -> Result<Vec<String>> {
+        let found = self.0.list_with_delimiter(Some(folder)).await?;
+        let names = found.common_prefixes.iter().filter_map(Path::filename);
+        let mut names: Vec<_> = names.map(str::to_owned).collect();
+        names.sort_by(|a, b| b.cmp(a));
+        Ok(names)
+    }
+
+    /// The days on which `cluster` has recordings, the newest first.
+    pub async fn days(&self, cluster: &str) -> Result<Vec<String>> {
+        let mut days = self.folders(&Path::from_iter([cluster])).await?;
+        days.retain(|name| day(name) == Some(name));
+        Ok(days)
+    }
+
+    /// The recordings that began on `day`, the newest first.
+    pub async fn names(&self, cluster: &str, day: &str) -> Result<Vec<Name>> {
+        let ids = self.folders(&Path::from_iter([cluster, day])).await?;
+        Ok(ids
+            .iter()
+            .filter_map(|id| Name::parse(cluster, id))
+            .collect())
+    }
+
+    /// A recording's objects, in order.
+    pub async fn objects(&self, name: &Name) -> Result<Vec<ObjectMeta>> {
+        let mut objects = self
+            .0
+            .list_with_delimiter(Some(&name.folder))
+            .await?
+            .objects;
+        objects.sort_by(|a, b| a.location.cmp(&b.location));
+        Ok(objects)
+    }
+}
+
+/// Whether `result` says that there is no such object.
+pub fn is_missing<T>(result: &Result<T>) -> bool {
+    matches!(result, Err(object_store::Error::NotFound { .. }))
+}
+
+/// What the store did, with no path or address.
+pub fn cause(error: &object_store::Error) -> &'static str {
+    use io::ErrorKind::{PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
+    use object_store::Error::{PermissionDenied as Forbidden, Unauthenticated};
+
+    let chain = std::iter::successors(Some(error as &dyn Error), |error| (*error).source());
+    let kind = chain
+        .filter_map(|error| Some(error.downcast_ref::<io::Error>()?.kind()))
+        .last();
+    match (error, kind) {
+        (_, Some(StorageFull | QuotaExceeded)) => "is full",
+        (Forbidden { .. } | Unauthenticated { .. }, _)
+        | (_, Some(PermissionDenied | ReadOnlyFilesystem)) => "refuses the gateway",
+        (_, Some(io::ErrorKind::ConnectionRefused)) => "cannot be reached",
+        _ => "failed",
+    }
+}
