@@ -118,7 +118,7 @@ test("a KUBECONFIG list gives every context, an ARN and a broken one among them"
   await expect(choice.locator("option")).toContainText([arn, "broken", "other"]);
 
   const sent: string[] = [];
-  page.on("request", (request) => request.headers().authorization && sent.push(request.url()));
+  page.on("request", (request) => request.headers()["x-porthole-authorization"] && sent.push(request.url()));
   await choice.selectOption("broken");
   await expect(page.getByRole("alert")).toContainText("cannot read /no/such.crt");
   await choice.selectOption("other");

@@ -6,7 +6,7 @@ import { expect, test } from "../support/fixtures.ts";
 import { entry } from "../support/http.ts";
 import { HOST, UPGRADE, certificate, kubeconfig, nginx } from "../support/network.ts";
 import { freePort } from "../support/programs.ts";
-import { resigned } from "../support/tokens.ts";
+import { longToken } from "../support/tokens.ts";
 
 async function expectDiagnosis(ui: Console, code: string, hop: string, words: string | RegExp): Promise<void> {
   await expect(ui.diagnosis).toHaveAttribute("data-code", code);
@@ -120,21 +120,18 @@ test("a proxy's page in place of JSON, and a host that it hides, are named", asy
   await expectDiagnosis(ui, "origin-not-allowed", "Gateway", `--allow-origin ${new URL(page.url()).origin}`);
 });
 
-test("a token too long for a proxy is named, on REST and on the socket alone @sandbox", async ({
+test("headers too long for a proxy are named, on REST and on the socket alone", async ({
   ui,
   page,
   gateway,
   cluster,
-  token,
   defer,
 }) => {
-  const proxied = ui.at(
-    `http://127.0.0.1:${await nginx(`location / { proxy_pass ${gateway.url}; ${UPGRADE} ${HOST} }`, defer)}/`,
-  );
-  await page.goto(proxied.url + ui.link("test-pod"));
-  for (const length of [7000, 4800]) {
-    await ui.submitToken(resigned(cluster, token, { padding: "x".repeat(length) }));
-    await expect(ui.button("Sign out")).toHaveCount(length === 7000 ? 0 : 1);
+  const small = `large_client_header_buffers 4 3900; location / { proxy_pass ${gateway.url}; ${UPGRADE} ${HOST} }`;
+  await page.goto(`http://127.0.0.1:${await nginx(small, defer)}/${ui.link("test-pod")}`);
+  for (const length of [4000, 3200]) {
+    await ui.submitToken(await longToken(cluster, length));
+    await expect(ui.button("Sign out")).toHaveCount(length === 4000 ? 0 : 1);
     await expectDiagnosis(ui, "header-too-large", "Proxy", "large_client_header_buffers");
   }
 });

@@ -1,10 +1,11 @@
 // The Files tool, and files dropped on a terminal, as a user with just deploy/rbac/files.yaml.
 
-import { randomBytes } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 import fs from "node:fs";
 import type { Console } from "../support/console.ts";
 import { test as base, expect } from "../support/fixtures.ts";
-import { Wire, browse, dashPod, download, md5, toolLink, transfers } from "../support/operations.ts";
+import { Wire } from "../support/network.ts";
+import { browse, dashPod, download, md5, nothingLeft, toolLink, transfers } from "../support/operations.ts";
 import { run } from "../support/programs.ts";
 
 const test = base.extend<{ pod: string }, { user: string }>({
@@ -49,8 +50,7 @@ test("any name and an empty file go up and come down as they are", async ({ ui, 
     expect(fs.readFileSync(await saved.path()).equals(data), name).toBe(true);
     if (name.startsWith("gr")) expect(saved.suggestedFilename()).toBe(name);
   }
-  // No script stays behind, even as a zombie.
-  await expect.poll(() => cluster.exec("ps", pod)).not.toMatch(/\[sh\]|say\(\)/);
+  await nothingLeft(cluster, pod);
   await browse(ui, "/nowhere");
   await expect(ui.page.getByText("There is no folder /nowhere")).toBeVisible();
 });
@@ -66,7 +66,7 @@ test("a ConfigMap volume's contents arrive, alone or as a folder", async ({ ui, 
   await open(ui, user, pod, "/config");
   const file = await download(ui, "Download key");
   expect(fs.readFileSync(await file.path(), "utf8")).toBe("value");
-  expect(file.url()).toMatch(/\/api\/downloads\/[0-9a-f]{32}$/);
+  expect(file.url()).toMatch(/\/api\/downloads\/[0-9a-f]{44}$/);
   expect((await fetch(file.url())).status).toBe(410);
 
   const folder = await download(ui, "Download");
@@ -94,24 +94,57 @@ test("an upload asks before it overwrites, keeps the mode, and fails whole", asy
   await expect(transfers(ui)).toContainText("Checked");
   expect(await state()).toBe("f\n750\nnew\n");
 
-  // Stand-ins for `cat` into a file: one writes to a full device, one damages the data, and one is slow to start.
-  const fail = async (cat: string, words: string, act?: () => Promise<void>): Promise<void> => {
-    const script = `#!/bin/sh\n[ -f /proc/self/fd/1 ] || exec busybox cat "$@"\n${cat}`;
-    await cluster.exec(`rm /bin/cat; echo '${script}' >/bin/cat; chmod +x /bin/cat`, pod);
+  // Stand-ins for `dd` into a file: one writes to a full device, one damages the data, and one is slow to start.
+  const fail = async (dd: string, words: string, act?: () => Promise<void>): Promise<void> => {
+    const script = `#!/bin/sh\n[ -f /proc/self/fd/1 ] || exec busybox dd "$@"\n${dd}`;
+    await cluster.exec(`rm /bin/dd; echo '${script}' >/bin/dd; chmod +x /bin/dd`, pod);
     await ui.button("Dismiss").click();
     await upload(ui, { f: Buffer.alloc(3_000_000, "a") });
     await ui.button("Replace it").click();
     await act?.();
     await expect(transfers(ui)).toContainText(words);
   };
-  await fail("busybox cat >/dev/full", "No space left on device");
-  await fail("busybox cat | tr a b", "checksums differ");
-  await fail("until rm /root/go; do sleep 0.1; done; busybox cat", "Cancelled", async () => {
+  await fail('busybox dd "$@" >/dev/full', "No space left on device");
+  await fail('busybox dd "$@" | tr a b', "checksums differ");
+  await expect.poll(state).toBe("f\n750\nnew\n");
+  await fail('until [ -e /root/go ]; do sleep 0.1; done; busybox dd "$@"', "Cancelled", async () => {
     await expect.poll(() => cluster.exec("ls -A /tmp", pod)).toContain(".porthole-");
     await ui.button("Cancel").click();
     await cluster.exec("touch /root/go", pod);
   });
   await expect.poll(state).toBe("f\n750\nnew\n");
+});
+
+test("a large upload is whole, with or without dd", async ({ ui, cluster, user }) => {
+  const [pod, data] = [await dashPod(cluster), randomBytes(8 * 1024 * 1024 + 65_536 + 1)];
+  const sum = createHash("md5").update(data).digest("hex");
+  await open(ui, user, pod, "/tmp");
+  for (const name of ["with", "without"]) {
+    await upload(ui, { [name]: data });
+    await expect(transfers(ui).filter({ hasText: `/tmp/${name}` })).toContainText(`Checked: MD5 ${sum}`);
+    expect(await cluster.exec(`rm -f /bin/dd; md5sum </tmp/${name}`, pod)).toContain(sum);
+  }
+});
+
+test("a listing or a folder's download that is given up leaves no process", async ({ ui, cluster, user }) => {
+  const pod = await dashPod(cluster);
+  await open(ui, user, pod, "/tmp");
+  const stall = (tool: string): Promise<string> =>
+    cluster.exec(`rm /bin/${tool}; printf '#!/bin/sh\\nexec sleep 777' >/bin/${tool}; chmod +x /bin/${tool}`, pod);
+  const stalled = (): Promise<void> => expect.poll(() => cluster.exec("ps", pod)).toMatch(/sleep 777$/m);
+  await stall("stat");
+  await browse(ui, "/etc");
+  await stalled();
+  // An empty folder needs no `stat`.
+  await ui.page.getByLabel("Path").fill("/tmp");
+  await ui.page.keyboard.press("Enter");
+  await nothingLeft(cluster, pod);
+
+  await stall("tar");
+  await ui.button("Download").click();
+  await stalled();
+  await ui.button("Cancel").click();
+  await nothingLeft(cluster, pod);
 });
 
 test("single files need neither tar nor a checksum tool", async ({ ui, cluster, user }) => {
@@ -121,8 +154,11 @@ test("single files need neither tar nor a checksum tool", async ({ ui, cluster, 
   await upload(ui, { f: "data" });
   await expect(transfers(ui)).toContainText("Checked: SHA-256 3a6eb079");
   await cluster.exec("rm /bin/sha256sum /bin/stat", pod);
-  expect(fs.readFileSync(await (await download(ui, "Download f")).path(), "utf8")).toBe("data");
+  await upload(ui, { g: "more" });
   await expect(transfers(ui).last()).toContainText("no checksum");
+  expect(await cluster.exec("cat /tmp/g", pod)).toBe("more");
+  expect(fs.readFileSync(await (await download(ui, "Download f")).path(), "utf8")).toBe("data");
+  await expect(transfers(ui).last()).toContainText(/\/tmp\/f.*no checksum/);
   await ui.button("Download").click();
   await expect(transfers(ui).last()).toContainText("has no tar");
 });
@@ -142,8 +178,7 @@ test("a read-only filesystem, a missing shell and missing rights are named", asy
 });
 
 test("a held-up download is whole; a cancelled one is aborted", async ({ ui, cluster, gateway, user, pod, defer }) => {
-  const wire = await Wire.to(gateway.port);
-  defer(() => wire.stop());
+  const wire = await Wire.to(gateway.port, defer);
   const sum = await cluster.exec("head -c 60000000 /dev/urandom >/tmp/big; md5sum </tmp/big", pod);
   await open(ui.at(wire.url), user, pod, "/tmp");
   wire.hold();
@@ -156,15 +191,13 @@ test("a held-up download is whole; a cancelled one is aborted", async ({ ui, clu
   wire.hold();
   const cancelled = await download(ui, "Download big");
   await ui.button("Cancel").click();
+  await nothingLeft(cluster, pod);
   wire.release();
   expect(await cancelled.failure()).not.toBeNull();
-  // In brackets it has ended, and only waits for a process 1 that never collects it.
-  await expect.poll(() => cluster.exec("ps", pod)).not.toMatch(/(?<!\[)\bcat\b|say\(\)/);
 });
 
 test("a node lost midway fails the download @sandbox", async ({ ui, cluster, gateway, user, pod, defer }) => {
-  const wire = await Wire.to(gateway.port);
-  defer(() => wire.stop());
+  const wire = await Wire.to(gateway.port, defer);
   await cluster.exec("truncate -s 500M /tmp/big", pod);
   await open(ui.at(wire.url), user, pod, "/tmp");
   wire.hold();

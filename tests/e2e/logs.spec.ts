@@ -3,7 +3,8 @@
 import fs from "node:fs";
 import { unique } from "../support/cluster.ts";
 import { test as base, expect } from "../support/fixtures.ts";
-import { PRINTER, Wire, download, logLines, print, scripted, toolLink, transfers } from "../support/operations.ts";
+import { Wire } from "../support/network.ts";
+import { PRINTER, download, logLines, print, scripted, toolLink, transfers } from "../support/operations.ts";
 
 const test = base.extend<object, { reader: string }>({
   reader: [async ({ cluster }, use) => use((await cluster.userWith("logs")).token), { scope: "worker" }],
@@ -48,12 +49,8 @@ test("odd output is readable text, and a Forbidden line is explained", async ({ 
   await expect(transfers(ui)).toContainText("Complete");
 });
 
-test("tail, since, scrolling, search and filter; old lines are dropped and counted", async ({
-  ui,
-  cluster,
-  reader,
-}) => {
-  const pod = await scripted(cluster, `seq 2000; ${PRINTER}`);
+test("tail, since, scrolling, search and filter", async ({ ui, cluster, reader }) => {
+  const pod = await scripted(cluster, "seq 2000 >/tmp/lines; cat /tmp/lines");
   await ui.signIn(reader, toolLink(ui, "logs", pod));
   const [lines, head] = [logLines(ui), ui.page.locator(".logs .pane-head")];
   await expect(lines.last()).toHaveText("2000");
@@ -82,25 +79,29 @@ test("tail, since, scrolling, search and filter; old lines are dropped and count
   await ui.page.getByLabel("Only matches").check();
   await expect(lines).toHaveText(["777", "1777"]);
   await ui.page.getByLabel("Search the log").fill("");
-
-  await print(cluster, pod, "seq 2001 50500");
-  await expect(head).toContainText("500 older dropped");
-  await expect(lines.last()).toHaveText("50500");
-  await expect(lines.last()).toBeInViewport();
   await ui.page.getByLabel("Follow").uncheck();
   await expect(head).toContainText("End of the log");
 });
 
+// A kubelet sends each line by itself, which takes a slow one minutes, and only the page is on trial.
+test("old lines are dropped and counted @sandbox", async ({ ui, cluster, reader }) => {
+  const pod = await scripted(cluster, `echo 1; ${PRINTER}`);
+  await ui.signIn(reader, toolLink(ui, "logs", pod));
+  await expect(logLines(ui)).toHaveText(["1"]);
+  await print(cluster, pod, "seq 2 50500 >/tmp/lines; cat /tmp/lines");
+  await expect(ui.page.locator(".logs .pane-head")).toContainText("500 older dropped");
+  await expect(logLines(ui).last()).toHaveText("50500");
+  await expect(logLines(ui).last()).toBeInViewport();
+});
+
 test("the page's connection drops: none lost or doubled", async ({ ui, cluster, gateway, reader, defer }) => {
-  const [pod, wire] = await Promise.all([scripted(cluster, `seq 50; ${PRINTER}`), Wire.to(gateway.port)]);
-  defer(() => wire.stop());
+  const [pod, wire] = await Promise.all([scripted(cluster, `seq 50; ${PRINTER}`), Wire.to(gateway.port, defer)]);
   await ui.at(wire.url).signIn(reader, toolLink(ui, "logs", pod));
   await expect(logLines(ui)).toHaveText(numbers(1, 50));
-  wire.down = true;
-  wire.cut();
+  wire.down();
   await expect(ui.page.getByText("Reconnecting", { exact: true })).toBeVisible();
   await print(cluster, pod, "seq 51 100");
-  wire.down = false;
+  wire.restore();
   await expect(logLines(ui)).toHaveText(numbers(1, 100));
 });
 
@@ -133,7 +134,8 @@ test("a restart is followed, and the previous log offered", async ({ ui, cluster
   await expect(ui.diagnosis).toHaveAttribute("data-code", "no-previous-logs");
   await ui.page.getByLabel("Previous").uncheck();
   await expect(logLines(ui)).toHaveText(["started"]);
-  await print(cluster, pod, "sleep 0.5; printf 'last words'; exit 3");
+  // The exec may be killed with its container, so its outcome says nothing.
+  await print(cluster, pod, "printf 'last words'; exit 3").catch(() => undefined);
   await expect(logLines(ui).and(ui.page.locator(":not(.note)"))).toHaveText(["started", "last words", "started"]);
   await ui.button("Show the previous log").click();
   await expect(logLines(ui)).toHaveText(["started", "last words"]);
@@ -169,6 +171,24 @@ test("a pod with no node is waited for", async ({ ui, cluster, reader }) => {
   await expect(logLines(ui)).toHaveText(["Waiting: the pod has no node yet."]);
   await cluster.kubectl(["delete", "pod", name, "--wait=false"]);
   await expect(logLines(ui).last()).toHaveText("The pod was deleted.");
+});
+
+test("a pod that its node does not know yet is waited for @sandbox", async ({ ui, cluster, reader, defer }) => {
+  const labels = { app: unique("app") };
+  const pod = await scripted(cluster, "echo at last", { labels });
+  await ui.signIn(reader);
+  defer(() => cluster.fault("none"));
+  await cluster.fault("unknown-pod");
+  await expect(cluster.kubectl(["logs", pod])).rejects.toThrow(`requested resource ( pods/log ${pod})`);
+  await ui.page.goto(ui.url + toolLink(ui, "logs", `app=${labels.app}`));
+  const saved = await download(ui, "Download the log");
+  expect(fs.readFileSync(await saved.path(), "utf8")).toBe(`==> ${pod} has no such log <==\n`);
+
+  await ui.page.goto(ui.url + toolLink(ui, "logs", pod));
+  const waiting = "Waiting: the node does not know the pod yet.";
+  await expect(logLines(ui)).toHaveText([waiting]);
+  await cluster.fault("none");
+  await expect(logLines(ui).last()).toHaveText("at last");
 });
 
 test("a workload is merged by time, and its new pods are picked up", async ({ ui, cluster, reader }) => {

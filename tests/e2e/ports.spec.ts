@@ -4,6 +4,7 @@ import { createHash, randomBytes } from "node:crypto";
 import type { Page } from "@playwright/test";
 import { NAMESPACE, type User } from "../support/cluster.ts";
 import { expect, test as base } from "../support/fixtures.ts";
+import { subprotocol } from "../support/http.ts";
 import { certificate } from "../support/network.ts";
 import { type App, Ports, ask, mirror, startApp } from "../support/previews.ts";
 import { Process, freePort, provided } from "../support/programs.ts";
@@ -48,7 +49,7 @@ test("a declared port opens with the app's own login, cookies and sockets", asyn
   const answered = ui.page.waitForResponse(async (reply) => reply.request().postData()?.includes('"open"') === true);
   const tab = await ports.tab(() => ui.button(/web in app/).click());
   const { visit } = await (await answered).json();
-  expect(tab.url()).toMatch(/^http:\/\/[0-9a-f]{32}\.localhost:\d+\/$/);
+  expect(tab.url()).toMatch(/^http:\/\/[0-9a-f]{44}\.localhost:\d+\/$/);
   const seenByScripts = await tab.evaluate(() => [window.opener, document.referrer, document.cookie, history.length]);
   expect(seenByScripts).toEqual([null, "", "", 1]);
 
@@ -60,6 +61,9 @@ test("a declared port opens with the app's own login, cookies and sockets", asyn
   expect(await greet(tab, `${tab.url()}socket`)).toBe("chat HELLO");
   expect(await fetched(tab, "/moved")).toMatch(/^GET \/echo\?moved/);
   expect(await fetched(tab, "/echo", { headers: { authorization: `Bearer ${user.token}` } })).toMatch(/no pod may see/);
+  for (const handle of ["Bearer porthole-handle.0123", subprotocol("porthole-handle.0123")]) {
+    expect(await fetched(tab, "/echo", { headers: { "x-any": handle } })).toMatch(/no pod may see/);
+  }
   await expect(tab.evaluate(() => navigator.serviceWorker.register("/worker.js"))).rejects.toThrow(/403/);
 
   expect(await ask(visit)).toMatchObject({ status: 403, body: expect.stringMatching(/works once/) });

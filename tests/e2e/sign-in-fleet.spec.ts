@@ -32,7 +32,8 @@ test("clusters stand side by side, share a token only if told to, and wait for n
   page.on(
     "request",
     (request) =>
-      request.headers().authorization?.includes(token) && sentTo.add(/\/clusters\/(\w+)/.exec(request.url())?.[1]),
+      request.headers()["x-porthole-authorization"]?.includes(token) &&
+      sentTo.add(/\/clusters\/(\w+)/.exec(request.url())?.[1]),
   );
 
   const ui = base.at(gateway.url, "prod");

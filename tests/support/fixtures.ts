@@ -37,10 +37,10 @@ async function watched(page: Page, use: () => Promise<void>): Promise<void> {
   expect(problems).toEqual([]);
 }
 
-/** Fails if the log holds a JWT, as it is or as it travels in the subprotocol. */
+/** Fails if the log holds a JWT or a handle, as it is or as it travels in the subprotocol. */
 async function stopClean(gateway: Gateway): Promise<void> {
   await gateway.process.stop();
-  expect(gateway.log).not.toMatch(/eyJhbGci|ZXlKaGJH|panicked/);
+  expect(gateway.log).not.toMatch(/eyJhbGci|ZXlKaGJH|porthole-handle|cG9ydGhvbGUtaGFuZGxl|panicked/);
 }
 
 export const test = base.extend<PerTest, PerWorker>({

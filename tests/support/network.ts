@@ -16,6 +16,8 @@ export class Wire {
   upgrades = 0;
   #state: "open" | "down" | "hole" = "open";
   readonly #pairs = new Set<[net.Socket, net.Socket]>();
+  /** While downloads are held, what lets each go on. */
+  #held: (() => void)[] | undefined;
 
   static async to(port: number, defer: Defer): Promise<Wire> {
     const wire = new Wire();
@@ -34,6 +36,30 @@ export class Wire {
     if (this.#state === "hole") return void near.resume();
     near.once("data", (head) => (this.upgrades += Number(/^upgrade: websocket/im.test(head.toString()))));
     near.pipe(far).pipe(near);
+    // How many bytes of a download have passed. An end that aborts one is heard by the other.
+    let passed = -Infinity;
+    for (const socket of pair) socket.on("error", () => passed >= 0 && pair.forEach((each) => each.destroy()));
+    near.on("data", (bytes: Buffer) => bytes.includes("GET /api/downloads/") && (passed = 0));
+    far.on("data", (bytes: Buffer) => {
+      if (!this.#held || (passed += bytes.length) < 100_000) return;
+      far.unpipe(near).pause();
+      this.#held.push(() => far.pipe(near));
+    });
+  }
+
+  /** Makes downloads wait after their first bytes, until `release`. */
+  hold(): void {
+    this.#held ??= [];
+  }
+
+  release(): void {
+    for (const resume of this.#held ?? []) resume();
+    this.#held = undefined;
+  }
+
+  /** How many bytes today's connections have carried, both ways. */
+  get bytes(): number {
+    return [...this.#pairs].reduce((sum, [near]) => sum + near.bytesRead + near.bytesWritten, 0);
   }
 
   /** Resets every connection. New ones work. */
@@ -71,14 +97,15 @@ export const UPGRADE = `proxy_http_version 1.1; proxy_set_header Upgrade $http_u
 /** The line that makes nginx pass the page's own host. */
 export const HOST = "proxy_set_header Host $http_host;";
 
-/** Starts real nginx with these lines in its one server, and gives its port. */
-export async function nginx(server: string, defer: Defer, listenFlags = ""): Promise<number> {
+/** Starts real nginx with these lines in its one server, and `http` before that, and gives its port. */
+export async function nginx(server: string, defer: Defer, listenFlags = "", http = ""): Promise<number> {
   const [folder, port] = [scratch(), await freePort()];
   const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((kind) => `${kind}_temp_path ${folder};`);
   const config = `daemon off; master_process off; pid ${folder}/pid; error_log stderr; events {}
     http {
       access_log off; ${temporary.join(" ")}
       types { text/html html; text/javascript js; application/wasm wasm; application/json json; image/svg+xml svg; }
+      ${http}
       server { listen 127.0.0.1:${port} ${listenFlags}; ${server} }
     }`;
   fs.writeFileSync(path.join(folder, "nginx.conf"), config);
@@ -101,8 +128,8 @@ export interface Certificate {
   key: string;
 }
 
-/** The files of a new CA, and of a certificate from it for these names. */
-export async function certificate(names = "IP:127.0.0.1"): Promise<Certificate> {
+/** The files of a CA, which is new unless it is `sibling`'s, and of a certificate from it for these names. */
+export async function certificate(names = "IP:127.0.0.1", sibling?: Certificate): Promise<Certificate> {
   const folder = scratch();
   const make = async (name: string, ...flags: string[]): Promise<void> => {
     const key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", `${name}.key`];
@@ -110,7 +137,8 @@ export async function certificate(names = "IP:127.0.0.1"): Promise<Certificate> 
     const { code, stderr } = await run("openssl", args, { cwd: folder });
     if (code !== 0) throw new Error(stderr);
   };
-  await make("ca", "-addext", "keyUsage=keyCertSign");
+  if (sibling) fs.cpSync(path.dirname(sibling.ca), folder, { recursive: true });
+  else await make("ca", "-addext", "keyUsage=keyCertSign");
   const extensions = ["-addext", "basicConstraints=CA:FALSE", "-addext", `subjectAltName=${names}`];
   await make("leaf", "-CA", "ca.crt", "-CAkey", "ca.key", ...extensions);
   return { ca: `${folder}/ca.crt`, cert: `${folder}/leaf.crt`, key: `${folder}/leaf.key` };

@@ -2,11 +2,9 @@
 
 import { createHash } from "node:crypto";
 import fs from "node:fs";
-import net from "node:net";
-import type { Download, Locator } from "@playwright/test";
+import { type Download, type Locator, expect } from "@playwright/test";
 import { type Cluster, NAMESPACE } from "./cluster.ts";
 import type { Console } from "./console.ts";
-import { listen } from "./programs.ts";
 
 /** The link of a tool's page. */
 export function toolLink(ui: Console, tool: string, ...parts: string[]): string {
@@ -31,6 +29,11 @@ export function print(cluster: Cluster, pod: string, script: string): Promise<st
 
 /** A container's script that runs whatever `print` gives it. */
 export const PRINTER = "while :; do if [ -e /tmp/job ]; then mv /tmp/job /tmp/now; . /tmp/now; fi; sleep 0.1; done";
+
+/** Waits until none of the gateway's scripts is in the pod, nor a zombie, which `ps` shows in brackets. */
+export function nothingLeft(cluster: Cluster, pod: string): Promise<void> {
+  return expect.poll(() => cluster.exec("ps", pod)).not.toMatch(/\[\w+\]|say\(\)|\b(cat|sleep 777)\b/);
+}
 
 export function logLines(ui: Console): Locator {
   return ui.page.locator(".log-line").filter({ visible: true });
@@ -58,56 +61,4 @@ export async function md5(file: string): Promise<string> {
   const sum = createHash("md5");
   for await (const piece of fs.createReadStream(file)) sum.update(piece as Buffer);
   return sum.digest("hex");
-}
-
-/** A TCP relay to a loopback port, which a test can cut or hold up. */
-export class Wire {
-  url = "";
-  /** Whether it refuses connections. */
-  down = false;
-  /** Whether downloads wait after their first bytes. */
-  #holding = false;
-  #held: (() => void)[] = [];
-  #sockets = new Set<net.Socket>();
-  #server = net.createServer();
-
-  static async to(port: number): Promise<Wire> {
-    const wire = new Wire();
-    wire.#server.on("connection", (near) => (wire.down ? near.destroy() : wire.#join(near, port)));
-    wire.url = `http://127.0.0.1:${await listen(wire.#server)}/`;
-    return wire;
-  }
-
-  #join(near: net.Socket, port: number): void {
-    const far = net.connect(port, "127.0.0.1");
-    for (const [from, to] of [[near, far] as const, [far, near] as const]) {
-      this.#sockets.add(from);
-      from.on("error", () => to.destroy()).pipe(to);
-    }
-    let passed = -Infinity;
-    near.on("data", (bytes: Buffer) => bytes.includes("GET /api/downloads/") && (passed = 0));
-    far.on("data", (bytes: Buffer) => {
-      if (!this.#holding || (passed += bytes.length) < 100_000) return;
-      far.unpipe(near).pause();
-      this.#held.push(() => far.pipe(near));
-    });
-  }
-
-  hold(): void {
-    this.#holding = true;
-  }
-
-  release(): void {
-    this.#holding = false;
-    for (const resume of this.#held.splice(0)) resume();
-  }
-
-  cut(): void {
-    for (const socket of this.#sockets) socket.destroy();
-  }
-
-  stop(): void {
-    this.cut();
-    this.#server.close();
-  }
 }

@@ -26,6 +26,18 @@ export function resigned(cluster: Cluster, token: string, changes: object): stri
   return `${signed}.${sign("sha256", Buffer.from(signed), { key, dsaEncoding: "ieee-p1363" }).toString("base64url")}`;
 }
 
+/**
+ * A token of `account` with `length` characters, or up to three more. The API
+ * server issues it, with a second audience as padding, so any cluster accepts it.
+ */
+export async function longToken(cluster: Cluster, length = 16_000, account = "test-sa"): Promise<string> {
+  const [, claims = ""] = (await cluster.token(account)).split(".");
+  const audiences: string[] = JSON.parse(Buffer.from(claims, "base64url").toString()).aud;
+  const padded = (padding: number): Promise<string> =>
+    cluster.token(account, ...[...audiences, "x".repeat(padding)].map((audience) => `--audience=${audience}`));
+  return padded(2 + Math.floor(((length - (await padded(1)).length) * 3) / 4));
+}
+
 /** Seconds since the Unix epoch. */
 export function now(): number {
   return Math.floor(Date.now() / 1000);

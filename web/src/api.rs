@@ -1,15 +1,18 @@
 //! HTTP requests to a cluster, as the user.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use gloo_net::http::{Method, Request, RequestBuilder};
+use gloo_net::http::{Method, Request, RequestBuilder, Response};
 use porthole_diagnosis::{Action, Context, Diagnosis, Inquiry};
-use porthole_protocol::api::{AUTHORIZATION_HEADER, SOCKET_CHECK_PATH, SiteConfig};
+use porthole_protocol::api::{
+    AUTHORIZATION_HEADER, HANDLES_PATH, MAX_HEADER_TOKEN, SOCKET_CHECK_PATH, SiteConfig,
+};
 use porthole_protocol::claims::{Shape, service_account};
 use porthole_protocol::failure::{Failure, Refusal, SOURCE_HEADER};
 use porthole_protocol::target::{Target, encode};
 use porthole_protocol::token::BearerToken;
+use serde_json::{Value, json};
 use web_sys::{AbortSignal, RequestCredentials, RequestMode, RequestRedirect, Url};
 
 use crate::host::{self, Host, Keep};
@@ -27,6 +30,8 @@ pub struct Api {
     pub server: Option<String>,
     pub token: BearerToken,
     header: Rc<Cell<&'static str>>,
+    /// What the token was last traded for, if it is a long one.
+    handle: Rc<RefCell<Option<BearerToken>>>,
 }
 
 impl Api {
@@ -36,10 +41,11 @@ impl Api {
         server: Option<String>,
         token: BearerToken,
     ) -> Self {
-        let header = if host.behind_proxy.get() {
-            AUTHORIZATION_HEADER
-        } else {
+        // A proxy may strip `Authorization`, judge it, or put another's token in it.
+        let header = if server.is_some() {
             "authorization"
+        } else {
+            AUTHORIZATION_HEADER
         };
         Self {
             host,
@@ -47,6 +53,7 @@ impl Api {
             server,
             token,
             header: Rc::new(Cell::new(header)),
+            handle: Rc::default(),
         }
     }
 
@@ -84,80 +91,90 @@ impl Api {
         accept: &str,
         body: Option<&str>,
     ) -> Result<String, Failure> {
-        let reply = self.send(path, accept, body).await;
-        if !matches!(
-            reply,
-            Err(Failure::Gateway {
-                code: Refusal::NoToken,
-                ..
-            })
-        ) {
-            return reply;
-        }
-        // A proxy took `Authorization` off. It stays the first choice, because
-        // proxies know to keep that header out of their logs.
-        self.header.set(AUTHORIZATION_HEADER);
-        self.send(path, accept, body).await
+        let stop = AbortSignal::timeout_with_u32(REPLY_WAIT_MS);
+        self.read(self.send(path, accept, body, &stop).await?).await
     }
 
-    /// The body of a successful reply as it comes, until `stop`. An ordinary
-    /// request must have come first, to learn which header carries the token.
+    /// The body of a successful reply as it comes, until `stop`.
     pub async fn stream(
         &self,
         path: &str,
         accept: &str,
         stop: &AbortSignal,
     ) -> Result<web_sys::ReadableStream, Failure> {
-        let request = self.builder(path, accept).abort_signal(Some(stop));
-        let reply = request.send().await.map_err(|error| Failure::Network {
-            message: error.to_string(),
-        })?;
+        let reply = self.send(path, accept, None, stop).await?;
         let source = reply.headers().get(SOURCE_HEADER);
         let body = reply.body().filter(|_| reply.ok() && source.is_some());
         body.ok_or_else(|| Failure::from_reply(reply.status(), source.as_deref(), ""))
     }
 
-    fn builder(&self, path: &str, accept: &str) -> RequestBuilder {
-        RequestBuilder::new(&self.url(path))
-            .header(
-                self.header.get(),
-                &format!("Bearer {}", self.token.reveal()),
-            )
-            .header("accept", accept)
-            // Following a redirect could take the token somewhere else.
-            .redirect(RequestRedirect::Manual)
+    /// What to put in a header: the token or, if that is too long for proxies,
+    /// a handle that the gateway has just vouched for.
+    pub async fn fresh_credential(&self) -> Result<BearerToken, Failure> {
+        if self.is_direct() || self.token.reveal().len() <= MAX_HEADER_TOKEN {
+            return Ok(self.token.clone());
+        }
+        let trade = json!({"cluster": self.cluster, "token": self.token.reveal()}).to_string();
+        let stop = AbortSignal::timeout_with_u32(REPLY_WAIT_MS);
+        let request = RequestBuilder::new(&self.host.url(HANDLES_PATH));
+        let reply = self
+            .read(fetch(request, Some(&trade), &stop).await?)
+            .await?;
+        let json: Value = serde_json::from_str(&reply).unwrap_or_default();
+        let handle = BearerToken::new(json["handle"].as_str().unwrap_or_default())
+            .map_err(|_| Failure::from_reply(200, None, &reply))?;
+        self.handle.replace(Some(handle.clone()));
+        Ok(handle)
     }
 
-    async fn send(&self, path: &str, accept: &str, body: Option<&str>) -> Result<String, Failure> {
-        let request = self
-            .builder(path, accept)
-            .abort_signal(Some(&AbortSignal::timeout_with_u32(REPLY_WAIT_MS)));
-        let request = match body {
-            Some(body) => request
-                .method(Method::POST)
-                .header("content-type", "application/json")
-                .body(body),
-            None => request.build(),
-        };
-        let network = |error: gloo_net::Error| Failure::Network {
-            message: error.to_string(),
-        };
-        let reply = request.map_err(network)?.send().await.map_err(network)?;
-        if reply.status() == 0 {
-            return Err(Failure::Proxy {
-                status: 302,
-                body: "a redirect, which the page does not follow with a token".into(),
-            });
+    /// Sends a request, and again if the gateway did not get its token.
+    async fn send(
+        &self,
+        path: &str,
+        accept: &str,
+        body: Option<&str>,
+        stop: &AbortSignal,
+    ) -> Result<Response, Failure> {
+        let mut retries = 0..2;
+        loop {
+            let known = self.handle.borrow().clone();
+            let credential = match known {
+                Some(handle) => handle,
+                None => self.fresh_credential().await?,
+            };
+            let request = RequestBuilder::new(&self.url(path))
+                .header(
+                    self.header.get(),
+                    &format!("Bearer {}", credential.reveal()),
+                )
+                .header("accept", accept);
+            let reply = fetch(request, body, stop).await?;
+            let source = reply.headers().get(SOURCE_HEADER);
+            let refusal = retries.next().and(source).filter(|_| reply.status() == 401);
+            if refusal == Some(Refusal::NoToken.code()) {
+                // A proxy passes only the headers that it knows.
+                self.header.set("authorization");
+            } else if refusal == Some(Refusal::UnknownHandle.code()) {
+                self.handle.take();
+            } else {
+                return Ok(reply);
+            }
         }
+    }
+
+    async fn read(&self, reply: Response) -> Result<String, Failure> {
         let source = reply.headers().get(SOURCE_HEADER);
         let text = reply.text().await.map_err(network)?;
         if reply.ok() && (source.is_some() || text.starts_with('{')) {
             return Ok(text);
         }
+        let handle = self.handle.borrow();
+        let secrets = handle.iter().chain([&self.token]);
+        let text = secrets.fold(text, |text, secret| secret.redact(&text));
         Err(Failure::from_reply(
             reply.status(),
             source.as_deref(),
-            &self.token.redact(&text),
+            &text,
         ))
     }
 
@@ -214,7 +231,50 @@ impl Api {
             };
             inquiry.record(probe, reply);
         }
-        inquiry.conclude()
+        let diagnosis = inquiry.conclude();
+        // An element hears of a failed sign-in from the call that asked for it.
+        if let Some(embedder) = self
+            .host
+            .embedder
+            .as_ref()
+            .filter(|_| action != Action::SignIn)
+        {
+            embedder.diagnosed(&self.cluster, &crate::embed::json(&diagnosis));
+        }
+        diagnosis
+    }
+}
+
+/// Sends a request that holds a secret: a POST if it has a `body`, else a GET.
+async fn fetch(
+    request: RequestBuilder,
+    body: Option<&str>,
+    stop: &AbortSignal,
+) -> Result<Response, Failure> {
+    // Following a redirect could take the token somewhere else.
+    let request = request
+        .redirect(RequestRedirect::Manual)
+        .abort_signal(Some(stop));
+    let request = match body {
+        Some(body) => request
+            .method(Method::POST)
+            .header("content-type", "application/json")
+            .body(body),
+        None => request.build(),
+    };
+    let reply = request.map_err(network)?.send().await.map_err(network)?;
+    if reply.status() == 0 {
+        return Err(Failure::Proxy {
+            status: 302,
+            body: "a redirect, which the page does not follow with a token".into(),
+        });
+    }
+    Ok(reply)
+}
+
+fn network(error: gloo_net::Error) -> Failure {
+    Failure::Network {
+        message: error.to_string(),
     }
 }
 

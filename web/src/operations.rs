@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
-use gloo_timers::callback::{Interval, Timeout};
+use gloo_timers::callback::Interval;
 use porthole_protocol::failure::Failure;
 use porthole_protocol::operation::{Event, Operation, PATH, Request, SUBPROTOCOL};
 use porthole_protocol::session::Message;
@@ -73,23 +73,13 @@ impl Drop for Task {
 impl Channel {
     fn open(api: &Api) -> Rc<Self> {
         Rc::new_cyclic(|this: &Weak<Self>| {
-            let (heard, alive, refused) = (this.clone(), this.clone(), this.clone());
+            let (heard, alive) = (this.clone(), this.clone());
             let report = move |event| drop(heard.upgrade().inspect(|it| it.hear(event)));
-            let socket = Socket::open(
-                &api.host.url(PATH),
-                &[SUBPROTOCOL],
-                Some(&api.token),
-                report,
-            );
-            if socket.is_none() {
-                let close =
-                    move || drop(refused.upgrade().inspect(|it| it.hear(SocketEvent::Closed)));
-                Timeout::new(0, close).forget();
-            }
+            let socket = Socket::open(&api.host.url(PATH), &[SUBPROTOCOL], Some(api), report);
             let live = move || drop(alive.upgrade().inspect(|it| it.request(0, Request::More)));
             Self {
                 token: api.token.clone(),
-                socket: RefCell::new(socket),
+                socket: RefCell::new(Some(socket)),
                 early: RefCell::new(Some(Vec::new())),
                 running: RefCell::default(),
                 last_id: Cell::default(),
@@ -124,10 +114,12 @@ impl Channel {
             }
             SocketEvent::Message(Message::Text(text)) => match serde_json::from_str(&text) {
                 Ok((id, event)) => self.deliver(id, event),
-                Err(_) => self.close("the gateway’s answer cannot be read; reload the page"),
+                Err(_) => self.close("the gateway’s answer cannot be read; reload the page", None),
             },
             SocketEvent::Message(Message::Binary(_)) => {}
-            SocketEvent::Closed => self.close("the connection to the gateway closed"),
+            SocketEvent::Closed(refusal) => {
+                self.close("the connection to the gateway closed", refusal)
+            }
         }
     }
 
@@ -141,10 +133,10 @@ impl Channel {
         report(event);
     }
 
-    fn close(&self, why: &str) {
+    fn close(&self, why: &str, refusal: Option<Failure>) {
         self.socket.take();
         let failure = match self.early.take() {
-            Some(_) => Failure::Handshake { direct: false },
+            Some(_) => refusal.unwrap_or(Failure::Handshake { direct: false }),
             None => Failure::Network {
                 message: why.into(),
             },

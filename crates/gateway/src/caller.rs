@@ -1,17 +1,22 @@
 //! Who is calling: the token that a request carries.
 
 use http::{HeaderMap, HeaderValue, header};
-use porthole_protocol::api::{AUTHORIZATION_HEADER, PROXY_TOKEN};
+use porthole_protocol::api::{AUTHORIZATION_HEADER, HANDLE_PREFIX, PROXY_TOKEN};
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::token::{BearerToken, Offer, TokenError};
 
 use crate::sign_in::proxy;
+
+/// Where [`note_traded`] leaves a handle's cluster and token. No caller can set it.
+const TRADED: &str = "x-porthole-traded-token";
 
 /// The identity that the gateway acts with. Nothing goes upstream without one.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Caller {
     token: BearerToken,
     from_proxy: bool,
+    /// The one cluster that it may reach, if it came by a handle.
+    only_for: Option<String>,
 }
 
 impl Caller {
@@ -20,21 +25,51 @@ impl Caller {
         Self {
             token,
             from_proxy: false,
+            only_for: None,
+        }
+    }
+
+    /// The holder of a handle for `token` in `cluster`.
+    pub fn only_for(cluster: &str, token: BearerToken) -> Self {
+        Self {
+            only_for: Some(cluster.to_owned()),
+            ..Self::new(token)
         }
     }
 
     /// Takes the token from the subprotocol, else `X-Porthole-Authorization`,
     /// else `Authorization`. A proxy may overwrite the last, but not the others.
-    /// A [`PROXY_TOKEN`] stands for the one that the trusted proxy supplied.
+    /// A [`PROXY_TOKEN`] stands for the one that the trusted proxy supplied,
+    /// and a handle for the one that it was traded for.
     pub fn from_headers(headers: &HeaderMap) -> Result<Self, Failure> {
         let caller = Self::as_sent(headers)?;
+        if caller.token.reveal().starts_with(HANDLE_PREFIX) {
+            return Self::traded(headers).ok_or_else(|| {
+                let message = "this handle has ended, or the gateway has restarted; trade the token for a new one";
+                Failure::gateway(Refusal::UnknownHandle, message)
+            });
+        }
         if !caller.token.reveal().starts_with(PROXY_TOKEN) {
             return Ok(caller);
         }
         Ok(Self {
-            token: proxy::token(headers)?,
             from_proxy: true,
+            ..Self::new(proxy::token(headers)?)
         })
+    }
+
+    fn traded(headers: &HeaderMap) -> Option<Self> {
+        let (cluster, token) = headers.get(TRADED)?.to_str().ok()?.split_once(' ')?;
+        Some(Self::only_for(cluster, BearerToken::new(token).ok()?))
+    }
+
+    /// Fails if it came by a handle for another cluster than `cluster`.
+    pub fn may_reach(&self, cluster: &str) -> Result<(), Failure> {
+        if self.only_for.as_ref().is_none_or(|only| only == cluster) {
+            return Ok(());
+        }
+        let message = "this handle was issued for another cluster";
+        Err(Failure::gateway(Refusal::UnknownHandle, message))
     }
 
     fn as_sent(headers: &HeaderMap) -> Result<Self, Failure> {
@@ -74,6 +109,11 @@ impl Caller {
         &self.token
     }
 
+    /// The one cluster that it may reach, if it came by a handle.
+    pub fn cluster(&self) -> Option<&str> {
+        self.only_for.as_deref()
+    }
+
     /// Whether the trusted proxy supplied the token.
     pub fn is_from_proxy(&self) -> bool {
         self.from_proxy
@@ -88,12 +128,30 @@ impl Caller {
     }
 }
 
+/// The id in the handle that a request carries in place of a token.
+pub fn handle_id(headers: &HeaderMap) -> Option<String> {
+    let token = Caller::as_sent(headers).ok()?.token;
+    token.reveal().strip_prefix(HANDLE_PREFIX).map(Into::into)
+}
+
+/// Tells [`Caller::from_headers`] whom the request's handle stands for.
+pub fn note_traded(headers: &mut HeaderMap, caller: Option<&Caller>) {
+    headers.remove(TRADED);
+    let text =
+        caller.and_then(|it| Some(format!("{} {}", it.only_for.as_ref()?, it.token.reveal())));
+    if let Some(Ok(mut value)) = text.map(HeaderValue::try_from) {
+        value.set_sensitive(true);
+        headers.insert(TRADED, value);
+    }
+}
+
 /// The subprotocols that a request offers.
 pub fn offer(headers: &HeaderMap) -> Result<Offer, Failure> {
     let lines = headers.get_all(header::SEC_WEBSOCKET_PROTOCOL).iter();
     Offer::parse(lines.filter_map(|line| line.to_str().ok())).map_err(bad_token)
 }
 
-fn bad_token(error: TokenError) -> Failure {
+/// The refusal of text that cannot be a token.
+pub fn bad_token(error: TokenError) -> Failure {
     Failure::gateway(Refusal::BadToken, error.to_string())
 }

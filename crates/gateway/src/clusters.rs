@@ -5,7 +5,7 @@ mod configured;
 
 use anyhow::{Context, bail};
 use kube::config::{Cluster, Kubeconfig, NamedContext};
-use porthole_protocol::api::{ClusterInfo, LOCAL_SIGN_IN, SignInInfo, SignInKind};
+use porthole_protocol::api::{ClusterInfo, Feature, LOCAL_SIGN_IN, SignInInfo, SignInKind};
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::target::encode;
 use porthole_protocol::token::BearerToken;
@@ -15,9 +15,6 @@ use crate::ids::{digest, hex};
 use crate::kubeconfig;
 use crate::sign_in::SignIns;
 use crate::upstream::{Mode, Own, Source, Upstream};
-
-/// Where a pod finds its cluster's CA and its own token.
-const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 /// Every cluster, usable or not.
 pub struct Clusters(Vec<Entry>);
@@ -42,10 +39,8 @@ impl Entry {
                 info.problem = Some(problem);
             }
         }
-        Self {
-            info,
-            upstream: upstream.ok(),
-        }
+        let upstream = upstream.ok();
+        Self { info, upstream }
     }
 }
 
@@ -53,6 +48,16 @@ impl Clusters {
     /// Those that the file lists, else one for each context of the kubeconfig,
     /// else the cluster that the gateway's pod runs in.
     pub fn load(settings: &Config, sign_ins: &SignIns) -> anyhow::Result<Self> {
+        let mut all = Self::find(settings, sign_ins)?;
+        for Entry { info, .. } in &mut all.0 {
+            info.disabled.extend_from_slice(&settings.disable);
+            info.disabled.sort();
+            info.disabled.dedup();
+        }
+        Ok(all)
+    }
+
+    fn find(settings: &Config, sign_ins: &SignIns) -> anyhow::Result<Self> {
         if !settings.file.fleet.clusters.is_empty() {
             return configured::load(settings, sign_ins).map(Self);
         }
@@ -65,9 +70,9 @@ impl Clusters {
         if settings.local {
             bail!("found no kubeconfig, which local mode needs; name one with --kubeconfig");
         }
-        let cluster = own_cluster()
+        let cluster = own_cluster(settings)
             .context("found no kubeconfig, and this is not a pod; name one with --kubeconfig")?;
-        let upstream = Upstream::new(&cluster, Mode::Passthrough, false)
+        let upstream = Upstream::new("in-cluster", &cluster, Mode::Passthrough, false)
             .context("cannot use the pod's own cluster")?;
         let info = ClusterInfo {
             name: "in-cluster".into(),
@@ -96,7 +101,7 @@ impl Clusters {
                     ),
                     None => Mode::Passthrough,
                 };
-                Upstream::new(cluster, mode, false)
+                Upstream::new(&info.name, cluster, mode, false)
             });
             Entry::new(info, upstream)
         };
@@ -106,6 +111,15 @@ impl Clusters {
     /// What the page is told.
     pub fn infos(&self) -> Vec<ClusterInfo> {
         self.0.iter().map(|entry| entry.info.clone()).collect()
+    }
+
+    /// Fails if `feature` is turned off in the cluster called `name`.
+    pub fn allow(&self, name: &str, feature: Feature) -> Result<(), Failure> {
+        let entry = self.0.iter().find(|entry| entry.info.name == name);
+        match entry.and_then(|entry| entry.info.why_not(feature)) {
+            Some(why) => Err(Failure::gateway(Refusal::TurnedOff, why)),
+            None => Ok(()),
+        }
     }
 
     /// The way to the cluster called `name`.
@@ -128,7 +142,7 @@ impl Clusters {
 }
 
 /// The cluster that the gateway's pod runs in, if it is in one.
-fn own_cluster() -> Option<Cluster> {
+fn own_cluster(settings: &Config) -> Option<Cluster> {
     let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     let (host, port) =
         variable("KUBERNETES_SERVICE_HOST").zip(variable("KUBERNETES_SERVICE_PORT"))?;
@@ -137,9 +151,10 @@ fn own_cluster() -> Option<Cluster> {
     } else {
         host
     };
+    let authority = settings.service_account_dir.join("ca.crt");
     Some(Cluster {
         server: Some(format!("https://{host}:{port}")),
-        certificate_authority: Some(format!("{SERVICE_ACCOUNT}/ca.crt")),
+        certificate_authority: Some(authority.display().to_string()),
         ..Cluster::default()
     })
 }

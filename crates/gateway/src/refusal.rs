@@ -43,7 +43,9 @@ impl IntoResponse for Refused {
             _ => Refusal::Other,
         };
         let (status, reason) = match code {
-            Refusal::NoToken | Refusal::BadToken | Refusal::UnknownHandle => (StatusCode::UNAUTHORIZED, "Unauthorized"),
+            Refusal::NoToken | Refusal::BadToken | Refusal::UnknownHandle => {
+                (StatusCode::UNAUTHORIZED, "Unauthorized")
+            }
             Refusal::ProviderRefused | Refusal::ProxyTokenMissing => {
                 (StatusCode::UNAUTHORIZED, "Unauthorized")
             }

@@ -147,7 +147,10 @@ fn routes(gateway: &Arc<Gateway>) -> Router {
             axum::routing::post(preview::api::handle),
         )
         .route(porthole_protocol::operation::PATH, get(operations::handle))
-        .route(&format!("{}{{ticket}}", operations::DOWNLOADS), get(operations::redeem))
+        .route(
+            &format!("{}{{ticket}}", operations::DOWNLOADS),
+            get(operations::redeem),
+        )
         .route(
             crate::debug::PATH,
             axum::routing::post(crate::debug::handle),

@@ -21,6 +21,16 @@ pub const LOCAL_SIGN_IN: &str = "local";
 /// that its trusted proxy supplies.
 pub const PROXY_TOKEN: &str = "porthole-proxy.";
 
+/// The route at which posting `{"cluster", "token"}` gives `{"handle"}`.
+pub const HANDLES_PATH: &str = "/api/handles";
+
+/// What a handle starts with. It travels wherever its token would.
+pub const HANDLE_PREFIX: &str = "porthole-handle.";
+
+/// The longest token that the page puts in a header. It trades a longer one
+/// for a handle, since many proxies allow all headers together only 8 KiB.
+pub const MAX_HEADER_TOKEN: usize = 4096;
+
 /// The reply of `/config.json`, which tells the page what it can reach. The
 /// gateway makes it; a static site has it as a file.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,6 +69,46 @@ pub struct ClusterInfo {
     /// Where its tokens come from, if they are not just pasted for it alone.
     #[serde(rename = "signIn", skip_serializing_if = "Option::is_none")]
     pub sign_in: Option<SignInInfo>,
+    /// The names of the features that the operator has turned off.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub disabled: Vec<String>,
+}
+
+/// What the operator can turn off in a cluster.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Feature {
+    /// Listing, downloading and uploading files.
+    Files,
+    /// Letting guests watch a shell.
+    Sharing,
+    /// Opening a pod's port.
+    Previews,
+    /// Adding a debug container.
+    DebugContainers,
+    /// Running one command in many pods.
+    RunOnMany,
+}
+
+impl Feature {
+    /// Every one.
+    pub const ALL: [Self; 5] = [
+        Self::Files,
+        Self::Sharing,
+        Self::Previews,
+        Self::DebugContainers,
+        Self::RunOnMany,
+    ];
+
+    /// Its name in the configuration.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Files => "files",
+            Self::Sharing => "sharing",
+            Self::Previews => "previews",
+            Self::DebugContainers => "debug-containers",
+            Self::RunOnMany => "run-on-many",
+        }
+    }
 }
 
 /// A source of tokens. Clusters that have the same one share its token.
@@ -94,5 +144,14 @@ impl ClusterInfo {
     /// The label, or else the name.
     pub fn title(&self) -> &str {
         self.label.as_deref().unwrap_or(&self.name)
+    }
+
+    /// Why `feature` cannot be used here, if it is turned off.
+    pub fn why_not(&self, feature: Feature) -> Option<String> {
+        let is_off = self.disabled.iter().any(|name| name == feature.name());
+        is_off.then(|| {
+            let (what, cluster) = (feature.name().replace('-', " "), self.title());
+            format!("The gateway's operator has turned off {what} for {cluster}.")
+        })
     }
 }

@@ -111,15 +111,10 @@ impl Channel {
             &[V5, V4, EXPLAIN_SUBPROTOCOL]
         };
         let this = self.this.clone();
-        let socket = Socket::open(&url, protocols, Some(&api.token), move |event| {
+        let socket = Socket::open(&url, protocols, Some(&api), move |event| {
             this.upgrade().inspect(|channel| channel.handle(event));
         });
-        let refused = socket.is_none();
-        (state.socket, state.protocol, state.status) = (socket, None, Vec::new());
-        drop(state);
-        if refused {
-            self.handle(SocketEvent::Closed);
-        }
+        (state.socket, state.protocol, state.status) = (Some(socket), None, Vec::new());
     }
 
     fn handle(&self, event: SocketEvent) {
@@ -145,7 +140,7 @@ impl Channel {
                     events = state.end(End::Failed(failure));
                 }
             }
-            SocketEvent::Closed => {
+            SocketEvent::Closed(_) => {
                 let outcome = Outcome::parse(&state.status);
                 let end = match state.protocol.take() {
                     None => Some(End::Failed(Failure::Handshake {
@@ -231,7 +226,7 @@ impl Transport for Channel {
             let mut output = Vec::new();
             if let Some(argv) = argv {
                 let url = api.url(&target.exec_path(&argv, false));
-                for message in socket::collect(&url, &[V5, V4], Some(&api.token))
+                for message in socket::collect(&url, &[V5, V4], Some(&api))
                     .await
                     .unwrap_or_default()
                 {

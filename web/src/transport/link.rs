@@ -11,7 +11,6 @@ use gloo_timers::future::TimeoutFuture;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::launch::End;
 use porthole_protocol::session::{self, Client, Event, SessionInfo, StreamEvent, StreamId};
-use porthole_protocol::token::BearerToken;
 use wasm_bindgen_futures::spawn_local;
 use web_sys::AbortSignal;
 
@@ -20,7 +19,7 @@ use crate::api::Api;
 use crate::host::{self, Host, now_ms};
 use crate::socket::{Socket, SocketEvent};
 
-const TICK_MS: u32 = 200;
+const TICK_MS: u32 = 100;
 /// Keys that have waited longer than this are not sent without asking.
 const BRIEF_OUTAGE_MS: u64 = 2_500;
 const DIAL_WAIT_MS: u64 = 10_000;
@@ -65,7 +64,7 @@ struct Entry {
 pub struct Link {
     this: Weak<Self>,
     host: Rc<Host>,
-    token: RefCell<BearerToken>,
+    api: RefCell<Api>,
     client: RefCell<Client>,
     /// The socket, and when it was dialled.
     socket: RefCell<Option<(Socket, u64)>>,
@@ -90,7 +89,7 @@ impl Link {
             Self {
                 this: this.clone(),
                 host: api.host.clone(),
-                token: RefCell::new(api.token.clone()),
+                api: RefCell::new(api.clone()),
                 client: RefCell::new(Client::new(&api.cluster, secret, &host::random())),
                 socket: RefCell::default(),
                 entries: RefCell::default(),
@@ -109,8 +108,8 @@ impl Link {
     }
 
     /// Reconnects with a new token.
-    pub fn set_token(&self, token: BearerToken) {
-        self.token.replace(token);
+    pub fn set_token(&self, api: Api) {
+        self.api.replace(api);
         self.disconnect();
         self.change(|state| {
             (state.refusal, state.expires, state.locked_until) = (None, None, None)
@@ -297,14 +296,14 @@ impl Link {
                 });
             }
             Event::Refused(failure) => {
-                let stopping = matches!(
+                let passing = matches!(
                     failure,
                     Failure::Gateway {
-                        code: Refusal::ShuttingDown,
+                        code: Refusal::ShuttingDown | Refusal::UnknownHandle,
                         ..
                     }
                 );
-                self.change(|state| state.refusal = Some(failure.clone()).filter(|_| !stopping));
+                self.change(|state| state.refusal = Some(failure.clone()).filter(|_| !passing));
                 self.lost(failure);
             }
             Event::Dead => self.lost(Failure::Handshake { direct: false }),
@@ -361,22 +360,21 @@ impl Link {
         let report = move |event| {
             this.upgrade().inspect(|link| link.on_socket(event));
         };
-        match Socket::open(
+        let socket = Socket::open(
             &self.host.url(session::PATH),
             &[session::SUBPROTOCOL],
-            Some(&self.token.borrow()),
+            Some(&self.api.borrow()),
             report,
-        ) {
-            Some(socket) => drop(self.socket.replace(Some((socket, now_ms())))),
-            None => self.lost(Failure::Handshake { direct: false }),
-        }
+        );
+        self.socket.replace(Some((socket, now_ms())));
     }
 
     fn on_socket(&self, event: SocketEvent) {
         match event {
             SocketEvent::Open(_) => self.with(|client| client.connected(now_ms())),
             SocketEvent::Message(message) => self.with(|client| client.received(message, now_ms())),
-            SocketEvent::Closed => self.lost(Failure::Handshake { direct: false }),
+            SocketEvent::Closed(Some(why)) => self.handle(Event::Refused(why)),
+            SocketEvent::Closed(None) => self.lost(Failure::Handshake { direct: false }),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use porthole_protocol::api::Feature;
 use porthole_protocol::target::Target;
 use yew::prelude::*;
 
@@ -40,6 +41,16 @@ pub struct ToolProps {
 
 fn find(page: &ToolRoute) -> Option<&'static Tool> {
     TOOLS.iter().find(|tool| tool.name == page.tool)
+}
+
+/// What the operator can turn `page` off with.
+fn feature_of(page: &ToolRoute) -> Option<Feature> {
+    match &*page.tool {
+        "files" => Some(Feature::Files),
+        "ports" => Some(Feature::Previews),
+        "run" => Some(Feature::RunOnMany),
+        _ => None,
+    }
 }
 
 /// A button for each tool that applies to `target`. Tools need the gateway.
@@ -90,9 +101,13 @@ pub fn Pages() -> Html {
         );
         let shown = ui.tool().as_ref() == Some(&page);
         let sorry = |words| html! { <div class="page">{text("h1", "", words)}</div> };
+        let off = feature_of(&page).and_then(|feature| account.cluster.why_not(feature));
         let view = match find(&page) {
             None => sorry("This console has no such page"),
             Some(_) if !ui.gateway => sorry("This page needs a gateway"),
+            Some(tool) if off.is_some() => html! {
+                <div class="page stack">{text("h1", "", format!("{} is unavailable", tool.title))}{text("p", "", off?)}</div>
+            },
             Some(tool) => (tool.view)(ToolProps {
                 account,
                 page,

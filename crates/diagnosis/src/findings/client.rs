@@ -23,7 +23,7 @@ pub(super) fn gateway_socket(evidence: &Evidence) -> Diagnosis {
     {
         return of_failure(evidence, failure);
     }
-    let token_len = evidence.context.token_len;
+    let token_len = path::token_in_headers(evidence);
     let unexplained = Diagnosis::new(Code::SocketFailed, DID_NOT_OPEN);
     let unexplained = match rest.and_then(|_| evidence.socket_opens()) {
         Some(false) => return path::upgrade_dropped(false),

@@ -57,9 +57,9 @@ fn probes_tell_why_a_socket_to_the_gateway_never_opened() {
         (
             Err(proxy(400, "Request Header Or Cookie Too Large")),
             true,
-            9000,
+            4000,
             Code::HeaderTooLarge,
-            "9000",
+            "4000",
         ),
         (
             works(),
@@ -78,11 +78,13 @@ fn probes_tell_why_a_socket_to_the_gateway_never_opened() {
         (
             works(),
             true,
-            7000,
+            4000,
             Code::HeaderTooLarge,
             "large_client_header_buffers",
         ),
         (works(), true, 900, Code::SocketFailed, "Possible causes"),
+        // It travelled as a handle, so its length is not to blame.
+        (works(), true, 9000, Code::SocketFailed, "Possible causes"),
     ] {
         let diagnosis = inquire(
             CLOSED,

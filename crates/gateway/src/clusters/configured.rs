@@ -6,7 +6,7 @@ use kube::config::{Cluster, Kubeconfig};
 use porthole_protocol::api::{ClusterInfo, SignInKind};
 use porthole_protocol::target::is_name;
 
-use super::{Entry, SERVICE_ACCOUNT, cluster_of, local_mode, own_cluster};
+use super::{Entry, cluster_of, local_mode, own_cluster};
 use crate::config::{Config, Place, fleet, hint};
 use crate::credentials::Credentials;
 use crate::kubeconfig;
@@ -80,6 +80,7 @@ impl Reader<'_> {
             namespace: entry.namespace.clone().or(info.namespace),
             notice: entry.notice.clone().or(info.notice),
             sign_in: sign_in.map(|sign_in| sign_in.info.clone()),
+            disabled: entry.disable.clone(),
             ..ClusterInfo::default()
         };
         let is_local = self.config.local && sign_in.is_none() && own.is_some();
@@ -128,7 +129,7 @@ impl Reader<'_> {
             _ => Mode::Passthrough,
         };
         let behind_proxy = sign_in.is_some_and(|sign_in| sign_in.info.kind == SignInKind::Proxy);
-        let upstream = Upstream::new(&cluster, mode, behind_proxy)
+        let upstream = Upstream::new(&entry.name, &cluster, mode, behind_proxy)
             .map_err(|error| place.mistake(key, error))?;
         Ok(Entry::new(info, Ok(upstream)))
     }
@@ -192,11 +193,12 @@ impl Reader<'_> {
             });
         }
         if entry.in_cluster {
+            let token = self.config.service_account_dir.join("token");
             return Ok(Found {
-                cluster: own_cluster()
+                cluster: own_cluster(self.config)
                     .ok_or_else(|| place.mistake(key, "the gateway is not running in a pod"))?,
                 info: ClusterInfo::default(),
-                own: Some(Source::TokenFile(format!("{SERVICE_ACCOUNT}/token").into())),
+                own: Some(Source::TokenFile(token)),
                 key,
             });
         }

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use porthole_protocol::api::Feature;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -71,6 +72,10 @@ pub struct Cluster {
     pub namespace: Option<String>,
     /// A sentence to show on each of its pages.
     pub notice: Option<String>,
+    /// The features that are off here, beside those that `--disable` turns off everywhere.
+    #[serde(default)]
+    #[schemars(extend("items" = {"type": "string", "enum": Feature::ALL.map(Feature::name)}))]
+    pub disable: Vec<String>,
     /// The kubeconfig context that has its address. By default its name.
     pub context: Option<String>,
     /// Whether it is the cluster that the gateway's pod runs in.

@@ -104,14 +104,21 @@ pub async fn handle(
     Ok(([(SOURCE_HEADER, FROM_GATEWAY)], Json(answer?)).into_response())
 }
 
-async fn answer(gateway: &Gateway, caller: Caller, Question { target, add }: Question, activity: &mut Activity) -> Result<Value, Failure> {
+async fn answer(
+    gateway: &Gateway,
+    caller: Caller,
+    Question { target, add }: Question,
+    activity: &mut Activity,
+) -> Result<Value, Failure> {
     let upstream = gateway.clusters.get(&target.cluster)?;
     let settings = &gateway.config.debug;
     let read = async || upstream.json(&caller, &target.pod_path(), None).await;
     let mut pod = read().await?;
     let mut added = None;
     let allowed = (gateway.clusters).allow(&target.cluster, Feature::DebugContainers);
-    let off = allowed.is_err().then(|| "the gateway's operator has turned debug containers off".into());
+    let off = allowed
+        .is_err()
+        .then(|| "the gateway's operator has turned debug containers off".into());
     if let Some(wish) = add {
         allowed?;
         if !settings.debug_image.contains(&wish.image) {

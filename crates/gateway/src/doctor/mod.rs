@@ -95,7 +95,7 @@ fn by_kubeconfig(args: &Args) -> anyhow::Result<(Link, Target)> {
         .as_ref()
         .and_then(|context| context.namespace.as_deref());
     let target = target(args, &named.name, namespace, &credentials)?;
-    let upstream = Upstream::new(cluster, Mode::Passthrough, false)?;
+    let upstream = Upstream::new(&named.name, cluster, Mode::Passthrough, false)?;
     Ok((Link::new(upstream, credentials)?, target))
 }
 

@@ -68,7 +68,9 @@ async fn perform(mut job: Job, operation: Operation, pieces: mpsc::Receiver<Byte
     // A command has lines for each pod, so the whole needs one only if it is refused.
     if matches!(operation, Operation::MayRun | Operation::Run { .. }) {
         let ended = work(&mut job, operation, pieces, &mut Activity::default()).await;
-        return ended.inspect_err(|stop| (gateway.audit).note(action, &job.actor, &job.target, stop, || details));
+        return ended.inspect_err(|stop| {
+            (gateway.audit).note(action, &job.actor, &job.target, stop, || details)
+        });
     }
     let mut activity = (gateway.audit).begin(action, &job.actor, &job.target, || details);
     let ended = work(&mut job, operation, pieces, &mut activity).await;
@@ -76,7 +78,12 @@ async fn perform(mut job: Job, operation: Operation, pieces: mpsc::Receiver<Byte
     ended
 }
 
-async fn work(job: &mut Job, operation: Operation, pieces: mpsc::Receiver<Bytes>, activity: &mut Activity) -> Ended {
+async fn work(
+    job: &mut Job,
+    operation: Operation,
+    pieces: mpsc::Receiver<Bytes>,
+    activity: &mut Activity,
+) -> Ended {
     if let Some(feature) = feature_of(&operation) {
         job.gateway.clusters.allow(&job.target.cluster, feature)?;
     }

@@ -92,7 +92,9 @@ pub async fn handle(
         .await?;
     actor.accept(seat.identity());
     let note = |action, subject: &Subject, outcome: Outcome| {
-        (gateway.audit).note(action, &actor, &subject.target, outcome, || subject.details());
+        (gateway.audit).note(action, &actor, &subject.target, outcome, || {
+            subject.details()
+        });
     };
     let (owner, previews, settings) = (seat.owner(), &gateway.previews, &gateway.config.previews);
     let domain = settings.domain_for(&head.headers, gateway.config.tls_cert.is_some());
@@ -163,7 +165,11 @@ pub async fn handle(
 }
 
 /// Opens `new`, unless its sign-in has that port open already.
-async fn open(gateway: &Arc<Gateway>, new: Preview, actor: &Actor) -> Result<Arc<Preview>, Failure> {
+async fn open(
+    gateway: &Arc<Gateway>,
+    new: Preview,
+    actor: &Actor,
+) -> Result<Arc<Preview>, Failure> {
     let (owner, previews) = (new.seat.owner(), &gateway.previews);
     let twin =
         || previews.find(|old| old.seat.owner() == owner && old.subject.is_like(&new.subject));

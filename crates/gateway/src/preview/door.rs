@@ -165,13 +165,16 @@ async fn pass(preview: Arc<Preview>, mut request: Request) -> Result<Response, N
     let mut secrets = [token]
         .into_iter()
         .chain(key.as_ref().map(HeaderValue::as_bytes));
-    if secrets.any(|secret| headers::hold(request.headers(), secret)) {
+    if secrets.any(|secret| headers::hold(request.headers(), secret))
+        || headers::hold_handle(request.headers())
+    {
         return forbid(
-            "a header holds your cluster token or this preview's key, which no pod may see",
+            "a header holds your cluster token, a handle for it or this preview's key, which no pod may see",
         );
     }
 
     let used = (preview.begin()).map_err(|words| notice(StatusCode::TOO_MANY_REQUESTS, words))?;
+    crate::admission::welcome();
     let forwarding = proxy::forward(preview, request, websocket, void.clone(), used);
     match void.run_until_cancelled(forwarding).await {
         Some(response) => Ok(response?),

@@ -1,6 +1,9 @@
 //! What crosses between a visitor and the pod, header by header. No I/O.
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use http::{HeaderMap, HeaderName, HeaderValue, Uri, header};
+use porthole_protocol::api::HANDLE_PREFIX;
 
 use super::settings::Site;
 
@@ -84,6 +87,13 @@ pub fn is_own_request(site: &Site, headers: &HeaderMap) -> bool {
 pub fn hold(headers: &HeaderMap, secret: &[u8]) -> bool {
     let holds = |value: &HeaderValue| memchr::memmem::find(value.as_bytes(), secret).is_some();
     secret.len() >= 16 && headers.values().any(holds)
+}
+
+/// Whether any header holds a handle, as it is or as it travels in a subprotocol.
+pub fn hold_handle(headers: &HeaderMap) -> bool {
+    // Whole groups of three bytes are encoded alike, whatever follows them.
+    let encoded = URL_SAFE_NO_PAD.encode(&HANDLE_PREFIX[..HANDLE_PREFIX.len() / 3 * 3]);
+    hold(headers, HANDLE_PREFIX.as_bytes()) || hold(headers, encoded.as_bytes())
 }
 
 /// Makes a visitor's request fit for the pod.

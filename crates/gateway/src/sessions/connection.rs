@@ -36,7 +36,8 @@ const LEAST_PATIENCE: Duration = Duration::from_secs(2);
 /// Serves a socket until it ends. With its `arrival`, it can reach other replicas.
 pub async fn serve(
     gateway: Arc<Gateway>,
-    caller: Result<Caller, Failure>, actor: Actor,
+    caller: Result<Caller, Failure>,
+    actor: Actor,
     arrival: Option<Arrival>,
     mut socket: Socket,
 ) {
@@ -103,7 +104,8 @@ struct Connection {
 impl Connection {
     fn new(
         gateway: &Arc<Gateway>,
-        accepted: Accepted, actor: &Actor,
+        accepted: Accepted,
+        actor: &Actor,
         arrival: Option<Arrival>,
     ) -> Result<Self, Failure> {
         let Accepted {
@@ -153,7 +155,13 @@ impl Connection {
                 Ok(Message::Text(text)) => {
                     let handled = lock(&self.link).control(&text);
                     if let Ok(Some(Effect::Refused(failure))) | Err(failure) = &handled {
-                        trail::refused(&self.gateway.audit, &self.actor, &self.cluster, &text, failure);
+                        trail::refused(
+                            &self.gateway.audit,
+                            &self.actor,
+                            &self.cluster,
+                            &text,
+                            failure,
+                        );
                     }
                     handled
                 }
@@ -175,7 +183,13 @@ impl Connection {
         let (gateway, upstream) = (self.gateway.clone(), self.upstream.clone());
         match effect {
             Effect::Start(session) => {
-                let running = process::run(gateway, upstream, self.actor.clone(), self.sign_in.clone(), session);
+                let running = process::run(
+                    gateway,
+                    upstream,
+                    self.actor.clone(),
+                    self.sign_in.clone(),
+                    session,
+                );
                 self.gateway.tasks.spawn(running);
             }
             Effect::Refused(_) => {}

@@ -1,13 +1,15 @@
 //! Every sign-in and every shared session, and the limits on them.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use porthole_protocol::session::Hello;
+use tokio::time::Instant;
 
 use super::access::Identity;
 use super::credential::Credential;
+use super::handles::Handles;
 use super::limits::Limits;
 use super::quota::Quota;
 use super::session::Session;
@@ -27,20 +29,26 @@ pub struct Registry {
     pub sessions: Arc<Quota>,
     /// The limits on sockets.
     pub sockets: Arc<Quota>,
+    /// The handles that stand for long tokens.
+    pub handles: Handles,
     sign_ins: Mutex<Vec<Arc<SignIn>>>,
     shared: Mutex<HashMap<Digest, Weak<Session>>>,
+    drain: OnceLock<Instant>,
 }
 
 impl Registry {
     /// Nobody has signed in.
     pub fn new(limits: Limits) -> Self {
         let (per_user, in_all) = (limits.max_sessions_per_user, limits.max_sessions);
+        let quota = |noun, per_user, in_all| Quota::new(noun, "--max-sessions", per_user, in_all);
         Self {
             limits,
-            sessions: Quota::new("sessions", per_user, in_all),
-            sockets: Quota::new("session sockets", per_user + SPARE, 2 * in_all + SPARE),
+            sessions: quota("sessions", per_user, in_all),
+            sockets: quota("session sockets", per_user + SPARE, 2 * in_all + SPARE),
+            handles: Handles::default(),
             sign_ins: Mutex::default(),
             shared: Mutex::default(),
+            drain: OnceLock::new(),
         }
     }
 
@@ -85,6 +93,24 @@ impl Registry {
         sign_in
     }
 
+    /// The sign-ins with this key: one for each identity that has used the secret.
+    pub fn with_key(&self, key: &Digest) -> Vec<Arc<SignIn>> {
+        let sign_ins = lock(&self.sign_ins);
+        let same = sign_ins.iter().filter(|sign_in| sign_in.key == *key);
+        same.cloned().collect()
+    }
+
+    /// Says when the gateway will stop, and has every socket pass that on.
+    pub fn drain(&self, deadline: Instant) {
+        self.drain.get_or_init(|| deadline);
+        lock(&self.sign_ins).iter().for_each(|it| it.wake_sockets());
+    }
+
+    /// When the gateway will stop, if it is draining.
+    pub fn drains_until(&self) -> Option<Instant> {
+        self.drain.get().copied()
+    }
+
     /// Forgets a sign-in that has signed out, and with it its token.
     pub fn forget(&self, sign_in: &Arc<SignIn>) {
         lock(&self.sign_ins).retain(|other| !Arc::ptr_eq(other, sign_in));
@@ -117,6 +143,7 @@ impl Registry {
             unused.is_none_or(|since| since.elapsed() < keep)
         });
         lock(&self.shared).retain(|_, session| session.strong_count() > 0);
+        self.handles.sweep();
     }
 }
 
@@ -132,5 +159,10 @@ pub async fn sweep(registry: Weak<Registry>) {
 }
 
 fn key_of(hello: &Hello) -> Digest {
-    digest_parts(&[&hello.cluster, &hello.secret])
+    sign_in_key(&hello.cluster, &hello.secret)
+}
+
+/// What a sign-in is found by, on any replica.
+pub fn sign_in_key(cluster: &str, secret: &str) -> Digest {
+    digest_parts(&[cluster, secret])
 }

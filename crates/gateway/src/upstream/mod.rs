@@ -61,7 +61,12 @@ struct Shared {
 impl Upstream {
     /// A client for the cluster called `name`. Only with `takes_proxy_token`
     /// does it accept a token that the trusted proxy supplied.
-    pub fn new(name: &str, cluster: &Cluster, mode: Mode, takes_proxy_token: bool) -> anyhow::Result<Self> {
+    pub fn new(
+        name: &str,
+        cluster: &Cluster,
+        mode: Mode,
+        takes_proxy_token: bool,
+    ) -> anyhow::Result<Self> {
         Ok(Self(Arc::new(Shared {
             name: name.to_owned(),
             endpoint: Endpoint::new(cluster)?,
