@@ -44,7 +44,7 @@ export async function startApp(cluster: Cluster): Promise<App> {
 
 /** The Ports tool. */
 export class Ports {
-  private constructor(readonly ui: Console) {}
+  constructor(readonly ui: Console) {}
 
   static async signIn(ui: Console, token: string, pod: string): Promise<Ports> {
     await ui.signIn(token, `#/${ui.cluster}/!ports/${NAMESPACE}/${pod}`);

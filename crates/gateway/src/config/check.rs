@@ -26,6 +26,7 @@ pub fn run(action: Action) -> anyhow::Result<ExitCode> {
     let config = config.with_file(std::env::args_os().skip(3))?;
     let clusters = Clusters::load(&config, &SignIns::load(&config)?)?;
     listener::tls(&config)?;
+    crate::peers::port::check(&config.replicas)?;
     let mut text = String::new();
     for (_, argument) in &config.file.arguments {
         writeln!(text, "from the file: {argument}")?;

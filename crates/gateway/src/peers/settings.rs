@@ -15,7 +15,7 @@ use crate::config::{address, period};
 pub struct Settings {
     /// Run as one of several replicas, and listen here for the others, over mutual TLS.
     #[arg(long, env = "PORTHOLE_PEER_LISTEN", value_name = "ADDR", value_parser = address,
-        requires_all = ["peers", "peer_cert", "peer_key", "peer_ca"])]
+        requires_all = ["peers", "peer_cert", "peer_key", "peer_ca"], conflicts_with = "local")]
     pub peer_listen: Option<SocketAddr>,
 
     /// Where the replicas listen for each other, such as a headless Service. A name

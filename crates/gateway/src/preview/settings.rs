@@ -11,7 +11,7 @@ use porthole_protocol::target::is_name;
 use crate::config::period;
 
 /// The length of a preview's label, in hexadecimal digits.
-const LABEL: usize = 32;
+const LABEL: usize = crate::peers::ID_LENGTH;
 
 /// Where previews are served, and their limits.
 #[derive(Debug, Clone, Args)]

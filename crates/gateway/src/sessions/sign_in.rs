@@ -3,12 +3,14 @@
 use std::sync::{Arc, Mutex};
 
 use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::session::SessionInfo;
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::access::Identity;
 use super::credential::Credential;
+use super::limits::Limits;
 use super::session::Session;
 use super::{Digest, lock, random_text};
 
@@ -134,6 +136,15 @@ impl SignIn {
     /// Its sessions, ended ones included.
     pub fn sessions(&self) -> Vec<Arc<Session>> {
         lock(&self.state).sessions.clone()
+    }
+
+    /// What its owner is told of those that have not ended.
+    pub fn running(&self, limits: &Limits) -> Vec<SessionInfo> {
+        let describe = |session: Arc<Session>| {
+            let state = session.state();
+            (state.end.is_none()).then(|| session.info(&state, limits))
+        };
+        self.sessions().into_iter().filter_map(describe).collect()
     }
 
     /// The session that `is_it` picks, or else the one from `make`, and

@@ -192,6 +192,13 @@ impl Flow {
         Ok(json!({}))
     }
 
+    /// Whether it handed out the refresh token with this digest, or has just traded it.
+    pub fn knows(&self, refresh: &Digest) -> bool {
+        // In this order, since a trade moves it from the first to the second.
+        let handed_out = lock(&self.handed_out).contains(refresh);
+        handed_out || self.refreshes.has(refresh)
+    }
+
     fn remember(&self, refresh: &str) {
         let mut known = lock(&self.handed_out);
         known.truncate(REMEMBERED - 1);

@@ -2,6 +2,8 @@
 //! mode's launch link. What a token then becomes is up to [`crate::upstream`].
 
 mod flow;
+#[cfg(test)]
+mod fuzz;
 mod jwt;
 mod launch;
 mod provider;
@@ -37,7 +39,8 @@ pub struct SignIn {
     pub info: SignInInfo,
     /// The provider of its tokens, if it names one.
     pub provider: Option<Arc<Provider>>,
-    flow: Option<Arc<Flow>>,
+    /// The flow that the gateway runs with its provider, if it has one.
+    pub flow: Option<Arc<Flow>>,
     proxy: Option<Proxy>,
 }
 

@@ -1,0 +1,327 @@
+//! Finding the other replicas, and asking them what they hold.
+//!
+//! Nothing is polled. Each survey resolves `--peers` afresh and asks every
+//! address, and only the address of each name is remembered in between.
+
+use std::error::Error;
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::body::Body;
+use futures_util::StreamExt;
+use futures_util::future::join_all;
+use futures_util::stream::FuturesUnordered;
+use http::{Request, header};
+use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::session::StreamId;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::net::lookup_host;
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout};
+
+use super::{Settings, ids, port, tls};
+use crate::attempt::lock;
+use crate::ids::Digest;
+use crate::watched::Watched;
+
+/// How long DNS or a peer may take to answer.
+const ANSWER_WAIT: Duration = Duration::from_secs(10);
+/// The most surveys at once. Others wait their turn.
+const MAX_SURVEYS: usize = 64;
+/// The most addresses that are remembered.
+const MAX_KNOWN: usize = 1024;
+/// The longest answer, in bytes.
+const MAX_ANSWER: usize = 1 << 20;
+
+/// Why a call to a peer failed.
+pub type Fault = Box<dyn Error + Send + Sync>;
+
+/// Another replica.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Peer {
+    /// Its random name.
+    pub name: String,
+    pub(super) address: SocketAddr,
+}
+
+/// Why a replica was not found.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Missing {
+    /// Every replica answered, and none has that name.
+    Gone,
+    /// Some replica, or DNS, did not answer.
+    Silent,
+}
+
+impl Missing {
+    /// What to tell someone who wanted `thing` of that replica.
+    pub fn failure(self, thing: &str) -> Failure {
+        let message = match self {
+            Self::Gone => format!("the gateway replica that held {thing} has stopped"),
+            Self::Silent => format!("the gateway replica that holds {thing} does not answer"),
+        };
+        Failure::gateway(Refusal::ReplicaLost, message)
+    }
+}
+
+/// Something that a replica may hold, by a digest that opens nothing.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Question {
+    /// The sign-in with this key.
+    SignIn(Digest),
+    /// A session of that sign-in which this client's stream holds.
+    Holder(Digest, String, StreamId),
+    /// The memory of this refresh token, of the sign-in with this name.
+    Refresh(String, Digest),
+}
+
+/// What a survey sends to each address.
+#[derive(Serialize, Deserialize)]
+pub struct Call {
+    /// The caller's peer port.
+    pub from: SocketAddr,
+    /// What it looks for, if anything.
+    pub question: Option<Question>,
+}
+
+/// A replica's answer to a [`Call`].
+#[derive(Serialize, Deserialize)]
+pub struct Status {
+    /// Its name.
+    pub name: String,
+    /// Whether it is on its way out.
+    pub draining: bool,
+    /// Whether it has what was asked for.
+    pub holds: bool,
+}
+
+/// What the other replicas said.
+pub struct Survey {
+    /// Those that answered.
+    pub answers: Vec<(Peer, Status)>,
+    /// Whether that is all of them.
+    pub complete: bool,
+}
+
+impl Survey {
+    /// Those that have what was asked for.
+    pub fn holders(&self) -> impl Iterator<Item = &Peer> {
+        let holders = self.answers.iter().filter(|(_, status)| status.holds);
+        holders.map(|(peer, _)| peer)
+    }
+
+    /// Those that take new work.
+    pub fn ready(&self) -> impl Iterator<Item = &Peer> {
+        let ready = self.answers.iter().filter(|(_, status)| !status.draining);
+        ready.map(|(peer, _)| peer)
+    }
+}
+
+/// The way to the other replicas.
+pub struct Peers {
+    hosts: Vec<String>,
+    listening: SocketAddr,
+    pub(super) client: Watched<tls::Client>,
+    /// Addresses that have called or answered, newest first, with the names they gave.
+    known: Mutex<Vec<(SocketAddr, Option<String>)>>,
+    /// When the last fruitless search began, and how it ended.
+    search: tokio::sync::Mutex<Option<(Instant, Missing)>>,
+    surveys: Semaphore,
+}
+
+impl Peers {
+    /// The peers of a replica whose own peer port is at `listening`.
+    pub(super) fn new(settings: &Settings, listening: SocketAddr) -> anyhow::Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            hosts: settings.peers.clone(),
+            listening,
+            client: tls::client(settings)?,
+            known: Mutex::default(),
+            search: Default::default(),
+            surveys: Semaphore::new(MAX_SURVEYS),
+        }))
+    }
+
+    /// The replica called `name`. Anyone can make a name up, so only one search
+    /// runs at a time, and its outcome serves all who were waiting when it began.
+    pub async fn find(&self, name: &str) -> Result<Peer, Missing> {
+        let asked = Instant::now();
+        if let Some(peer) = self.remembered(name) {
+            return Ok(peer);
+        }
+        let mut last = self.search.lock().await;
+        let missing = match *last {
+            Some((began, missing)) if began > asked => missing,
+            _ => {
+                let began = Instant::now();
+                let survey = self.survey_until(None, |status| status.name == name).await;
+                if let Some(peer) = self.remembered(name) {
+                    return Ok(peer);
+                }
+                let missing = if survey.complete {
+                    Missing::Gone
+                } else {
+                    Missing::Silent
+                };
+                last.insert((began, missing)).1
+            }
+        };
+        self.remembered(name).ok_or(missing)
+    }
+
+    /// What has become of a peer to which a request has just failed.
+    pub(super) async fn doubt(&self, peer: &Peer) -> Missing {
+        self.forget(peer);
+        self.find(&peer.name).await.err().unwrap_or(Missing::Silent)
+    }
+
+    /// Has the next request for `peer` search for it.
+    pub(super) fn forget(&self, peer: &Peer) {
+        self.note(peer.address, None);
+    }
+
+    /// A replica that takes new work, if there is one: the first to answer.
+    pub async fn successor(&self) -> Option<Peer> {
+        let survey = self.survey_until(None, |status| !status.draining).await;
+        survey.ready().next().cloned()
+    }
+
+    /// The first replica to say that it has what `question` asks for.
+    pub async fn holder(&self, question: Question) -> Option<Peer> {
+        let survey = self.survey_until(Some(question), |status| status.holds);
+        survey.await.holders().next().cloned()
+    }
+
+    /// Asks every other replica.
+    pub async fn survey(&self, question: Option<Question>) -> Survey {
+        self.survey_until(question, |_| false).await
+    }
+
+    /// The same, but only until one answer is `enough`.
+    pub(super) async fn survey_until(
+        &self,
+        question: Option<Question>,
+        enough: impl Fn(&Status) -> bool,
+    ) -> Survey {
+        let _turn = self.surveys.acquire().await;
+        let (listed, complete) = self.resolve().await;
+        let mut addresses = listed.clone();
+        addresses.extend(lock(&self.known).iter().map(|(address, _)| address));
+        addresses.sort_unstable();
+        addresses.dedup();
+        let (from, answers) = (self.listening, Vec::new());
+        let (call, mut survey) = (&Call { from, question }, Survey { answers, complete });
+        let mut calls: FuturesUnordered<_> = (addresses.into_iter())
+            .map(|address| async move { (address, self.status(address, call).await) })
+            .collect();
+        while let Some((address, answer)) = calls.next().await {
+            let status = match answer {
+                Ok(status) => status,
+                Err(fault) => {
+                    lock(&self.known).retain(|(other, _)| *other != address);
+                    // Where nothing listens there is no replica, and nothing that one held.
+                    if listed.contains(&address) && !is_refusal(&fault) {
+                        tracing::warn!(%address, cause = words(&fault), "a peer does not answer");
+                        survey.complete = false;
+                    }
+                    continue;
+                }
+            };
+            let name = status.name.clone();
+            self.note(address, Some(name.clone()));
+            // A replica with two addresses answers twice.
+            if name == ids::name() || survey.answers.iter().any(|(peer, _)| peer.name == name) {
+                continue;
+            }
+            let is_enough = enough(&status);
+            survey.answers.push((Peer { name, address }, status));
+            if is_enough {
+                survey.complete = false;
+                break;
+            }
+        }
+        survey
+    }
+
+    /// Takes note of a replica that has called, which DNS may not list yet.
+    pub(super) fn introduce(&self, address: SocketAddr) {
+        let is_new = lock(&self.known).iter().all(|(other, _)| *other != address);
+        if is_new {
+            self.note(address, None);
+        }
+    }
+
+    /// Whether `peer` still answers, as itself.
+    pub(super) async fn is_alive(&self, peer: &Peer) -> bool {
+        let (from, question) = (self.listening, None);
+        let status = self.status(peer.address, &Call { from, question }).await;
+        status.is_ok_and(|status| status.name == peer.name)
+    }
+
+    async fn status(&self, address: SocketAddr, call: &Call) -> Result<Status, Fault> {
+        self.post(address, port::STATUS_PATH, call).await
+    }
+
+    /// Calls one of the peer port's own routes.
+    pub(super) async fn post<T: DeserializeOwned>(
+        &self,
+        address: SocketAddr,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T, Fault> {
+        let request = Request::post(format!("https://{address}{path}"))
+            .header(header::CONTENT_TYPE, "application/json")
+            .body(Body::from(serde_json::to_vec(body)?))?;
+        let asking = async {
+            let reply = self.client.get().request(request).await?;
+            let status = reply.status();
+            let body = axum::body::to_bytes(Body::new(reply.into_body()), MAX_ANSWER).await?;
+            // A parser's error could quote a token.
+            serde_json::from_slice(&body).map_err(|_| format!("an unreadable {status}").into())
+        };
+        timeout(ANSWER_WAIT, asking).await?
+    }
+
+    /// The addresses of `--peers`, and whether every name gave its own.
+    async fn resolve(&self) -> (Vec<SocketAddr>, bool) {
+        let lookups = self.hosts.iter().map(|host| async move {
+            let found = timeout(ANSWER_WAIT, lookup_host(host.as_str())).await;
+            (found.unwrap_or_else(|late| Err(late.into())))
+                .map(Vec::from_iter)
+                .inspect_err(|error| tracing::warn!(host, %error, "cannot resolve the peers"))
+        });
+        let found = join_all(lookups).await;
+        let complete = found.iter().all(Result::is_ok);
+        (found.into_iter().flatten().flatten().collect(), complete)
+    }
+
+    fn remembered(&self, name: &str) -> Option<Peer> {
+        let known = lock(&self.known);
+        let (address, _) = *known.iter().find(|(_, is)| is.as_deref() == Some(name))?;
+        let name = name.to_owned();
+        Some(Peer { name, address })
+    }
+
+    fn note(&self, address: SocketAddr, name: Option<String>) {
+        let mut known = lock(&self.known);
+        known.retain(|(other, _)| *other != address);
+        known.truncate(MAX_KNOWN - 1);
+        known.insert(0, (address, name));
+    }
+}
+
+fn causes(fault: &Fault) -> impl Iterator<Item = &(dyn Error + 'static)> {
+    std::iter::successors(Some(&**fault as &dyn Error), |&cause| cause.source())
+}
+
+fn is_refusal(fault: &Fault) -> bool {
+    let mut errors = causes(fault).filter_map(|cause| cause.downcast_ref::<io::Error>());
+    errors.any(|error| error.kind() == ErrorKind::ConnectionRefused)
+}
+
+fn words(fault: &Fault) -> String {
+    Vec::from_iter(causes(fault).map(ToString::to_string)).join(": ")
+}

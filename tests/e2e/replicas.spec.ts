@@ -1,0 +1,340 @@
+// Three replicas behind round-robin nginx, with nothing shared but a certificate.
+
+import fs from "node:fs";
+import https from "node:https";
+import { type Cluster, NAMESPACE, SHELL_RULES } from "../support/cluster.ts";
+import type { Console } from "../support/console.ts";
+import { bearer, handshakes, send } from "../support/http.ts";
+import { type Certificate, certificate } from "../support/network.ts";
+import { download, toolLink } from "../support/operations.ts";
+import { Ports, ask, mirror, startApp } from "../support/previews.ts";
+import { provided, run } from "../support/programs.ts";
+import { Replicas, peerFlags } from "../support/replicas.ts";
+import { test as base, expect, shellAs } from "../support/sign-in/fixtures.ts";
+import { longToken } from "../support/tokens.ts";
+
+const test = base.extend<{ replicas: Replicas; web: Console }>({
+  replicas: async ({ serve, defer }, use) => {
+    const replicas = await Replicas.start((flags) => serve([...flags, "--drain=10m"]), defer);
+    // SIGINT stops a gateway with no drain.
+    defer(() => Promise.all(replicas.all.map(({ process }) => process.stop("SIGINT"))));
+    await use(replicas);
+  },
+  web: ({ ui, replicas }, use) => use(ui.at(replicas.url)),
+});
+
+/** Waits until the pod has none of these processes. */
+function gone(cluster: Cluster, ...pids: string[]): Promise<void> {
+  return expect.poll(() => cluster.exec(`for pid in ${pids.join(" ")}; do ls -d /proc/$pid; done; :`)).toBe("");
+}
+
+/** Opens a shell beside the current one, and gives its process. */
+async function split(ui: Console): Promise<string> {
+  const panes = await ui.page.locator(".pane").count();
+  await ui.page.keyboard.press("Control+Shift+E");
+  await expect(ui.page.locator(".pane")).toHaveCount(panes + 1);
+  await ui.prompt();
+  return ui.run("echo $$");
+}
+
+/** Gives the keyboard to a terminal, counting from the left. */
+async function choose(ui: Console, index: number): Promise<void> {
+  const pane = ui.page.locator(".pane").nth(index);
+  await pane.locator(".widget").click();
+  await expect(pane).toHaveClass(/current/);
+}
+
+/** Leaves a page with one shell on each replica, in their order, and gives their processes. */
+async function shellOnEach(ui: Console, replicas: Replicas, token: string): Promise<string[]> {
+  await ui.page.setViewportSize({ width: 1500, height: 600 });
+  await replicas.via(ui, 0);
+  await ui.shell(token);
+  const pids = [await ui.run("echo $$")];
+  for (const index of [1, 2]) {
+    await replicas.via(ui, index);
+    await ui.reload();
+    await expect(ui.page.locator(".pane-head .state")).toHaveText(pids.map(() => "Connected"));
+    if (index > 1) await choose(ui, index - 1);
+    pids.push(await split(ui));
+  }
+  await expect.poll(() => replicas.opened).toEqual([1, 1, 1]);
+  return pids;
+}
+
+async function expectShells(ui: Console, pids: (string | undefined)[]): Promise<void> {
+  for (const [index, pid] of pids.entries()) {
+    if (!pid) continue;
+    await choose(ui, index);
+    await expect(ui.status).toHaveText("Connected");
+    await ui.prompt();
+    expect(await ui.run("echo $$")).toBe(pid);
+  }
+}
+
+test("shells on three replicas are resumed, listed and signed out through any, by a handle", async ({
+  web,
+  page,
+  replicas,
+  cluster,
+}) => {
+  const sockets = await handshakes(page);
+  const pids = await shellOnEach(web, replicas, await longToken(cluster));
+  await replicas.via(web);
+  for (let round = 0; round < 3; round++) {
+    await web.reload();
+    await expectShells(web, pids);
+  }
+  await web.enter("seq 30000");
+  await web.shows(/\n30000\n.*[#$]$/);
+
+  const offer = sockets.findLast(({ url }) => url.endsWith("/api/sessions"))?.request["sec-websocket-protocol"];
+  const handle = Buffer.from(offer?.split(".").at(-1) ?? "", "base64url").toString();
+  expect(handle).toMatch(/^.{44,80}$/);
+  const pods = `/clusters/${cluster.name}/api/v1/namespaces/${NAMESPACE}/pods`;
+  const statuses = (): Promise<number[]> =>
+    Promise.all(replicas.all.map(async (replica) => (await send(replica, pods, bearer(handle))).status));
+  expect(await statuses()).toEqual([200, 200, 200]);
+
+  for (const left of [2, 1, 0]) {
+    await web.pane.getByRole("button", { name: /^Detach/ }).click();
+    await expect(page.locator(".pane")).toHaveCount(left);
+  }
+  await page.reload();
+  await expect(page.locator(".detached li")).toHaveCount(3);
+  await web.button("Sign out").click();
+  await gone(cluster, ...pids);
+  await expect.poll(statuses).toEqual([401, 401, 401]);
+  await expect(page.getByText(/could not be|may still/)).toBeHidden();
+});
+
+test("tabs and a guest on different replicas share one shell", async ({
+  web,
+  page,
+  context,
+  colleague,
+  replicas,
+  token,
+  cluster,
+}) => {
+  const [guest, stranger] = await Promise.all([cluster.user(SHELL_RULES), cluster.user([])]);
+  await replicas.via(web, 0);
+  await web.shell(token);
+  const pid = await web.run("echo $$");
+  await replicas.via(web, 1);
+  const [twin] = await Promise.all([
+    context.waitForEvent("page"),
+    page.evaluate(() => void window.open(location.href)),
+  ]);
+  await expect(web.status).toHaveText("Open elsewhere");
+  await web.button("Take it back").click();
+  await expect(twin.getByText("Open elsewhere")).toBeVisible();
+  await web.reload();
+  await web.button("Share").click();
+  await web.button("Make a link").click();
+  await web.button("Copy").click();
+  const fragment = new URL(await web.clipboard()).hash;
+  await page.keyboard.press("Escape");
+
+  // The owner asks the cluster about each guest.
+  const watcher = colleague.at(replicas.url);
+  await replicas.via(watcher, 2);
+  await watcher.signIn(stranger.token, fragment);
+  await expect(watcher.diagnosis).toContainText("exec");
+  await watcher.button("Sign out").click();
+  await watcher.signIn(guest.token, fragment);
+  await expect(web.pane.locator(".badge")).toContainText(guest.name);
+  await web.run("echo sh''ared");
+  await watcher.shows(/^shared$/m);
+
+  await twin.getByRole("button", { name: "Sign out" }).click();
+  await expect(page.getByLabel("Token", { exact: true })).toBeVisible();
+  await expect(watcher.status).toHaveText("Disconnected");
+  await gone(cluster, pid);
+});
+
+test("downloads and previews work through every replica", async ({ web, page, replicas, cluster }) => {
+  const [app, { token }] = await Promise.all([startApp(cluster), cluster.userWith("files", "ports")]);
+  const numbers = await cluster.exec("seq 50000 | tee /tmp/numbers", app.pod);
+  await replicas.via(web, 0);
+  await web.signIn(token, toolLink(web, "files", app.pod));
+  await page.locator(".entries[aria-busy=false], .files > .empty").waitFor();
+  await page.getByLabel("Path").fill("/tmp/numbers");
+  // The socket that offers the file stays, and the browser's request for it goes elsewhere.
+  await replicas.via(web, 1);
+  const file = await download(web, "Download");
+  expect(fs.readFileSync(await file.path(), "utf8")).toBe(numbers);
+  await replicas.via(web);
+  for (let round = 0; round < 3; round++) expect((await ask(file.url())).status).toBe(410);
+
+  await replicas.via(web, 0);
+  await page.goto(`${web.url}#/${cluster.name}/!ports/${NAMESPACE}/${app.pod}`);
+  const ports = new Ports(web);
+  const tab = await ports.open(app.port);
+  await replicas.via(web, 1);
+  expect((await ports.open(app.port)).url()).toBe(tab.url());
+  const key = await ports.key();
+  const second = (await ports.open(app.second)).url();
+  await expect(ports.list).toHaveCount(2);
+  for (let round = 0; round < 3; round++) {
+    const greeting = tab.evaluate(() => {
+      const socket = new WebSocket(`ws://${location.host}/socket`, "chat");
+      socket.onopen = () => socket.send("hello");
+      return new Promise((resolve) => ((socket.onmessage = ({ data }) => resolve(data)), (socket.onclose = resolve)));
+    });
+    expect(await greeting).toBe("HELLO");
+  }
+  const hosts = (origin: string): string[] =>
+    replicas.all.map(({ port }) => Object.assign(new URL(origin), { port }).href);
+  const streams = [];
+  for (const host of hosts(tab.url())) {
+    expect((await ask(`${host}echo`)).status).toBe(403);
+    const stream = await mirror(host, key);
+    await stream.echo("both ways");
+    streams.push(stream.cut);
+  }
+
+  await replicas.via(web, 2);
+  await web.button("Sign out").click();
+  await Promise.all(streams);
+  for (const host of [...hosts(tab.url()), ...hosts(second)])
+    await expect.poll(async () => (await ask(host)).body).toContain("this preview has ended");
+});
+
+test("a draining replica turns unready, warns, keeps its shells and starts none", async ({
+  web,
+  page,
+  replicas,
+  token,
+  cluster,
+}) => {
+  const [first] = replicas.all;
+  await replicas.via(web, 0);
+  await web.shell(token);
+  const pids = [await web.run("echo $$")];
+  first.process.child.kill("SIGTERM");
+  const warning = /is stopping, and will end it in \d+ min/;
+  await expect(web.pane.locator(".prompt")).toContainText(warning);
+  const health = ["/readyz", "/healthz"].map(async (path) => (await send(first, path)).status);
+  expect(await Promise.all(health)).toEqual([503, 200]);
+
+  pids.push(await split(web));
+  await expect.poll(() => replicas.opened.reduce((sum, count) => sum + count)).toBe(2);
+  expect(replicas.opened[0]).toBe(1);
+  await replicas.via(web, 1);
+  await web.reload();
+  await expectShells(web, pids);
+  await expect(page.locator(".pane .prompt")).toHaveText([warning]);
+
+  // With its last shell gone, it does not wait out the ten minutes.
+  await choose(web, 0);
+  await page.keyboard.press("Control+Shift+X");
+  expect(await first.process.ended).toBe(0);
+  await gone(cluster, pids[0] ?? "");
+  expect(await web.run("echo $$")).toBe(pids[1]);
+});
+
+test("a lone gateway refuses new shells as it drains, and hangs up when the time is over", async ({
+  ui,
+  page,
+  serve,
+  token,
+  cluster,
+}) => {
+  const [patient, brief] = await Promise.all([serve(["--drain=10m"]), serve(["--drain=100ms"])]);
+  await ui.at(patient.url).shell(token);
+  patient.process.child.kill("SIGTERM");
+  await expect(ui.pane.locator(".prompt")).toContainText("is stopping");
+  await page.keyboard.press("Control+Shift+E");
+  await expect(ui.diagnosis).toContainText("The gateway is stopping.");
+  expect(await patient.process.stop("SIGINT")).toBe(0);
+
+  await ui.at(brief.url).shell(token);
+  const pid = await ui.run("echo $$");
+  expect(await brief.process.stop()).toBe(0);
+  await expect(ui.status).toHaveText("Disconnected");
+  await gone(cluster, pid);
+});
+
+test("a killed or frozen replica loses its own shells, and the page says so", async ({
+  web,
+  page,
+  replicas,
+  token,
+  cluster,
+  defer,
+}) => {
+  const pids = await shellOnEach(web, replicas, token);
+  defer(() => cluster.exec(`kill -HUP ${pids.join(" ")} || :`));
+  await replicas.all[0].process.stop("SIGKILL");
+  const prompts = page.locator(".pane .prompt");
+  await expect(prompts).toHaveText([/lost with the gateway replica/]);
+  await expect(page.getByLabel("Notices")).toContainText(/may still be running: .* has stopped/);
+  await expectShells(web, [undefined, pids[1], pids[2]]);
+
+  // Its connections stay open and new ones are accepted, but nothing is answered.
+  const frozen = replicas.all[1].process;
+  frozen.child.kill("SIGSTOP");
+  defer(() => frozen.child.kill("SIGCONT"));
+  await expect(page.getByLabel("Notices")).toContainText("does not answer", { timeout: 90_000 });
+  await expect(prompts).toHaveCount(2);
+  await expectShells(web, [undefined, undefined, pids[2]]);
+});
+
+test("every use of a refresh token meets on one replica", async ({ ui, page, fleet, entries, provider, defer }) => {
+  const replicas = await Replicas.start((flags) => fleet([entries.impersonate], {}, ...flags), defer);
+  await shellAs(ui.at(replicas.url, "c"), "ann");
+  const grants = await page.evaluate((url) => sessionStorage[`porthole:${url}:grants`], replicas.url);
+  let refresh: string = JSON.parse(grants)[0].refresh;
+  const everywhere = async (some = replicas.all.slice()): Promise<void> => {
+    const [before, body] = [provider.count("/token"), JSON.stringify({ refresh })];
+    const replies = await Promise.all(some.map((replica) => send(replica, "/api/sign-in/sso/refresh", {}, body)));
+    refresh = JSON.parse(replies[0]?.text ?? "").refresh;
+    for (const { status, text } of replies) expect([status, JSON.parse(text).refresh]).toEqual([200, refresh]);
+    expect(provider.count("/token")).toBe(before + 1);
+  };
+  await everywhere();
+  await everywhere();
+  // Whichever two are left, they agree on a token that neither may have seen.
+  await replicas.all[0].process.stop("SIGKILL");
+  await everywhere(replicas.all.slice(1));
+});
+
+test("the peer port takes only the peers' certificate, and the public port no peer's word", async ({
+  replicas,
+  serve,
+  cluster,
+}) => {
+  const { ca } = replicas.certificate;
+  const status = (files?: Certificate): Promise<string> =>
+    new Promise((resolve) => {
+      const own = files && { cert: fs.readFileSync(files.cert), key: fs.readFileSync(files.key) };
+      const server = { host: "127.0.0.1", port: replicas.peerPorts[0], servername: "porthole-peer" };
+      https
+        .get({ ...server, ...own, ca: fs.readFileSync(ca), agent: false }, (reply) =>
+          resolve(`${reply.resume().statusCode}`),
+        )
+        .on("error", () => resolve("refused"));
+    });
+  const foreign = await certificate("DNS:porthole-peer");
+  const misnamed = await certificate("DNS:another-service", replicas.certificate);
+  const answers = await Promise.all([replicas.certificate, undefined, foreign, misnamed].map(status));
+  expect(answers).toEqual(["404", "refused", "refused", "refused"]);
+
+  const json = { "content-type": "application/json" };
+  for (const path of ["/status", "/handles/find"])
+    expect((await send(replicas.all[0], path, json, '""')).status).toBeGreaterThanOrEqual(404);
+
+  const peers = [`localhost:${replicas.peerPorts[0]}`];
+  for (const files of [misnamed, { ...foreign, ca }]) {
+    const { code, stderr } = await run(provided("PORTHOLE_BIN"), ["serve", ...peerFlags(files, 0, peers)], {
+      env: { PORTHOLE_LISTEN: "127.0.0.1:0", PORTHOLE_KUBECONFIG: cluster.kubeconfig },
+    });
+    expect([code, stderr]).toEqual([1, expect.stringContaining("for the DNS name porthole-peer")]);
+  }
+  const [added, outsider] = [
+    await serve(peerFlags(replicas.certificate, 0, peers)),
+    await serve(peerFlags(foreign, 0, peers)),
+  ];
+  await expect.poll(() => added.log).toContain('"found":1');
+  await expect.poll(() => outsider.log).toMatch(/a peer does not answer.*certificate[^]*"found":0/);
+});
