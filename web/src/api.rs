@@ -105,7 +105,10 @@ impl Api {
         let reply = self.send(path, accept, None, stop).await?;
         let source = reply.headers().get(SOURCE_HEADER);
         let body = reply.body().filter(|_| reply.ok() && source.is_some());
-        body.ok_or_else(|| Failure::from_reply(reply.status(), source.as_deref(), ""))
+        match body {
+            Some(body) => Ok(body),
+            None => Err(Failure::from_reply(reply.status(), None, &self.read(reply).await?)),
+        }
     }
 
     /// What to put in a header: the token or, if that is too long for proxies,

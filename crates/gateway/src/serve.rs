@@ -215,9 +215,13 @@ async fn ready(State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {
 }
 
 async fn site_config(State(gateway): State<Arc<Gateway>>) -> Json<SiteConfig> {
+    let mut clusters = gateway.clusters.infos();
+    for cluster in &mut clusters {
+        cluster.recorded = gateway.recordings.is_on();
+    }
     Json(SiteConfig {
         gateway: true,
-        clusters: gateway.clusters.infos(),
+        clusters,
     })
 }
 

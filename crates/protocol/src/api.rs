@@ -69,6 +69,9 @@ pub struct ClusterInfo {
     /// Where its tokens come from, if they are not just pasted for it alone.
     #[serde(rename = "signIn", skip_serializing_if = "Option::is_none")]
     pub sign_in: Option<SignInInfo>,
+    /// Whether its shells and commands are recorded.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub recorded: bool,
     /// The names of the features that the operator has turned off.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub disabled: Vec<String>,

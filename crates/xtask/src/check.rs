@@ -58,6 +58,7 @@ pub fn bench(only: &[String]) -> anyhow::Result<()> {
     step("Running the benchmarks");
     let filter = (!only.is_empty()).then(|| format!("--grep={}", only.join("|")));
     run(equip(npx("playwright")?, &root().join("dist"))?
+        .env("PORTHOLE_TEST_TTYD", test_tools::ttyd()?)
         .args(["test", "--project=bench", "--workers=1"])
         .args(filter))
 }
@@ -114,6 +115,8 @@ fn equip(mut command: Command, binaries: &Path) -> anyhow::Result<Command> {
         .env("PORTHOLE_SANDBOX_BIN", sandbox)
         .env("PORTHOLE_BIN", binaries.join("porthole"))
         .env("PORTHOLE_TEST_SITE", build::site_folder())
+        .env("PORTHOLE_TEST_HELM", test_tools::helm()?)
+        .env("PORTHOLE_TEST_MINIO", test_tools::minio()?)
         .env("PORTHOLE_TEST_NGINX", test_tools::nginx()?)
         .env("PORTHOLE_TEST_OAUTH2_PROXY", test_tools::oauth2_proxy()?)
         .env("PORTHOLE_TEST_PYTHON", test_tools::python()?.join("python"))

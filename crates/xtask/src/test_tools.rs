@@ -39,6 +39,16 @@ pub fn nginx() -> anyhow::Result<PathBuf> {
     }
 }
 
+/// MinIO, an S3 server: from `PATH`, else conda-forge's.
+pub fn minio() -> anyhow::Result<PathBuf> {
+    match find(&["minio"]) {
+        Some(found) => Ok(found),
+        None => Ok(tools::conda("minio", &["minio-server".into()])
+            .context("minio is not on PATH")?
+            .join("minio")),
+    }
+}
+
 /// oauth2-proxy: from `PATH`, else conda-forge's.
 pub fn oauth2_proxy() -> anyhow::Result<PathBuf> {
     match find(&["oauth2-proxy"]) {
@@ -46,6 +56,26 @@ pub fn oauth2_proxy() -> anyhow::Result<PathBuf> {
         None => Ok(tools::conda("oauth2-proxy", &["oauth2-proxy".into()])
             .context("oauth2-proxy is not on PATH")?
             .join("oauth2-proxy")),
+    }
+}
+
+/// ttyd, one of the benchmarks' baselines: from `PATH`, else conda-forge's.
+pub fn ttyd() -> anyhow::Result<PathBuf> {
+    match find(&["ttyd"]) {
+        Some(found) => Ok(found),
+        None => Ok(tools::conda("ttyd", &["ttyd".into()])
+            .context("ttyd is not on PATH")?
+            .join("ttyd")),
+    }
+}
+
+/// Helm: from `PATH`, else conda-forge's.
+pub fn helm() -> anyhow::Result<PathBuf> {
+    match find(&["helm"]) {
+        Some(found) => Ok(found),
+        None => Ok(tools::conda("helm", &["kubernetes-helm".into()])
+            .context("helm is not on PATH")?
+            .join("helm")),
     }
 }
 

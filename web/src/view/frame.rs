@@ -30,6 +30,7 @@ pub fn TopBar() -> Html {
             <span class="grow" />
             if let Some(account) = ui.account() {
                 {identity(&ui, &account)}
+                {super::recordings::button(&ui, &account)}
                 {icon_button(glyph::SEARCH, "Go to a pod or a command (Ctrl+Shift+K)", ui.on(|app| app.run(Command::Palette)))}
             }
             {icon_button(glyph::SETTINGS, "Settings", ui.on(|app| app.set_overlay(Some(Overlay::Settings))))}

@@ -1,14 +1,80 @@
-//! The sign that a terminal is recorded.
+//! Recordings: the sign on a terminal, and the page, which `js/recordings` draws.
 
 use porthole_protocol::session::Recording;
+use porthole_protocol::target::encode;
+use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::future_to_promise;
+use web_sys::{AbortController, AbortSignal, Node};
 use yew::prelude::*;
+
+use super::Ui;
+use super::parts::icon_button;
+use super::tools::{Tool, ToolProps};
+use crate::account::Account;
+use crate::route::{Route, ToolRoute};
+
+const GLYPH: &str = "M4 5h16v14H4zm6 4v6l5-3z";
+
+pub const TOOL: Tool = Tool {
+    name: "recordings",
+    title: "Recordings",
+    glyph: None,
+    view: |props| html! { <Recordings ..props /> },
+};
+
+type Get = Closure<dyn Fn(String, AbortSignal) -> js_sys::Promise>;
+
+#[wasm_bindgen(raw_module = "porthole-recordings")]
+extern "C" {
+    #[wasm_bindgen(js_name = showRecordings)]
+    fn show(root: Option<Node>, route: &str, namespace: &str, get: &Get, stop: Option<AbortSignal>);
+}
+
+#[component]
+fn Recordings(ToolProps { account, page, .. }: &ToolProps) -> Html {
+    let node = use_node_ref();
+    let (root, namespace) = (node.clone(), page.namespace.clone());
+    use_effect_with(account.clone(), move |account| {
+        let route = format!("api/clusters/{}/recordings", encode(&account.cluster.name));
+        let account = account.clone();
+        let get = Get::new(move |path: String, stop: AbortSignal| {
+            let api = account.api();
+            future_to_promise(async move {
+                let body = api.stream(&path, "*/*", &stop).await;
+                Ok(body.map_err(|failure| failure.message())?.into())
+            })
+        });
+        let stop = AbortController::new().ok();
+        let signal = stop.as_ref().map(AbortController::signal);
+        show(root.get(), &route, &namespace, &get, signal);
+        move || {
+            stop.inspect(|stop| stop.abort());
+            drop(get);
+        }
+    });
+    html! { <div ref={node} class="page stack recordings" /> }
+}
+
+/// The way to the page, where the gateway records.
+pub fn button(ui: &Ui, account: &Account) -> Html {
+    if !account.cluster.recorded {
+        return Html::default();
+    }
+    let route = Route::Tool(ToolRoute {
+        cluster: account.cluster.name.clone(),
+        tool: TOOL.name.into(),
+        namespace: ui.namespace(account),
+        arguments: Vec::new(),
+    });
+    icon_button(GLYPH, TOOL.title, ui.on(move |app| app.go(route.clone())))
+}
 
 /// The sign in a terminal's head.
 pub fn badge(recording: Recording) -> Html {
-    let (class, words) = match recording {
-        Recording::Output => ("badge recorded", "Recorded"),
-        Recording::OutputAndInput => ("badge recorded", "Recorded, with all typing"),
-        Recording::Failed => ("badge", "Not recorded: the store failed"),
+    let words = match recording {
+        Recording::Output => "Recorded",
+        Recording::OutputAndInput => "Recorded with typing",
+        Recording::Failed => "Recording failed",
     };
-    html! { <span {class} aria-live="polite">{words}</span> }
+    html! { <span class="badge recorded" aria-live="polite">{words}</span> }
 }

@@ -174,7 +174,7 @@ fn RunOnMany(
         <div class="page stack run">
             <div>
                 {text("h1", "", format!("Run in {count}"))}
-                {text("p", "lead", format!("The command runs under sh in each pod’s default container, in {}.", page.namespace))}
+                {text("p", "lead", format!("The command runs under sh in each pod’s default container, in {}.{}", page.namespace, if account.cluster.recorded { " It is recorded, with its output." } else { "" }))}
             </div>
             <form class="actions" onsubmit={submit(move || ask.set(true))}>
                 <input ref={field} class="mono grow" aria-label="Command" placeholder="cat /etc/resolv.conf" required=true

@@ -29,6 +29,7 @@ pub const TOOLS: &[Tool] = &[
     super::ports::TOOL,
     super::debug::TOOL,
     super::ready::TOOL,
+    super::recordings::TOOL,
 ];
 
 /// What a tool's page is given. It stays mounted while another tab is on show.
