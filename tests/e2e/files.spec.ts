@@ -5,7 +5,7 @@ import fs from "node:fs";
 import type { Console } from "../support/console.ts";
 import { test as base, expect } from "../support/fixtures.ts";
 import { Wire } from "../support/network.ts";
-import { browse, dashPod, download, md5, nothingLeft, toolLink, transfers } from "../support/operations.ts";
+import { browse, dashPod, download, drop, md5, nothingLeft, toolLink, transfers } from "../support/operations.ts";
 import { run } from "../support/programs.ts";
 
 const test = base.extend<{ pod: string }, { user: string }>({
@@ -22,15 +22,6 @@ async function open(ui: Console, token: string, pod: string, folder: string): Pr
   await ui.signIn(token, toolLink(ui, "files", pod));
   await browse(ui, folder);
   await expect(ui.button("Download bin")).toBeHidden();
-}
-
-async function drop(ui: Console, name: string): Promise<void> {
-  const dataTransfer = await ui.page.evaluateHandle((name) => {
-    const data = new DataTransfer();
-    data.items.add(new File(["dropped"], name));
-    return data;
-  }, name);
-  await ui.pane.locator(".screen").dispatchEvent("drop", { dataTransfer });
 }
 
 test("any name and an empty file go up and come down as they are", async ({ ui, cluster, user, pod }) => {

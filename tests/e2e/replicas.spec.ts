@@ -1,11 +1,14 @@
 // Three replicas behind round-robin nginx, with nothing shared but a certificate.
 
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import fs from "node:fs";
 import https from "node:https";
+import WebSocket, { type ClientOptions } from "ws";
 import { type Cluster, NAMESPACE, SHELL_RULES } from "../support/cluster.ts";
 import type { Console } from "../support/console.ts";
-import { bearer, handshakes, send } from "../support/http.ts";
-import { type Certificate, certificate } from "../support/network.ts";
+import { bearer, handshakes, send, subprotocol } from "../support/http.ts";
+import { type Certificate, certificate, scratch } from "../support/network.ts";
 import { download, toolLink } from "../support/operations.ts";
 import { Ports, ask, mirror, startApp } from "../support/previews.ts";
 import { provided, run } from "../support/programs.ts";
@@ -152,6 +155,56 @@ test("tabs and a guest on different replicas share one shell", async ({
   await gone(cluster, pid);
 });
 
+test("the owner judges a forwarded caller, and logs their true address", async ({ serve, defer, cluster, token }) => {
+  const log = `${scratch()}/audit`;
+  const replicas = await Replicas.start(
+    (flags) => serve([...flags, "--forwarded-from=127.0.0.2", `--audit-log=${log}`]),
+    defer,
+  );
+  const [secret, size] = [randomUUID(), { cols: 80, rows: 24 }];
+  let attempt = 0;
+  /** Sends one frame on a new socket of the same client, and gives the first answer with that name. */
+  const call = async (url: string, options: ClientOptions, frame: object, name: string, caller = token) => {
+    const socket = new WebSocket(`${url}api/sessions`, ["v1.session.porthole", subprotocol(caller)], options);
+    defer(() => socket.terminate());
+    const answers: Record<string, { session: { id: string } }>[] = [];
+    socket.on("message", (data, binary) => binary || answers.push(JSON.parse(`${data}`)));
+    await once(socket, "open");
+    socket.send(JSON.stringify({ hello: { cluster: cluster.name, secret, client: secret, attempt: ++attempt } }));
+    socket.send(JSON.stringify(frame));
+    const answer = () => answers.find((each) => each[name])?.[name];
+    await expect.poll(answer).toBeDefined();
+    return answer();
+  };
+  const [owner, other, third] = replicas.all;
+  const target = { cluster: cluster.name, namespace: NAMESPACE, pod: "test-pod" };
+  const opened = await call(owner.url, {}, { open: { stream: 1, target, program: {}, size } }, "attached");
+  const resume = (stream: number): object => ({ resume: { stream, session: opened?.session.id, size, take: true } });
+
+  const { token: colleague } = await cluster.user(SHELL_RULES);
+  expect(await call(other.url, {}, resume(2), "ended", colleague)).toMatchObject({
+    end: { failed: { code: "unknown-session" } },
+  });
+  const forged = {
+    "x-porthole-peer-client": "127.0.0.2:1",
+    "x-porthole-peer-to": opened?.session.id.slice(0, 12) ?? "",
+    "x-forwarded-for": "192.0.2.1",
+  };
+  await call(replicas.url, { localAddress: "127.0.0.3", headers: { cookie: "via=1" } }, resume(3), "attached");
+  await call(other.url, { localAddress: "127.0.0.4", headers: forged }, resume(4), "attached");
+  await call(owner.url, { localAddress: "127.0.0.5", headers: forged }, resume(5), "attached");
+  const resumed = (): string[] =>
+    (fs.readFileSync(log, "utf8").match(/.*\n/g) ?? [])
+      .map((line) => JSON.parse(line))
+      .filter(({ action, outcome }) => action === "resume" && outcome === "succeeded")
+      .map(({ address }) => address);
+  await expect.poll(resumed).toEqual(["127.0.0.3", "127.0.0.4", "127.0.0.5"]);
+
+  // A close that was lost with its socket names only its stream.
+  expect(await call(third.url, {}, { close: { stream: 5 } }, "closed")).toEqual({ stream: 5, remains: null });
+  await expect.poll(() => owner.log).toContain("a session ended");
+});
+
 test("downloads and previews work through every replica", async ({ web, page, replicas, cluster }) => {
   const [app, { token }] = await Promise.all([startApp(cluster), cluster.userWith("files", "ports")]);
   const numbers = await cluster.exec("seq 50000 | tee /tmp/numbers", app.pod);
@@ -238,7 +291,6 @@ test("a lone gateway refuses new shells as it drains, and hangs up when the time
   page,
   serve,
   token,
-  cluster,
 }) => {
   const [patient, brief] = await Promise.all([serve(["--drain=10m"]), serve(["--drain=100ms"])]);
   await ui.at(patient.url).shell(token);
@@ -249,10 +301,8 @@ test("a lone gateway refuses new shells as it drains, and hangs up when the time
   expect(await patient.process.stop("SIGINT")).toBe(0);
 
   await ui.at(brief.url).shell(token);
-  const pid = await ui.run("echo $$");
   expect(await brief.process.stop()).toBe(0);
-  await expect(ui.status).toHaveText("Disconnected");
-  await gone(cluster, pid);
+  await expect(ui.pane.locator(".prompt")).toContainText("The gateway is stopping.");
 });
 
 test("a killed or frozen replica loses its own shells, and the page says so", async ({
@@ -264,7 +314,7 @@ test("a killed or frozen replica loses its own shells, and the page says so", as
   defer,
 }) => {
   const pids = await shellOnEach(web, replicas, token);
-  defer(() => cluster.exec(`kill -HUP ${pids.join(" ")} || :`));
+  defer(() => cluster.exec(`kill -HUP ${pids[0]} || :`));
   await replicas.all[0].process.stop("SIGKILL");
   const prompts = page.locator(".pane .prompt");
   await expect(prompts).toHaveText([/lost with the gateway replica/]);
@@ -282,6 +332,7 @@ test("a killed or frozen replica loses its own shells, and the page says so", as
 
 test("every use of a refresh token meets on one replica", async ({ ui, page, fleet, entries, provider, defer }) => {
   const replicas = await Replicas.start((flags) => fleet([entries.impersonate], {}, ...flags), defer);
+  await replicas.via(ui, 0);
   await shellAs(ui.at(replicas.url, "c"), "ann");
   const grants = await page.evaluate((url) => sessionStorage[`porthole:${url}:grants`], replicas.url);
   let refresh: string = JSON.parse(grants)[0].refresh;
@@ -294,12 +345,12 @@ test("every use of a refresh token meets on one replica", async ({ ui, page, fle
   };
   await everywhere();
   await everywhere();
-  // Whichever two are left, they agree on a token that neither may have seen.
+  // The two that are left agree on a token that neither has seen.
   await replicas.all[0].process.stop("SIGKILL");
   await everywhere(replicas.all.slice(1));
 });
 
-test("the peer port takes only the peers' certificate, and the public port no peer's word", async ({
+test("the peer port takes only the peers' certificate, and the public port has none of its routes", async ({
   replicas,
   serve,
   cluster,

@@ -43,6 +43,8 @@ pub fn status(pane: &Pane) -> (&'static str, String) {
         (Phase::Connecting, _) => ("wait", "Connecting…"),
         (_, Some(link)) if !link.up => ("wait", "Reconnecting…"),
         _ if state.owner_away && pane.is_guest() => ("wait", "The owner is away"),
+        // The dot shows on a hidden tab too.
+        _ if state.ends.is_some() => ("wait", "Connected"),
         _ => ("good", "Connected"),
     };
     (health, words.into())

@@ -88,8 +88,13 @@ pub(super) fn refusal(evidence: &Evidence, refusal: Refusal) -> Diagnosis {
         ),
         Refusal::ReplicaLost => simple(
             Code::ReplicaLost,
-            "This was lost with the gateway replica that held it.",
-            "Open it again",
+            match context.action {
+                crate::Action::Forward => {
+                    "The preview was lost with the gateway replica that held it."
+                }
+                _ => "The shell was lost with the gateway replica that held it.",
+            },
+            "Open a new one",
             "That replica has stopped, or does not answer. The others still work.",
         ),
         Refusal::NotRecorded => simple(

@@ -172,13 +172,7 @@ impl Peers {
         self.remembered(name).ok_or(missing)
     }
 
-    /// What has become of a peer to which a request has just failed.
-    pub(super) async fn doubt(&self, peer: &Peer) -> Missing {
-        self.forget(peer);
-        self.find(&peer.name).await.err().unwrap_or(Missing::Silent)
-    }
-
-    /// Has the next request for `peer` search for it.
+    /// Has the next request for `peer`, to which one has just failed, search for it.
     pub(super) fn forget(&self, peer: &Peer) {
         self.note(peer.address, None);
     }

@@ -73,13 +73,12 @@ impl Entry {
             self.peers.send(&peer, &self.arrival, body).await
         };
         match sending.await {
-            Ok(mut reply) => {
+            Ok(reply) => {
                 // The owner has let the caller in, and counts them against its limits.
                 if reply.status().is_success() || !reply.headers().contains_key(SOURCE_HEADER) {
                     admission::welcome();
                 }
-                forward::join(&self.gateway, self.head.extensions.remove(), &mut reply);
-                reply
+                forward::hand_on(&self.gateway, self.head.extensions.remove(), reply)
             }
             // What it held has ended, which this replica can say as well.
             Err(Missing::Gone) => self.here(Bytes::new()).await,

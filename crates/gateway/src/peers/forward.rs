@@ -3,16 +3,17 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::Request;
 use axum::response::Response;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, Version};
+use http_body_util::BodyExt;
 use hyper::upgrade::{self, OnUpgrade};
 use hyper_util::rt::TokioIo;
 use tokio::time::sleep;
 
 use super::directory::Fault;
-use super::{Missing, Peer, Peers};
+use super::{Missing, Peer, Peers, drain};
 use crate::serve::Gateway;
 
 /// The address that the request's connection came from. Only the peer port reads it.
@@ -63,9 +64,25 @@ impl Arrival {
 }
 
 impl Peers {
-    /// Gives `peer` the request. An app in a pod may take any time to reply, so
-    /// the wait lasts for as long as the peer shows that it is alive.
+    /// Gives `peer` the request. One that can be repeated gets a second try if
+    /// the peer turns out to be there, as when a spare connection had just closed.
     pub async fn send(&self, peer: &Peer, head: &Arrival, body: Body) -> Result<Response, Missing> {
+        let can_repeat = head.method.is_safe() && body.is_end_stream();
+        if let Some(reply) = self.exchange(peer, head, body).await {
+            return Ok(reply);
+        }
+        self.forget(peer);
+        let peer = self.find(&peer.name).await?;
+        if !can_repeat {
+            return Err(Missing::Silent);
+        }
+        let reply = self.exchange(&peer, head, Body::empty()).await;
+        reply.ok_or(Missing::Silent)
+    }
+
+    /// An app in a pod may take any time to reply, so the wait lasts for as long
+    /// as the peer shows that it is alive.
+    async fn exchange(&self, peer: &Peer, head: &Arrival, body: Body) -> Option<Response> {
         let sending = async {
             let request = head.to(peer, body).ok()?;
             self.client.get().request(request).await.ok()
@@ -80,27 +97,33 @@ impl Peers {
             reply = sending => reply,
             () = silence => None,
         };
-        match reply.filter(|reply| !reply.headers().contains_key(ADDRESSEE)) {
-            Some(reply) => Ok(reply.map(Body::new)),
-            None => Err(self.doubt(peer).await),
-        }
+        let reply = reply.filter(|reply| !reply.headers().contains_key(ADDRESSEE))?;
+        Some(reply.map(Body::new))
     }
 }
 
-/// If `reply` switches protocols, joins its connection to the caller's.
-pub fn join(gateway: &Gateway, near: Option<OnUpgrade>, reply: &mut Response) {
+/// Makes a peer's `reply` the caller's, and joins their connections if it
+/// switches protocols. A drain waits for either, as the owner's would.
+pub fn hand_on(gateway: &Gateway, near: Option<OnUpgrade>, mut reply: Response) -> Response {
+    let held = drain::hold();
     let Some(near) = near.filter(|_| reply.status() == StatusCode::SWITCHING_PROTOCOLS) else {
-        return;
+        return reply.map(|body| {
+            Body::new(body.map_err(move |error| {
+                let _kept_with_the_body = &held;
+                error
+            }))
+        });
     };
-    let far = upgrade::on(reply);
+    let far = upgrade::on(&mut reply);
     let splice = async move {
         if let Ok((near, far)) = tokio::try_join!(near, far) {
             let (mut near, mut far) = (TokioIo::new(near), TokioIo::new(far));
-            tokio::io::copy_bidirectional(&mut near, &mut far)
-                .await
-                .ok();
+            let copying = tokio::io::copy_bidirectional(&mut near, &mut far);
+            copying.await.ok();
         }
+        drop(held);
     };
     let splice = gateway.shutdown.clone().run_until_cancelled_owned(splice);
     gateway.tasks.spawn(splice);
+    reply
 }

@@ -147,8 +147,9 @@ impl Envoy {
 
     /// A socket whose caller `peer` has judged for itself, and welcomed.
     async fn open(&self, peer: &Peer, hello: Hello) -> Result<(Socket, Welcome), Failure> {
-        let reply = self.peers.send(peer, &self.arrival, Body::empty()).await;
-        let reply = reply.map_err(lost)?;
+        let sending = self.peers.send(peer, &self.arrival, Body::empty());
+        let reply = timeout(self.patience, sending).await;
+        let reply = reply.unwrap_or(Err(Missing::Silent)).map_err(lost)?;
         if reply.status() != StatusCode::SWITCHING_PROTOCOLS {
             let message = format!(
                 "the gateway replica that holds this shell answered {}; its settings may differ",

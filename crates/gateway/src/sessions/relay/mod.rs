@@ -212,7 +212,7 @@ impl Relay {
             }
             match state.news.try_recv().ok()? {
                 News::Other(message) => return Some(Poll::Send(message)),
-                // The link tells the client of its token, and of this replica's stop.
+                // The link speaks of the token, and a peer's stop shows as a broken leg.
                 News::Frame(FromGateway::Locked { .. }) => self.credential.refuse(),
                 News::Frame(FromGateway::Expiring { .. }) => {}
                 News::Frame(FromGateway::Refused(Failure::Gateway {
@@ -228,7 +228,14 @@ impl Relay {
                 News::Over(owner, over) => {
                     state.legs.retain(|(name, _)| *name != owner);
                     match over {
-                        Over::Unserved(failure) => state.routes.refuse(&owner, &failure),
+                        Over::Unserved(failure) => {
+                            // The owner has asked the cluster more lately than this replica.
+                            if failure.cluster_status() == Some(401) {
+                                self.credential.refuse();
+                                state.routes.detach(&owner);
+                            }
+                            state.routes.refuse(&owner, &failure);
+                        }
                         Over::SignedOut => self.sign_in.sign_out(),
                         Over::Broken => {}
                     }

@@ -120,6 +120,11 @@ impl Routes {
         }
     }
 
+    /// Forgets the terminals of `owner` without ending them, as a lock does.
+    pub fn detach(&mut self, owner: &str) {
+        (self.all).retain(|route| route.owner != owner || route.role == Role::Closing);
+    }
+
     /// Forgets the streams of `owner`, and says whether any was still open.
     pub fn forget(&mut self, owner: &str) -> bool {
         let theirs = self.all.extract_if(.., |route| route.owner == owner);
