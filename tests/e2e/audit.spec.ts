@@ -1,0 +1,243 @@
+// The audit log.
+
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import fs from "node:fs";
+import path from "node:path";
+import WebSocket from "ws";
+import { relayed, test } from "../support/audit.ts";
+import { NAMESPACE } from "../support/cluster.ts";
+import { expect } from "../support/fixtures.ts";
+import { bearer, send, subprotocol } from "../support/http.ts";
+import { kubeconfig, nginx, UPGRADE } from "../support/network.ts";
+import { browse, download, toolLink, transfers } from "../support/operations.ts";
+import { Ports, startApp } from "../support/previews.ts";
+import { provided, run } from "../support/programs.ts";
+
+const account = (name: string): string => `system:serviceaccount:${NAMESPACE}:${name}`;
+const TEST_SA = account("test-sa");
+
+test("a shell's lines say who, where, who watched and how it ended", async ({
+  ui,
+  colleague,
+  serve,
+  trail,
+  cluster,
+  token,
+}) => {
+  const gateway = await serve(trail.flags());
+  const [guest, stranger] = await Promise.all([cluster.userWith("shell"), cluster.userWith("logs")]);
+  [ui, colleague] = [ui.at(gateway.url), colleague.at(gateway.url)];
+  await ui.shell(token);
+  const start = await trail.line({ event: "start", action: "exec" });
+  expect(start).toMatchObject({ version: 1, user: TEST_SA, address: "127.0.0.1", protocol: "session", tty: true });
+  expect(start).toMatchObject({ cluster: cluster.name, namespace: NAMESPACE, pod: "test-pod" });
+  expect(start.time).toMatch(/^\d{4}-\d\d-\d\dT[\d:]{8}\.\d{3}Z$/);
+  await expect(ui.page.getByText("Recorded")).toHaveCount(0);
+  await expect(ui.button("Recordings")).toHaveCount(0);
+  const { session, id } = start;
+  await ui.reload();
+  await trail.line({ action: "resume", session, outcome: "succeeded" });
+
+  await ui.button("Share").click();
+  await ui.button("Make a link").click();
+  const fragment = new URL(await ui.page.getByRole("dialog").locator("pre").innerText()).hash;
+  await trail.line({ action: "share", session, user: TEST_SA });
+  await colleague.signIn(stranger.token, fragment);
+  await trail.line({ action: "watch", session, user: account(stranger.name), outcome: "denied", code: "rbac-denied" });
+  await colleague.button("Sign out").click();
+  await colleague.signIn(guest.token, fragment);
+  await colleague.prompt();
+  await ui.button("Revoke the link").click();
+  await trail.line({ action: "unshare", session });
+  await trail.line({ event: "end", action: "watch", user: account(guest.name), owner: TEST_SA, outcome: "closed" });
+
+  await ui.page.keyboard.press("Escape");
+  await ui.pane.locator(".screen").click();
+  await ui.enter("exit 7");
+  await trail.line({ event: "end", id, user: TEST_SA, outcome: "exited", exitCode: 7, seconds: expect.any(Number) });
+  expect(fs.readFileSync(trail.log, "utf8")).not.toContain(fragment.split("/").at(-1));
+
+  await colleague.button("Sign out").click();
+  await colleague.signIn(stranger.token, colleague.link("test-pod"));
+  await trail.line({ action: "exec", user: account(stranger.name), outcome: "denied", code: "rbac-denied" });
+});
+
+test("kubectl is audited over WebSocket and SPDY, and no token is logged", async ({
+  withKubectl,
+  trail,
+  cluster,
+  token,
+}) => {
+  const [kubectl, gateway] = await withKubectl(trail.flags());
+  const reader = await cluster.userWith("logs");
+  const exec = ["exec", "test-pod", "--", "sh", "-c", "exit 7", token];
+  const common = { event: "end", action: "exec", pod: "test-pod", command: ["sh", "-c", "exit 7", "<token>"] };
+  for (const spdy of [false, true]) {
+    const protocol = spdy ? "spdy" : "channel";
+    expect((await kubectl(exec, { spdy })).code).toBe(7);
+    const end = spdy ? { outcome: "unknown" } : { outcome: "exited", exitCode: 7 };
+    await trail.line({ ...common, ...end, protocol, user: TEST_SA, tty: false });
+    expect((await kubectl(exec, { spdy, token: reader.token })).stderr).toContain("pods/exec");
+    await trail.line({ ...common, protocol, user: account(reader.name), outcome: "denied", code: "rbac-denied" });
+  }
+  const stdin = await cluster.pod(
+    [],
+    {},
+    { containers: [{ name: "app", image: "localhost/busybox:1", command: ["sh"], stdin: true }] },
+  );
+  const attacher = await cluster.userWith("attach");
+  await kubectl(["attach", "-i", stdin], { token: attacher.token, input: "exit 3\n" });
+  await trail.line({ event: "end", action: "attach", pod: stdin, user: account(attacher.name), protocol: "channel" });
+
+  await gateway.process.stop();
+  const ids = (event: string): unknown[] =>
+    trail
+      .lines({ event })
+      .map((line) => line.id)
+      .sort();
+  expect(ids("end")).toEqual(ids("start"));
+});
+
+test("transfers, runs, logs, previews, debug containers and node shells are audited", async ({
+  ui,
+  serve,
+  trail,
+  cluster,
+}) => {
+  const image = "localhost/busybox:1";
+  const [gateway, app, user] = await Promise.all([
+    serve([...trail.flags(), `--debug-image=${image}`]),
+    startApp(cluster),
+    cluster.userWith("files", "run-on-many", "ports", "debug-containers"),
+  ]);
+  const [pod, page] = [app.pod, ui.page];
+  const ended = { event: "end", user: account(user.name), pod };
+  ui = ui.at(gateway.url);
+  const ports = await Ports.signIn(ui, user.token, pod);
+  await (await ports.open(app.port)).close();
+  const { preview } = await trail.line({ event: "start", action: "preview", pod, port: app.port });
+  const key = (await ports.key())["x-porthole-key"];
+  await trail.line({ action: "add-preview-key", preview, outcome: "succeeded" });
+  await ports.call(user.token, { action: "close", id: preview });
+  await trail.line({ ...ended, action: "preview", preview, outcome: "closed" });
+  expect(fs.readFileSync(trail.log, "utf8")).not.toContain(key);
+
+  await page.goto(ui.url + toolLink(ui, "files", pod));
+  await browse(ui, "/tmp");
+  await trail.line({ ...ended, action: "list-files", path: "/tmp", outcome: "succeeded" });
+  await expect(ui.button("Download bin")).toBeHidden();
+  const name = `audited-${pod}`;
+  await page.locator("input[type=file]").setInputFiles({ name, mimeType: "", buffer: Buffer.from("12345") });
+  await expect(transfers(ui)).toContainText("Checked");
+  await (await download(ui, `Download ${name}`)).path();
+  for (const action of ["upload", "download"]) {
+    await trail.line({ ...ended, action, container: "app", path: `/tmp/${name}`, bytes: 5, outcome: "succeeded" });
+  }
+
+  await page.goto(ui.url + toolLink(ui, "run", pod));
+  await page.getByRole("textbox", { name: "Command" }).fill("exit 4");
+  await page.keyboard.press("Enter");
+  await ui.button("Run it").click();
+  await trail.line({ ...ended, action: "run", command: ["exit 4"], container: "app", exitCode: 4 });
+
+  await page.goto(ui.url + toolLink(ui, "logs", pod));
+  await trail.line({ ...ended, action: "logs", outcome: "denied", code: "rbac-denied" });
+
+  const target = { cluster: cluster.name, namespace: NAMESPACE, pod };
+  const add = (image: string) =>
+    send(gateway, "/api/debug", bearer(user.token), JSON.stringify({ target, add: { image } }));
+  const { added } = JSON.parse((await add(image)).text).debug;
+  await trail.line({ ...ended, action: "debug-container", image, added, outcome: "succeeded" });
+  await add("other");
+  await trail.line({ ...ended, action: "debug-container", image: "other", outcome: "denied", code: "request-refused" });
+
+  // Node shells are on here, and this user may not make their pods.
+  const nodes = await serve([...trail.flags(), `--node-shell-image=${image}`]);
+  const node = await cluster.kubectl(["get", "pod", pod, "-o", "jsonpath={.spec.nodeName}"]);
+  const socket = new WebSocket(`${nodes.url}api/sessions`, ["v1.session.porthole", subprotocol(user.token)]);
+  await once(socket, "open");
+  const secret = randomUUID();
+  socket.send(JSON.stringify({ hello: { cluster: cluster.name, secret, client: secret } }));
+  socket.send(JSON.stringify({ open: { stream: 1, target, program: { node }, size: { cols: 80, rows: 24 } } }));
+  await trail.line({ action: "node-shell", node, user: account(user.name), outcome: "denied", code: "rbac-denied" });
+  socket.send(JSON.stringify({ watch: { stream: 2, key: "wrong" } }));
+  await trail.line({ action: "watch", event: "instant", outcome: "denied", code: "not-shared" });
+  socket.terminate();
+});
+
+test("strangers cause only so many lines, and cannot choose their address", async ({
+  serve,
+  trail,
+  cluster,
+  token,
+}) => {
+  const [gateway, began] = [await serve(trail.flags()), Date.now()];
+  const pods = `/clusters/${cluster.name}/api/v1/pods`;
+  await send(gateway, `${pods}?token=secret`, { ...bearer("wrong-token"), "x-forwarded-for": "192.0.2.1" });
+  await trail.line({ action: "request", route: pods, address: "127.0.0.1", outcome: "denied" });
+  await relayed(gateway, cluster, "wrong-token", "x".repeat(2000));
+  const refused = await trail.line({ action: "exec", pod: "test-pod", outcome: "denied", truncated: true });
+  expect([refused.user, JSON.stringify(refused).length < 1000]).toEqual([undefined, true]);
+  for (let count = 0; count < 200; count++) await send(gateway, pods);
+  await relayed(gateway, cluster, token, "exit 1");
+  await trail.line({ user: TEST_SA, exitCode: 1 });
+
+  await gateway.process.stop();
+  const written = trail.lines({ event: "instant" }).length;
+  expect(written).toBeLessThanOrEqual(60 * Math.ceil((Date.now() - began) / 30_000));
+  const dropped = trail.lines({ event: "dropped", reason: "unauthenticated" });
+  expect(dropped.reduce((sum, { count }) => sum + Number(count), written)).toBe(202);
+  expect(fs.readFileSync(trail.log, "utf8")).not.toMatch(/wrong-token|secret|192\.0\.2/);
+});
+
+test("lines wait while the log cannot be written, and shells go on", async ({ serve, trail, cluster, token }) => {
+  const gateway = await serve(trail.flags());
+  fs.rmSync(path.dirname(trail.log), { recursive: true });
+  expect((await relayed(gateway, cluster, token, "echo hi")).output).toBe("hi\n");
+  await expect.poll(() => gateway.log).toContain("cannot write the audit log");
+  const flags = ["serve", "--listen=127.0.0.1:0", "--kubeconfig", cluster.kubeconfig, ...trail.flags()];
+  expect(await run(provided("PORTHOLE_BIN"), flags)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining(`cannot open the audit log ${trail.log}`),
+  });
+  fs.mkdirSync(path.dirname(trail.log));
+  await trail.line({ event: "end", exitCode: 0 });
+  expect(trail.lines().map((line) => line.event)).toEqual(["start", "end"]);
+});
+
+test("standard output holds only the log, with a proxy's client and a user who has no name", async ({
+  serve,
+  cluster,
+  token,
+  defer,
+}) => {
+  // A server from before SelfSubjectReview answers 404.
+  const old = await nginx(
+    `location ~ /selfsubjectreviews$ { return 404; } location / { proxy_pass ${cluster.server}; ${UPGRADE} }`,
+    defer,
+  );
+  const config = kubeconfig({ [cluster.name]: { server: `http://127.0.0.1:${old}` } });
+  const gateway = await serve(["--audit-log=-", "--kubeconfig", config, "--forwarded-from=127.0.0.1"]);
+  const front = await nginx(
+    `location / { proxy_pass ${gateway.url}; proxy_set_header X-Forwarded-For 192.0.2.7; ${UPGRADE} }`,
+    defer,
+  );
+  await relayed({ url: `http://127.0.0.1:${front}/` }, cluster, token, "true");
+  await gateway.process.stop();
+  const lines = gateway.process.stdout
+    .trimEnd()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  const who = {
+    tokenSubject: TEST_SA,
+    userKey: expect.stringMatching(/^[0-9a-f]{32}$/),
+    address: "192.0.2.7",
+    proxy: "127.0.0.1",
+  };
+  expect(lines).toMatchObject([
+    { event: "start", ...who },
+    { event: "end", ...who },
+  ]);
+  expect(lines[0]).not.toHaveProperty("user");
+});

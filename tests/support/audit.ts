@@ -1,0 +1,143 @@
+// A gateway that keeps an audit log and recordings, and reading both.
+
+import fs from "node:fs";
+import path from "node:path";
+import WebSocket from "ws";
+import { type Cluster, NAMESPACE } from "./cluster.ts";
+import { test as base, expect } from "./fixtures.ts";
+import type { Gateway } from "./gateway.ts";
+import { bearer, subprotocol } from "./http.ts";
+import { certificate, kubeconfig, scratch } from "./network.ts";
+import { type Finished, provided, run } from "./programs.ts";
+
+export type Line = Record<string, unknown>;
+
+/** An asciicast, read strictly. */
+export class Cast {
+  readonly header: Line;
+  readonly events: [number, string, string][];
+
+  constructor(readonly text: string) {
+    expect(text.endsWith("\n")).toBe(true);
+    [this.header, ...this.events] = text
+      .trimEnd()
+      .split("\n")
+      .map((line) => JSON.parse(line));
+    expect(this.header.version).toBe(2);
+    const times = this.events.map(([time]) => time);
+    expect(times).toEqual(times.toSorted((a, b) => a - b));
+  }
+
+  /** The data of the events with this code. */
+  of(code: "o" | "i" | "r"): string[] {
+    return this.events.filter((event) => event[1] === code).map((event) => event[2]);
+  }
+
+  get output(): string {
+    return this.of("o").join("");
+  }
+}
+
+/** Where a test's gateways keep their log and recordings. */
+export class Trail {
+  readonly log = path.join(scratch(), "audit.jsonl");
+  readonly store = path.join(scratch(), "recordings");
+
+  flags(recording = "off", store = this.store): string[] {
+    return ["--audit-log", this.log, "--recording", recording, "--recording-store", store];
+  }
+
+  /** The whole lines that have these fields. */
+  lines(fields: Line = {}): Line[] {
+    const text = fs.existsSync(this.log) ? fs.readFileSync(this.log, "utf8") : "";
+    expect(text).not.toMatch(/eyJhbGci|ZXlKaGJH/);
+    const lines = text
+      .split("\n")
+      .slice(0, -1)
+      .map((line): Line => JSON.parse(line));
+    return lines.filter((line) => expect.objectContaining(fields).asymmetricMatch(line));
+  }
+
+  /** Waits for the first line with these fields. */
+  async line(fields: Line): Promise<Line> {
+    await expect.poll(() => this.lines(), { intervals: [25, 100] }).toContainEqual(expect.objectContaining(fields));
+    return this.lines(fields)[0] ?? {};
+  }
+}
+
+export interface Listed {
+  recordings: (Line & { id: string })[];
+  audits: string | null;
+  next: string | null;
+}
+
+/** The routes of recordings, as one user. */
+export class Library {
+  constructor(
+    readonly gateway: { url: string },
+    readonly cluster: Cluster,
+    readonly token: string,
+  ) {}
+
+  get(rest: string): Promise<Response> {
+    const url = `${this.gateway.url}api/clusters/${this.cluster.name}/recordings${rest}`;
+    return fetch(url, { headers: bearer(this.token) });
+  }
+
+  async list(query = ""): Promise<Listed> {
+    return (await this.get(`?${query}`)).json();
+  }
+
+  async cast(id: unknown): Promise<Cast> {
+    return new Cast(await (await this.get(`/${id}`)).text());
+  }
+}
+
+export interface Ended {
+  output: string;
+  /** What came on the status channel. */
+  status: string;
+}
+
+/** Runs a script in test-pod by the channel protocol, to its end. A refusal gives its body as the status. */
+export function relayed(
+  gateway: { url: string },
+  cluster: Cluster,
+  token: string,
+  script: string,
+  tty = false,
+): Promise<Ended> {
+  const query = new URLSearchParams(tty ? "stdin=true&stdout=true&tty=true" : "stdout=true&stderr=true");
+  for (const word of ["sh", "-c", script]) query.append("command", word);
+  const url = `${gateway.url}clusters/${cluster.name}/api/v1/namespaces/${NAMESPACE}/pods/test-pod/exec?${query}`;
+  const [socket, messages] = [new WebSocket(url, ["v4.channel.k8s.io", subprotocol(token)]), [] as Buffer[]];
+  const text = (channels: number[]): string =>
+    `${Buffer.concat(messages.filter(([first]) => channels.includes(first ?? 0)).map((it) => it.subarray(1)))}`;
+  return new Promise((resolve, reject) => {
+    socket.on("message", (message: Buffer) => messages.push(message)).on("error", reject);
+    socket.on("unexpected-response", async (_, reply) => resolve({ output: "", status: `${await reply.toArray()}` }));
+    socket.on("close", () => resolve({ output: text([1, 2]), status: text([3]) }));
+  });
+}
+
+/** kubectl, through a gateway of its own. */
+export type Kubectl = (
+  args: string[],
+  options?: { token?: string; spdy?: boolean; input?: string },
+) => Promise<Finished>;
+
+export const test = base.extend<{ trail: Trail; withKubectl: (flags: string[]) => Promise<[Kubectl, Gateway]> }>({
+  trail: ({}, use) => use(new Trail()),
+  withKubectl: ({ serve, cluster, token: usual }, use) =>
+    use(async (flags) => {
+      const { ca, cert, key } = await certificate();
+      const gateway = await serve([...flags, "--tls-cert", cert, "--tls-key", key]);
+      const [server, KUBECACHEDIR] = [`${gateway.url}clusters/${cluster.name}`, scratch()];
+      const kubectl: Kubectl = (args, { token = usual, spdy = false, input } = {}) => {
+        const KUBECONFIG = kubeconfig({ c: { server, "certificate-authority": ca } }, { token });
+        const env = { ...process.env, KUBECONFIG, KUBECACHEDIR, KUBECTL_REMOTE_COMMAND_WEBSOCKETS: `${!spdy}` };
+        return run(provided("PORTHOLE_TEST_KUBECTL"), ["-n", NAMESPACE, ...args], { env, input });
+      };
+      return [kubectl, gateway];
+    }),
+});
