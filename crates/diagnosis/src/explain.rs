@@ -9,7 +9,7 @@ use crate::diagnosis::Diagnosis;
 use crate::findings::{self, client, rights};
 use crate::grant::Grant;
 use crate::inquiry::{Context, Evidence};
-use crate::text::{add, has_any, scrub};
+use crate::text::{add, has_any, scrub, without_jwts};
 
 /// The most text that [`explain`] reads, in bytes.
 pub const MAX_EXPLAIN_LEN: usize = 8 * 1024 * 1024;
@@ -72,6 +72,8 @@ pub fn explain(text: &str) -> Result<Explanation, ExplainError> {
     if text.trim().is_empty() {
         return Err(ExplainError::Empty);
     }
+    // A token that was typed where a name belongs comes back as that name.
+    let text = without_jwts(&text);
     let lines: Vec<&str> = text.split(['\n', '\r']).collect();
     let clean: Vec<String> = lines.iter().map(|line| plain(line)).collect();
     let Found {

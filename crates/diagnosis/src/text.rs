@@ -42,6 +42,23 @@ pub fn scrub(text: &str) -> String {
     out + &text[copied..]
 }
 
+/// `text` with its JWTs replaced by `<token>`. Unlike [`scrub`], it leaves every
+/// real name as it is, so what remains can still be parsed.
+pub(crate) fn without_jwts(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    let mut rest = text;
+    while let Some(start) = rest.find("eyJ") {
+        out += &rest[..start];
+        rest = &rest[start..];
+        let is_inside = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+        let (word, after) = rest.split_at(rest.find(|c| !is_inside(c)).unwrap_or(rest.len()));
+        let is_jwt = word.len() >= 32 && word.matches('.').count() >= 2;
+        out += if is_jwt { "<token>" } else { word };
+        rest = after;
+    }
+    out + rest
+}
+
 /// The range of a token that starts at `at`, or whose lead does.
 fn token_at(bytes: &[u8], at: usize) -> Option<(usize, usize)> {
     let run = |from: usize, set: &[u8], alphanumeric: bool| {

@@ -26,7 +26,13 @@ pub struct Size {
 
 /// The messages that send `input`, none of them too long.
 pub fn stdin(input: &[u8]) -> impl Iterator<Item = Vec<u8>> {
-    input.chunks(MAX_INPUT).map(|chunk| [&[0], chunk].concat())
+    input.chunks(MAX_INPUT).map(whole_stdin)
+}
+
+/// The one message that sends `input`. A browser may fragment a long one, which
+/// the server misreads, so it needs [`stdin`].
+pub fn whole_stdin(input: &[u8]) -> Vec<u8> {
+    [&[0], input].concat()
 }
 
 /// The message that sets the terminal's size.

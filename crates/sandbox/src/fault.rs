@@ -39,6 +39,8 @@ pub enum Fault {
     NoAgent,
     /// Rotate running containers' logs once, and leave their followers silent.
     Rotate,
+    /// The node has not heard of any pod, as just after one is scheduled, and answers 404.
+    UnknownPod,
 }
 
 /// Puts `fault` in force in the sandbox that runs in `dir`, in place of the last one.

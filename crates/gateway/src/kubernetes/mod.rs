@@ -1,5 +1,7 @@
 //! The routes under `/clusters/<name>/`: the API server's own, cut down to a list.
 
+#[cfg(test)]
+mod fuzz;
 mod relay;
 mod rest;
 mod route;

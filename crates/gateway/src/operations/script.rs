@@ -8,10 +8,9 @@
 
 use std::time::Duration;
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::Bytes;
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
-use memchr::memmem;
 use porthole_protocol::channel::{self, Incoming, KEEP_ALIVE, Outcome};
 use porthole_protocol::failure::{Failure, MAX_BODY};
 use porthole_protocol::launch::is_missing_program;
@@ -22,29 +21,34 @@ use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::marked::Marked;
 use super::{Job, lost, problem};
 use crate::ids::random_hex;
 use crate::sessions::open_exec;
 use crate::socket::{CLOSE_WAIT, Socket};
 
-/// What every script has: `say` for a line to the gateway, and `fail`. The mark
-/// is put together here, so that `ps` does not print it.
+/// What every script has: `say` for a line to the gateway, `fail`, and `guard`.
+/// The mark is put together here, so that `ps` does not print it.
+///
+/// A shell that calls `guard` collects its children before a signal ends it,
+/// which many a process 1 would not. Traps are not inherited, so every subshell
+/// that starts a process must call it too.
 const PRELUDE: &str = r#"m=$1; shift
 say() { printf '\001%s:%s\n' "$m" "$*"; }
 fail() { printf '%s\n' "$*" >&2; exit 1; }
+guard() { trap 'trap "" TERM PIPE; wait; exit 143' TERM PIPE; }
+guard
 "#;
-/// Runtimes make each exec the leader of a process group. The shell outlives
-/// the signal to collect its children, which many a process 1 would not.
-const WATCH: &str = r#"trap 'wait; exit' TERM; exec 3<&0 </dev/null
-{ read -r _ <&3 || kill -TERM -$$; } >/dev/null 2>&1 &
+/// Runtimes make each exec the leader of a process group. It is signalled
+/// twice, because a process that is just being forked can miss a signal.
+const WATCH: &str = r#"exec 3<&0 </dev/null
+{ trap '' TERM; read -r _ <&3 || { kill -TERM -$$; sleep 1; kill -TERM -$$; }; } >/dev/null 2>&1 &
 exec 3<&-
 "#;
 const END: &str = r#"c=$?; say end $c >&2; say end $c"#;
 
 const PING_EVERY: Duration = Duration::from_secs(20);
 const SILENCE: Duration = Duration::from_secs(90);
-/// The longest line that `say` may print.
-const MAX_SAID: usize = 256;
 
 /// What a script does with stdin.
 #[derive(Clone, Copy)]
@@ -93,8 +97,8 @@ impl Script {
         }
         let mark = random_hex();
         let text = match stdin {
-            Stdin::Unused => format!("{PRELUDE}{WATCH}({body}\n); {END}; wait"),
-            Stdin::Read => format!("{PRELUDE}({body}\n); {END}; cat >/dev/null"),
+            Stdin::Unused => format!("{PRELUDE}{WATCH}(guard; {body}\n); {END}; wait; exit"),
+            Stdin::Read => format!("{PRELUDE}(guard; {body}\n); {END}; cat >/dev/null"),
         };
         let start = ["sh", "-c", &text, "sh", &mark];
         let argv: Vec<_> = start.iter().chain(arguments).map(|&it| it.into()).collect();
@@ -230,89 +234,13 @@ async fn write(
     let mut pings = tokio::time::interval_at(first, PING_EVERY);
     loop {
         tokio::select! {
-            bytes = queue.recv() => for message in channel::stdin(&bytes?) {
-                sink.send(Message::binary(message)).await.ok()?;
-            },
+            bytes = queue.recv() => {
+                sink.send(Message::binary(channel::whole_stdin(&bytes?))).await.ok()?;
+            }
             _ = pings.tick() => {
                 sink.send(Message::binary(&KEEP_ALIVE[..])).await.ok()?;
                 sink.send(Message::Ping(Bytes::new())).await.ok()?;
             }
-        }
-    }
-}
-
-/// Tells a script's lines from its output, in a stream that may be cut anywhere.
-struct Marked {
-    mark: Vec<u8>,
-    pending: BytesMut,
-    /// The stream's first bytes.
-    head: Vec<u8>,
-    /// The exit code, after which nothing counts.
-    code: Option<u8>,
-}
-
-impl Marked {
-    fn new(mark: &str) -> Self {
-        Self {
-            mark: format!("\x01{mark}:").into_bytes(),
-            pending: BytesMut::new(),
-            head: Vec::new(),
-            code: None,
-        }
-    }
-
-    fn feed(&mut self, bytes: &[u8]) {
-        self.head.extend(bytes.iter().take(1024 - self.head.len()));
-        if self.code.is_none() {
-            self.pending.extend_from_slice(bytes);
-        }
-    }
-
-    fn next(&mut self) -> Option<Piece> {
-        let length = self.pending.len();
-        let may_start = |at: &usize| self.mark.starts_with(&self.pending[*at..]);
-        let plain = memmem::find(&self.pending, &self.mark)
-            .or_else(|| (length.saturating_sub(self.mark.len())..length).find(may_start))
-            .unwrap_or(length);
-        if plain > 0 {
-            return Some(Piece::Out(self.pending.split_to(plain).freeze()));
-        }
-        let rest = self.pending.get(self.mark.len()..)?;
-        let Some(end) = memchr::memchr(b'\n', rest) else {
-            return (rest.len() > MAX_SAID).then(|| Piece::Out(self.pending.split().freeze()));
-        };
-        let said = String::from_utf8_lossy(&rest[..end]).into_owned();
-        self.pending.advance(self.mark.len() + end + 1);
-        self.code = said.strip_prefix("end ").and_then(|code| code.parse().ok());
-        if self.code.is_some() {
-            self.pending.clear();
-            return None;
-        }
-        Some(Piece::Said(said))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn marks_are_found_wherever_the_stream_is_cut() {
-        let stream = b"\x01ab:size 3\n\x01a\x01ab\n\x01\x01ab:end 7\nlate";
-        for step in 1..=stream.len() {
-            let (mut marked, mut output, mut said) = (Marked::new("ab"), Vec::new(), Vec::new());
-            for chunk in stream.chunks(step) {
-                marked.feed(chunk);
-                while let Some(piece) = marked.next() {
-                    match piece {
-                        Piece::Out(bytes) => output.extend(bytes),
-                        other => said.push(other),
-                    }
-                }
-            }
-            assert_eq!(output, b"\x01a\x01ab\n\x01");
-            assert_eq!(said, [Piece::Said("size 3".into())]);
-            assert_eq!(marked.code, Some(7));
         }
     }
 }

@@ -189,4 +189,28 @@ mod tests {
             assert_eq!(readable(line), None);
         }
     }
+
+    #[test]
+    fn fuzz_text_is_plain_and_its_styles_point_into_it() {
+        let samples = [
+            "é\x1b[1;31mA\x1b[m\x1b]0;title\x07 10%\r\x1b[38;2;0;200;0m漢\x1b[38:5:21m\tD\n",
+            r#"{"level":"ßrror","msg":"a\u001b[32m\r\u009bb","n":1e9,"o":{"k":[]}}"#,
+        ];
+        let words = [
+            "\x1b[", "\x1b[33m", "\x1bP", "38;5;", "2", ":", "m", "\x7f", "\u{9b}",
+        ];
+        porthole_fuzz::run(4000, |fuzzer| {
+            let line = fuzzer.text(&samples, &words);
+            let printed = readable(&line).unwrap_or(line);
+            let (text, styles) = styled(&printed);
+            assert!(!text.contains(|c: char| c.is_control() && !"\t\n".contains(c)));
+            assert!(text.len() <= printed.len() && styles.len() <= MAX_STYLES);
+            assert!(styles.is_sorted_by(|a, b| a.0 < b.0 && a.1 != b.1));
+            for (at, style) in styles {
+                assert!(at < text.len() && text.is_char_boundary(at));
+                assert_eq!(style & !(Line::BOLD | Line::COLOUR), 0);
+            }
+            assert_eq!(styled(&text), (text.clone(), Vec::new()));
+        });
+    }
 }

@@ -120,11 +120,11 @@ fn route(
             .collect(),
     );
     let not_found = |reason: String| Refusal(StatusCode::NOT_FOUND, reason);
+    let informed = node.fault() != Fault::UnknownPod;
+    let known = |namespace, pod| node.pods.get(namespace, pod).filter(|_| informed);
     match uri.path().split('/').collect::<Vec<_>>()[..] {
         ["", "containerLogs", namespace, pod, container] => {
-            let states = node
-                .pods
-                .get(namespace, pod)
+            let states = known(namespace, pod)
                 .ok_or_else(|| not_found(format!("pod {pod:?} does not exist\n")))?;
             logs::answer(pod, container, &states, &query, node.rotated.subscribe())
         }
@@ -140,10 +140,8 @@ fn route(
                 let reason = "you must specify at least 1 of stdin, stdout, stderr";
                 return Err(Refusal(StatusCode::BAD_REQUEST, reason.into()));
             }
-            let states = node
-                .pods
-                .get(namespace, pod)
-                .ok_or_else(|| not_found("pod does not exist".into()))?;
+            let states =
+                known(namespace, pod).ok_or_else(|| not_found("pod does not exist".into()))?;
             let Some(State::Running(container)) = states.get(name).map(|known| &known.state) else {
                 return Err(Refusal(
                     StatusCode::INTERNAL_SERVER_ERROR,

@@ -35,7 +35,7 @@ details "$@"; exit 0"#;
 /// the process in the foreground of each, with a NUL. One that cannot be read
 /// is empty. This script finds itself too, but has no terminal.
 const DIRECTORIES: &str = r#"
-for f in $(grep -l '7717;start;' /proc/[0-9]*/cmdline 2>/dev/null); do
+for f in $(guard; grep -l '7717;start;' /proc/[0-9]*/cmdline 2>/dev/null); do
   read -r l <"${f%/*}/stat" || continue
   set -- ${l##*) }
   [ "$6" = -1 ] && continue
@@ -71,7 +71,8 @@ fn parse(output: &[u8]) -> Event {
     while let Some(record) = records.next() {
         let fields: Vec<_> = record.trim_start_matches('\n').splitn(4, ' ').collect();
         match fields[..] {
-            ["e", kind, link, name] if entries.len() < MAX_ENTRIES => {
+            ["e", _, _, "" | "." | ".."] => {}
+            ["e", kind @ ("d" | "f" | "o"), link, name] if entries.len() < MAX_ENTRIES => {
                 let entry = Entry {
                     name: name.to_owned(),
                     kind: kind.parse().unwrap_or('o'),
@@ -92,4 +93,47 @@ fn parse(output: &[u8]) -> Event {
     let mut entries: Vec<_> = entries.into_values().collect();
     entries.sort_by_key(|entry| entry.kind != 'd');
     Event::Listing(path.to_owned(), entries, whole)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_never_leads_out_of_its_folder() {
+        let listing = parse(b"/a\0e f - ../e f - ./e f - /");
+        assert!(matches!(listing, Event::Listing(_, entries, _) if entries.is_empty()));
+    }
+
+    #[test]
+    fn fuzz_any_name_is_listed_as_it_is_and_damage_makes_no_path() {
+        let words = ["e f - ", "s 1 2 .", "more", "."];
+        porthole_fuzz::run(2000, |fuzzer| {
+            let names = (0..4).map(|_| fuzzer.string(&words, 4).replace(['/', '\0'], ""));
+            let mut names: BTreeSet<_> = names.collect();
+            names.retain(|name| !["", ".", ".."].contains(&name.as_str()));
+            let found = names.iter().map(|name| format!("e f l {name}/"));
+            let details = names
+                .iter()
+                .map(|name| format!("s {} 7 ./{name}/\n", name.len()));
+            let output = format!("/a b\0{}", found.chain(details).collect::<String>());
+            let entry = |name: &String| Entry {
+                name: name.clone(),
+                kind: 'f',
+                link: true,
+                details: Some((name.len() as u64, 7)),
+            };
+            let listed = |output: &[u8]| match parse(output) {
+                Event::Listing(path, entries, whole) => (path, entries, whole),
+                other => panic!("{other:?}"),
+            };
+            let entries = names.iter().map(entry).collect();
+            assert_eq!(listed(output.as_bytes()), ("/a b".into(), entries, true));
+
+            for entry in listed(&fuzzer.bytes(&[output], &words)).1 {
+                assert!(!entry.name.contains('/') && !["", ".", ".."].contains(&&*entry.name));
+                assert!("dfo".contains(entry.kind));
+            }
+        });
+    }
 }

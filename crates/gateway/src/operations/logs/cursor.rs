@@ -55,7 +55,8 @@ impl Cursor {
             self.awaited = self.awaited.saturating_sub((time == self.last).into());
             return Verdict::Repeat;
         }
-        self.count = if time == self.last { self.count + 1 } else { 1 };
+        let before = if time == self.last { self.count } else { 0 };
+        self.count = before.saturating_add(1);
         (self.last, self.latest) = (time, self.latest.max(time));
         match std::mem::take(&mut self.awaited) {
             0 => Verdict::New,
@@ -103,5 +104,28 @@ mod tests {
         cursor.restart();
         cursor.resume();
         assert_eq!([9, 12].map(|time| cursor.judge(time)), [Repeat, New]);
+    }
+
+    #[test]
+    fn a_count_from_the_page_cannot_overflow() {
+        let place = r#"{"last":5,"count":4294967295,"latest":4}"#;
+        let mut cursor: Cursor = serde_json::from_str(place).unwrap();
+        assert_eq!((cursor.judge(5), cursor.count), (New, u32::MAX));
+    }
+
+    #[test]
+    fn fuzz_whatever_place_the_page_gives_a_later_line_is_new() {
+        let samples = [serde_json::json!({"last": 5, "count": 2, "latest": 6, "restarts": 0})];
+        porthole_fuzz::run(3000, |fuzzer| {
+            let Ok(mut cursor) = serde_json::from_value::<Cursor>(fuzzer.json(&samples, &[]))
+            else {
+                return;
+            };
+            cursor.resume();
+            cursor.judge(cursor.last);
+            if let Some(later) = cursor.latest.checked_add(1) {
+                assert_ne!(cursor.judge(later), Repeat);
+            }
+        });
     }
 }

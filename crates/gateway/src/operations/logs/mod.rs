@@ -20,7 +20,7 @@ use super::pod::Pod;
 use super::{Ended, Job, problem};
 use cursor::Cursor;
 use reader::{Reader, selection};
-use source::{Batch, Source};
+use source::{Batch, Source, is_waiting};
 
 /// The most pods whose logs are read together.
 const MAX_PODS: usize = 100;
@@ -188,7 +188,7 @@ pub(super) async fn save(job: &Job, options: &LogOptions) -> Ended {
         match Reader::last_time(job, &target, options.previous).await {
             Ok(last) => logs.push((target, Ok(last))),
             Err(Stop::Failed(failure))
-                if workload && matches!(failure.cluster_status(), Some(204 | 400)) =>
+                if workload && (is_waiting(&failure) || failure.cluster_status() == Some(400)) =>
             {
                 logs.push((target, Err(" has no such log".to_owned())));
             }

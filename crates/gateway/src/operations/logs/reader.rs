@@ -252,4 +252,27 @@ mod tests {
             assert_eq!(line(text, 9).complaint(), None, "{text}");
         }
     }
+
+    #[test]
+    fn fuzz_a_line_is_bounded_and_the_same_however_it_is_cut() {
+        let (stamp, long) = ("2026-01-01T00:00:00.5Z", "x".repeat(MAX_LINE - 30));
+        let samples = [
+            format!("{stamp} 10%\r20%\r\r"),
+            format!("{stamp} {long}\rsome more\rand the last"),
+            format!("{stamp} first\r{long} and more than fits\r"),
+        ];
+        porthole_fuzz::run(300, |fuzzer| {
+            let bytes = fuzzer.bytes(&samples, &["\r", "\r\r", " ", "+23:59", &long]);
+            let read = |pieces: Vec<&[u8]>| {
+                let mut line = RawLine::default();
+                pieces.into_iter().for_each(|piece| line.add(piece));
+                let line = line.timed();
+                assert!(line.bytes.len() <= MAX_LINE && line.length == bytes.len());
+                (line.time, line.left_out, line.bytes)
+            };
+            let (cut, whole) = (read(fuzzer.pieces(&bytes)), read(vec![&bytes]));
+            assert_eq!((cut.0, cut.1), (whole.0, whole.1));
+            assert!(cut.2 == whole.2);
+        });
+    }
 }

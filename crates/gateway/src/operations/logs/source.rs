@@ -289,21 +289,29 @@ struct Progress {
     drained: bool,
 }
 
-fn is_waiting(failure: &Failure) -> bool {
+/// Whether the log does not exist yet. A kubelet learns of a pod a moment after
+/// it is scheduled, and answers 404 until then.
+pub fn is_waiting(failure: &Failure) -> bool {
     let words = failure.message();
     let says = |phrase: &&str| words.contains(phrase);
     match failure.cluster_status() {
         Some(400) => ["waiting to start", "host assigned", "not available"]
             .iter()
             .any(says),
+        Some(404) => is_from_node(failure),
         status => status == Some(204),
     }
 }
 
-/// Whether the API server refuses the caller. A kubelet's refusal of the API
-/// server has the same status, and its own kind.
+/// Whether the kubelet refused, and not the API server. The statuses are the
+/// same, but the kubelet's have their own kind.
+fn is_from_node(failure: &Failure) -> bool {
+    matches!(failure, Failure::Cluster { body, .. } if body.contains(r#""kind":"pods/log""#))
+}
+
+/// Whether the API server refuses the caller.
 fn is_denial(failure: &Failure) -> bool {
-    matches!(failure, Failure::Cluster { status: 401 | 403, body } if !body.contains(r#""kind":"pods/log""#))
+    matches!(failure.cluster_status(), Some(401 | 403)) && !is_from_node(failure)
 }
 
 fn is_passing(failure: &Failure) -> bool {
@@ -317,6 +325,7 @@ fn is_passing(failure: &Failure) -> bool {
 fn explain(failure: &Failure) -> String {
     match failure.cluster_status() {
         Some(204) => "Waiting: the pod has no node yet.".into(),
+        Some(404) if is_from_node(failure) => "Waiting: the node does not know the pod yet.".into(),
         _ if is_waiting(failure) => format!("Waiting: {}", failure.message()),
         _ => failure.message(),
     }

@@ -1,0 +1,41 @@
+//! Fuzzing the reading of a configuration file.
+
+use porthole_fuzz::run;
+use serde_json::Value;
+
+use super::fleet::Fleet;
+use super::yaml::Mistake;
+use super::{schema, yaml};
+
+const SAMPLES: [&str; 2] = [
+    "# A fleet.\nlisten: 127.0.0.1:8080\nclusters:\n  - &first\n    name: a\n    label: 'The first'\n    \
+     server: https://a.example\n  - <<: *first\n    name: b\n    label: >-\n      The\n      second\n",
+    r#"{"$schema": "s", "logLevel": "info", "clusters": [{"name": "a", "server": "https://a.example"}]}"#,
+];
+const WORDS: [&str; 14] = [
+    "*first", "&first ", "<<: ", "- ", ": ", "? ", "[", "{", "#", "|\n", "---\n", "!!str ", "~",
+    "yes",
+];
+
+#[test]
+fn fuzz_a_file_is_settings_or_a_mistake_on_one_of_its_lines() {
+    let schema = schema::schema();
+    let read = |text: &str| -> Result<Value, Mistake> {
+        schema::Reader::default().read(&yaml::parse(text)?, &schema, "")
+    };
+    for sample in SAMPLES {
+        read(sample).unwrap();
+    }
+    run(2000, |fuzzer| {
+        let text = fuzzer.text(&SAMPLES, &WORDS).replace('\r', "");
+        let result = read(&text);
+        assert_eq!(read(&text.replace('\n', "\r\n")).ok(), result.clone().ok());
+        match result {
+            Ok(settings) => drop(serde_json::from_value::<Fleet>(settings).unwrap()),
+            Err((line, words)) => {
+                assert!((1..=text.lines().count() + 1).contains(&line), "{line}");
+                assert!(!words.contains(char::is_control), "{words:?}");
+            }
+        }
+    });
+}
