@@ -1,13 +1,13 @@
-// The cost of the page and the gateway, and how fast a shell comes back.
+// The cost of the page, and how fast a shell opens and comes back.
 
 import { once } from "node:events";
 import type { Terminal } from "@xterm/xterm";
-import WebSocket from "ws";
-import { median, report, residentKiB, spread } from "../support/bench.ts";
+import { kubectlFlags } from "../support/baselines.ts";
+import { inTurns, median, ratio, report, spread } from "../support/bench.ts";
 import type { Console } from "../support/console.ts";
 import { expect, test } from "../support/fixtures.ts";
-import { subprotocol } from "../support/http.ts";
 import { Wire } from "../support/network.ts";
+import { Process, provided } from "../support/programs.ts";
 
 /** Starts a clock in the page, and stops it at the frame that shows a last line which fits `pattern`. */
 function stopwatch(ui: Console, pattern: RegExp, from: "now" | "keydown"): Promise<() => Promise<number>> {
@@ -46,46 +46,51 @@ test("first load", async ({ ui, page, token }) => {
   await ui.shell(token);
   await expect(ui.pane.locator("canvas").first()).toBeAttached();
   report("first load, up to a prompt in WebGL", `${Math.round(bytes / 1000)} KB`, {
-    words: "500 KB",
-    met: bytes <= 500_000,
+    words: "450 KB",
+    met: bytes <= 450_000,
   });
   await ui.button("Sign out").click();
   await page.goto(`${ui.url}healthz`);
   assets = 0;
   await ui.shell(token);
-  report("assets fetched on a repeat visit", `${assets} bytes`);
+  report("assets fetched on a repeat visit", `${assets} bytes`, { words: "0", met: assets === 0 });
 });
 
-test("gateway memory", async ({ serve, cluster, token }) => {
-  const count = 200;
-  const gateway = await serve([`--max-sessions-per-user=${count + 1}`, "--log-level=info"]);
-  await fetch(`${gateway.url}readyz`);
-  const resident = (): number => residentKiB(gateway.process.child.pid);
-  const idle = (resident() * 1024) / 1e6;
-  report("idle gateway", `${idle.toFixed(1)} MB`, { words: "15 MB", met: idle <= 15 });
-
-  // Each has a socket and a sign-in of its own, which is the dearest way.
-  const open = async (index: number): Promise<WebSocket> => {
-    const socket = new WebSocket(`${gateway.url}api/sessions`, ["v1.session.porthole", subprotocol(token)]);
-    const prompt = new Promise((seen) =>
-      socket.on("message", (data: Buffer) => data.includes("/ # ") && seen(undefined)),
-    );
-    await once(socket, "open");
-    const [secret, target] = [
-      `${index}`.padStart(32, "s"),
-      { cluster: cluster.name, namespace: "test-ns", pod: "test-pod" },
-    ];
-    socket.send(JSON.stringify({ hello: { cluster: cluster.name, secret, client: secret, extras: [] } }));
-    socket.send(JSON.stringify({ open: { stream: 1, target, program: {}, size: { cols: 80, rows: 24 } } }));
-    await prompt;
-    return socket;
+test("from a click on a pod to its prompt", async ({ ui, page, cluster, token }) => {
+  await ui.signIn(token);
+  const exec = `${provided("PORTHOLE_TEST_KUBECTL")} ${kubectlFlags(cluster, token).join(" ")} exec -it test-pod -- sh`;
+  const measures = {
+    Porthole: async (): Promise<number> => {
+      const link = page.getByRole("link", { name: "test-pod", exact: true });
+      const time = await link.evaluate(async (link: HTMLElement) => {
+        const [root, start] = [link.getRootNode() as ShadowRoot, performance.now()];
+        link.click();
+        while (!root.querySelector(".xterm-rows")?.textContent.includes("#")) await new Promise(requestAnimationFrame);
+        return performance.now() - start;
+      });
+      await ui
+        .button(/^Close/)
+        .first()
+        .click();
+      await expect(link).toBeVisible();
+      await page.waitForTimeout(700);
+      return time;
+    },
+    kubectl: async (): Promise<number> => {
+      const start = performance.now();
+      // script gives it a terminal.
+      const kubectl = new Process("script", ["--quiet", "--flush", "--command", exec, "/dev/null"]);
+      while (!kubectl.stdout.includes("#")) await once(kubectl.child.stdout!, "data");
+      const time = performance.now() - start;
+      kubectl.child.stdin?.write("exit\n");
+      await kubectl.ended;
+      return time;
+    },
   };
-  const sockets = [await open(0)];
-  const before = resident();
-  for (let index = 1; index <= count; index++) sockets.push(await open(index));
-  const each = (resident() - before) / count;
-  report(`each of ${count} fresh 80×24 sessions`, `${Math.round(each)} KiB`, { words: "256 KiB", met: each <= 256 });
-  for (const socket of sockets) socket.close();
+  // This fills kubectl's discovery cache. The page gets no such help.
+  await measures.kubectl();
+  const times = await inTurns(15, "ms", measures);
+  ratio("click to prompt, over kubectl exec -it", times.Porthole, times.kubectl, { most: 1 });
 });
 
 test("typing again after the network returns", async ({ ui, page, gateway, token, defer }) => {

@@ -105,17 +105,26 @@ for (const sessions of [true, false]) {
     });
 
     // An emulated node cannot outrun a browser.
-    test("Ctrl-C ends a flood, and what was skipped is stated @sandbox", async ({ ui, page, token }) => {
+    test("Ctrl-C ends a flood, and what was skipped is stated @sandbox", async ({ ui, page, token, cluster }) => {
       await ui.shell(token);
-      // A slow browser, so that even a busy machine outruns it.
-      const devtools = await page.context().newCDPSession(page);
-      await devtools.send("Emulation.setCPUThrottlingRate", { rate: 6 });
-      await ui.enter('yes "$(seq 999)"');
+      // The terminal stops at the flood's first bytes, so that even a busy machine outruns it.
+      await ui.terminal(
+        ({ parser }) => void parser.registerOscHandler(9999, () => new Promise((go) => Object.assign(window, { go }))),
+      );
+      const mark = `/tmp/${unique("flooded")}`;
+      await ui.enter(`sh -c 'printf "\\033]9999;\\007"; yes "$(seq 999)" | (head -c 4000000; touch ${mark}; cat)'`);
+      await expect.poll(() => cluster.exec(`ls ${mark} 2>/dev/null; true`), { timeout: 120_000 }).toContain(mark);
+      await page.evaluate("go(true)");
       await expect(ui.pane.locator(".badge")).toContainText("skipped");
       await page.keyboard.press("Control+C");
-      await devtools.send("Emulation.setCPUThrottlingRate", { rate: 1 });
       await ui.prompt();
       expect(await ui.run("echo alive")).toBe("alive");
+    });
+
+    test("a flood's last lines can be scrolled back to @sandbox", async ({ ui, token }) => {
+      await ui.shell(token);
+      await ui.enter("seq 900000 | cat; echo done");
+      await ui.shows(/\n899500\n[^]*\n900000\ndone\n.*[#$]$/);
     });
 
     test("closing the tab leaves no shell and no child", async ({ ui, page, token, cluster }) => {

@@ -21,3 +21,46 @@ export function report(name: string, figure: string, target?: { words: string; m
 export function residentKiB(pid: number | undefined): number {
   return Number(/VmRSS:\s*(\d+)/.exec(fs.readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]);
 }
+
+/** How long `act` takes. */
+export async function seconds(act: () => Promise<unknown>): Promise<number> {
+  const start = performance.now();
+  await act();
+  return (performance.now() - start) / 1000;
+}
+
+/** The value that a `share` of `values` do not exceed. */
+export function percentile(values: number[], share: number): number {
+  return values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1] ?? NaN;
+}
+
+/** Prints the ratio of two figures that were taken in turns: its median over the rounds, and its range. */
+export function ratio(
+  name: string,
+  above: number[],
+  below: number[],
+  target?: { least?: number; most?: number },
+): void {
+  const ratios = above.map((value, round) => value / (below[round] ?? NaN));
+  const [middle, low, high] = [median(ratios), Math.min(...ratios), Math.max(...ratios)];
+  const { least = 0, most = Infinity } = target ?? {};
+  const words = least > 0 ? `at least ${least}` : `at most ${most.toFixed(2)}`;
+  const figure = `${middle.toFixed(2)} (${low.toFixed(2)} to ${high.toFixed(2)})`;
+  report(name, figure, target && { words, met: middle >= least && middle <= most });
+}
+
+/** Takes each measure once a round, starting with a different one each time, and prints each one's figures. */
+export async function inTurns<Name extends string>(
+  rounds: number,
+  unit: string,
+  measures: Record<Name, () => Promise<number>>,
+): Promise<Record<Name, number[]>> {
+  const names = Object.keys(measures) as Name[];
+  const figures = Object.fromEntries(names.map((name) => [name, [] as number[]])) as Record<Name, number[]>;
+  for (let round = 0; round < rounds; round++) {
+    const first = round % names.length;
+    for (const name of [...names.slice(first), ...names.slice(0, first)]) figures[name].push(await measures[name]());
+  }
+  for (const name of names) report(`  ${name}`, spread(figures[name], unit));
+  return figures;
+}

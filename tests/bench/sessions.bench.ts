@@ -1,0 +1,60 @@
+// What idle sessions cost the gateway, and whether that grows faster than their number.
+
+import { setTimeout } from "node:timers/promises";
+import { ratio, report, residentKiB } from "../support/bench.ts";
+import { test } from "../support/fixtures.ts";
+import type { Gateway } from "../support/gateway.ts";
+import { processorTime } from "../support/processes.ts";
+import { ECHOES, Shell, echoes } from "../support/shells.ts";
+
+/** As long as the gateway's slowest periodic check. */
+const IDLE_SECONDS = 60;
+
+test("200 and 2,000 idle sessions", async ({ serve, cluster, token, defer }) => {
+  test.setTimeout(900_000);
+  const start = (): Promise<Gateway> =>
+    serve(["--max-sessions=2100", "--max-sessions-per-user=2100", "--log-level=warn"]);
+  const [one, few, many] = [await start(), await start(), await start()];
+  await fetch(`${one.url}readyz`);
+  const idle = (residentKiB(one.process.child.pid) * 1024) / 1e6;
+  report("idle gateway", `${idle.toFixed(1)} MB`, { words: "15 MB", met: idle <= 15 });
+
+  const echoing = (gateway: Gateway): Promise<Shell> =>
+    Shell.session(gateway.url, cluster, token, ECHOES).prints("ready");
+  const typed = { "1 session": await echoing(one), "2,000 sessions": await echoing(many) };
+  (await echoing(few)).close();
+  const used = ({ process: { child } }: Gateway): [number, number] => [
+    residentKiB(child.pid),
+    processorTime(child.pid),
+  ];
+  const fresh = [few, many].map(used);
+
+  // Each has a socket and a sign-in of its own, which is the dearest way.
+  const queue = Array.from({ length: 2200 }, (_, index) => (index % 11 === 0 ? few : many));
+  const opener = async (): Promise<void> => {
+    for (let gateway; (gateway = queue.pop());) {
+      const shell = await Shell.session(gateway.url, cluster, token).prints("# ");
+      defer(() => shell.close());
+    }
+  };
+  await Promise.all(Array.from({ length: 4 }, opener));
+  const opened = [few, many].map(used);
+  await setTimeout(IDLE_SECONDS * 1000);
+  const rested = [few, many].map(used);
+
+  const each = (name: string, from: number[][], to: number[][], column: number, unit: string): number => {
+    const [small = NaN, large = NaN] = [200, 2000].map(
+      (count, row) => ((to[row]?.[column] ?? NaN) - (from[row]?.[column] ?? NaN)) / count,
+    );
+    report(`  ${name}`, `${small.toFixed(1)} ${unit} each of 200, ${large.toFixed(1)} ${unit} each of 2,000`);
+    ratio(`${name} a session, 2,000 over 200`, [large], [small], { most: 1 });
+    return large;
+  };
+  const memory = each("memory", fresh, rested, 0, "KiB");
+  report("each of 2,000 idle sessions", `${Math.round(memory)} KiB`, { words: "128 KiB", met: memory <= 128 });
+  each("processor time to open", fresh, opened, 1, "ms");
+  each("processor time for an idle minute", opened, rested, 1, "ms");
+
+  const { p99 } = await echoes(typed);
+  ratio("echo p99, 2,000 sessions over one", p99["2,000 sessions"], p99["1 session"], { most: 2 });
+});

@@ -1,0 +1,77 @@
+// The other ways to a shell, which the benchmarks run beside Porthole.
+
+import fs from "node:fs";
+import http from "node:http";
+import path from "node:path";
+import { type Cluster, NAMESPACE } from "./cluster.ts";
+import { entry, subprotocol } from "./http.ts";
+import { UPGRADE, kubeconfig, nginx, scratch } from "./network.ts";
+import { Process, ROOT, freePort, listen, provided } from "./programs.ts";
+import { execPath } from "./shells.ts";
+
+type Defer = (act: () => unknown) => void;
+
+/** The flags that make kubectl the holder of `token`. */
+export function kubectlFlags(cluster: Cluster, token: string): string[] {
+  return [
+    `--kubeconfig=${kubeconfig({ one: entry(cluster) }, { token })}`,
+    `--cache-dir=${scratch()}`,
+    `-n=${NAMESPACE}`,
+  ];
+}
+
+/** `kubectl proxy`, which lets exec through. */
+export async function kubectlRelay(cluster: Cluster, token: string, defer: Defer): Promise<[string, Process]> {
+  const flags = [...kubectlFlags(cluster, token), "proxy", "--port=0", "--reject-paths=^$"];
+  const proxy = new Process(provided("PORTHOLE_TEST_KUBECTL"), flags);
+  defer(() => proxy.stop());
+  await proxy.until(() => proxy.stdout.includes("\n"));
+  return [`http://${proxy.stdout.trim().split(" ").at(-1)}`, proxy];
+}
+
+/** nginx as a WebSocket proxy of the API server. */
+export async function nginxRelay(cluster: Cluster, defer: Defer): Promise<string> {
+  return `http://127.0.0.1:${await nginx(`location / { proxy_pass ${cluster.server}; ${UPGRADE} }`, defer)}`;
+}
+
+/** The page of `ttyd kubectl exec -it`, with the renderer that Porthole uses where there is no GPU. */
+export async function ttyd(cluster: Cluster, token: string, defer: Defer): Promise<string> {
+  const port = await freePort();
+  const exec = [
+    provided("PORTHOLE_TEST_KUBECTL"),
+    ...kubectlFlags(cluster, token),
+    "exec",
+    "-it",
+    "test-pod",
+    "--",
+    "sh",
+  ];
+  const flags = ["--interface=127.0.0.1", `--port=${port}`, "--writable", "--check-origin", "-t", "rendererType=dom"];
+  const server = new Process(provided("PORTHOLE_TEST_TTYD"), [...flags, ...exec]);
+  defer(() => server.stop());
+  await server.until(() => server.stderr.includes("Listening on port"));
+  return `http://127.0.0.1:${port}/`;
+}
+
+/** A page that joins xterm.js to the exec socket of the API server at `server`, and does nothing more. */
+export async function plainPage(server: string, token: string, size: object, defer: Defer): Promise<string> {
+  const xterm = (file: string): string => fs.readFileSync(path.join(ROOT, "node_modules/@xterm/xterm", file), "utf8");
+  const page = `<!doctype html><meta charset="utf-8"><style>${xterm("css/xterm.css")}</style><body>
+    <script>${xterm("lib/xterm.js")}</script>
+    <script type="module">
+      const size = ${JSON.stringify(size)};
+      window.term = new Terminal({ ...size, scrollback: 5000 });
+      term.open(document.body);
+      // Chromium opens no WebSocket to a server that asks for a certificate until it has declined once.
+      await fetch("${server}/version", { mode: "no-cors", credentials: "include" });
+      const socket = new WebSocket("${server}${execPath("exec sh")}", ["v4.channel.k8s.io", "${subprotocol(token)}"]);
+      const send = (text) => socket.send(new TextEncoder().encode(text));
+      socket.binaryType = "arraybuffer";
+      socket.onopen = () => send("\\x04" + JSON.stringify({ Width: size.cols, Height: size.rows }));
+      socket.onmessage = ({ data }) => term.write(new Uint8Array(data, 1));
+      term.onData((keys) => send("\\0" + keys));
+    </script>`;
+  const site = http.createServer((_, reply) => reply.setHeader("content-type", "text/html").end(page));
+  defer(() => site.close());
+  return `http://127.0.0.1:${await listen(site)}/`;
+}
