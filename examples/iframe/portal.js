@@ -13,7 +13,11 @@ function post(message) {
 addEventListener("message", ({ source, origin, data }) => {
   if (source !== iframe?.contentWindow || origin !== gatewayOrigin || data?.porthole !== 1) return;
   if (data.type === "hello") {
-    post({ type: "open", element: "terminal", attributes: { namespace: "test-ns", pod: "test-pod" } });
+    const memory = sessionStorage.getItem("shell") ?? "";
+    post({ type: "open", element: "terminal", attributes: { namespace: "test-ns", pod: "test-pod" }, memory });
+  } else if (data.type === "memory") {
+    // With this, a reload resumes the shell. It holds no token.
+    sessionStorage.setItem("shell", data.memory);
   } else if (data.type === "token-request") {
     // A portal asks its own sign-in here.
     post({ type: "token", id: data.id, token: prompt(`A token for ${data.cluster}`) ?? "" });

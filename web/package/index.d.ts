@@ -92,15 +92,15 @@ export function loadPorthole(gateway: string | URL): Promise<void>;
 /** What a frame shows. */
 export interface FrameContent {
   element: "terminal" | "logs" | "console";
-  /** No message can supply a command. `id` tells alike frames apart across a reload. */
-  attributes?: Omit<Attributes, "command"> & { id?: string };
+  /** No message can supply a command. */
+  attributes?: Omit<Attributes, "command">;
   /** `color-scheme`, and the `--porthole-*` properties. */
   style?: Record<string, string>;
 }
 
 /** A message to the frame. Each also has `porthole: 1`. */
 export type ToFrame =
-  | ({ type: "open" } & FrameContent)
+  | ({ type: "open"; memory?: string } & FrameContent)
   | { type: "token"; id: number; token?: string; error?: string }
   | { type: "send"; text: string }
   | { type: "focus" }
@@ -110,6 +110,7 @@ export type ToFrame =
 export type FromFrame =
   | { type: "hello" }
   | { type: "token-request"; id: number; cluster: string; reason: TokenReason }
+  | { type: "memory"; memory: string }
   | { type: "refused"; message: string }
   | { [Type in keyof Details]: { type: Type; detail: Details[Type] } }[keyof Details];
 
@@ -120,7 +121,7 @@ export interface FrameEventMap extends PortholeEventMap {
 
 /** The page's end of an iframe that shows an element. */
 export class PortholeFrame extends EventTarget {
-  /** Loads the gateway's frame page into `iframe`. */
+  /** Loads the gateway's frame page into `iframe`, whose `id` tells it from others across a reload. */
   constructor(iframe: HTMLIFrameElement, options: { gateway: string | URL; tokenProvider: TokenProvider });
   /** Shows `content`. Other attributes retarget it. */
   open(content: FrameContent): void;

@@ -7,6 +7,26 @@ const VERSION = 1;
 const CLOSE_WAIT_MS = 5000;
 
 /**
+ * The storage keys of the frames that are open in this page.
+ * @type {Set<string>}
+ */
+const taken = new Set();
+
+/**
+ * Acts on the browser tab's storage. Where that is forbidden, a reload opens a new shell.
+ * @template Result
+ * @param {(storage: Storage) => Result} act
+ * @returns {Result | undefined}
+ */
+function withStorage(act) {
+  try {
+    return act(sessionStorage);
+  } catch {
+    return undefined;
+  }
+}
+
+/**
  * The address of one of a gateway's files.
  * @param {string | URL} gateway
  * @param {string} file
@@ -30,6 +50,7 @@ export class PortholeFrame extends EventTarget {
   #iframe;
   #origin;
   #tokenProvider;
+  #key;
   #listening = new AbortController();
   /** @type {FrameContent | undefined} */
   #content;
@@ -50,6 +71,11 @@ export class PortholeFrame extends EventTarget {
     this.#iframe = iframe;
     this.#origin = page.origin;
     this.#tokenProvider = tokenProvider;
+    const key = (/** @type {number} */ rank) => `porthole:${page.href}:${iframe.id}:${rank}`;
+    let rank = 0;
+    while (taken.has(key(rank))) rank++;
+    this.#key = key(rank);
+    taken.add(this.#key);
     addEventListener("message", (event) => this.#receive(event), { signal: this.#listening.signal });
     iframe.src = page.href;
   }
@@ -59,7 +85,7 @@ export class PortholeFrame extends EventTarget {
     this.#content = content;
     // What was typed for one pod must not reach another.
     if (this.#early) this.#early = [];
-    else this.#post({ ...content, type: "open" });
+    else this.#post({ ...content, type: "open", memory: withStorage((it) => it.getItem(this.#key)) ?? "" });
   }
 
   /** @param {string} text */
@@ -81,6 +107,7 @@ export class PortholeFrame extends EventTarget {
       done();
     });
     this.#listening.abort();
+    taken.delete(this.#key);
   }
 
   /** @param {ToFrame} message */
@@ -101,6 +128,8 @@ export class PortholeFrame extends EventTarget {
       this.#early = undefined;
       if (this.#content) this.open(this.#content);
       for (const waiting of early) this.#post(waiting);
+    } else if (message.type === "memory") {
+      withStorage((it) => (message.memory ? it.setItem(this.#key, message.memory) : it.removeItem(this.#key)));
     } else if (message.type === "token-request") {
       void this.#answer(message);
     } else {

@@ -111,6 +111,8 @@ export class Embedder {
     if (diagnosis.tokenRejected) this.#parts.tokens.refused(cluster);
     // It is an error only if the next token fails too, which takes a gateway to tell.
     if (diagnosis.tokenRejected && this.#parts.hasGateway) return;
+    // A lost session from before a reload is replaced, which is no error either.
+    if (this.bare && [...this.#panes.values()].some(({ restored }) => restored)) return;
     if (this.#owner.kind === "terminal" && this.#panes.size === 0) this.#owner.setState("failed");
     this.#owner.emit("error", { diagnosis });
   }

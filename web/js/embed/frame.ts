@@ -4,7 +4,7 @@ import type { FrameContent, FromFrame, PortholeElement, ToFrame } from "../../pa
 
 const VERSION = 1;
 const ELEMENTS = ["terminal", "logs", "console"];
-const ATTRIBUTES = ["id", "cluster", "namespace", "pod", "container", "selector"] as const;
+const ATTRIBUTES = ["cluster", "namespace", "pod", "container", "selector"] as const;
 const STYLE = /^(--porthole-[a-z-]+|color-scheme)$/;
 
 /** The origins that may drive it: its own, and those that the gateway wrote into the page. */
@@ -25,6 +25,29 @@ let lastRequest = 0;
 function post(message: FromFrame, to = parentOrigin): void {
   if (to) parent.postMessage({ ...message, porthole: VERSION }, to);
 }
+
+/**
+ * What the element keeps for a reload, as the JSON of its key and value. Browsers that block third-party
+ * cookies give a frame no storage, so the page around it keeps this.
+ */
+let memory: string | undefined;
+
+function recall(key: string): string | null {
+  const [kept, value] = JSON.parse(memory || "[]") as string[];
+  return (kept === key && value) || null;
+}
+
+function remember(text: string): void {
+  memory = text;
+  post({ type: "memory", memory });
+}
+
+const storage: Pick<Storage, "getItem" | "setItem" | "removeItem"> = {
+  getItem: recall,
+  setItem: (key, value) => remember(JSON.stringify([key, value])),
+  removeItem: (key) => recall(key) && remember(""),
+};
+Object.defineProperty(window, "sessionStorage", { value: storage });
 
 function create(kind: FrameContent["element"]): PortholeElement {
   const created = document.createElement(`porthole-${kind}`);
@@ -66,6 +89,7 @@ function show({ element: kind, attributes = {}, style = {} }: FrameContent): voi
 function obey(message: ToFrame): void {
   switch (message.type) {
     case "open":
+      memory ??= message.memory;
       return show(message);
     case "token": {
       const request = requests.get(message.id);

@@ -203,8 +203,12 @@ impl App {
             .host
             .load(Keep::ForTab, "workspace")
             .unwrap_or_default();
-        self.workspace
-            .replace(Workspace::restore(stored, |spec| self.make_pane(spec)));
+        // A frame's page keeps this for it, and must not start a command that way.
+        let resume = |spec: Spec| {
+            spec.session.as_ref().or(spec.watch.as_ref())?;
+            self.make_pane(spec)
+        };
+        self.workspace.replace(Workspace::restore(stored, resume));
     }
 
     pub(super) fn sync_terminals(&self) {

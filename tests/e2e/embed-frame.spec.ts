@@ -1,0 +1,133 @@
+// The iframe form: its messages, and who may send them.
+
+import fs from "node:fs";
+import path from "node:path";
+import type { Page } from "@playwright/test";
+import type * as Package from "porthole-elements";
+import { NAMESPACE } from "../support/cluster.ts";
+import { expect } from "../support/fixtures.ts";
+import { send } from "../support/http.ts";
+import { nginx } from "../support/network.ts";
+import { Embedded, Site, test } from "../support/portal.ts";
+import { ROOT, provided } from "../support/programs.ts";
+
+declare const frame: Package.PortholeFrame;
+/** The page's events from its frame, as `[type, detail]`. */
+declare const heard: [string, unknown][];
+
+const attributes = { namespace: NAMESPACE, pod: "test-pod" };
+
+/** Shows a page whose `frame` is the npm package's end of its first iframe. */
+async function showFrame(page: Page, site: Site, gateway: string, more = ""): Promise<void> {
+  site.files.set("/package.js", fs.readFileSync(path.join(ROOT, "web/package/index.js"), "utf8"));
+  const script = `import { PortholeFrame } from "./package.js";
+    window.heard = [];
+    window.frame = new PortholeFrame(document.querySelector("iframe"), { gateway: "${gateway}", tokenProvider: (cluster, why) => askPortal(cluster, why.reason) });
+    for (const type of ["ready", "exit", "error", "refused"]) frame.addEventListener(type, ({ detail }) => heard.push([type, detail]));
+    frame.open({ element: "terminal", attributes: ${JSON.stringify(attributes)}, style: { "color-scheme": "dark" } });`;
+  site.files.set(
+    "/index.html",
+    `<iframe width="900" height="400"></iframe>${more}<script type="module">${script}</script>`,
+  );
+  await page.goto(site.origin);
+}
+
+test("a frame takes its token and its orders by message, and needs no cookie", async ({
+  portal,
+  page,
+  cluster,
+  token,
+}) => {
+  await showFrame(page, portal.site, portal.ui.url);
+  const shell = new Embedded(portal.ui, page.frameLocator("iframe").locator("porthole-terminal"));
+  await page.evaluate(() => frame.send("kept=yes\r"));
+  await shell.shows(/kept=yes\n[^]*[#$]$/);
+  expect(await shell.terminal(({ options }) => options.theme?.background)).toBe("#0d1419");
+  expect(portal.asks).toEqual([`${cluster.name} start`]);
+  await expect.poll(() => portal.stored()).toMatch(/session\W+\w{8}/);
+  expect(await portal.stored()).not.toContain(token.split(".")[2]);
+
+  await page.reload();
+  await shell.prompt();
+  await page.evaluate(() => frame.focus());
+  await expect(shell.pane.locator("textarea")).toBeFocused();
+  expect(await shell.run("echo $kept")).toBe("yes");
+  await page.evaluate(
+    ([attributes, origin]) => {
+      frame.open({ element: "terminal", attributes: { ...attributes, command: "id" } as object });
+      frame.open({ element: "terminal", attributes, style: { background: "red" } });
+      frames[0]?.postMessage({ porthole: 2, type: "close" }, origin);
+      frame.send("exit 4\r");
+    },
+    [attributes, new URL(portal.ui.url).origin] as const,
+  );
+  await expect
+    .poll(() => page.evaluate(() => heard))
+    .toMatchObject([
+      ["ready", { resumed: true }],
+      ["refused", { message: "a frame takes no attribute “command”" }],
+      ["refused", { message: "a frame takes no style “background”" }],
+      ["refused", { message: "this frame speaks version 1" }],
+      ["exit", { code: 4 }],
+    ]);
+  await page.evaluate(() => frame.close());
+  await shell.reaches("closed");
+  expect(await page.evaluate(() => sessionStorage.length)).toBe(0);
+  expect(await page.context().cookies()).toEqual([]);
+});
+
+test("neither end listens to another window", async ({ portal, page, defer }) => {
+  const other = await Site.start(defer);
+  other.files.set("/index.html", "<p>Another widget</p>");
+  await showFrame(page, portal.site, portal.ui.url, `<iframe id="other" src="${other.origin}"></iframe>`);
+  const shell = new Embedded(portal.ui, page.frameLocator("iframe:not(#other)").locator("porthole-terminal"));
+  await shell.prompt();
+  const arrival = () => void addEventListener("message", ({ data }) => data === "last" && (document.title = data));
+  await Promise.all([page.evaluate(arrival), shell.act(arrival)]);
+  await page
+    .frameLocator("#other")
+    .locator("p")
+    .evaluate(() => {
+      parent.postMessage({ porthole: 1, type: "token-request", id: 1, cluster: "other", reason: "start" }, "*");
+      parent.frames[0]?.postMessage({ porthole: 1, type: "close" }, "*");
+      for (const window of [parent, parent.frames[0]]) window?.postMessage("last", "*");
+    });
+  await expect(page).toHaveTitle("last");
+  await expect.poll(() => shell.act(() => document.title)).toBe("last");
+  await shell.reaches("connected");
+  expect(portal.asks).toHaveLength(1);
+});
+
+test("only allowed origins may frame it, and none may frame the console's own page", async ({
+  page,
+  site,
+  allowing,
+  gateway,
+}) => {
+  const [framed, own] = [await send(allowing, "/frame.html"), await send(allowing, "/")];
+  expect(framed.headers["content-security-policy"]).toMatch(new RegExp(`frame-ancestors 'self' ${site.origin}$`));
+  expect(framed.headers["x-frame-options"]).toBeUndefined();
+  expect(own.headers["content-security-policy"]).toContain("frame-ancestors 'none'");
+  expect(own.headers["x-frame-options"]).toBe("DENY");
+
+  site.files.set("/index.html", `<iframe src="${gateway.url}frame.html"></iframe>`);
+  const blocked = page.waitForEvent("console", (message) => message.text().includes("frame-ancestors"));
+  await Promise.all([page.goto(site.origin), blocked]);
+});
+
+test("where no header stops the framing, the frame still ignores an origin that it does not allow", async ({
+  page,
+  site,
+  defer,
+}) => {
+  const port = await nginx(`root ${provided("PORTHOLE_TEST_SITE")};`, defer);
+  site.files.set("/index.html", `<iframe src="http://127.0.0.1:${port}/frame.html"></iframe>`);
+  await page.goto(site.origin);
+  const body = page.frameLocator("iframe").locator("body");
+  await body.evaluate(() => addEventListener("message", () => (document.body.id = "arrived")));
+  await page.evaluate(() => frames[0]?.postMessage({ porthole: 1, type: "open", element: "console" }, "*"));
+  await expect(body).toHaveId("arrived");
+  expect(
+    await body.evaluate(() => [Boolean(customElements.get("porthole-console")), document.body.children.length]),
+  ).toEqual([true, 0]);
+});
