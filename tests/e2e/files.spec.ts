@@ -117,6 +117,19 @@ test("a large upload is whole, with or without dd", async ({ ui, cluster, user }
   }
 });
 
+test("a file that is gone before it is read is not uploaded", async ({ ui, cluster, user, pod }) => {
+  const local = test.info().outputPath("f");
+  fs.writeFileSync(local, "new");
+  await cluster.exec("echo old >/tmp/f", pod);
+  await open(ui, user, pod, "/tmp");
+  await ui.page.locator("input[type=file]").setInputFiles(local);
+  await expect(transfers(ui)).toContainText("That file exists");
+  fs.rmSync(local);
+  await ui.button("Replace it").click();
+  await expect(transfers(ui)).toContainText("The browser cannot read the file");
+  await expect.poll(() => cluster.exec("ls -A /tmp; cat /tmp/f", pod)).toBe("f\nold\n");
+});
+
 test("a listing or a folder's download that is given up leaves no process", async ({ ui, cluster, user }) => {
   const pod = await dashPod(cluster);
   await open(ui, user, pod, "/tmp");

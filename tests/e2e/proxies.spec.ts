@@ -1,7 +1,9 @@
 // The console behind real nginx, real kubectl proxy and the API server's service proxy.
 
 import { randomBytes } from "node:crypto";
+import { once } from "node:events";
 import fs from "node:fs";
+import http from "node:http";
 import path from "node:path";
 import { NAMESPACE, SHELL_RULES } from "../support/cluster.ts";
 import { Console } from "../support/console.ts";
@@ -93,6 +95,24 @@ test("uploads, downloads and followed logs pass a 1 MiB body limit and buffering
   const reader = (await fetch(log, { headers: bearer(user.token) })).body?.getReader();
   expect(Buffer.from((await reader?.read())?.value ?? []).toString()).toContain("first");
   await reader?.cancel();
+});
+
+test("forwarded headers count only from a configured proxy", async ({ serve, cluster, defer }) => {
+  const log = path.join(scratch(), "audit.jsonl");
+  const gateway = await serve(["--audit-log", log, "--forwarded-from=127.0.0.1"]);
+  const forward = "proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;";
+  const proxy = await nginx(`location / { proxy_pass ${gateway.url}; ${forward} }`, defer);
+  const headers = { "x-forwarded-for": "192.0.2.1", forwarded: "for=192.0.2.2" };
+  for (const [port, localAddress] of [
+    [proxy, "127.0.0.7"],
+    [gateway.port, "127.0.0.8"],
+  ] as const) {
+    const request = { host: "127.0.0.1", port, localAddress, headers, agent: false };
+    const [reply] = await once(http.get({ ...request, path: `/clusters/${cluster.name}/version` }), "response");
+    expect(reply.resume().statusCode).toBe(401);
+  }
+  const addresses = (): string[] => fs.readFileSync(log, "utf8").match(/(?<="address":")[^"]+/g) ?? [];
+  await expect.poll(addresses).toEqual(["127.0.0.7", "127.0.0.8"]);
 });
 
 /** Uses the console as test-sa, whom the proxy does not know, and checks that no token is stored. */

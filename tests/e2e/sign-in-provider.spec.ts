@@ -2,6 +2,7 @@
 
 import type { Page } from "@playwright/test";
 import { bearer, send } from "../support/http.ts";
+import { HOST, UPGRADE, nginx } from "../support/network.ts";
 import { Process, freePort, provided } from "../support/programs.ts";
 import { address, chooseAccount, expect, shellAs, test, whoami } from "../support/sign-in/fixtures.ts";
 import { CLIENT, SECRET } from "../support/sign-in/provider.ts";
@@ -52,6 +53,13 @@ test("a deep link survives the sign-in, a shell the refreshes, and nothing the s
   expect(await page.evaluate(() => JSON.stringify(sessionStorage))).not.toMatch(/eyJ|refresh|secret/);
   const again = await send(gateway, "/tools/porthole/api/sign-in/sso/refresh", {}, JSON.stringify({ refresh }));
   expect(again.text).toContain("invalid_grant");
+});
+
+test("a provider's long token opens a shell behind nginx", async ({ ui, page, fleet, entries, defer }) => {
+  const gateway = await fleet([entries.impersonate]);
+  const port = await nginx(`location / { proxy_pass ${gateway.url}; ${UPGRADE} ${HOST} }`, defer);
+  await shellAs(ui.at(`http://127.0.0.1:${port}/`, "c"), "busy");
+  expect((await grant(page)).token.length).toBeGreaterThan(9000);
 });
 
 test("a new token is used only once the cluster has named its user", async ({ ui: base, page, fleet, entries }) => {

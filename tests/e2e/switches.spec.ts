@@ -9,7 +9,7 @@ import { test as base, expect } from "../support/fixtures.ts";
 import type { Gateway } from "../support/gateway.ts";
 import { bearer, send, subprotocol } from "../support/http.ts";
 import { scratch } from "../support/network.ts";
-import { toolLink } from "../support/operations.ts";
+import { drop, toolLink } from "../support/operations.ts";
 
 const secret = "s".repeat(32);
 
@@ -78,6 +78,9 @@ test("the page says why each is unavailable, and shells still work", async ({ ui
   await expect(why("sharing")).toBeVisible();
   await expect(ui.button("Make a link")).toHaveCount(0);
   await page.keyboard.press("Escape");
+  await drop(ui, "notes.txt");
+  await expect(why("files")).toBeVisible();
+  await ui.button("Dismiss").click();
   for (const [tool, what] of Object.entries({ files: "files", ports: "previews", run: "run on many" })) {
     await page.goto(ui.url + toolLink(ui, tool, "test-pod"));
     await expect(why(what)).toBeVisible();

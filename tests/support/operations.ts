@@ -57,6 +57,16 @@ export async function browse(ui: Console, folder: string): Promise<void> {
   await ui.page.keyboard.press("Enter");
 }
 
+/** Drops a small file on the terminal. */
+export async function drop(ui: Console, name: string): Promise<void> {
+  const dataTransfer = await ui.page.evaluateHandle((name) => {
+    const data = new DataTransfer();
+    data.items.add(new File(["dropped"], name));
+    return data;
+  }, name);
+  await ui.pane.locator(".screen").dispatchEvent("drop", { dataTransfer });
+}
+
 export async function md5(file: string): Promise<string> {
   const sum = createHash("md5");
   for await (const piece of fs.createReadStream(file)) sum.update(piece as Buffer);

@@ -34,7 +34,11 @@ export function part(json: object): string {
 }
 
 function claimsOf(name: string): { sub: string; email: string; email_verified: boolean; groups: string[] } {
-  return { sub: name, email: `${name}@example.test`, email_verified: true, groups: ["developers"] };
+  // An account whose name starts with "busy" is in so many groups that its tokens have over 9,000 characters.
+  const more = Array.from({ length: name.startsWith("busy") ? 100 : 0 }, (_, index) =>
+    `${index}`.padStart(70, "team-"),
+  );
+  return { sub: name, email: `${name}@example.test`, email_verified: true, groups: ["developers", ...more] };
 }
 
 export class Provider {

@@ -106,8 +106,8 @@ pub fn Pages() -> Html {
         let view = match find(&page) {
             None => sorry("This console has no such page"),
             Some(_) if !ui.gateway => sorry("This page needs a gateway"),
-            Some(tool) if off.is_some() => html! {
-                <div class="page stack">{text("h1", "", format!("{} is unavailable", tool.title))}{text("p", "", off?)}</div>
+            Some(_) if off.is_some() => html! {
+                <div class="page stack">{text("h1", "", "This page is unavailable")}{text("p", "", off?)}</div>
             },
             Some(tool) => (tool.view)(ToolProps {
                 account,

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use gloo_events::{EventListener, EventListenerOptions};
 use js_sys::{Array, Reflect};
 use porthole_diagnosis::Action;
+use porthole_protocol::api::Feature;
 use porthole_protocol::failure::Failure;
 use porthole_protocol::operation::{self, Operation, Stop};
 use porthole_protocol::target::Target;
@@ -218,6 +219,9 @@ pub fn TerminalDrop(
     let zone = use_drop(
         account,
         Callback::from(move |files: Vec<File>| {
+            if let Some(why) = user.cluster.why_not(Feature::Files) {
+                return user.host.notify(why);
+            }
             let (ask, found) = (ask.clone(), found.clone());
             let report = move |event| match event {
                 operation::Event::Directories(mut only)

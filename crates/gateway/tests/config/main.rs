@@ -122,6 +122,16 @@ fn a_mistake_is_named_by_file_line_and_key() {
         ),
         (
             "label: no",
+            "disable: [file]",
+            "9: clusters[0].disable[0]: expected one of files, sharing, previews, debug-containers, run-on-many; did you mean files?",
+        ),
+        (
+            "sessionGrace: 10m",
+            "disable: [file]",
+            "1: disable: expected one of files, sharing",
+        ),
+        (
+            "label: no",
             "colour: red",
             "9: clusters[0].colour: unknown key; did you mean color?",
         ),
