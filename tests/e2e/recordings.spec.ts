@@ -4,11 +4,12 @@ import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { AxeBuilder } from "@axe-core/playwright";
-import { Library, relayed, test } from "../support/audit.ts";
+import { type Ended, Library, relayed, test } from "../support/audit.ts";
 import { NAMESPACE, unique } from "../support/cluster.ts";
 import { expect } from "../support/fixtures.ts";
 import { certificate, scratch } from "../support/network.ts";
 import { toolLink } from "../support/operations.ts";
+import { Portal, Site, terminal } from "../support/portal.ts";
 import { Process, freePort, provided } from "../support/programs.ts";
 
 const numbers = (count: number): string => Array.from({ length: count }, (_, index) => `${index + 1}\r\n`).join("");
@@ -25,7 +26,7 @@ test("a shell is recorded whole, in sight of its owner and guests, and replays",
   [ui, colleague] = [ui.at(gateway.url), colleague.at(gateway.url)];
   const { page } = ui;
   const scripts: string[] = [];
-  page.on("response", async (reply) => scripts.push(await reply.text().catch(() => "")));
+  page.on("request", (request) => /\/player-.*\.js$/.test(request.url()) && scripts.push(request.url()));
   await ui.shell(token);
   await expect(ui.pane.locator(".recorded")).toHaveText("Recorded");
   await ui.button("Share").click();
@@ -56,11 +57,12 @@ test("a shell is recorded whole, in sight of its owner and guests, and replays",
   await trail.line({ protocol: "channel", event: "end" });
   await ui.button("Recordings").click();
   const rows = page.getByRole("list", { name: "Recordings" }).getByRole("listitem");
-  await expect(rows).toHaveText([/echo '<b>short<\/b>'/, /test-ns \/ test-pod.*shell.*test-sa/]);
-  expect(scripts.join()).not.toContain("ap-player");
+  await expect(rows).toHaveText([/echo .*<b>short<\/b>/, /test-ns \/ test-pod.*shell.*test-sa/]);
+  expect(scripts).toEqual([]);
   expect((await new AxeBuilder({ page }).analyze()).violations).toEqual([]);
   await rows.first().getByRole("button", { name: "Replay" }).click();
   await expect(page.locator(".ap-term")).toContainText("<b>short</b>");
+  expect(scripts).toHaveLength(1);
   await ui.button("Close").click();
   await expect(page.locator(".ap-term")).toHaveCount(0);
 
@@ -248,6 +250,11 @@ for (const mode of ["required", "on"]) {
     const pid = await ui.run("echo ear''ly >&2; echo $$").then((text) => text.split("\n")[1]);
     const { recording } = await trail.line({ event: "start", action: "exec" });
     await expect.poll(async () => (await library.cast(recording)).output).toContain("early");
+    // This one starts while there is room, and floods once the shell has.
+    const go = `/tmp/${unique("go")}`;
+    const raw = relayed(gateway, cluster, token, `until [ -e ${go} ]; do sleep 0.1; done; seq 500000 | cat`, true);
+    await trail.line({ event: "start", protocol: "channel" });
+    const flood = (): Promise<Ended> => cluster.exec(`touch ${go}`).then(() => raw);
     await ui.enter("seq 300000 | cat");
     if (mode === "required") {
       await expect(ui.pane.locator(".prompt")).toContainText("requires a recording");
@@ -255,14 +262,14 @@ for (const mode of ["required", "on"]) {
       await expect(ui.diagnosis).toContainText(full);
       await trail.line({ event: "end", recording, outcome: "denied", code: "not-recorded", recordingError: full });
       expect(await cluster.exec(`cat /proc/${pid}/cmdline 2>/dev/null || true`)).toBe("");
-      const { status } = await relayed(gateway, cluster, token, "seq 300000 | cat; sleep 60");
+      const { status } = await flood();
       expect(JSON.parse(status)).toMatchObject({ status: "Failure", message: expect.stringContaining(full) });
     } else {
       await expect(ui.pane.locator(".recorded")).toHaveText("Recording failed");
       await ui.shows(/^300000\n.*[#$]$/m);
       await ui.enter("exit 3");
       await trail.line({ event: "end", recording, exitCode: 3, recordingError: full });
-      const { output } = await relayed(gateway, cluster, token, "seq 500000 | cat", true);
+      const { output } = await flood();
       const warning = `Porthole: ${full}. This session goes on unrecorded.\r\n`;
       expect([output.includes(warning), output.replace(warning, "").endsWith(numbers(500_000))]).toEqual([true, true]);
     }
@@ -345,4 +352,26 @@ test("in S3, a killed gateway's recording plays from another, until its retentio
   // One with no end could still be running, so it is kept for longer.
   await serve([...flags, "--recording-retention=1s"], env);
   await expect.poll(async () => (await library.list()).recordings.map(({ id }) => id)).toEqual([recording]);
+});
+
+test("elements show the sign, and replay under a portal's strict policy", async ({
+  ui,
+  serve,
+  trail,
+  token,
+  defer,
+}) => {
+  const site = await Site.start(defer);
+  ui = ui.at((await serve([...trail.flags("on"), "--recording-input", "--allow-origin", site.origin])).url);
+  const portal = await Portal.start(ui, site, token);
+  portal.trustedTypes = false;
+  await portal.show(`${terminal()}<porthole-console namespace="${NAMESPACE}"></porthole-console>`);
+  const [shell, all] = [portal.find(), portal.find("porthole-console")];
+  await shell.enterShell();
+  await expect(shell.pane.getByText("Recorded with typing")).toBeVisible();
+  await shell.enter("echo emb''edded; exit");
+  await trail.line({ event: "end", exitCode: 0 });
+  await all.button("Recordings").click();
+  await all.button("Replay").click();
+  await expect(all.element.locator(".ap-term")).toContainText("embedded");
 });

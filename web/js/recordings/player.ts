@@ -11,7 +11,7 @@ export function play(cast: string, stage: HTMLElement, stop: AbortSignal): void 
   // The player measures its font in the document's body, as it is made.
   const measuring = new AbortController();
   adopt(document, styles, measuring.signal);
-  const player = create({ data: cast }, stage, { autoPlay: true, controls: true, idleTimeLimit: 2, fit: "width" });
+  const player = create({ data: cast }, stage, { autoPlay: true, controls: true, idleTimeLimit: 2, fit: "both" });
   measuring.abort();
   stop.addEventListener("abort", () => player.dispose());
   // Its keys work once it has the keyboard.

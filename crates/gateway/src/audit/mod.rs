@@ -118,13 +118,13 @@ impl Audit {
         self.note("connect", actor, &target, failure, || json!({}));
     }
 
-    /// Writes what is left, as the gateway stops.
+    /// Writes what is left, as the gateway stops. It blocks for that.
     pub async fn close(&self) {
         if let Some(sink) = &self.sink {
             self.open.close();
             let ending = tokio::time::timeout(CLOSE_WAIT, self.open.wait());
             ending.await.ok();
-            tokio::task::block_in_place(|| sink.flush(CLOSE_WAIT));
+            sink.flush(CLOSE_WAIT);
         }
     }
 }

@@ -14,6 +14,7 @@ use serde_json::Map;
 
 use super::line::render;
 use crate::attempt::lock;
+use crate::metrics::METRICS;
 
 /// The most bytes that may wait, beside as many that are being written.
 const QUEUE: usize = 4 << 20;
@@ -53,6 +54,7 @@ impl Queue {
     fn push(&mut self, line: &str) {
         if self.lines.len() + line.len() > QUEUE {
             self.overflowed += 1;
+            METRICS.audit_dropped.inc();
         } else {
             self.lines.extend_from_slice(line.as_bytes());
         }
@@ -199,6 +201,7 @@ impl Output {
                 }
                 Ok(()) => {}
                 Err(error) => {
+                    METRICS.audit_failures.inc();
                     if !std::mem::replace(&mut failing, true) {
                         tracing::error!(%error, "cannot write the audit log; its lines wait in memory");
                     }

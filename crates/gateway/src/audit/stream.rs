@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 use porthole_protocol::channel::{self, Incoming, V4};
 use porthole_protocol::failure::{Failure, MAX_BODY};
+use porthole_protocol::paste::shell_quote;
 use porthole_protocol::target::Target;
 use serde_json::json;
 use tokio_tungstenite::tungstenite::Message;
@@ -104,7 +105,13 @@ impl Tap {
         }
         let scene = Scene {
             action,
-            command: command.map(|words| words.join(" ")),
+            command: command.map(|words| {
+                words
+                    .iter()
+                    .map(|word| shell_quote(word))
+                    .collect::<Vec<_>>()
+                    .join(" ")
+            }),
             tty: *tty,
             ..Scene::of(&actor, target)
         };
@@ -143,7 +150,8 @@ impl Tap {
         match (opened, tap) {
             (Err(failure), Some(mut tap)) => {
                 if let Some(recorder) = tap.recorder {
-                    recorder.discard(&mut tap.activity).await;
+                    recorder.finish(&mut tap.activity).await;
+                    recorder.discard().await;
                 }
                 tap.activity.end(&failure);
                 Err(failure)
@@ -255,6 +263,10 @@ impl<'a> Watch<'a> {
             _ => return None,
         };
         let recorder = self.tap.recorder.as_ref();
+        // Nothing passes between the failure and `Tap::must_stop`.
+        if recorder.is_some_and(Recorder::forbids_more) {
+            return std::future::pending().await;
+        }
         if !self.is_output {
             recorder?.sent(bytes).await;
             return None;

@@ -46,6 +46,9 @@ pub struct Metrics {
     pub relays: Gauge,
     pub operations: Gauge,
     pub skipped: Counter,
+    pub audit_failures: Counter,
+    pub audit_dropped: Counter,
+    pub recording_failures: Counter,
     registry: Registry,
 }
 
@@ -99,6 +102,9 @@ impl Metrics {
                 "skipped_bytes",
                 "Output that terminals got a snapshot in place of",
             ),
+            audit_failures: add(ours, "audit_failures", "Failed writes to the audit log"),
+            audit_dropped: add(ours, "audit_dropped", "Lines that found its queue full"),
+            recording_failures: add(ours, "recording_failures", "Failed writes of recordings"),
             registry,
         }
     }

@@ -78,14 +78,13 @@ impl Run {
 
     /// Ends the lines and the recording, and says why if that is not whole.
     pub async fn end(mut self, end: &Result<u8, Stop>) -> Option<Failure> {
-        let failure = match self.recorder {
-            Some(recorder) if matches!(end, Err(Stop::Failed(Failure::Cluster { .. }))) => {
-                recorder.discard(&mut self.activity).await;
-                None
+        let mut failure = None;
+        if let Some(recorder) = &self.recorder {
+            failure = recorder.finish(&mut self.activity).await;
+            if matches!(end, Err(Stop::Failed(Failure::Cluster { .. }))) {
+                recorder.discard().await;
             }
-            Some(recorder) => recorder.finish(&mut self.activity).await,
-            None => None,
-        };
+        }
         let outcome = end
             .as_ref()
             .map_or_else(Outcome::from, |code| Outcome::Exited((*code).into()));

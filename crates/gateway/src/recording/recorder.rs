@@ -60,6 +60,8 @@ struct Pending {
     lines: Vec<u8>,
     /// For stdin, stdout and stderr, by their channels' numbers.
     decoders: [Decoder; 3],
+    /// Whether there has been any output or input.
+    used: bool,
 }
 
 #[derive(Deserialize)]
@@ -114,6 +116,11 @@ impl Recorder {
     /// Whether what it shows must end when it fails.
     pub fn is_required(&self) -> bool {
         self.required
+    }
+
+    /// Whether it is required, and has failed.
+    pub fn forbids_more(&self) -> bool {
+        self.required && self.shared.failure.get().is_some()
     }
 
     /// Whether it takes input too.
@@ -192,12 +199,11 @@ impl Recorder {
         failure.cloned()
     }
 
-    /// Takes the recording out of the store, since nothing ran.
-    pub async fn discard(self, activity: &mut Activity) {
-        self.finish(activity).await;
-        let Shared { store, name, .. } = &*self.shared;
-        if self.stored {
-            store.discard(vec![name.end(), name.segment(0)]).await;
+    /// After [`Recorder::finish`], takes the recording of something that did
+    /// not start out of the store. One that holds any output or input stays.
+    pub async fn discard(&self) {
+        if self.stored && !lock(&self.shared.pending).used {
+            self.shared.store.discard(&self.shared.name).await;
         }
     }
 }
@@ -220,6 +226,7 @@ impl Shared {
                     return;
                 }
                 if before < room {
+                    pending.used |= code != 'r';
                     let text = text(pending);
                     cast::event(&mut pending.lines, self.began.elapsed(), code, &text);
                     if before == 0 || pending.lines.len() >= SEGMENT {
@@ -240,7 +247,9 @@ impl Shared {
 
     /// The lines so far, and with `last` any character that was begun.
     fn take(&self, last: bool) -> Vec<u8> {
-        let Pending { lines, decoders } = &mut *lock(&self.pending);
+        let Pending {
+            lines, decoders, ..
+        } = &mut *lock(&self.pending);
         for (decoder, code) in decoders.iter_mut().zip("ioo".chars()).filter(|_| last) {
             cast::event(lines, self.began.elapsed(), code, &decoder.finish());
         }
@@ -283,5 +292,94 @@ impl Shared {
         // Without it, the recording is listed as unfinished.
         let ending = self.name.end();
         self.store.put(&ending, end.to_string().into()).await.ok();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use object_store::memory::InMemory;
+    use object_store::throttle::{ThrottleConfig, ThrottledStore};
+    use porthole_protocol::target::Target;
+    use tokio::time::sleep;
+
+    use super::*;
+    use crate::audit::Actor;
+
+    /// A recording in a store that takes `seconds` over each write after the header.
+    async fn recorder(seconds: u64) -> Recorder {
+        let store = Arc::new(ThrottledStore::new(
+            InMemory::new(),
+            ThrottleConfig::default(),
+        ));
+        let recordings = Recordings {
+            store: Some(Store(store.clone())),
+            required: true,
+            input: true,
+            last_refusal: Mutex::default(),
+            writers: Default::default(),
+        };
+        let (actor, target) = (Actor::default(), Target::default());
+        let started = recordings.start(Scene::of(&actor, &target)).await;
+        store.config_mut(|it| it.wait_put_per_call = Duration::from_secs(seconds));
+        started.unwrap().unwrap()
+    }
+
+    /// The text of the events with `code` that are in the store.
+    async fn stored(recorder: &Recorder, code: char) -> String {
+        let (Shared { store, name, .. }, mut text) = (&*recorder.shared, String::new());
+        for number in 1.. {
+            let Ok(lines) = store.get(&name.segment(number)).await else {
+                break;
+            };
+            for event in serde_json::Deserializer::from_slice(&lines).into_iter() {
+                let (_, found, data): (f64, char, String) = event.unwrap();
+                text += if found == code { &data } else { "" };
+            }
+        }
+        text
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slow_store_slows_a_flood_but_not_input_and_loses_nothing() {
+        let (recorder, began) = (recorder(3).await, Instant::now());
+        let flood: String = (0..500_000).map(|number| format!("{number}€")).collect();
+        for piece in flood.as_bytes().chunks(PIECE) {
+            recorder.stdout(piece).await;
+            assert!(lock(&recorder.shared.pending).lines.len() < SEGMENT + 2 * PIECE);
+            let typed = Instant::now();
+            recorder.sent(b"\0k").await;
+            assert_eq!(typed.elapsed(), Duration::ZERO);
+        }
+        assert!(began.elapsed() >= Duration::from_secs(9));
+        assert_eq!(recorder.finish(&mut Activity::default()).await, None);
+        recorder.discard().await;
+        assert!(stored(&recorder, 'o').await == flood);
+        assert_eq!(
+            stored(&recorder, 'i').await.len(),
+            flood.len().div_ceil(PIECE)
+        );
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn output_is_in_the_store_after_two_seconds() {
+        let recorder = recorder(0).await;
+        recorder.stdout(b"a").await;
+        sleep(Duration::from_millis(1900)).await;
+        recorder.stderr(b"b").await;
+        sleep(Duration::from_millis(101)).await;
+        assert_eq!(stored(&recorder, 'o').await, "ab");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_store_that_hangs_fails_the_recording_and_frees_the_flood() {
+        let recorder = recorder(3600).await;
+        recorder.stdout(&vec![b'x'; 5 * SEGMENT]).await;
+        assert!(recorder.forbids_more());
+        let message = recorder.failure().await.message();
+        assert!(
+            message.ends_with("did not answer in 10 seconds"),
+            "{message}"
+        );
+        assert!(lock(&recorder.shared.pending).lines.is_empty());
     }
 }

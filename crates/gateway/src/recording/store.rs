@@ -20,6 +20,7 @@ use tokio::time::timeout;
 use super::client::Connector;
 use super::name::{Name, day};
 use super::settings::Place;
+use crate::metrics::METRICS;
 
 /// How long one write may take, with all its tries.
 const WRITE_WAIT: Duration = Duration::from_secs(10);
@@ -59,12 +60,22 @@ impl Store {
     /// Writes an object, whole or not at all. An error is what the store did,
     /// in words for a user. The operator's log has the rest.
     pub async fn put(&self, path: &Path, bytes: Bytes) -> Result<(), &'static str> {
-        let (cause, error) = match timeout(WRITE_WAIT, self.0.put(path, bytes.into())).await {
+        let writing = async {
+            match self.0.put(path, bytes.clone().into()).await {
+                // A deletion took the day's empty folder from under it.
+                Err(error) if io_kind(&error) == Some(io::ErrorKind::NotFound) => {
+                    self.0.put(path, bytes.into()).await
+                }
+                result => result,
+            }
+        };
+        let (cause, error) = match timeout(WRITE_WAIT, writing).await {
             Ok(Ok(_)) => return Ok(()),
             Ok(Err(error)) => (cause(&error), Some(error.to_string())),
             Err(_) => ("did not answer in 10 seconds", None),
         };
         tracing::error!(object = %path, cause, error, "cannot write a recording");
+        METRICS.recording_failures.inc();
         Err(cause)
     }
 
@@ -80,9 +91,13 @@ impl Store {
         results.try_for_each(async |_| Ok(())).await
     }
 
-    /// Deletes objects if the store readily lets it.
-    pub async fn discard(&self, paths: Vec<Path>) {
-        timeout(WRITE_WAIT, self.delete(paths)).await.ok();
+    /// Deletes a recording, if the store readily lets it.
+    pub async fn discard(&self, name: &Name) {
+        let deleting = async {
+            let objects = self.objects(name).await?.into_iter();
+            self.delete(objects.map(|it| it.location).collect()).await
+        };
+        timeout(WRITE_WAIT, deleting).await.ok();
     }
 
     /// The names of the folders in `folder`, the last first.
@@ -132,15 +147,17 @@ pub fn cause(error: &object_store::Error) -> &'static str {
     use io::ErrorKind::{PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
     use object_store::Error::{PermissionDenied as Forbidden, Unauthenticated};
 
-    let chain = std::iter::successors(Some(error as &dyn Error), |error| (*error).source());
-    let kind = chain
-        .filter_map(|error| Some(error.downcast_ref::<io::Error>()?.kind()))
-        .last();
-    match (error, kind) {
+    match (error, io_kind(error)) {
         (_, Some(StorageFull | QuotaExceeded)) => "is full",
         (Forbidden { .. } | Unauthenticated { .. }, _)
         | (_, Some(PermissionDenied | ReadOnlyFilesystem)) => "refuses the gateway",
         (_, Some(io::ErrorKind::ConnectionRefused)) => "cannot be reached",
         _ => "failed",
     }
+}
+
+fn io_kind(error: &object_store::Error) -> Option<io::ErrorKind> {
+    let chain = std::iter::successors(Some(error as &dyn Error), |error| (*error).source());
+    let kinds = chain.filter_map(|error| Some(error.downcast_ref::<io::Error>()?.kind()));
+    kinds.last()
 }

@@ -90,6 +90,9 @@ pub async fn leave(
                 result = &mut life => result,
             };
             Box::pin(recorder.finish(&mut activity)).await;
+            if !session.state().running {
+                Box::pin(recorder.discard()).await;
+            }
             result
         }
     };
