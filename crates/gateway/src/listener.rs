@@ -24,7 +24,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tower::Layer;
 
-use crate::admission::{Lobby, PLACES, Visit, Visiting};
+use crate::admission::{Lobby, Visit, Visiting};
 use crate::config::Config;
 use crate::metrics::METRICS;
 use crate::serve::Gateway;
@@ -65,9 +65,9 @@ impl Listener {
         flag: &str,
         tls: Option<Watched<Arc<ServerConfig>>>,
     ) -> anyhow::Result<Self> {
-        let tcp = TcpListener::bind(address)
-            .await
-            .with_context(|| format!("cannot listen on {address} ({flag} picks another address)"))?;
+        let tcp = TcpListener::bind(address).await.with_context(|| {
+            format!("cannot listen on {address} ({flag} picks another address)")
+        })?;
         let address = tcp.local_addr()?;
         Ok(Self { tcp, address, tls })
     }
@@ -152,9 +152,7 @@ async fn connection(
         }
         Some(None) => (
             "503 Service Unavailable",
-            format!(
-                "over {PLACES} connections have not signed in, and this one had waited longest"
-            ),
+            "too many connections have not signed in, and this one had waited longest".into(),
         ),
         Some(Some(Err(error))) if error.is_timeout() => (
             "408 Request Timeout",

@@ -114,6 +114,7 @@ impl Handshake {
             accept_key,
             upgrade,
         } = self;
+        crate::admission::reserve(max_message);
         gateway.tasks.spawn(crate::admission::carry(async move {
             if let Ok(upgraded) = upgrade.await {
                 run(wrap(upgraded, Role::Server, max_message).await).await;

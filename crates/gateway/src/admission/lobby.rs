@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
 use futures_util::future::{AbortHandle, abortable};
@@ -14,7 +15,11 @@ use crate::metrics::{Counted, METRICS};
 use crate::sessions::{Quota, Slot};
 
 /// The most connections that serve nobody who has signed in.
-pub const PLACES: usize = 512;
+const PLACES: usize = 512;
+/// The most bytes that they may have sent between them, or been promised room for.
+const ROOM: usize = 32 << 20;
+/// No buffer grows past this, so what a connection sends beyond it is not held.
+const MOST_HELD: usize = 256 << 10;
 
 /// The connections of strangers, and idle ones. When it is full the one that has
 /// waited longest goes, so that callers who only wait cannot keep others out.
@@ -27,14 +32,26 @@ pub struct Lobby {
 
 #[derive(Default)]
 struct Waiting {
-    by_number: BTreeMap<u64, Weak<Visit>>,
+    /// Each with the bytes that it holds.
+    by_number: BTreeMap<u64, (Weak<Visit>, usize)>,
     last_number: u64,
+    held: usize,
+}
+
+impl Waiting {
+    fn remove(&mut self, number: u64) -> Option<Weak<Visit>> {
+        let (visit, held) = self.by_number.remove(&number)?;
+        self.held -= held;
+        Some(visit)
+    }
 }
 
 /// One connection, for as long as it is open.
 pub struct Visit {
     lobby: Arc<Lobby>,
     state: Mutex<State>,
+    /// So that a signed-in socket's reads take no lock.
+    is_waiting: AtomicBool,
     _open: Counted,
 }
 
@@ -43,6 +60,10 @@ struct State {
     standing: Standing,
     address: Option<IpAddr>,
     owes_reply: bool,
+    /// The bytes of the present request.
+    sent: usize,
+    /// The most of any request, since buffers do not shrink.
+    held: usize,
     work: Vec<AbortHandle>,
 }
 
@@ -66,7 +87,7 @@ struct Place {
 
 impl Drop for Place {
     fn drop(&mut self) {
-        lock(&self.lobby.waiting).by_number.remove(&self.number);
+        lock(&self.lobby.waiting).remove(self.number);
     }
 }
 
@@ -85,17 +106,19 @@ impl Lobby {
         let visit = Arc::new(Visit {
             lobby: self.clone(),
             state: Mutex::default(),
+            is_waiting: AtomicBool::default(),
             _open: Counted::in_gauge(&METRICS.connections),
         });
         visit.wait();
         visit
     }
 
-    fn place(self: &Arc<Self>, visit: Weak<Visit>) -> Place {
+    fn place(self: &Arc<Self>, visit: Weak<Visit>, held: usize) -> Place {
         let mut waiting = lock(&self.waiting);
         waiting.last_number += 1;
         let number = waiting.last_number;
-        waiting.by_number.insert(number, visit);
+        waiting.by_number.insert(number, (visit, held));
+        waiting.held += held;
         Place {
             lobby: self.clone(),
             number,
@@ -103,13 +126,28 @@ impl Lobby {
         }
     }
 
-    fn take_excess(&self) -> Option<(u64, Arc<Visit>)> {
-        let mut waiting = lock(&self.waiting);
-        if waiting.by_number.len() <= PLACES {
-            return None;
+    fn reweigh(&self, place: &Place, now: usize) {
+        let waiting = &mut *lock(&self.waiting);
+        if let Some((_, held)) = waiting.by_number.get_mut(&place.number) {
+            waiting.held = waiting.held - *held + now;
+            *held = now;
         }
-        let (number, oldest) = waiting.by_number.pop_first()?;
-        Some((number, oldest.upgrade()?))
+    }
+
+    /// Pushes out the oldest until the rest fit. The caller holds no lock.
+    fn trim(&self) {
+        while let Some((number, oldest)) = self.take_excess() {
+            if let Some(oldest) = oldest.upgrade() {
+                oldest.push_out(number);
+            }
+        }
+    }
+
+    fn take_excess(&self) -> Option<(u64, Weak<Visit>)> {
+        let mut waiting = lock(&self.waiting);
+        let is_over = waiting.by_number.len() > PLACES || waiting.held > ROOM;
+        let number = *waiting.by_number.keys().next().filter(|_| is_over)?;
+        Some((number, waiting.remove(number)?))
     }
 }
 
@@ -150,36 +188,60 @@ impl Visit {
 
     /// Takes the newest place in the lobby.
     pub(super) fn wait(self: &Arc<Self>) {
-        self.stand(|| Standing::Waiting(self.lobby.place(Arc::downgrade(self))));
-        if let Some((number, oldest)) = self.lobby.take_excess() {
-            oldest.push_out(number);
+        {
+            let mut state = lock(&self.state);
+            let place = self.lobby.place(Arc::downgrade(self), state.held);
+            self.stand(&mut state, Standing::Waiting(place));
+            state.sent = 0;
         }
+        self.lobby.trim();
+    }
+
+    /// It has sent `bytes` more, or may.
+    pub(super) fn hold(&self, bytes: usize) {
+        if !self.is_waiting.load(Relaxed) {
+            return;
+        }
+        {
+            let state = &mut *lock(&self.state);
+            state.sent = (state.sent + bytes).min(MOST_HELD);
+            state.held = state.held.max(state.sent);
+            if let Standing::Waiting(place) = &state.standing {
+                self.lobby.reweigh(place, state.held);
+            }
+        }
+        self.lobby.trim();
+    }
+
+    pub(super) fn slot(&self, token: Digest) -> Result<Slot, Failure> {
+        self.lobby.seats.take(token)
     }
 
     pub(super) fn seat(&self, token: Digest) -> Result<(), Failure> {
         let mut state = lock(&self.state);
         if let Standing::Waiting(_) = state.standing {
-            let _slot = self.lobby.seats.take(token)?;
-            state.standing = Standing::Seated { _slot };
+            let _slot = self.slot(token)?;
+            self.stand(&mut state, Standing::Seated { _slot });
         }
         Ok(())
     }
 
     pub(super) fn check_room(&self, token: Digest) -> Result<(), Failure> {
         match lock(&self.state).standing {
-            Standing::Waiting(_) => self.lobby.seats.take(token).map(drop),
+            Standing::Waiting(_) => self.slot(token).map(drop),
             _ => Ok(()),
         }
     }
 
     pub(super) fn welcome(&self) {
-        self.stand(|| Standing::Welcome);
+        self.stand(&mut lock(&self.state), Standing::Welcome);
     }
 
-    fn stand(&self, standing: impl FnOnce() -> Standing) {
-        let mut state = lock(&self.state);
+    fn stand(&self, state: &mut State, standing: Standing) {
         if !matches!(state.standing, Standing::PushedOut) {
-            state.standing = standing();
+            let is_waiting = matches!(standing, Standing::Waiting(_));
+            self.is_waiting.store(is_waiting, Relaxed);
+            state.standing = standing;
         }
     }
 
@@ -187,7 +249,7 @@ impl Visit {
     fn push_out(&self, number: u64) {
         let mut state = lock(&self.state);
         if matches!(&state.standing, Standing::Waiting(place) if place.number == number) {
-            state.standing = Standing::PushedOut;
+            self.stand(&mut state, Standing::PushedOut);
             state.work.iter().for_each(AbortHandle::abort);
             METRICS.pushed_out.inc();
         }
@@ -225,6 +287,24 @@ mod tests {
 
         let _in_the_freed_place = lobby.enter();
         assert!(![seated, welcome, active, next].iter().any(is_out));
+    }
+
+    #[test]
+    fn what_strangers_send_is_bounded_too() {
+        let lobby = lobby();
+        let welcome = lobby.enter();
+        welcome.welcome();
+        welcome.hold(ROOM);
+        let full: Vec<_> = (0..ROOM / MOST_HELD).map(|_| lobby.enter()).collect();
+        for visit in &full {
+            visit.hold(ROOM);
+            visit.wait();
+        }
+        assert!(!full.iter().any(is_out));
+        lobby.enter().hold(1);
+        assert_eq!(full.iter().rposition(is_out), Some(0));
+        drop(full);
+        assert_eq!(lock(&lobby.waiting).held, 0);
     }
 
     #[test]

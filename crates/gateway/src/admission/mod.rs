@@ -25,11 +25,12 @@ use http_body_util::BodyExt;
 use porthole_protocol::failure::Failure;
 
 pub use gate::Gate;
-pub use lobby::{Lobby, PLACES, Visit};
+pub use lobby::{Lobby, Visit};
 pub use stream::Visiting;
 
 use crate::caller::Caller;
 use crate::ids::digest;
+use crate::sessions::Slot;
 use crate::source::Source;
 
 /// The limits on connections of callers who have signed in.
@@ -37,8 +38,8 @@ use crate::source::Source;
 #[group(id = "admission")]
 #[command(next_help_heading = "Connections")]
 pub struct Settings {
-    /// The most connections that carry a request, a relayed exec, operations or
-    /// a download. Session sockets and previews have limits of their own.
+    /// The most open requests, relayed execs, downloads, operations and their
+    /// sockets. Session sockets and previews have limits of their own.
     #[arg(long, env = "PORTHOLE_MAX_CONNECTIONS", value_name = "COUNT", default_value = "4000", value_parser = count())]
     pub max_connections: usize,
 
@@ -65,6 +66,12 @@ pub fn seat(caller: &Caller) -> Result<(), Failure> {
     visit().map_or(Ok(()), |visit| visit.seat(digest(caller.token().reveal())))
 }
 
+/// Counts one more thing against the limits of `caller`, until the result is dropped.
+pub fn count_for(caller: &Caller) -> Result<Option<Slot>, Failure> {
+    let token = digest(caller.token().reveal());
+    visit().map(|visit| visit.slot(token)).transpose()
+}
+
 /// Fails if [`seat`] would.
 fn check_room(caller: &Caller) -> Result<(), Failure> {
     let token = digest(caller.token().reveal());
@@ -81,6 +88,13 @@ pub fn welcome() {
 /// Where the present request comes from, if this task serves one.
 fn address() -> Option<IpAddr> {
     visit()?.address()
+}
+
+/// Counts `bytes` that the caller can make the gateway allocate without sending them.
+pub fn reserve(bytes: usize) {
+    if let Some(visit) = visit() {
+        visit.hold(bytes);
+    }
 }
 
 /// Makes `work`, which will run in another task, part of the present visit.

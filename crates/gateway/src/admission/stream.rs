@@ -3,23 +3,23 @@
 use std::io::{IoSlice, Result};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::Visit;
 
-/// A caller's stream, unchanged.
+/// A caller's stream, which tells the visit how much has come.
 pub struct Visiting<S> {
     stream: S,
-    _visit: Arc<Visit>,
+    visit: Arc<Visit>,
 }
 
 impl<S> Visiting<S> {
     /// `visit` lasts until the result is dropped.
     pub fn new(stream: S, visit: &Arc<Visit>) -> Self {
-        let _visit = visit.clone();
-        Self { stream, _visit }
+        let visit = visit.clone();
+        Self { stream, visit }
     }
 }
 
@@ -29,7 +29,10 @@ impl<S: AsyncRead + Unpin> AsyncRead for Visiting<S> {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<Result<()>> {
-        Pin::new(&mut self.stream).poll_read(context, buffer)
+        let room = buffer.remaining();
+        ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
+        self.visit.hold(room - buffer.remaining());
+        Poll::Ready(Ok(()))
     }
 }
 

@@ -184,6 +184,10 @@ impl Connection {
                 return events.end(Err(failure.into())).await;
             }
         };
+        let slot = match crate::admission::count_for(&self.caller) {
+            Ok(slot) => slot,
+            Err(failure) => return events.end(Err(failure.into())).await,
+        };
         let job = Job {
             gateway: self.gateway.clone(),
             upstream,
@@ -195,7 +199,7 @@ impl Connection {
         let (pieces, incoming) = mpsc::channel(WINDOW);
         let ending = events.clone();
         let task = async move {
-            let _counted = Counted::in_gauge(&METRICS.operations);
+            let _counted = (slot, Counted::in_gauge(&METRICS.operations));
             ending.end(perform(job, operation, incoming).await).await;
         };
         let task = AbortOnDropHandle::new(tokio::spawn(task));

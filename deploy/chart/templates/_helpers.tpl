@@ -1,0 +1,62 @@
+{{/* Any value as one line of YAML. JSON leaves U+0085 raw, which YAML 1.1 takes for a line break. */}}
+{{- define "porthole.json" -}}
+{{ toJson . | replace "\u0085" "\\u0085" }}
+{{- end }}
+
+{{/* Short enough for the longest suffix. */}}
+{{- define "porthole.name" -}}
+{{ contains "porthole" .Release.Name | ternary .Release.Name (print .Release.Name "-porthole") | replace "." "-" | trunc 54 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "porthole.selector" -}}
+{{ dict "app.kubernetes.io/name" "porthole" "app.kubernetes.io/instance" .Release.Name | toJson }}
+{{- end }}
+
+{{/* Takes the root, and a suffix for the name. */}}
+{{- define "porthole.metadata" -}}
+{{- $root := index . 0 -}}
+name: {{ print (include "porthole.name" $root) (index . 1) | quote }}
+namespace: {{ quote $root.Release.Namespace }}
+labels:
+  app.kubernetes.io/name: porthole
+  app.kubernetes.io/instance: {{ quote $root.Release.Name }}
+  app.kubernetes.io/version: {{ quote $root.Chart.AppVersion }}
+  app.kubernetes.io/managed-by: {{ quote $root.Release.Service }}
+{{- end }}
+
+{{/* As the gateway reads it: /a/b, or nothing for the root. */}}
+{{- define "porthole.basePath" -}}
+{{ print "/" (.Values.config.basePath | default "") | clean | trimSuffix "/" }}
+{{- end }}
+
+{{/* The entries that impersonate with the pod's own service account. */}}
+{{- define "porthole.impersonating" -}}
+{{- $entries := list }}
+{{- range .Values.config.clusters }}
+{{- if and .inCluster (eq (toString .mode) "impersonate") (not (.impersonate).tokenFile) }}
+{{- $entries = append $entries . }}
+{{- end }}
+{{- end }}
+{{- with $entries }}{{ include "porthole.json" . }}{{ end }}
+{{- end }}
+
+{{/* The gateway's configuration file. */}}
+{{- define "porthole.config" -}}
+{{- $config := deepCopy .Values.config }}
+{{- range list "listen" "metricsListen" "peerListen" "peers" "peerCert" "peerKey" "peerCa" "drain" "serviceAccountDir" "local" }}
+{{- if hasKey $config . }}
+{{- fail (printf "config.%s cannot be set in the chart; it has bindAddress, ports, peers and drainSeconds" .) }}
+{{- end }}
+{{- end }}
+{{- /* Helm reads a bare on or off as a boolean. */}}
+{{- if kindIs "bool" $config.recording }}
+{{- $_ := set $config "recording" (ternary "on" "off" $config.recording) }}
+{{- end }}
+{{- if and .Values.recordings.existingClaim (not $config.recordingStore) }}
+{{- $_ := set $config "recordingStore" "/var/lib/porthole/recordings" }}
+{{- end }}
+{{- if and (has $config.recording (list "on" "required")) (not $config.recordingStore) }}
+{{- fail "recordings need a place that outlives a pod: set recordings.existingClaim, or config.recordingStore to s3://BUCKET" }}
+{{- end }}
+{{- toPrettyJson $config | replace "\u0085" "\\u0085" }}
+{{- end }}

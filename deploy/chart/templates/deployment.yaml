@@ -1,0 +1,115 @@
+{{- $name := include "porthole.name" . }}
+{{- $ports := .Values.ports }}
+{{- $host := contains ":" .Values.bindAddress | ternary (printf "[%s]" .Values.bindAddress) .Values.bindAddress }}
+{{- $repository := required "image.repository must name the image that you built from deploy/Dockerfile" .Values.image.repository }}
+{{- $annotations := dict "checksum/config" (include "porthole.config" . | sha256sum) }}
+{{- if .Values.metrics.enabled }}
+{{- $annotations = merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" (int $ports.metrics | toString)) }}
+{{- end -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "porthole.metadata" (list . "") | nindent 2 }}
+spec:
+  replicas: {{ int .Values.replicas }}
+  strategy:
+    rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
+  selector:
+    matchLabels: {{ include "porthole.selector" . }}
+  template:
+    metadata:
+      labels: {{ merge (include "porthole.selector" . | fromJson) .Values.podLabels | include "porthole.json" }}
+      annotations: {{ merge (dict) .Values.podAnnotations $annotations | include "porthole.json" }}
+    spec:
+      serviceAccountName: {{ quote $name }}
+      automountServiceAccountToken: false
+      # They would put variables such as PORTHOLE_PORT among the gateway's own.
+      enableServiceLinks: false
+      # After the drain, the gateway takes up to 10 seconds to hang up its shells.
+      terminationGracePeriodSeconds: {{ add (int .Values.drainSeconds) 15 }}
+      securityContext: {{ include "porthole.json" .Values.podSecurityContext }}
+      {{- range list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- if get $.Values . }}
+      {{ . }}: {{ get $.Values . | include "porthole.json" }}
+      {{- end }}
+      {{- end }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{ include "porthole.selector" . }}
+      containers:
+        - name: porthole
+          image: {{ printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ quote .Values.image.pullPolicy }}
+          args:
+            - serve
+            - --config=/etc/porthole/config/porthole.json
+            - --service-account-dir=/etc/porthole/cluster
+            - {{ printf "--listen=%s:%d" $host (int $ports.http) | quote }}
+            {{- if .Values.metrics.enabled }}
+            - {{ printf "--metrics-listen=%s:%d" $host (int $ports.metrics) | quote }}
+            {{- end }}
+            - {{ printf "--peer-listen=%s:%d" $host (int $ports.peers) | quote }}
+            - {{ printf "--peers=%s-peers.%s.svc:%d" $name .Release.Namespace (int $ports.peers) | quote }}
+            - --peer-cert=/etc/porthole/peers/tls.crt
+            - --peer-key=/etc/porthole/peers/tls.key
+            - --peer-ca=/etc/porthole/peers/ca.crt
+            - --drain={{ int .Values.drainSeconds }}s
+          {{- range list "env" "envFrom" "resources" }}
+          {{- if get $.Values . }}
+          {{ . }}: {{ get $.Values . | include "porthole.json" }}
+          {{- end }}
+          {{- end }}
+          ports:
+            - { name: http, containerPort: {{ int $ports.http }} }
+            - { name: peers, containerPort: {{ int $ports.peers }} }
+            {{- if .Values.metrics.enabled }}
+            - { name: metrics, containerPort: {{ int $ports.metrics }} }
+            {{- end }}
+          {{- $scheme := empty .Values.config.tlsCert | ternary "HTTP" "HTTPS" }}
+          readinessProbe:
+            httpGet: { port: http, scheme: {{ $scheme }}, path: {{ print (include "porthole.basePath" .) "/readyz" | quote }} }
+            periodSeconds: 3
+            timeoutSeconds: 3
+          # Patient, since a restart ends every shell.
+          livenessProbe:
+            httpGet: { port: http, scheme: {{ $scheme }}, path: {{ print (include "porthole.basePath" .) "/healthz" | quote }} }
+            timeoutSeconds: 5
+            failureThreshold: 6
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: config, mountPath: /etc/porthole/config, readOnly: true }
+            - { name: peers, mountPath: /etc/porthole/peers, readOnly: true }
+            - { name: cluster, mountPath: /etc/porthole/cluster, readOnly: true }
+            {{- if .Values.recordings.existingClaim }}
+            - { name: recordings, mountPath: /var/lib/porthole/recordings }
+            {{- end }}
+            {{- range .Values.volumeMounts }}
+            - {{ include "porthole.json" . }}
+            {{- end }}
+      volumes:
+        - name: config
+          configMap: { name: {{ quote $name }} }
+        - name: peers
+          secret:
+            secretName: {{ .Values.peers.existingSecret | default (print $name "-peers") | quote }}
+            defaultMode: 288 # 0440
+        - name: cluster
+          projected:
+            sources:
+              - configMap: { name: kube-root-ca.crt }
+              {{- if include "porthole.impersonating" . }}
+              - serviceAccountToken: { path: token, expirationSeconds: 3600 }
+              {{- end }}
+        {{- with .Values.recordings.existingClaim }}
+        - name: recordings
+          persistentVolumeClaim: { claimName: {{ quote . }} }
+        {{- end }}
+        {{- range .Values.volumes }}
+        - {{ include "porthole.json" . }}
+        {{- end }}

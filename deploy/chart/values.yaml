@@ -1,0 +1,88 @@
+image:
+  # Where you pushed the image of deploy/Dockerfile. Required.
+  repository: ""
+  # By default the chart's appVersion. It may end in @sha256:<digest>.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicas: 2
+
+# The gateway's configuration file: see docs/configuration.md. The chart itself
+# sets the listeners, the peers and the drain.
+config:
+  clusters:
+    - name: in-cluster
+      inCluster: true
+  # For each replica. Raise it together with the memory limit.
+  maxSessions: 200
+
+# How long a replica that is told to stop lets its shells go on.
+drainSeconds: 60
+
+resources:
+  requests: { cpu: 100m, memory: 128Mi }
+  limits: { memory: 1Gi }
+
+# "::" in a cluster whose pods have IPv6 addresses.
+bindAddress: 0.0.0.0
+ports: { http: 8080, peers: 8443, metrics: 9090 }
+
+metrics:
+  enabled: true
+
+ingress:
+  # The console's host. With none, there is no Ingress.
+  host: ""
+  className: nginx
+  # The Secret of that host's certificate. With none, the controller's own serves.
+  tlsSecret: ""
+  annotations: {}
+  # The same for the Ingress of *.<config.previewDomain>.
+  previews:
+    tlsSecret: ""
+    annotations: {}
+
+networkPolicy:
+  enabled: true
+  # The peers that may reach the console, such as the ingress controller. With none, all may.
+  from: []
+  # Those that may read the metrics. With none, nobody may.
+  metricsFrom: []
+  # Egress rules, to which DNS and the other replicas are added. With none, egress is open.
+  egress: []
+
+peers:
+  # A Secret with tls.crt, tls.key and ca.crt, in place of the one that the chart makes.
+  existingSecret: ""
+
+# Whom the gateway may become, if an inCluster entry has the mode impersonate.
+# The names include their prefixes. ["*"] is anyone, an administrator included.
+impersonate:
+  users: []
+  groups: []
+
+recordings:
+  # A PersistentVolumeClaim that every replica can write to, unless config.recordingStore is in S3.
+  existingClaim: ""
+
+serviceAccount:
+  annotations: {}
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: { type: RuntimeDefault }
+
+# These go into the pod as they are.
+env: []
+envFrom: []
+volumes: []
+volumeMounts: []
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}

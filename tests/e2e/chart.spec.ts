@@ -1,0 +1,167 @@
+// The Helm chart: rendered by real Helm, judged by the real API server, and run without a container engine.
+
+import fs from "node:fs";
+import path from "node:path";
+import { CHART, Release, helm } from "../support/chart.ts";
+import { NAMESPACE } from "../support/cluster.ts";
+import { bearer } from "../support/http.ts";
+import { metric } from "../support/metrics.ts";
+import { ROOT, freePort } from "../support/programs.ts";
+import { expect, test, whoami } from "../support/sign-in/fixtures.ts";
+import { CLIENT } from "../support/sign-in/provider.ts";
+
+const TOKEN = "etc/porthole/cluster/token";
+
+/** Three ports that differ, of which none is taken. */
+async function ports(): Promise<{ http: number; peers: number; metrics: number }> {
+  const found = new Set<number>();
+  while (found.size < 3) found.add(await freePort());
+  const [http = 0, peers = 0, metrics = 0] = found;
+  return { http, peers, metrics };
+}
+
+test("the chart passes Helm's lint, and has the gateway's version", async () => {
+  const everything = {
+    config: { previewDomain: "previews.example.test", recording: true },
+    ingress: { host: "console.example.test" },
+    recordings: { existingClaim: "recordings" },
+    networkPolicy: { metricsFrom: [{ podSelector: {} }], egress: [{ ports: [{ port: 443 }] }] },
+    peers: { existingSecret: "own" },
+  };
+  const { code, stdout } = await helm(["lint", "--strict", CHART], everything);
+  expect(code, stdout).toBe(0);
+  const version = /^version = "(.+)"/m.exec(fs.readFileSync(path.join(ROOT, "Cargo.toml"), "utf8"))?.[1];
+  const rendered = (await helm(["template", CHART], everything)).stdout;
+  expect(rendered).toContain(`image: "localhost/porthole:${version}"`);
+  expect(rendered).not.toContain("kind: Secret");
+});
+
+test("values that cannot work are refused by name", async () => {
+  const impersonating = { name: "c", inCluster: true, mode: "impersonate", impersonate: { groupsClaim: "groups" } };
+  for (const [values, words] of [
+    [{ image: { repository: "" } }, "image.repository must name"],
+    [{ replicaCount: 3 }, "replicaCount"],
+    [{ ingress: { host: "a.test\n---\nkind: Pod" } }, "host"],
+    [{ config: { listen: "0.0.0.0:1" } }, "config.listen cannot be set"],
+    [{ config: { recording: "required" } }, "recordings need a place that outlives a pod"],
+    [{ config: { clusters: [impersonating] } }, "impersonate.users must list"],
+    [{ config: { clusters: [impersonating] }, impersonate: { users: ["*"] } }, "impersonate.groups must list"],
+  ] as const) {
+    expect((await helm(["template", CHART], values)).stderr).toContain(words);
+  }
+});
+
+test("two restricted replicas with no rights of their own serve a shell @sandbox", async ({
+  cluster,
+  token,
+  ui,
+  defer,
+}) => {
+  const release = await Release.prepare(cluster);
+  const [addresses, values] = [["127.0.0.2", "127.0.0.3"], { config: { basePath: "tools/" }, ports: await ports() }];
+  const replicas = [];
+  // The second is of an upgrade, so the two trust each other only if that kept the certificate.
+  for (const bindAddress of addresses) {
+    await release.install({ ...values, bindAddress });
+    replicas.push(await release.start(addresses, defer));
+  }
+  const [first, second] = replicas as [(typeof replicas)[0], (typeof replicas)[0]];
+
+  const spec = await release.podSpec();
+  expect(await release.admit(spec)).toContain("created");
+  await expect(release.admit({ ...spec, securityContext: {} })).rejects.toThrow('violates PodSecurity "restricted');
+  expect(spec).toMatchObject({ automountServiceAccountToken: false, enableServiceLinks: false });
+  expect(fs.existsSync(path.join(first.root, TOKEN))).toBe(false);
+  const rights = (account: string): Promise<string[]> =>
+    cluster
+      .kubectl(["auth", "can-i", "--list", `--as=system:serviceaccount:${release.namespace}:${account}`])
+      .then((table) => table.split("\n").sort());
+  expect(await rights(spec.serviceAccountName)).toEqual(await rights("nobody"));
+
+  const { readinessProbe, livenessProbe } = spec.containers[0];
+  for (const probe of [readinessProbe, livenessProbe]) {
+    expect((await fetch(new URL(probe.httpGet.path, first.gateway.url))).status).toBe(200);
+  }
+  const own = ui.at(first.gateway.url, "in-cluster");
+  await own.shell(token);
+  expect(await own.run("echo $((6 * 7))")).toBe("42");
+  expect(await metric(first.gateway, "porthole_sessions")).toBe(1);
+
+  // Only the replica that issued a handle knows it.
+  const body = JSON.stringify({ cluster: "in-cluster", token });
+  const { handle } = await (await fetch(`${first.gateway.url}api/handles`, { method: "POST", body })).json();
+  const pods = `${second.gateway.url}clusters/in-cluster/api/v1/namespaces/${NAMESPACE}/pods`;
+  expect((await fetch(pods, { headers: bearer(handle) })).status).toBe(200);
+});
+
+test("to impersonate, the pod gets a token for just the listed names @sandbox", async ({
+  cluster,
+  company,
+  provider,
+  defer,
+}) => {
+  const release = await Release.prepare(cluster);
+  await release.kubectl("create", "configmap", "company", `--from-file=ca.crt=${company.file}`);
+  const impersonate = { usernameClaim: "email", usernamePrefix: "sso:", groupsClaim: "groups", groupsPrefix: "sso:" };
+  await release.install({
+    bindAddress: "127.0.0.1",
+    ports: await ports(),
+    config: {
+      signIns: [{ name: "sso", issuer: provider.issuer, clientId: CLIENT, certificateAuthority: "../company/ca.crt" }],
+      clusters: [{ name: "c", inCluster: true, signIn: "sso", mode: "impersonate", impersonate }],
+    },
+    impersonate: { users: ["sso:ann@example.test"], groups: ["sso:developers"] },
+    volumes: [{ name: "company", configMap: { name: "company" } }],
+    volumeMounts: [{ name: "company", mountPath: "/etc/porthole/company", readOnly: true }],
+  });
+  expect(await release.admit(await release.podSpec())).toContain("created");
+  const { gateway, root } = await release.start(["127.0.0.1"], defer);
+  await expect.poll(() => whoami(gateway, provider.mint("ann"))).toBe("sso:ann@example.test");
+  expect(await whoami(gateway, provider.mint("bob"))).toBe("403 cannot-impersonate");
+  expect(await whoami(gateway, provider.mint("ann", { groups: ["admins"] }))).toBe("403 cannot-impersonate");
+  const stolen = fs.readFileSync(path.join(root, TOKEN), "utf8");
+  await expect(cluster.kubectl(["--token", stolen, "get", "pods"])).rejects.toThrow("Forbidden");
+});
+
+test("ingress and policies are valid, and any text in a value stays text @sandbox", async ({ cluster, defer }) => {
+  const text = `a: "b' \\ #{{ fail }} é😀\n---\nkind: Secret\r\n\u2028- c\t`;
+  // The API server itself takes this character for a line break, so only the configuration can carry it.
+  const notice = `${text}\u0085---\u0085end`;
+  const [texts, peer] = [{ note: text }, { namespaceSelector: { matchLabels: { team: "yes" } } }];
+  const release = await Release.prepare(cluster);
+  await release.install({
+    bindAddress: "127.0.0.1",
+    ports: await ports(),
+    config: {
+      basePath: "/tools",
+      previewDomain: "previews.example.test:8443",
+      clusters: [{ name: "c", inCluster: true, notice }],
+    },
+    ingress: { host: "console.example.test", tlsSecret: "123", annotations: texts },
+    networkPolicy: { from: [peer], egress: [{ ports: [{ port: 6443 }] }] },
+    serviceAccount: { annotations: texts },
+    podAnnotations: texts,
+    podLabels: { version: "1.0", "app.kubernetes.io/name": "other" },
+    env: [{ name: "NOTE", value: text }],
+  });
+  const annotated = { metadata: { annotations: texts } };
+  expect(await release.get("serviceaccount/porthole")).toMatchObject(annotated);
+  expect(await release.get("deployment/porthole")).toMatchObject({
+    spec: { template: { ...annotated, spec: { containers: [{ env: [{ value: text }] }] } } },
+  });
+  const rule = (host: string, path: string): object => ({ rules: [{ host, http: { paths: [{ path }] } }] });
+  expect(await release.get("ingress/porthole")).toMatchObject({
+    ...annotated,
+    spec: { ...rule("console.example.test", "/tools"), tls: [{ secretName: "123" }] },
+  });
+  const previews = await release.get<typeof annotated>("ingress/porthole-previews");
+  expect(previews).toMatchObject({ spec: rule("*.previews.example.test", "/") });
+  expect(previews.metadata.annotations.note).toBeUndefined();
+  const replicas = { podSelector: { matchLabels: { "app.kubernetes.io/instance": "porthole" } } };
+  expect(await release.get("networkpolicy/porthole")).toMatchObject({
+    spec: { policyTypes: ["Ingress", "Egress"], ingress: [{ from: [peer] }, { from: [replicas] }] },
+  });
+
+  const { gateway } = await release.start(["127.0.0.1"], defer);
+  expect(await (await fetch(`${gateway.url}config.json`)).json()).toMatchObject({ clusters: [{ notice }] });
+});
