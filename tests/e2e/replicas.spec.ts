@@ -212,14 +212,11 @@ test("downloads and previews work through every replica", async ({ web, page, re
   await web.signIn(token, toolLink(web, "files", app.pod));
   await page.locator(".entries[aria-busy=false], .files > .empty").waitFor();
   await page.getByLabel("Path").fill("/tmp/numbers");
-  // The socket that offers the file stays, and the browser's request for it goes elsewhere.
-  await replicas.via(web, 1);
   const file = await download(web, "Download");
   expect(fs.readFileSync(await file.path(), "utf8")).toBe(numbers);
-  await replicas.via(web);
-  for (let round = 0; round < 3; round++) expect((await ask(file.url())).status).toBe(410);
+  const used = new URL(file.url()).pathname;
+  for (const replica of replicas.all) expect((await send(replica, used)).status).toBe(410);
 
-  await replicas.via(web, 0);
   await page.goto(`${web.url}#/${cluster.name}/!ports/${NAMESPACE}/${app.pod}`);
   const ports = new Ports(web);
   const tab = await ports.open(app.port);
@@ -328,6 +325,9 @@ test("a killed or frozen replica loses its own shells, and the page says so", as
   await expect(page.getByLabel("Notices")).toContainText("does not answer", { timeout: 90_000 });
   await expect(prompts).toHaveCount(2);
   await expectShells(web, [undefined, undefined, pids[2]]);
+  await web.button("Sign out").click();
+  await expect(page.getByLabel("Notices")).toContainText("could not be told to end your shells");
+  await gone(cluster, pids[2] ?? "");
 });
 
 test("every use of a refresh token meets on one replica", async ({ ui, page, fleet, entries, provider, defer }) => {

@@ -38,10 +38,12 @@ export class Replicas {
     }
     const servers = all.map(({ port }) => `server 127.0.0.1:${port};`);
     // Session sockets have a round of their own, so that each goes to the next replica.
+    // Downloads go to the last, so that a test can be sure that another issued the ticket.
     const pools = `upstream pages { ${servers.join(" ")} } upstream sockets { ${servers.join(" ")} }
       ${servers.map((server, index) => `upstream only${index} { ${server} }`).join(" ")}
       map $uri $round { default pages; /api/sessions sockets; }
-      map $cookie_via $pool { "" $round; default only$cookie_via; }`;
+      map $cookie_via $chosen { "" $round; default only$cookie_via; }
+      map $uri $pool { default $chosen; ~^/api/downloads/ only2; }`;
     const location = `location / { proxy_pass http://$pool; proxy_bind 127.0.0.2; proxy_buffering off;
       proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for; ${HOST} ${UPGRADE} }`;
     const port = await nginx(location, defer, "", pools);

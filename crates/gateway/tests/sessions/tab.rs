@@ -82,6 +82,7 @@ impl Terminal {
             StreamEvent::Viewers { owner, guests } => self.viewers = (owner, guests),
             StreamEvent::Shared(key) => self.key = key,
             StreamEvent::Recording(state) => panic!("recording is off, yet {state:?}"),
+            StreamEvent::Draining(left) => panic!("no drain is set, yet {left} s are left"),
             StreamEvent::Ended(end) => self.end = Some(end),
             StreamEvent::Closed(remains) => self.closed = Some(remains),
             StreamEvent::TakenOver => self.taken_over = true,
