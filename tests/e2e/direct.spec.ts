@@ -89,6 +89,18 @@ test("a socket that does not open lists the possible causes", async ({ ui, site,
   await expect(direct.diagnosis).toContainText("pods/exec");
 });
 
+test("an element of the static site opens a shell straight on the API server", async ({ ui, site, cluster, token }) => {
+  const url = await site({ clusters: [{ name: "prod", server: cluster.server }] });
+  await ui.page.goto(`${url}frame.html`);
+  await ui.page.evaluate((token) => {
+    const settings = { namespace: "test-ns", pod: "test-pod", tokenProvider: () => token };
+    document.body.append(Object.assign(document.createElement("porthole-terminal"), settings));
+  }, token);
+  await ui.prompt();
+  await ui.pane.click();
+  expect(await ui.run("echo direct")).toBe("direct");
+});
+
 test("the static site does not run inside a frame", async ({ page, site, defer }) => {
   const port = await nginx(`default_type text/html; return 200 '<iframe src="${await site()}"></iframe>';`, defer);
   await page.goto(`http://127.0.0.1:${port}/`);

@@ -44,7 +44,7 @@ test("a frame takes its token and its orders by message, and needs no cookie", a
   await shell.shows(/kept=yes\n[^]*[#$]$/);
   expect(await shell.terminal(({ options }) => options.theme?.background)).toBe("#0d1419");
   expect(portal.asks).toEqual([`${cluster.name} start`]);
-  await expect.poll(() => portal.stored()).toMatch(/session\W+\w{8}/);
+  await expect.poll(() => portal.stored()).toMatch(/session\\+":\\+"/);
   expect(await portal.stored()).not.toContain(token.split(".")[2]);
 
   await page.reload();

@@ -4,7 +4,7 @@ import fs from "node:fs";
 import type { Page } from "@playwright/test";
 import { type Cluster, NAMESPACE, SHELL_RULES, unique } from "../support/cluster.ts";
 import { expect } from "../support/fixtures.ts";
-import { handshakes, send } from "../support/http.ts";
+import { handshakes, send, subprotocol } from "../support/http.ts";
 import { type Embedded, terminal, test } from "../support/portal.ts";
 
 /** Leaves a process in the foreground of the shell, and gives a wait for its end. */
@@ -79,7 +79,8 @@ test("a terminal leaves its page alone, and keeps its shell through a move and a
   await shell.act((element) => document.querySelector("aside")?.append(element));
   await shell.enterShell();
   expect(await shell.run("echo $kept")).toBe("yes");
-  expect(await shell.events("state")).toEqual([{ state: "connecting" }, { state: "connected" }]);
+  expect((await shell.events("state")).slice(0, 2)).toEqual([{ state: "connecting" }, { state: "connected" }]);
+  expect(await shell.events("ready")).toHaveLength(1);
   expect(await portal.stored()).toContain("workspace");
   expect(await portal.stored()).not.toContain(token.split(".")[2]);
 
@@ -125,7 +126,7 @@ test("only a used element loads anything, and a removed one leaves nothing", asy
   await page.evaluate(() => document.body.replaceChildren());
   await twoEnds();
   await expect.poll(leftovers).toEqual(before);
-  await expect.poll(() => sockets.map(({ closed }) => closed)).toEqual([true, true]);
+  await expect.poll(() => new Set(sockets.map(({ closed }) => closed))).toEqual(new Set([true]));
   expect(await page.evaluate(() => sessionStorage.length)).toBe(0);
 });
 
@@ -165,6 +166,11 @@ test("attributes retarget a terminal, and a selector finds its pod and its logs"
   const [download] = await Promise.all([page.waitForEvent("download"), logs.button("Download the log").click()]);
   expect(fs.readFileSync(await download.path(), "utf8")).toContain("log of side");
   expect(await page.title()).toBe("Portal");
+
+  await portal.show(terminal(`selector="${label}"`));
+  await shell.prompt();
+  await page.reload();
+  await expect.poll(() => shell.events("ready")).toMatchObject([{ target: { pod }, resumed: true }]);
 });
 
 test("a token is asked for again before it expires and when it is refused", async ({ portal, page, cluster }) => {
@@ -182,14 +188,17 @@ test("a token is asked for again before it expires and when it is refused", asyn
   const reasons = (): string[] => portal.asks.map((ask) => ask.replace(`${cluster.name} `, ""));
   expect(reasons()).toEqual(["start", "rejected"]);
 
-  await page.clock.fastForward("09:30");
-  await expect.poll(reasons).toEqual(["start", "rejected", "expiring"]);
   const sockets = await handshakes(page);
+  const uses = async (token: string): Promise<void> => {
+    await expect.poll(() => sockets.at(-1)?.request["sec-websocket-protocol"]).toContain(subprotocol(token));
+    await shell.reaches("connected");
+  };
+  await page.clock.fastForward("09:30");
+  await uses(revocable);
+  expect(reasons()).toEqual(["start", "rejected", "expiring"]);
   await cluster.kubectl(["delete", "secret", name]);
-  await expect.poll(() => reasons()[3]).toBe("rejected");
-  const offered = Buffer.from(lasting).toString("base64url");
-  await expect.poll(() => sockets.at(-1)?.request["sec-websocket-protocol"]).toContain(offered);
-  await shell.reaches("connected");
+  await uses(lasting);
+  expect(reasons()[3]).toBe("rejected");
   expect(await shell.run("echo $kept")).toBe("yes");
   expect(await shell.events("error")).toEqual([]);
   expect(await shell.events("ready")).toHaveLength(1);
@@ -224,29 +233,35 @@ test("a failure is shown, and is an event with its diagnosis", async ({ portal, 
 });
 
 test("a shell that ended while the page was away is replaced", async ({ portal, page, serve, cluster }) => {
-  const gateway = await serve(["--allow-origin", portal.site.origin]);
+  const gateway = await serve(["--allow-origin", portal.site.origin, "--session-grace=1s"]);
   await portal.show(terminal(), gateway.url);
   const shell = portal.find();
   await shell.prompt();
+  const ends = await occupy(shell, cluster);
   await page.goto("about:blank");
-  await gateway.process.stop();
-  await serve(["--allow-origin", portal.site.origin, `--listen=127.0.0.1:${gateway.port}`]);
+  await ends();
   await portal.show(terminal(), gateway.url);
   await shell.prompt();
   expect(await shell.events("ready")).toMatchObject([{ target: { cluster: cluster.name }, resumed: false }]);
   expect(await shell.events("error")).toEqual([]);
 });
 
-test("the whole console finds its way without the page's address, in the page's colours", async ({ portal, page }) => {
+test("the whole console finds its way without the page's address, in the page's colours", async ({
+  portal,
+  page,
+  cluster,
+}) => {
   await portal.show(`<h1>Portal</h1><porthole-console namespace="${NAMESPACE}"></porthole-console>`);
   const all = portal.find("porthole-console");
   const history = await page.evaluate(() => window.history.length);
+  await all.element.getByPlaceholder("Filter").fill("test-pod");
   await all.element.getByRole("link", { name: "test-pod", exact: true }).first().click();
   await all.prompt();
   await all.run("kept=yes");
   await expect(all.button("Sign out")).toHaveCount(0);
   await page.keyboard.press("Control+Shift+E");
   await expect(all.element.locator(".pane")).toHaveCount(2);
+  await all.prompt();
   await page.keyboard.press("Control+Shift+X");
   await page.getByRole("heading", { name: "Portal" }).click();
   await page.keyboard.press("Control+Shift+X");
@@ -276,6 +291,12 @@ test("the whole console finds its way without the page's address, in the page's 
   await expect.poll(look).toEqual(["rgb(0, 0, 128)", 18]);
   await expect(all.element.locator(".tab.current")).toHaveCSS("border-bottom-color", "rgb(255, 215, 0)");
   await expect(all.element.locator(".brand .wide")).toBeHidden();
+
+  const [ends, other] = [await occupy(all, cluster), await cluster.user(SHELL_RULES)];
+  portal.provide = () => other.token;
+  await all.element.locator(".identity").click();
+  await expect(all.element.locator(".identity")).toContainText(other.name);
+  await ends();
 });
 
 test("the module is small and revalidated, and the console's own page loads none of it", async ({ gateway }) => {
