@@ -188,7 +188,7 @@ test("a pod that its node does not know yet is waited for @sandbox", async ({ ui
   const waiting = "Waiting: the node does not know the pod yet.";
   await expect(logLines(ui)).toHaveText([waiting]);
   await cluster.fault("none");
-  await expect(logLines(ui).last()).toHaveText("at last");
+  await expect(logLines(ui)).toHaveText([waiting, "at last"]);
 });
 
 test("a workload is merged by time, and its new pods are picked up", async ({ ui, cluster, reader }) => {

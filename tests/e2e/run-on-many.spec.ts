@@ -2,7 +2,7 @@
 
 import type { Console } from "../support/console.ts";
 import { test as base, expect } from "../support/fixtures.ts";
-import { toolLink } from "../support/operations.ts";
+import { nothingLeft, toolLink } from "../support/operations.ts";
 
 const test = base.extend<object, { user: string; pods: [string, string, string] }>({
   user: [async ({ cluster }, use) => use((await cluster.userWith("run-on-many")).token), { scope: "worker" }],
@@ -35,7 +35,7 @@ test("it is confirmed against the list, and results are grouped", async ({ ui, c
   await expect(results.first().getByLabel("Output", { exact: true })).toHaveText("<b>same</b>");
   await expect(results.filter({ hasText: "1 pod: exit code 7" }).getByLabel("Error output")).toHaveText("odd");
   await expect(ui.diagnosis).toHaveAttribute("data-code", "no-shell");
-  expect(await cluster.exec("cat /tmp/runs; ls /tmp", pods[0])).toBe("x\nruns\n");
+  expect(await cluster.exec("cat /tmp/runs; ! [ -e /tmp/unconfirmed ]", pods[0])).toBe("x\n");
 
   // Outputs that differ only past what is shown are still told apart.
   await start(ui, "seq 20000; hostname");
@@ -62,7 +62,7 @@ test("Stop ends the command, and says which pods have no result", async ({ ui, c
   await expect.poll(processes).toMatch(/(?<!-c) sleep 777$/m);
   await ui.button("Stop").click();
   await expect(ui.page.getByText("No result from 3 pods")).toBeVisible();
-  await expect.poll(processes).not.toContain("sleep 777");
+  await nothingLeft(cluster, pods[0]);
 });
 
 test("eight pods run at a time, and a lost node is a failure @sandbox", async ({ ui, cluster, user, pods: three }) => {

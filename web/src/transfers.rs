@@ -17,8 +17,6 @@ use crate::host;
 use crate::operations::Task;
 
 const AT_ONCE: usize = 3;
-/// How much of a file is read at a time. Each read is slow to start.
-const BLOCK: usize = WINDOW * PIECE / 2;
 /// How often progress is drawn.
 const DRAW_MS: u64 = 200;
 
@@ -32,9 +30,19 @@ extern "C" {
     #[wasm_bindgen(method, getter)]
     fn size(this: &File) -> f64;
     #[wasm_bindgen(method)]
-    fn slice(this: &File, start: f64, end: f64) -> File;
-    #[wasm_bindgen(method, js_name = arrayBuffer)]
-    fn array_buffer(this: &File) -> Promise;
+    fn stream(this: &File) -> Stream;
+
+    type Stream;
+    #[wasm_bindgen(method, js_name = getReader)]
+    fn reader(this: &Stream) -> Reader;
+
+    type Reader;
+    #[wasm_bindgen(method)]
+    fn read(this: &Reader) -> Promise;
+
+    type Read;
+    #[wasm_bindgen(method, getter)]
+    fn value(this: &Read) -> Option<Uint8Array>;
 }
 
 /// One download or upload.
@@ -48,9 +56,10 @@ pub struct Transfer {
     pub end: Option<Result<String, Stop>>,
     file: Option<File>,
     task: Option<Rc<Task>>,
-    /// How much of the file has been sent, and whether more is being read.
+    /// How much of the file has been sent.
     sent: u64,
-    reading: bool,
+    /// The rest of the file, except while it is being read.
+    source: Option<Source>,
 }
 
 impl Transfer {
@@ -101,7 +110,7 @@ impl Transfers {
             file,
             task: None,
             sent: 0,
-            reading: false,
+            source: None,
         })));
         self.advance();
     }
@@ -127,7 +136,7 @@ impl Transfers {
             if let Operation::Upload { overwrite, .. } = &mut transfer.operation {
                 *overwrite |= exists;
             }
-            (transfer.progress, transfer.sent, transfer.reading) = ((0, None), 0, false);
+            (transfer.progress, transfer.sent) = ((0, None), 0);
         }
         self.advance();
     }
@@ -137,7 +146,7 @@ impl Transfers {
         let mut transfer = shared.borrow_mut();
         let uploaded = end.is_ok() && transfer.file.is_some();
         self.uploaded.update(|count| count + u32::from(uploaded));
-        transfer.end = Some(end);
+        (transfer.end, transfer.source) = (Some(end), None);
         // It keeps the socket open for the next in line.
         let _task = transfer.task.take();
         drop(transfer);
@@ -156,6 +165,7 @@ impl Transfers {
             let transfer = &mut *shared.borrow_mut();
             if running < AT_ONCE && transfer.task.is_none() && transfer.end.is_none() {
                 running += 1;
+                transfer.source = transfer.file.as_ref().map(Source::new);
                 let (this, weak) = (Rc::downgrade(self), Rc::downgrade(shared));
                 let report = move |event| {
                     if let Some((this, shared)) = this.upgrade().zip(weak.upgrade()) {
@@ -180,11 +190,10 @@ impl Transfers {
             Event::Progress(done, total) => {
                 let transfer = &mut *shared.borrow_mut();
                 transfer.progress = (done, total);
-                if let (Some(file), Some(task)) = (&transfer.file, &transfer.task)
-                    && !std::mem::replace(&mut transfer.reading, true)
-                {
+                if let (Some(source), Some(task)) = (transfer.source.take(), &transfer.task) {
                     let (this, task) = (Rc::downgrade(self), Rc::downgrade(task));
-                    spawn_local(feed(this, Rc::downgrade(shared), task, file.clone()));
+                    let feeding = feed(this, Rc::downgrade(shared), task, source);
+                    spawn_local(async { feeding.await.unwrap_or_default() });
                 }
             }
             Event::End(end) => self.end(shared, end),
@@ -197,31 +206,68 @@ impl Transfers {
     }
 }
 
-/// Sends pieces of `file` until the gateway has as many as it has room for.
-async fn feed(all: Weak<Transfers>, shared: Weak<RefCell<Transfer>>, task: Weak<Task>, file: File) {
-    let next = || {
-        let shared = shared.upgrade()?;
-        let transfer = &mut *shared.borrow_mut();
-        let room = transfer.sent - transfer.progress.0 <= (WINDOW * PIECE - BLOCK) as u64;
-        transfer.reading = room && transfer.sent < file.size() as u64;
-        transfer.reading.then_some(transfer.sent as f64)
-    };
-    while let Some(start) = next() {
-        let read = JsFuture::from(file.slice(start, start + BLOCK as f64).array_buffer()).await;
-        let (Some(all), Some(shared), Some(task)) =
-            (all.upgrade(), shared.upgrade(), task.upgrade())
-        else {
-            return;
-        };
-        let block = read
-            .map(|it| Uint8Array::new(&it).to_vec())
-            .unwrap_or_default();
-        if block.is_empty() {
-            let words = "The browser cannot read the file. It may have changed or moved.";
-            return all.end(&shared, Err(Stop::Problem(words.into())));
+/// A file's bytes, from one stream. Reading slices costs Chromium several times
+/// the processor time, since each read is slow to start.
+struct Source {
+    reader: Reader,
+    /// What has been read and not yet taken.
+    rest: Uint8Array,
+}
+
+impl Source {
+    fn new(file: &File) -> Self {
+        let (reader, rest) = (file.stream().reader(), Uint8Array::new_with_length(0));
+        Self { reader, rest }
+    }
+
+    /// The next `length` bytes, if the file has them.
+    async fn take(&mut self, length: usize) -> Option<Vec<u8>> {
+        let mut piece = vec![0; length];
+        let mut room = &mut piece[..];
+        while !room.is_empty() {
+            if self.rest.length() == 0 {
+                let read = JsFuture::from(self.reader.read()).await.ok()?;
+                self.rest = read.unchecked_into::<Read>().value()?;
+            }
+            let count = self.rest.length().min(room.len() as u32);
+            let part = room.split_off_mut(..count as usize)?;
+            self.rest.subarray(0, count).copy_to(part);
+            self.rest = self.rest.subarray(count, self.rest.length());
         }
-        block.chunks(PIECE).for_each(|piece| task.send(piece));
-        shared.borrow_mut().sent += block.len() as u64;
+        Some(piece)
+    }
+}
+
+/// Sends pieces until the gateway has as many as it has room for, and then
+/// gives `source` back to the transfer.
+async fn feed(
+    all: Weak<Transfers>,
+    shared: Weak<RefCell<Transfer>>,
+    task: Weak<Task>,
+    mut source: Source,
+) -> Option<()> {
+    loop {
+        let length = {
+            let (shared, _running) = (shared.upgrade()?, task.upgrade()?);
+            let transfer = &mut *shared.borrow_mut();
+            let (taken, size) = (transfer.progress.0, transfer.progress.1?);
+            let end = size.min(taken + (WINDOW * PIECE) as u64);
+            if transfer.sent >= end {
+                transfer.source = Some(source);
+                return Some(());
+            }
+            (end - transfer.sent).min(PIECE as u64)
+        };
+        let piece = source.take(length as usize).await;
+        let (shared, task) = (shared.upgrade()?, task.upgrade()?);
+        let Some(piece) = piece else {
+            let words = "The browser cannot read the file. It may have changed or moved.";
+            all.upgrade()?
+                .end(&shared, Err(Stop::Problem(words.into())));
+            return None;
+        };
+        task.send(&piece);
+        shared.borrow_mut().sent += length;
     }
 }
 

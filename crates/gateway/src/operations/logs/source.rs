@@ -270,10 +270,12 @@ impl<'a> Source<'a> {
             }
             latest => latest,
         };
+        // Alone, a note from before the first line stays before it, whatever the node's clock says.
+        let alone = self.target.pod == self.job.target.pod;
         Line {
             pod: self.target.pod.clone(),
             time: time.unwrap_or(latest) / 1_000_000,
-            order: latest / 1000,
+            order: if alone { self.cursor.latest } else { latest } / 1000,
             text: styled.text,
             styles: styled.styles,
             kind,
