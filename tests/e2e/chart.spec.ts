@@ -58,7 +58,12 @@ test("two restricted replicas with no rights of their own serve a shell @sandbox
   defer,
 }) => {
   const release = await Release.prepare(cluster);
-  const [addresses, values] = [["127.0.0.2", "127.0.0.3"], { config: { basePath: "tools/" }, ports: await ports() }];
+  const addresses = ["127.0.0.2", "127.0.0.3"];
+  const values = {
+    config: { basePath: "tools/", auditLog: "-", recording: "required" },
+    recordings: { existingClaim: "recordings" },
+    ports: await ports(),
+  };
   const replicas = [];
   // The second is of an upgrade, so the two trust each other only if that kept the certificate.
   for (const bindAddress of addresses) {
@@ -86,6 +91,13 @@ test("two restricted replicas with no rights of their own serve a shell @sandbox
   await own.shell(token);
   expect(await own.run("echo $((6 * 7))")).toBe("42");
   expect(await metric(first.gateway, "porthole_sessions")).toBe(1);
+  const audited = (): unknown[] =>
+    first.gateway.process.stdout
+      .split("\n")
+      .slice(0, -1)
+      .map((line) => JSON.parse(line));
+  await expect.poll(audited).toContainEqual(expect.objectContaining({ action: "exec", pod: "test-pod" }));
+  expect(fs.readdirSync(path.join(first.root, "var/lib/porthole/recordings"))).toContain("in-cluster");
 
   // Only the replica that issued a handle knows it.
   const body = JSON.stringify({ cluster: "in-cluster", token });

@@ -100,10 +100,7 @@ test("what is too long is refused at once, in words", async ({ capped, cluster, 
     ["/api/operations", "v1.operations.porthole", "a message may have 262148 bytes"],
     [exec, "v5.channel.k8s.io", "a message may have 33554432 bytes"],
   ] as const) {
-    const raw = await connect(upgrade(path, protocol, token));
-    await hears(raw, "101 Switching Protocols");
-    raw.socket.write(frameStart(2 ** 40));
-    await hears(raw, words);
+    await hears(await connect(upgrade(path, protocol, token), frameStart(2 ** 40)), words);
   }
   await unharmed();
 });
@@ -116,20 +113,24 @@ test("strangers who never finish cannot fill the memory, or keep anyone out", as
   // A proxy sends one user's request after another's on the same connection.
   const reused = await connect(head(`GET ${pods}/test-pod`, `authorization: Bearer ${token}`));
   await hears(reused, "200 OK");
-  const slowBody = head("POST /api/sign-in/any/start", "content-length: 65536", "expect: 100-continue");
-  reused.socket.write(slowBody);
+  reused.socket.write(
+    head("POST /api/debug", "authorization: Bearer guess", "content-length: 1", "expect: 100-continue"),
+  );
   await hears(reused, "100 Continue");
 
   for (let count = 0; count < LOBBY; count++) await connect("G");
   await hears(reused, "503 Service Unavailable");
 
-  // Held whole, either flood would pass the cap.
-  const endlessBody = Buffer.from(slowBody + "x".repeat(65535));
+  // Held whole, either of these floods would pass the cap.
+  const endlessBody = Buffer.from(head("POST /api/sign-in/any/start", "content-length: 65536") + "x".repeat(65535));
   const endlessHead = Buffer.from("GET / HTTP/1.1\r\nx: ".padEnd(127 << 10, "x"));
   for (let count = 0; count < 900; count++) await Promise.all([connect(endlessHead), connect(endlessBody)]);
   const [hello, most] = [upgrade("/api/operations", "v1.operations.porthole", "guess"), Buffer.alloc(255 << 10)];
-  for (let count = 0; count < 700; count++) await connect(hello, frameStart(256 << 10), most);
-  expect(await metric(gateway, "porthole_lobby_evictions_total")).toBeGreaterThan(0);
+  for (let count = 0; count < 700; count++) {
+    const { socket, heard } = await connect(hello, frameStart(256 << 10), most);
+    if (!heard) await once(socket, "data");
+  }
+  expect(await metric(gateway, "porthole_lobby_evictions_total")).toBeGreaterThan(LOBBY);
 
   const dribbled = await connect(...upgrade("/api/socket-check", "none", "none"));
   await hears(dribbled, "101 Switching Protocols");

@@ -6,7 +6,7 @@ import type { Gateway } from "./gateway.ts";
 export const METRICS = "--metrics-listen=127.0.0.1:0";
 
 export function metricsUrl(gateway: Gateway): string {
-  const url = /^Metrics are at (\S+)\n/m.exec(gateway.process.stdout)?.[1];
+  const url = /^Metrics are at (\S+)\n/m.exec(gateway.log)?.[1];
   if (!url) throw new Error(`the gateway was not started with ${METRICS}`);
   return url;
 }

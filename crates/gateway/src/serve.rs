@@ -68,8 +68,13 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
     crate::admission::raise_file_limit();
     let listener = Listener::bind(&config).await?;
     let (peer_listener, peers) = peers::port::bind(&config.replicas).await?.unzip();
+    let announce = match config.audit.takes_stdout() {
+        true => |line: String| eprintln!("{line}"),
+        false => |line: String| println!("{line}"),
+    };
     if let Some(address) = config.metrics_listen {
-        crate::metrics::start(address).await?;
+        let address = crate::metrics::start(address).await?;
+        announce(format!("Metrics are at http://{address}/metrics"));
     }
     let url = format!("{}{}/", listener.origin(), config.base_path);
     anyhow::ensure!(
@@ -91,11 +96,7 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
         tasks,
     });
     tracing::info!(url, "listening");
-    if gateway.config.audit.takes_stdout() {
-        eprintln!("Porthole is at {url}");
-    } else {
-        println!("Porthole is at {url}");
-    }
+    announce(format!("Porthole is at {url}"));
     if let Some(launch) = &gateway.sign_ins.launch {
         launch.announce(&url);
     }

@@ -52,10 +52,7 @@ labels:
 {{- if kindIs "bool" $config.recording }}
 {{- $_ := set $config "recording" (ternary "on" "off" $config.recording) }}
 {{- end }}
-{{- if and .Values.recordings.existingClaim (not $config.recordingStore) }}
-{{- $_ := set $config "recordingStore" "/var/lib/porthole/recordings" }}
-{{- end }}
-{{- if and (has $config.recording (list "on" "required")) (not $config.recordingStore) }}
+{{- if and (has $config.recording (list "on" "required")) (not $config.recordingStore) (not .Values.recordings.existingClaim) }}
 {{- fail "recordings need a place that outlives a pod: set recordings.existingClaim, or config.recordingStore to s3://BUCKET" }}
 {{- end }}
 {{- toPrettyJson $config | replace "\u0085" "\\u0085" }}

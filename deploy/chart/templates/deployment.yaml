@@ -57,6 +57,9 @@ spec:
             - --peer-key=/etc/porthole/peers/tls.key
             - --peer-ca=/etc/porthole/peers/ca.crt
             - --drain={{ int .Values.drainSeconds }}s
+            {{- if and .Values.recordings.existingClaim (not .Values.config.recordingStore) }}
+            - --recording-store=/var/lib/porthole/recordings
+            {{- end }}
           {{- range list "env" "envFrom" "resources" }}
           {{- if get $.Values . }}
           {{ . }}: {{ get $.Values . | include "porthole.json" }}

@@ -105,8 +105,12 @@ impl File {
         }
     }
 
-    /// A path as the file gives it. A relative one starts at the file's folder.
+    /// A path as the file gives it. A relative one starts at the file's folder,
+    /// and `-`, which stands for a standard stream, is left as it is.
     pub fn resolve(&self, path: &str) -> String {
+        if path == "-" {
+            return path.to_owned();
+        }
         let folder = self.path.parent().unwrap_or(Path::new(""));
         folder.join(path).display().to_string()
     }

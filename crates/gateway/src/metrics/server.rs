@@ -26,11 +26,12 @@ const MAX_HEAD: usize = 16 * 1024;
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// Serves at `address` for the rest of the process's life, a drain included.
-pub async fn start(address: SocketAddr) -> anyhow::Result<()> {
+/// Gives the address that it got.
+pub async fn start(address: SocketAddr) -> anyhow::Result<SocketAddr> {
     let tcp = TcpListener::bind(address).await.with_context(|| {
         format!("cannot listen on {address} (--metrics-listen picks another address)")
     })?;
-    println!("Metrics are at http://{}/metrics", tcp.local_addr()?);
+    let address = tcp.local_addr()?;
     let routes = TowerToHyperService::new(Router::new().route("/metrics", get(scrape)));
     let turns = Arc::new(Semaphore::new(SCRAPES));
     tokio::spawn(async move {
@@ -46,7 +47,7 @@ pub async fn start(address: SocketAddr) -> anyhow::Result<()> {
             });
         }
     });
-    Ok(())
+    Ok(address)
 }
 
 async fn scrape() -> impl IntoResponse {
