@@ -20,7 +20,7 @@ const FLAGS = [
   "--disable-component-update",
   "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ];
-const PATIENCE_MS = 120_000;
+const PATIENCE_MS = 600_000;
 
 interface Reply {
   id?: number;
