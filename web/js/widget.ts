@@ -1,7 +1,7 @@
 // All that the Rust side sees of xterm.js. web/src/widget.rs declares it.
 
 import { FitAddon } from "@xterm/addon-fit";
-import { SearchAddon } from "@xterm/addon-search";
+import type { SearchAddon } from "@xterm/addon-search";
 import { Unicode11Addon } from "@xterm/addon-unicode11";
 import { WebLinksAddon } from "@xterm/addon-web-links";
 import type { WebglAddon } from "@xterm/addon-webgl";
@@ -68,12 +68,12 @@ export class Widget {
   readonly #element = document.createElement("div");
   readonly #terminal: Terminal;
   readonly #fit = new FitAddon();
-  readonly #search = new SearchAddon();
   readonly #observer = new ResizeObserver(() => this.#layOut());
   /** For each write not yet parsed, whether its replies are dropped. */
   readonly #muted: boolean[] = [];
   /** Unset on disposal, when its functions stop being callable. */
   #listener: Listener | undefined;
+  #search: SearchAddon | undefined;
   #webgl: WebglAddon | undefined;
   #unfinished = new Uint8Array();
   #renderer = "auto";
@@ -103,7 +103,7 @@ export class Widget {
       },
     });
     this.#terminal = terminal;
-    for (const addon of [this.#fit, this.#search, new Unicode11Addon(), new WebLinksAddon(openLink)]) {
+    for (const addon of [this.#fit, new Unicode11Addon(), new WebLinksAddon(openLink)]) {
       terminal.loadAddon(addon);
     }
     terminal.unicode.activeVersion = "11";
@@ -240,7 +240,10 @@ export class Widget {
   }
 
   /** Selects the next match, and says whether there is one. */
-  find(text: string, backwards: boolean): boolean {
+  async find(text: string, backwards: boolean): Promise<boolean> {
+    const { SearchAddon } = await import("@xterm/addon-search");
+    if (!this.#listener) return false;
+    if (!this.#search) this.#terminal.loadAddon((this.#search = new SearchAddon()));
     return backwards ? this.#search.findPrevious(text) : this.#search.findNext(text);
   }
 

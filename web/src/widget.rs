@@ -47,8 +47,8 @@ extern "C" {
     pub fn application_cursor(this: &Widget) -> bool;
     #[wasm_bindgen(method, getter, js_name = onAlternateScreen)]
     pub fn on_alternate_screen(this: &Widget) -> bool;
-    #[wasm_bindgen(method)]
-    pub fn find(this: &Widget, text: &str, backwards: bool) -> bool;
+    #[wasm_bindgen(method, catch)]
+    pub async fn find(this: &Widget, text: &str, backwards: bool) -> Result<JsValue, JsValue>;
     #[wasm_bindgen(method)]
     fn dispose(this: &Widget);
 }

@@ -440,7 +440,7 @@ impl Link {
             return self.dial();
         }
         // Each has its own address, or the cache would queue it behind the last.
-        let request = Request::get(&self.host.url(&format!("readyz?{}", now_ms())));
+        let request = Request::get(&self.host.url(&format!("healthz?{}", now_ms())));
         let dial = later(&self.this, Self::dial);
         spawn_local(async move {
             // Short enough that those into a dead link never fill the browser's six connections.

@@ -13,6 +13,7 @@ use wasm_bindgen_futures::spawn_local;
 use yew::prelude::*;
 
 use super::diagnosis::DiagnosisView;
+use super::later::{View, later};
 use super::parts::{button, submit, text, value, waiting};
 use super::tools::{Tool, ToolProps};
 use super::{Ui, use_ui};
@@ -26,7 +27,7 @@ pub const TOOL: Tool = Tool {
     glyph: Some(
         "M8 10a4 4 0 0 1 8 0v5a4 4 0 0 1-8 0zM9.500 6.500 8 4m6.500 2.500L16 4M4 13h4m8 0h4M5 7.500l3 2m11-2-3 2M5 19l3-2.500M19 19l-3-2.500",
     ),
-    view: |props| html! { <DebugPage ..props /> },
+    view: |props| later(View::Debug(props)),
 };
 
 /// How often the pod is read while a debug container starts, and otherwise.
@@ -114,7 +115,7 @@ fn card(
 }
 
 #[component]
-fn DebugPage(
+pub fn DebugPage(
     ToolProps {
         account,
         page,

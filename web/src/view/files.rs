@@ -7,10 +7,12 @@ use wasm_bindgen::JsCast;
 use web_sys::HtmlElement;
 use yew::prelude::*;
 
+use super::dropped::{property, use_drop};
+use super::later::{View, later};
 use super::operation::{Why, containers, opener, utc};
 use super::parts::{bind, button, glyph, icon, icon_button, submit, text, waiting};
 use super::tools::{Tool, ToolProps};
-use super::transfers::{DOWNLOAD, list, property, use_drop, use_transfers};
+use super::transfers::{DOWNLOAD, list, use_transfers};
 use super::use_ui;
 use crate::operations::Task;
 use crate::transfers::join;
@@ -20,14 +22,14 @@ pub const TOOL: Tool = Tool {
     name: "files",
     title: "Files",
     glyph: Some(FOLDER),
-    view: |props| html! { <Files ..props /> },
+    view: |props| later(View::Files(props)),
 };
 
 const FOLDER: &str = "M3 6h6l2 2h10v11H3z";
 const FILE: &str = "M6 3h8l4 4v14H6zm8 0v4h4";
 
 #[component]
-fn Files(ToolProps { account, page, .. }: &ToolProps) -> Html {
+pub fn Files(ToolProps { account, page, .. }: &ToolProps) -> Html {
     let (ui, transfers, picker) = (use_ui(), use_transfers(account), use_node_ref());
     let container = use_state(|| page.target().container);
     let choices = use_state(|| (Vec::new(), String::new()));

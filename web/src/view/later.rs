@@ -2,24 +2,56 @@
 //! a file of its own, which is fetched when one of them is first shown.
 
 use std::cell::Cell;
+use std::rc::Rc;
 
 use wasm_bindgen_futures::spawn_local;
 use wasm_split_helpers::SplitLoaderError;
 use yew::prelude::*;
 
-use super::explain::Explain;
 use super::parts::{button, waiting};
+use super::picker::details;
+use super::tools::ToolProps;
+use super::{
+    access, debug, dropped, explain, files, fleet, logs, ports, recordings, run, settings,
+};
+use crate::account::Account;
+
+/// What to say when code that is fetched on demand does not come.
+pub const NOT_SENT: &str = "The gateway did not send this part of the page. If it was upgraded meanwhile, reload the page.";
 
 /// One of those views, with what it is given.
 #[derive(Clone, PartialEq)]
 pub enum View {
+    /// Of this namespace.
+    Access(String, Rc<Account>),
+    Clusters,
+    Debug(ToolProps),
+    Details(Box<details::DetailsProps>),
     Explain,
+    Files(ToolProps),
+    Logs(ToolProps),
+    Ports(ToolProps),
+    Recordings(ToolProps),
+    Run(ToolProps),
+    Settings,
+    Uploads(dropped::UploadsProps),
 }
 
 /// Whatever only this function reaches is left out of the first download.
 fn draw(view: View) -> Html {
     match view {
-        View::Explain => html! { <div class="page"><Explain alone=true /></div> },
+        View::Access(namespace, account) => html! { <access::Access {namespace} {account} /> },
+        View::Clusters => html! { <fleet::Clusters /> },
+        View::Debug(props) => html! { <debug::DebugPage ..props /> },
+        View::Details(props) => html! { <details::Details ..*props /> },
+        View::Explain => html! { <div class="page"><explain::Explain alone=true /></div> },
+        View::Files(props) => html! { <files::Files ..props /> },
+        View::Logs(props) => html! { <logs::Logs ..props /> },
+        View::Ports(props) => html! { <ports::Ports ..props /> },
+        View::Recordings(props) => html! { <recordings::Recordings ..props /> },
+        View::Run(props) => html! { <run::RunOnMany ..props /> },
+        View::Settings => html! { <settings::SettingsDialog /> },
+        View::Uploads(props) => html! { <dropped::Uploads ..props /> },
     }
 }
 
@@ -67,10 +99,10 @@ fn Later(LaterProps { view }: &LaterProps) -> Html {
         Some(draw) => draw(view.clone()),
         None if *failed => html! {
             <div class="page stack">
-                <p class="problem" role="alert">{"The gateway did not send this part of the page. If it was upgraded meanwhile, reload the page."}</p>
+                <p class="problem" role="alert">{NOT_SENT}</p>
                 <div>{button("", "Try again", Callback::from(move |_| failed.set(false)))}</div>
             </div>
         },
-        None => html! { <div class="page">{waiting("Loading…")}</div> },
+        None => html! { <div class="page later">{waiting("Loading…")}</div> },
     }
 }

@@ -10,6 +10,7 @@ use web_sys::{Element, HtmlElement};
 use yew::prelude::*;
 
 use super::explain::explained;
+use super::later::{View, later};
 use super::operation::{Why, containers, opener, preset, use_redraw, utc};
 use super::parts::{Dialog, bind, button, checkbox, glyph, icon_button, text, waiting};
 use super::tools::{Tool, ToolProps};
@@ -23,7 +24,7 @@ pub const TOOL: Tool = Tool {
     name: "logs",
     title: "Logs",
     glyph: Some("M5 6h14M5 10h10M5 14h14M5 18h8"),
-    view: |props| html! { <Logs ..props /> },
+    view: |props| later(View::Logs(props)),
 };
 
 const TAILS: [(&str, Option<u32>); 4] = [
@@ -43,7 +44,7 @@ const SPANS: [(&str, Option<u32>); 5] = [
 const NEAR: i32 = 400;
 
 #[component]
-fn Logs(
+pub fn Logs(
     ToolProps {
         account,
         page,

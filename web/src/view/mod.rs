@@ -7,6 +7,7 @@
 mod access;
 mod debug;
 mod diagnosis;
+mod dropped;
 mod explain;
 mod files;
 mod fleet;
@@ -127,7 +128,7 @@ pub fn Console(ConsoleProps { app }: &ConsoleProps) -> Html {
         }
         _ if app.host.is_bare() => Html::default(),
         (Route::Access { .. }, _, Some(account)) => {
-            html! { <access::Access namespace={app.namespace(&account)} {account} /> }
+            later::later(later::View::Access(app.namespace(&account), account))
         }
         (Route::Shell(_) | Route::Watch { .. } | Route::Tool(_), ..) => Html::default(),
         (_, Some(cluster), Some(account)) => {
@@ -137,9 +138,9 @@ pub fn Console(ConsoleProps { app }: &ConsoleProps) -> Html {
         }
     };
     let overlay = match app.overlay() {
-        Some(Overlay::Clusters) => html! { <fleet::Clusters /> },
+        Some(Overlay::Clusters) => later::later(later::View::Clusters),
         Some(Overlay::Palette) => html! { <palette::Palette /> },
-        Some(Overlay::Settings) => html! { <settings::SettingsDialog /> },
+        Some(Overlay::Settings) => later::later(later::View::Settings),
         Some(Overlay::Renew(cluster)) => html! { <login::Renew {cluster} /> },
         None => Html::default(),
     };

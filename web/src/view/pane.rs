@@ -105,7 +105,7 @@ pub fn PaneView(PaneProps { pane, split }: &PaneProps) -> Html {
                 <div ref={screen} class={classes!("screen", pane.is_guest().then_some("follows"), replaced.then_some("replaced"))} />
                 {cover.unwrap_or_default()}
                 if ui.gateway && !pane.is_guest() && state.spec.program.node.is_none() {
-                    <super::transfers::TerminalDrop account={pane.account.clone()} target={state.spec.target.clone()} {shown} />
+                    <super::dropped::TerminalDrop account={pane.account.clone()} target={state.spec.target.clone()} {shown} />
                 }
             </div>
             if !replaced {

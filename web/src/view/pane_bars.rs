@@ -6,6 +6,7 @@ use porthole_diagnosis::printable;
 use yew::prelude::*;
 
 use super::Ui;
+use super::later::NOT_SENT;
 use super::pane::PaneProps;
 use super::parts::{Dialog, button, glyph, icon_button, snippet, text, use_focus, value};
 use crate::pane::{Pane, Phase};
@@ -143,8 +144,13 @@ pub fn FindBar(PaneProps { pane, .. }: &PaneProps) -> Html {
     let missing = use_state(|| false);
     let (searched, source, set_missing) = (pane.clone(), input.clone(), missing.setter());
     let find = Callback::from(move |backwards| {
-        let wanted = value(&source);
-        set_missing.set(!searched.terminal.find(&wanted, backwards) && !wanted.is_empty());
+        let (pane, wanted, set_missing) = (searched.clone(), value(&source), set_missing.clone());
+        wasm_bindgen_futures::spawn_local(async move {
+            match pane.terminal.find(&wanted, backwards).await {
+                Ok(found) => set_missing.set(found.is_falsy() && !wanted.is_empty()),
+                Err(_) => pane.account.host.notify(NOT_SENT.into()),
+            }
+        });
     });
     let close = on(pane, |pane| {
         pane.change(|state| state.finding = false);

@@ -1,6 +1,6 @@
 //! Choosing a namespace, a pod and a container.
 
-mod details;
+pub mod details;
 mod rows;
 
 use std::rc::Rc;
@@ -13,6 +13,7 @@ use yew::prelude::*;
 
 use super::diagnosis::DiagnosisView;
 use super::frame::renew_button;
+use super::later::{View, later};
 use super::parts::{bind, button, glyph, icon_button, submit, text, use_focus, value, waiting};
 use super::sessions::Detached;
 use super::{Ui, use_ui};
@@ -24,7 +25,6 @@ use crate::pods::selector::Selector;
 use crate::pods::{self, Pod};
 use crate::route::{Route, ToolRoute};
 use crate::words;
-use details::Details;
 use rows::{List, Rows};
 
 /// The choices of the state filter, by [`Pod::health`].
@@ -168,7 +168,13 @@ pub fn Picker(PlaceProps { account, namespace }: &PlaceProps) -> Html {
             .map(|entry| &entry.pod)
             .find(|pod| pod.name == *detailed);
         let (name, close) = ((*detailed).clone(), detailed.setter());
-        html! { <Details account={account.clone()} {name} pod={pod.cloned()} open={open.clone()} onclose={move |()| close.set(String::new())} /> }
+        later(View::Details(Box::new(details::DetailsProps {
+            account: account.clone(),
+            name,
+            pod: pod.cloned(),
+            open: open.clone(),
+            onclose: Callback::from(move |()| close.set(String::new())),
+        })))
     };
     let (app, chosen) = (ui.clone(), cluster.clone());
     let onchoose = move |namespace| {

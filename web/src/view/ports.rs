@@ -13,6 +13,7 @@ use wasm_bindgen_futures::spawn_local;
 use yew::prelude::*;
 
 use super::diagnosis::DiagnosisView;
+use super::later::{View, later};
 use super::parts::{CopyButton, button, changed_value, snippet, submit, text, value, waiting};
 use super::tools::{Tool, ToolProps};
 use crate::account::Account;
@@ -22,7 +23,7 @@ pub const TOOL: Tool = Tool {
     name: "ports",
     title: "Ports",
     glyph: Some("M9 3v5m6-5v5M6 8h12v4a6 6 0 0 1-12 0zm6 10v3"),
-    view: |props| html! { <Ports ..props /> },
+    view: |props| later(View::Ports(props)),
 };
 
 const REFRESH_MS: u32 = 4000;
@@ -297,7 +298,7 @@ fn problem(words: String) -> Html {
 }
 
 #[component]
-fn Ports(props: &ToolProps) -> Html {
+pub fn Ports(props: &ToolProps) -> Html {
     let page = Page {
         account: props.account.clone(),
         target: props.page.target(),

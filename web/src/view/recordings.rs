@@ -8,6 +8,7 @@ use web_sys::{AbortController, AbortSignal, Node};
 use yew::prelude::*;
 
 use super::Ui;
+use super::later::{View, later};
 use super::parts::icon_button;
 use super::tools::{Tool, ToolProps};
 use crate::account::Account;
@@ -19,7 +20,7 @@ pub const TOOL: Tool = Tool {
     name: "recordings",
     title: "Recordings",
     glyph: None,
-    view: |props| html! { <Recordings ..props /> },
+    view: |props| later(View::Recordings(props)),
 };
 
 type Get = Closure<dyn Fn(String, AbortSignal) -> js_sys::Promise>;
@@ -31,7 +32,7 @@ extern "C" {
 }
 
 #[component]
-fn Recordings(ToolProps { account, page, .. }: &ToolProps) -> Html {
+pub fn Recordings(ToolProps { account, page, .. }: &ToolProps) -> Html {
     let node = use_node_ref();
     let (root, namespace) = (node.clone(), page.namespace.clone());
     use_effect_with(account.clone(), move |account| {

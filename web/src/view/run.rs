@@ -7,6 +7,7 @@ use porthole_protocol::operation::{Event, Operation, Ran, Stop};
 use porthole_protocol::target::Target;
 use yew::prelude::*;
 
+use super::later::{View, later};
 use super::operation::{Why, preset, use_redraw};
 use super::parts::{Dialog, bind, button, submit, text, use_focus, waiting};
 use super::tools::{Tool, ToolProps};
@@ -17,7 +18,7 @@ pub const TOOL: Tool = Tool {
     name: "run",
     title: "Run",
     glyph: None,
-    view: |props| html! { <RunOnMany ..props /> },
+    view: |props| later(View::Run(props)),
 };
 
 const LIMITS: [(&str, u32); 4] = [("10 s", 10), ("1 min", 60), ("10 min", 600), ("1 h", 3600)];
@@ -50,7 +51,7 @@ impl Run {
 }
 
 #[component]
-fn RunOnMany(
+pub fn RunOnMany(
     ToolProps {
         account,
         page,

@@ -34,7 +34,7 @@ const KINDS: [(&str, &str, &str); 3] = [
     ),
 ];
 
-#[derive(Properties, PartialEq)]
+#[derive(Clone, Properties, PartialEq)]
 pub struct DetailsProps {
     pub account: Rc<Account>,
     pub name: String,
