@@ -142,25 +142,27 @@ test("strangers who never finish cannot fill the memory, or keep anyone out", as
 test("a flood of bad tokens is paced, and passes by those who have signed in", async ({ capped, cluster, token }) => {
   const { gateway, pods, unharmed } = await capped();
   const renewed = await cluster.token("test-sa", "--duration=2h");
-  const [start, replies] = [performance.now(), { cluster: 0, "sign-in-busy": 0 } as Record<string, number>];
+  const [start, replies] = [performance.now(), [] as string[]];
   let enough = false;
   const guesser = async (): Promise<void> => {
     for (let count = 0; count < 100 && !enough; count++) {
-      const source = String((await send(gateway, pods, bearer(unique("guess")))).headers["x-porthole-source"]);
-      replies[source] = (replies[source] ?? NaN) + 1;
+      const { status, headers } = await send(gateway, pods, bearer(unique("guess")));
+      replies.push(`${status} ${headers["x-porthole-source"]}`);
     }
   };
   const flood = Promise.all(Array.from({ length: 450 }, guesser));
   try {
-    await expect.poll(() => replies["sign-in-busy"], { timeout: 120_000, intervals: [50] }).toBeGreaterThan(0);
+    // By then the burst is spent. Only on a machine that outruns the pace are some refused.
+    await expect.poll(() => replies.length, { timeout: 120_000, intervals: [50] }).toBeGreaterThan(150);
     for (const good of [token, renewed]) expect((await send(gateway, pods, bearer(good))).status).toBe(200);
     await unharmed();
   } finally {
     enough = true;
     await flood;
   }
-  expect(Object.keys(replies)).toEqual(["cluster", "sign-in-busy"]);
-  expect(replies.cluster).toBeLessThanOrEqual(100 + (performance.now() - start) / 20);
+  const tried = replies.filter((reply) => reply !== "429 sign-in-busy");
+  expect(new Set(tried)).toEqual(new Set(["401 cluster"]));
+  expect(tried.length).toBeLessThanOrEqual(100 + (performance.now() - start) / 20);
 });
 
 test("one user's connections are limited, and so are everyone's", async ({ capped, cluster }) => {
