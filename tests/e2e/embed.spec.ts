@@ -4,7 +4,7 @@ import fs from "node:fs";
 import type { Page } from "@playwright/test";
 import { type Cluster, NAMESPACE, SHELL_RULES, unique } from "../support/cluster.ts";
 import { expect } from "../support/fixtures.ts";
-import { handshakes, send, subprotocol } from "../support/http.ts";
+import { bearer, handshakes, send, subprotocol } from "../support/http.ts";
 import { type Embedded, terminal, test } from "../support/portal.ts";
 
 /** Leaves a process in the foreground of the shell, and gives a wait for its end. */
@@ -49,7 +49,7 @@ async function countLeftovers(page: Page): Promise<() => Promise<object>> {
       .value;
 }
 
-test("a terminal leaves its page alone, and keeps its shell through a move and a reload", async ({
+test("a terminal leaves its page alone, and keeps its shell through a move and a reload @main", async ({
   portal,
   page,
   cluster,
@@ -146,8 +146,8 @@ test("attributes retarget a terminal, and a selector finds its pod and its logs"
   const ends = await occupy(shell, cluster);
 
   const command = `sh -c 'read word; echo "got $word"; exit 3'`;
-  await shell.act((element, changes) => Object.assign(element, changes).send("this\r"), {
-    pod: null,
+  await shell.act((element, changes) => (Object.assign(element, changes), element.send("this\r")), {
+    pod: undefined,
     selector: `${label}=yes`,
     container: "side",
     command,
@@ -204,9 +204,38 @@ test("a token is asked for again before it expires and when it is refused", asyn
   expect(await shell.events("ready")).toHaveLength(1);
 });
 
+test("a shell and a log that were refused their token start again with the next", async ({
+  portal,
+  serve,
+  cluster,
+}) => {
+  const gateway = await serve(["--allow-origin", portal.site.origin]);
+  const { name, token: lasting } = await cluster.userWith("shell", "logs");
+  await cluster.kubectl(["create", "secret", "generic", name]);
+  // It was to last longer than the next, so the gateway has to give up the token that it prefers.
+  const bound = ["--bound-object-kind=Secret", `--bound-object-name=${name}`];
+  const revocable = await cluster.token(name, "--duration=2h", ...bound);
+  portal.provide = (reason) => (reason === "start" ? revocable : lasting);
+  await portal.show(`${terminal()}<porthole-logs namespace="${NAMESPACE}" pod="test-pod">`, gateway.url);
+  const [shell, logs] = [portal.find(), portal.find("porthole-logs")];
+  await shell.enterShell();
+  await shell.enter("exit");
+  await Promise.all([shell.reaches("exited"), logs.reaches("connected")]);
+  await cluster.kubectl(["delete", "secret", name]);
+  const status = async () => (await send(gateway, `/clusters/${cluster.name}/api`, bearer(revocable))).status;
+  await expect.poll(status).toBe(401);
+
+  await shell.button("New shell").click();
+  await logs.element.getByLabel("Readable JSON").click();
+  await expect.poll(() => shell.events("ready")).toHaveLength(2);
+  await expect.poll(() => portal.asks.filter((ask) => ask.endsWith("rejected")).length).toBeGreaterThan(1);
+  await logs.reaches("connected");
+  expect([await shell.events("error"), await logs.events("error")]).toEqual([[], []]);
+});
+
 test("a failure is shown, and is an event with its diagnosis", async ({ portal, cluster, gateway }) => {
   const shell = portal.find();
-  const fails = async (diagnosis: object, words: string): Promise<void> => {
+  const fails = async (diagnosis: Record<string, unknown>, words: string): Promise<void> => {
     await expect.poll(async () => (await shell.events("error")).at(-1)?.diagnosis).toMatchObject(diagnosis);
     await shell.reaches("failed");
     await expect(shell.element.getByRole("alert")).toContainText(words);

@@ -74,7 +74,12 @@ impl App {
                 Phase::Failed(why) => why.as_ref().is_none_or(|why| why.token_rejected),
                 _ => false,
             };
-            if refused && state.spec.session.is_none() && !state.has_output {
+            // A command that did run is never run again unasked.
+            let never_ran = match pane.is_resumable() {
+                true => state.spec.session.is_none(),
+                false => !state.has_output,
+            };
+            if refused && never_ran && !pane.is_guest() {
                 drop(state);
                 pane.restart(true);
             }

@@ -96,13 +96,10 @@ impl Exec<'_> {
                 Some(attach) => attach.path(target),
                 None => target.exec_path(launch.argv(), true),
             };
-            let credential = self.sign_in.credential();
-            let (socket, v5) = match Box::pin(open(self.upstream, &credential.caller, &path)).await
-            {
+            let (socket, v5) = match Box::pin(self.connect(&path)).await {
                 Ok(opened) => opened,
                 Err(failure) => return End::Failed(failure),
             };
-            drop(credential);
             let (mut sink, mut source) = socket.split();
             let pulse = Mutex::default();
             let outcome = tokio::select! {
@@ -117,6 +114,22 @@ impl Exec<'_> {
                 None => {}
             }
         }
+    }
+
+    /// Opens with the sign-in's best token or, if that has been revoked, with
+    /// the one that was passed over for it.
+    async fn connect(&self, path: &str) -> Result<(Socket, bool), Failure> {
+        let best = self.sign_in.credential();
+        let opened = open(self.upstream, &best.caller, path).await;
+        let refused = matches!(&opened, Err(why) if why.cluster_status() == Some(401));
+        let Some(reserve) = self.sign_in.reserve().filter(|_| refused) else {
+            return opened;
+        };
+        let opened = open(self.upstream, &reserve.caller, path).await?;
+        // Only now is it certain that the 401 was not the kubelet's.
+        best.refuse();
+        self.sign_in.fall_back();
+        Ok(opened)
     }
 
     fn attach(&self) -> Option<Attach> {

@@ -90,6 +90,11 @@ impl SignIn {
         }
     }
 
+    /// The token that was last passed over.
+    pub fn reserve(&self) -> Option<Arc<Credential>> {
+        lock(&self.state).reserve.clone()
+    }
+
     /// Offers again the token that was last passed over, if that is still
     /// good: the one that was to last longer may have been revoked.
     pub fn fall_back(&self) {
