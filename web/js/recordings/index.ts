@@ -6,7 +6,7 @@ export type Get = (path: string, stop: AbortSignal) => Promise<ReadableStream<Ui
 /** Fills `root` with the recordings at `route`, until `stop`. An auditor of `namespace` sees everyone's there. */
 export function showRecordings(root: HTMLElement, route: string, namespace: string, get: Get, stop: AbortSignal): void {
   import("./list.ts").then(
-    ({ List }) => stop.aborted || new List(root, route, namespace, get, stop).load(),
-    () => (root.textContent = "The gateway did not send this part of the page. Reload the page."),
+    ({ List }) => (stop.aborted ? undefined : new List(root, route, namespace, get, stop).load()),
+    () => root.replaceChildren("The gateway did not send this part of the page. Reload the page."),
   );
 }
