@@ -118,7 +118,7 @@ async fn answer(
     let allowed = (gateway.clusters).allow(&target.cluster, Feature::DebugContainers);
     let off = allowed
         .is_err()
-        .then(|| "the gateway's operator has turned debug containers off".into());
+        .then_some("the gateway's operator has turned debug containers off");
     if let Some(wish) = add {
         allowed?;
         if !settings.debug_image.contains(&wish.image) {
