@@ -3,6 +3,7 @@
 use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use bytes::Bytes;
@@ -55,9 +56,11 @@ impl Api {
         })
     }
 
-    /// Succeeds once the server is ready for requests.
-    pub async fn ready(&self) -> Result<()> {
-        self.send(Method::GET, "/readyz", None).await.map(drop)
+    /// Waits until the server is ready for requests.
+    pub async fn until_ready(&self) {
+        while self.send(Method::GET, "/readyz", None).await.is_err() {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
     }
 
     /// Reads an object or a list.

@@ -41,7 +41,7 @@ enum Command {
         #[command(flatten)]
         release: Release,
     },
-    /// Switch a fault of the node on or off. Returns once it is in force.
+    /// Switch a fault on or off. Returns once it is in force.
     Fault {
         /// The folder of a running sandbox.
         #[arg(long)]

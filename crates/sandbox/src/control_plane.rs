@@ -10,7 +10,9 @@ use anyhow::{Context, Error, Result, anyhow};
 use serde_json::json;
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::process::{Child, Command};
+use tokio::sync::{mpsc, oneshot};
 
+use crate::api::Api;
 use crate::folder::Folder;
 use crate::install::Programs;
 use crate::node::tunnel;
@@ -38,6 +40,30 @@ impl Port {
             address: holder.local_addr()?,
             _holder: holder,
         })
+    }
+}
+
+/// Whether the API server should run, and whom to tell once that is so.
+pub type Order = (bool, oneshot::Sender<()>);
+
+/// Kills the API server, and starts it again.
+pub struct Switch {
+    /// The way to [`ControlPlane::supervise`].
+    pub orders: mpsc::Sender<Order>,
+    /// A client of that server.
+    pub api: Api,
+}
+
+impl Switch {
+    /// Returns once the API server is ready, or else dead.
+    pub async fn set(&self, running: bool) -> Result<()> {
+        let (done, obeyed) = oneshot::channel();
+        self.orders.send((running, done)).await?;
+        obeyed.await?;
+        if running {
+            self.api.until_ready().await;
+        }
+        Ok(())
     }
 }
 
@@ -91,11 +117,22 @@ impl ControlPlane {
         self.api_port.address
     }
 
-    /// Waits until either server ends, and says why it did.
-    pub async fn ended(&mut self) -> Error {
-        tokio::select! {
-            error = self.etcd.ended() => error,
-            error = self.api_server.ended() => error,
+    /// Obeys `orders` until either server ends unasked, which is the error.
+    pub async fn supervise(&mut self, mut orders: mpsc::Receiver<Order>) -> Result<()> {
+        let mut running = true;
+        loop {
+            let (wanted, done) = tokio::select! {
+                error = self.etcd.ended() => return Err(error),
+                error = self.api_server.ended(), if running => return Err(error),
+                Some(order) = orders.recv() => order,
+            };
+            match (running, wanted) {
+                (true, false) => self.api_server.child.kill().await?,
+                (false, true) => self.api_server.child = self.api_server.command.spawn()?,
+                _ => {}
+            }
+            running = wanted;
+            let _ = done.send(());
         }
     }
 
@@ -107,6 +144,7 @@ impl ControlPlane {
 
 struct Server {
     name: &'static str,
+    command: Command,
     child: Child,
     log: PathBuf,
 }
@@ -135,7 +173,12 @@ impl Server {
         let child = command
             .spawn()
             .with_context(|| format!("cannot start {}", program.display()))?;
-        Ok(Self { name, child, log })
+        Ok(Self {
+            name,
+            command,
+            child,
+            log,
+        })
     }
 
     async fn ended(&mut self) -> Error {

@@ -1,4 +1,4 @@
-//! The node's faults, and the socket over which they are switched.
+//! The sandbox's faults, and the socket over which they are switched.
 
 use std::io::{Read, Write};
 use std::path::Path;
@@ -11,15 +11,17 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 
+use crate::control_plane::Switch;
 use crate::folder::with_socket_path;
 use crate::node::Node;
+use crate::up::START_LIMIT;
 
 /// The socket's name, in the sandbox's `run` folder.
 pub(crate) const SOCKET: &str = "control.sock";
 const PATIENCE: Duration = Duration::from_secs(30);
 const MAX_REQUEST: u64 = 64;
 
-/// A way for the hop from the API server to the node to fail.
+/// A way for the API server, or its hop to the node, to fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Fault {
@@ -41,6 +43,8 @@ pub enum Fault {
     Rotate,
     /// The node has not heard of any pod, as just after one is scheduled, and answers 404.
     UnknownPod,
+    /// The API server is killed. The next fault, such as none, starts it again.
+    NoApiServer,
 }
 
 /// Puts `fault` in force in the sandbox that runs in `dir`, in place of the last one.
@@ -51,7 +55,7 @@ pub fn set_fault(dir: &Path, fault: Fault) -> Result<()> {
         std::os::unix::net::UnixStream::connect,
     )
     .with_context(|| format!("no sandbox is running in {}", dir.display()))?;
-    socket.set_read_timeout(Some(PATIENCE))?;
+    socket.set_read_timeout(Some(START_LIMIT))?;
     socket.write_all(&serde_json::to_vec(&fault)?)?;
     socket.shutdown(std::net::Shutdown::Write)?;
     let mut reply = String::new();
@@ -66,10 +70,10 @@ pub fn set_fault(dir: &Path, fault: Fault) -> Result<()> {
 }
 
 /// Answers [`set_fault`], one caller at a time.
-pub(crate) async fn serve(listener: UnixListener, node: Arc<Node>) -> Result<()> {
+pub(crate) async fn serve(listener: UnixListener, node: Arc<Node>, api_server: Switch) -> Result<()> {
     loop {
         let (mut socket, _) = listener.accept().await.context("the fault socket failed")?;
-        let reply = match obey(&mut socket, &node).await {
+        let reply = match obey(&mut socket, &node, &api_server).await {
             Ok(()) => "ok".to_owned(),
             Err(error) => format!("{error:#}"),
         };
@@ -78,9 +82,13 @@ pub(crate) async fn serve(listener: UnixListener, node: Arc<Node>) -> Result<()>
     }
 }
 
-async fn obey(socket: &mut UnixStream, node: &Arc<Node>) -> Result<()> {
+async fn obey(socket: &mut UnixStream, node: &Arc<Node>, api_server: &Switch) -> Result<()> {
     let mut request = Vec::new();
     tokio::time::timeout(PATIENCE, socket.take(MAX_REQUEST).read_to_end(&mut request)).await??;
-    node.set_fault(serde_json::from_slice(&request).context("unknown fault")?)
-        .await
+    let fault = serde_json::from_slice(&request).context("unknown fault")?;
+    node.set_fault(fault).await?;
+    match fault {
+        Fault::Drop | Fault::Rotate => Ok(()),
+        _ => api_server.set(fault != Fault::NoApiServer).await,
+    }
 }

@@ -11,11 +11,12 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use crate::api::Api;
-use crate::control_plane::ControlPlane;
+use crate::control_plane::{ControlPlane, Order, Switch};
 use crate::folder::{Folder, with_socket_path};
 use crate::install::{self, Programs, Version};
 use crate::node::{self, Node, tunnel};
@@ -26,7 +27,7 @@ use crate::sweeper::Sweeper;
 use crate::{fault, fixture, process};
 
 /// Far more than start-up needs, for machines that are busy with a build.
-const START_LIMIT: Duration = Duration::from_secs(180);
+pub const START_LIMIT: Duration = Duration::from_secs(180);
 
 /// Runs a sandbox in `dir` until a signal asks it to stop.
 pub fn run(dir: &Path, version: Option<Version>, tunnelled: bool, flags: &[String]) -> Result<()> {
@@ -56,10 +57,11 @@ pub fn run(dir: &Path, version: Option<Version>, tunnelled: bool, flags: &[Strin
             .await
             .context("etcd did not start")??;
         let address = control_plane.address();
+        let (orders, inbox) = mpsc::channel(1);
         let outcome = tokio::select! {
             () = stop => Ok(()),
-            error = control_plane.ended() => Err(error),
-            outcome = sandbox.serve(address) => outcome,
+            outcome = control_plane.supervise(inbox) => outcome,
+            outcome = sandbox.serve(address, orders) => outcome,
         };
         tokio::join!(control_plane.stop(), sandbox.runtime.stop());
         outcome
@@ -90,7 +92,7 @@ struct Sandbox<'a> {
 
 impl Sandbox<'_> {
     /// Runs the node. Returns only when one of its parts fails.
-    async fn serve(&self, address: SocketAddr) -> Result<()> {
+    async fn serve(&self, address: SocketAddr, orders: mpsc::Sender<Order>) -> Result<()> {
         let api = Api::new(address, &self.pki)?;
         let pods = Arc::new(Pods::default());
         let node = Node::start(
@@ -102,14 +104,16 @@ impl Sandbox<'_> {
         .await?;
         let listen = |name| with_socket_path(&self.folder.join("run"), name, UnixListener::bind);
         let mut parts = JoinSet::new();
-        parts.spawn(fault::serve(listen(fault::SOCKET)?, node.clone()));
+        let switch = Switch {
+            orders,
+            api: api.clone(),
+        };
+        parts.spawn(fault::serve(listen(fault::SOCKET)?, node.clone(), switch));
         if self.tunnelled {
             parts.spawn(tunnel::serve(listen(tunnel::SOCKET)?, node.clone()));
         }
         let populate = async {
-            while api.ready().await.is_err() {
-                sleep(Duration::from_millis(100)).await;
-            }
+            api.until_ready().await;
             api.post("/api/v1/nodes", &node.manifest()).await?;
             parts.spawn(pods::follow(api.clone(), self.runtime.clone(), pods));
             fixture::create(&api).await
