@@ -161,6 +161,7 @@ export class List {
     stage.append(waiting("Loading the recording…"));
     try {
       const [{ play }, cast] = await Promise.all([import("./player.ts"), this.#read(id, signal)]);
+      if (!cast.trim().includes("\n")) throw new Error("Nothing was printed, so there is nothing to replay.");
       if (!signal.aborted) play(cast, stage, signal);
     } catch (error) {
       if (!signal.aborted) stage.replaceChildren(problem(error));

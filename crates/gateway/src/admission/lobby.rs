@@ -145,8 +145,15 @@ impl Lobby {
 
     fn take_excess(&self) -> Option<(u64, Weak<Visit>)> {
         let mut waiting = lock(&self.waiting);
-        let is_over = waiting.by_number.len() > PLACES || waiting.held > ROOM;
-        let number = *waiting.by_number.keys().next().filter(|_| is_over)?;
+        let mut all = waiting.by_number.iter();
+        let (&number, _) = if all.len() > PLACES {
+            all.next()?
+        } else if waiting.held > ROOM {
+            // Closing one that holds little would free nothing.
+            all.find(|(_, (_, held))| *held >= ROOM / PLACES / 2)?
+        } else {
+            return None;
+        };
         Some((number, waiting.remove(number)?))
     }
 }
@@ -295,6 +302,7 @@ mod tests {
         let welcome = lobby.enter();
         welcome.welcome();
         welcome.hold(ROOM);
+        let light = lobby.enter();
         let full: Vec<_> = (0..ROOM / MOST_HELD).map(|_| lobby.enter()).collect();
         for visit in &full {
             visit.hold(ROOM);
@@ -303,6 +311,7 @@ mod tests {
         assert!(!full.iter().any(is_out));
         lobby.enter().hold(1);
         assert_eq!(full.iter().rposition(is_out), Some(0));
+        assert!(!is_out(&light));
         drop(full);
         assert_eq!(lock(&lobby.waiting).held, 0);
     }

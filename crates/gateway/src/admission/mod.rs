@@ -39,7 +39,7 @@ use crate::source::Source;
 #[command(next_help_heading = "Connections")]
 pub struct Settings {
     /// The most open requests, relayed execs, downloads, operations and their
-    /// sockets. Session sockets and previews have limits of their own.
+    /// sockets. Open session sockets and previews have limits of their own.
     #[arg(long, env = "PORTHOLE_MAX_CONNECTIONS", value_name = "COUNT", default_value = "4000", value_parser = count())]
     pub max_connections: usize,
 

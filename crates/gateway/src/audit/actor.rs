@@ -75,6 +75,11 @@ impl Actor {
         }
     }
 
+    /// Whether their token is in `text`.
+    pub(super) fn bears(&self, text: &str) -> bool {
+        (self.caller.as_ref()).is_some_and(|caller| text.contains(caller.token().reveal()))
+    }
+
     /// The form of their token.
     pub(super) fn shape(&self) -> Option<Shape> {
         Some(Shape::of(self.caller.as_ref()?.token()))

@@ -4,7 +4,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use porthole_diagnosis::{Action, Context, Inquiry, printable};
 use porthole_protocol::failure::Failure;
-use porthole_protocol::target::Target;
+use porthole_protocol::target::{Target, is_name};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -69,8 +69,16 @@ impl Subject {
             return;
         }
         let mut room = self.actor.identity().map_or(STRANGERS_FIELD, |_| FIELD);
-        // A name is the API server's word, and must stay as it is.
-        if key != "user" && self.clean(&mut value, &mut room) {
+        // A name can look like a token, as `kubeconfig-updater-7d9f` does.
+        let is_kept = match key {
+            "user" | "owner" => true,
+            "tokenSubject" | "recording" => value.as_str().is_some_and(|name| name.len() <= room),
+            "namespace" | "pod" | "container" | "node" => {
+                (value.as_str()).is_some_and(|name| is_name(name) && !self.actor.bears(name))
+            }
+            _ => false,
+        };
+        if !is_kept && self.clean(&mut value, &mut room) {
             self.fields.insert("truncated".into(), true.into());
         }
         self.fields.insert(key.into(), value);
@@ -87,8 +95,11 @@ impl Subject {
                 kept < whole
             }
             Value::Array(items) => {
-                let mut cut = false;
+                let (mut cut, mut before) = (false, Value::Null);
                 items.retain_mut(|item| {
+                    if std::mem::replace(&mut before, item.clone()) == "--token" {
+                        *item = "<token>".into();
+                    }
                     let fits = *room > 0;
                     cut |= !fits || self.clean(item, room);
                     fits
@@ -177,6 +188,16 @@ mod tests {
             (&json["version"], &json["user"]),
             (&json!(1), &json!("ann"))
         );
+    }
+
+    #[test]
+    fn a_flag_gives_a_token_away_and_a_name_is_not_taken_for_one() {
+        let name = "kubeconfig-updater-7d9f";
+        let details =
+            json!({"command": ["--token", "abc", "get"], "pod": name, "node": "my-opaque-secret"});
+        let (_, json) = line(&accepted("my-opaque-secret", None), details);
+        assert_eq!(json["command"], json!(["--token", "<token>", "get"]));
+        assert_eq!([&json["pod"], &json["node"]], [name, "<token>"]);
     }
 
     #[test]

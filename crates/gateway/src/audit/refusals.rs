@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::Actor;
 use crate::caller::Caller;
+use crate::operations::DOWNLOADS;
 use crate::serve::Gateway;
 
 /// The middleware that logs a refused token, origin, host, header or route.
@@ -23,7 +24,10 @@ pub async fn watch(State(gateway): State<Arc<Gateway>>, request: Request, next: 
     let caller = Caller::from_headers(request.headers()).ok();
     let actor = Actor::of(request.extensions()).bearing(caller.as_ref());
     let (method, uri) = (request.method().clone(), request.uri().clone());
-    let is_stream = request.headers().contains_key(header::UPGRADE);
+    let is_stream = request.headers().contains_key(header::UPGRADE)
+        && ["/exec", "/attach"]
+            .iter()
+            .any(|it| uri.path().ends_with(it));
     let response = next.run(request).await;
 
     let status = response.status().as_u16();
@@ -40,11 +44,14 @@ pub async fn watch(State(gateway): State<Arc<Gateway>>, request: Request, next: 
                 | Refusal::HostNotAllowed
                 | Refusal::Impersonation
                 | Refusal::RouteNotAllowed
+                | Refusal::Limit
         ),
         _ => false,
     };
     if is_refusal {
-        let details = || json!({"method": method.as_str(), "route": uri.path()});
+        // A ticket that was refused here is still good.
+        let route = uri.path().split_inclusive(DOWNLOADS).next();
+        let details = || json!({"method": method.as_str(), "route": route});
         (gateway.audit).note("request", &actor, &Target::default(), &failure, details);
     }
     response

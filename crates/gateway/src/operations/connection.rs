@@ -186,7 +186,10 @@ impl Connection {
         };
         let slot = match crate::admission::count_for(&self.caller) {
             Ok(slot) => slot,
-            Err(failure) => return events.end(Err(failure.into())).await,
+            Err(failure) => {
+                (self.gateway.audit).turned_away(&self.actor, &target.cluster, &failure);
+                return events.end(Err(failure.into())).await;
+            }
         };
         let job = Job {
             gateway: self.gateway.clone(),

@@ -130,6 +130,8 @@ pub struct Peers {
     /// When the last fruitless search began, and how it ended.
     search: tokio::sync::Mutex<Option<(Instant, Missing)>>,
     surveys: Semaphore,
+    /// Turns at the surveys that anyone can cause, so that they leave room for the rest.
+    pub(super) open_surveys: Semaphore,
 }
 
 impl Peers {
@@ -142,6 +144,7 @@ impl Peers {
             known: Mutex::default(),
             search: Default::default(),
             surveys: Semaphore::new(MAX_SURVEYS),
+            open_surveys: Semaphore::new(MAX_SURVEYS / 4),
         }))
     }
 

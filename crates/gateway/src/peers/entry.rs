@@ -98,18 +98,24 @@ impl Entry {
         if port::holds(&self.gateway, &question) {
             return self.here(body).await;
         }
-        let survey = (self.peers).survey_until(Some(question), |status| status.holds);
-        let survey = survey.await;
+        let survey = {
+            let _turn = self.peers.open_surveys.acquire().await;
+            let survey = (self.peers).survey_until(Some(question), |status| status.holds);
+            survey.await
+        };
         let rank = |name: &str| digest_parts(&[name, token]);
         let picked = (survey.answers.iter().map(|(peer, _)| peer))
             .max_by_key(|peer| rank(&peer.name))
             .filter(|peer| rank(&peer.name) > rank(ids::name()));
-        if let Some(peer) = survey.holders().next().or(picked)
-            && let Ok(reply) = self.there(peer, body.clone()).await
-        {
-            return reply;
+        let Some(peer) = survey.holders().next().or(picked) else {
+            return self.here(body).await;
+        };
+        match self.there(peer, body.clone()).await {
+            Ok(reply) => reply,
+            Err(Missing::Gone) => self.here(body).await,
+            // It may have used the token already.
+            Err(silent) => Refused(silent.failure("this sign-in")).into_response(),
         }
-        self.here(body).await
     }
 }
 

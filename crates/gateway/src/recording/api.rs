@@ -32,6 +32,8 @@ const PAGE: usize = 50;
 const DAYS: usize = 31;
 /// How many objects one request reads at once.
 const AT_ONCE: usize = 8;
+/// The most bytes in a segment that is read ahead.
+const LIGHT: u64 = 128 * 1024;
 
 /// The routes.
 pub fn routes() -> Router<Arc<Gateway>> {
@@ -83,7 +85,10 @@ impl<'a> Reader<'a> {
     }
 
     /// The segments of a recording that they may read, and their length.
-    async fn open(&self, name: &Name) -> Result<(Vec<object_store::path::Path>, u64), Failure> {
+    async fn open(
+        &self,
+        name: &Name,
+    ) -> Result<(Vec<object_store::path::Path>, Vec<u64>), Failure> {
         if !self.owns(name) && !self.audits(&name.namespace).await? {
             let message = format!(
                 "this recording is another user's, and you may not get {RESOURCE}.{GROUP} where it was made"
@@ -99,7 +104,7 @@ impl<'a> Reader<'a> {
         if segments.is_empty() {
             return Err(no_such_recording());
         }
-        Ok((segments, sizes.iter().sum()))
+        Ok((segments, sizes))
     }
 }
 
@@ -200,7 +205,7 @@ async fn send(
     };
     let details = || json!({"recording": id});
     let activity = (gateway.audit).begin("replay", &reader.actor, &target, details);
-    let (segments, length) = match reader.open(&name).await {
+    let (segments, sizes) = match reader.open(&name).await {
         Ok(opened) => opened,
         Err(failure) => {
             activity.end(&failure);
@@ -212,8 +217,12 @@ async fn send(
         let store = store.clone();
         async move { store.get(&path).await }
     });
+    // What is read ahead stays in memory for as long as the reader stalls.
+    let is_light = sizes.iter().all(|size| *size <= LIGHT);
+    let length: u64 = sizes.iter().sum();
     let (mut activity, mut left) = (activity, length);
-    let pieces = pieces.buffered(AT_ONCE).inspect(move |piece| {
+    let pieces = pieces.buffered(if is_light { AT_ONCE } else { 1 });
+    let pieces = pieces.inspect(move |piece| {
         left = left.saturating_sub(piece.as_ref().map_or(0, |bytes| bytes.len() as u64));
         let mut end = |outcome| std::mem::take::<Activity>(&mut activity).end(outcome);
         match piece {

@@ -72,10 +72,10 @@ mod tests {
                 digit.repeat(12),
                 "0".repeat(32)
             );
-            Name::parse("c", &id).unwrap()
+            Name::parse("c~1", &id).unwrap()
         };
         let (ended, running) = (name("1"), name("2"));
-        let foreign = Path::from("c/20200101/notes/000000000.cast");
+        let foreign = Path::from("c~1/20200101/notes/000000000.cast");
         let all = [ended.segment(0), ended.end(), running.segment(0), foreign];
         for path in &all {
             store.put(path, "{}".into()).await.unwrap();
@@ -83,8 +83,11 @@ mod tests {
         let left_after = async |minutes: u64| {
             let now = SystemTime::now() + Duration::from_secs(minutes * 60);
             sweep(&store, Duration::from_secs(1200), now).await.unwrap();
-            all.each_ref()
-                .map(|path| folder.path().join(path.as_ref()).exists())
+            let mut left = Vec::new();
+            for path in &all {
+                left.push(store.get(path).await.is_ok());
+            }
+            left
         };
         assert_eq!(left_after(0).await, [true; 4]);
         assert_eq!(left_after(21).await, [false, false, true, true]);

@@ -15,6 +15,7 @@ use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, Result, RetryConfig};
+use percent_encoding::percent_decode_str;
 use tokio::time::timeout;
 
 use super::client::Connector;
@@ -104,7 +105,8 @@ impl Store {
     pub async fn folders(&self, folder: &Path) -> Result<Vec<String>> {
         let found = self.0.list_with_delimiter(Some(folder)).await?;
         let names = found.common_prefixes.iter().filter_map(Path::filename);
-        let mut names: Vec<_> = names.map(str::to_owned).collect();
+        let decoded = |name| percent_decode_str(name).decode_utf8_lossy().into_owned();
+        let mut names: Vec<_> = names.map(decoded).collect();
         names.sort_by(|a, b| b.cmp(a));
         Ok(names)
     }

@@ -228,6 +228,10 @@ impl Relay {
                 News::Over(owner, over) => {
                     state.legs.retain(|(name, _)| *name != owner);
                     match over {
+                        // The shell is still there, so the client tries again.
+                        Over::Unserved(failure) if may_pass(&failure) => {
+                            return Some(Poll::Last(FromGateway::Refused(failure)));
+                        }
                         Over::Unserved(failure) => {
                             // The owner has asked the cluster more lately than this replica.
                             if failure.cluster_status() == Some(401) {
@@ -339,4 +343,27 @@ fn signed_out(remaining: u32, peers: SignOut) -> Poll {
         }
     };
     Poll::Last(FromGateway::SignedOut { remaining })
+}
+
+/// Whether an owner that refused a caller for this reason may soon let them in.
+fn may_pass(failure: &Failure) -> bool {
+    match failure {
+        Failure::Cluster { status, .. } => *status == 429 || *status >= 500,
+        Failure::Gateway { code, .. } => {
+            matches!(code, Refusal::Unreachable | Refusal::SignInBusy)
+        }
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn a_busy_cluster_ends_no_terminal_on_another_replica() {
+    let cluster = |status| Failure::Cluster {
+        status,
+        body: String::new(),
+    };
+    let gateway = |code| Failure::gateway(code, "");
+    assert!(may_pass(&cluster(503)) && may_pass(&gateway(Refusal::SignInBusy)));
+    assert!(!may_pass(&cluster(401)) && !may_pass(&gateway(Refusal::ReplicaLost)));
 }
