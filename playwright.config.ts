@@ -1,11 +1,13 @@
 // `cargo xtask test` and `cargo xtask bench` run these, with the variables that tests/support/programs.ts reads.
 
 import { defineConfig } from "@playwright/test";
+import { OLDEST } from "./tests/support/cluster.ts";
+import type { Options } from "./tests/support/fixtures.ts";
 
 // The fault tests aside, everything also runs on a cluster of your own, which may be slow.
 const ownCluster = Boolean(process.env.PORTHOLE_TEST_KUBECONFIG);
 
-export default defineConfig({
+export default defineConfig<object, Options>({
   forbidOnly: Boolean(process.env.CI),
   workers: ownCluster ? 1 : 2,
   timeout: 180_000,
@@ -22,6 +24,8 @@ export default defineConfig({
   },
   projects: [
     { name: "e2e", testDir: "tests/e2e" },
+    // Only the sandbox can choose its release.
+    { name: "oldest", testDir: "tests/e2e", grep: ownCluster ? [] : /@main/, use: { kubernetes: OLDEST } },
     { name: "bench", testDir: "tests/bench", testMatch: "*.bench.ts" },
   ],
 });

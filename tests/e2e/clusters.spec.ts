@@ -6,7 +6,7 @@ import http from "node:http";
 import net from "node:net";
 import path from "node:path";
 import WebSocket from "ws";
-import { Cluster } from "../support/cluster.ts";
+import { Cluster, OLDEST } from "../support/cluster.ts";
 import { expect, test } from "../support/fixtures.ts";
 import { Gateway } from "../support/gateway.ts";
 import { bearer, entry, handshakes, send, subprotocol } from "../support/http.ts";
@@ -208,7 +208,7 @@ test("the oldest API server, with only v4 and no SelfSubjectReview, gives a shel
   page,
   defer,
 }) => {
-  const old = await Cluster.start(["--kubernetes-version", "1.25.3"]);
+  const old = await Cluster.start(["--kubernetes-version", OLDEST]);
   defer(() => old.stop());
   const gateway = await Gateway.start(["--kubeconfig", old.kubeconfig]);
   defer(() => gateway.process.stop());

@@ -18,7 +18,11 @@ for (const sessions of [true, false]) {
   test.describe(sessions ? "session protocol" : "channel protocol", () => {
     test.beforeEach(({ ui }) => ui.prefer({ sessions }));
 
-    test("nobody is refused, and the fix on the page lets them in to just that pod", async ({ ui, page, cluster }) => {
+    test("nobody is refused, and the fix on the page lets them in to just that pod @main", async ({
+      ui,
+      page,
+      cluster,
+    }) => {
       const { name, token } = await cluster.user([]);
       await ui.signIn(token, ui.link("test-pod"));
       await expectDiagnosis(ui, "rbac-denied", "Authorization", name);

@@ -24,7 +24,7 @@ async function open(ui: Console, token: string, pod: string, folder: string): Pr
   await expect(ui.button("Download bin")).toBeHidden();
 }
 
-test("any name and an empty file go up and come down as they are", async ({ ui, cluster, user, pod }) => {
+test("any name and an empty file go up and come down as they are @main", async ({ ui, cluster, user, pod }) => {
   await cluster.exec("mkdir '/tmp/a b'", pod);
   await open(ui, user, pod, "/tmp");
   await ui.button("a b").click();

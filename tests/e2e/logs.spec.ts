@@ -12,7 +12,7 @@ const test = base.extend<object, { reader: string }>({
 
 const numbers = (from: number, to: number): string[] => Array.from({ length: to - from + 1 }, (_, i) => `${from + i}`);
 
-test("odd output is readable text, and a Forbidden line is explained", async ({ ui, cluster, reader }) => {
+test("odd output is readable text, and a Forbidden line is explained @main", async ({ ui, cluster, reader }) => {
   const denial = String.raw`pods is forbidden: User \"ann\" cannot list resource \"pods\" in API group \"\" in the namespace \"shop\"`;
   const pod = await scripted(
     cluster,

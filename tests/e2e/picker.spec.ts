@@ -3,7 +3,7 @@
 import { NAMESPACE, unique } from "../support/cluster.ts";
 import { expect, test } from "../support/fixtures.ts";
 
-test("the keyboard alone leads from the token to a shell, and back", async ({ ui, page, cluster }) => {
+test("the keyboard alone leads from the token to a shell, and back @main", async ({ ui, page, cluster }) => {
   const { token } = await cluster.userWith("shell");
   await page.goto(ui.url);
   await expect(page.getByLabel("Token", { exact: true })).toBeFocused();

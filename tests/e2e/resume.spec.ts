@@ -69,7 +69,7 @@ test("after 100 cuts, stalls and black holes it is the same shell, with nothing 
   expect(wire.upgrades).toBeGreaterThan(105);
 });
 
-test("a reload asks first, and leaves vi intact, with its modes and the screen beneath", async ({
+test("a reload asks first, and leaves vi intact, with its modes and the screen beneath @main", async ({
   ui,
   page,
   token,
@@ -97,7 +97,7 @@ test("a reload asks first, and leaves vi intact, with its modes and the screen b
   expect(await ui.run(`cat ${file}`)).toBe("before after");
 });
 
-test("keys typed in a long outage wait for consent", async ({ wired: ui, page, wire, token }) => {
+test("keys typed in a long outage wait for consent @main", async ({ wired: ui, page, wire, token }) => {
   await page.clock.install();
   await ui.shell(token);
   for (const [answer, fail] of [

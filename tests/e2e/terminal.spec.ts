@@ -17,7 +17,7 @@ for (const sessions of [true, false]) {
   test.describe(sessions ? "session protocol" : "channel protocol", () => {
     test.beforeEach(({ ui }) => ui.prefer({ sessions }));
 
-    test("the size is true from the first command, and after a resize, a split and a zoom", async ({
+    test("the size is true from the first command, and after a resize, a split and a zoom @main", async ({
       ui,
       page,
       token,
@@ -56,7 +56,7 @@ for (const sessions of [true, false]) {
       expect(await ui.run("echo ${BASH_VERSION:+bash} $TERM")).toBe("xterm-256color");
     });
 
-    test("each exit code is shown, and no other shell starts until asked", async ({ ui, token }) => {
+    test("each exit code is shown, and no other shell starts until asked @main", async ({ ui, token }) => {
       await ui.shell(token);
       for (const code of [3, 127, 0]) {
         await ui.enter(`exit ${code}`);
@@ -92,7 +92,7 @@ for (const sessions of [true, false]) {
       expect(colour).toBe(1);
     });
 
-    test("a 1 MiB paste arrives whole", async ({ ui, token }) => {
+    test("a 1 MiB paste arrives whole @main", async ({ ui, token }) => {
       const text = Array.from({ length: 16_384 }, (_, index) =>
         createHash("sha256").update(`${index}`).digest("hex"),
       ).join("");
@@ -105,7 +105,7 @@ for (const sessions of [true, false]) {
     });
 
     // An emulated node cannot outrun a browser.
-    test("Ctrl-C ends a flood, and what was skipped is stated @sandbox", async ({ ui, page, token, cluster }) => {
+    test("Ctrl-C ends a flood, and what was skipped is stated @main @sandbox", async ({ ui, page, token, cluster }) => {
       await ui.shell(token);
       // The terminal stops at the flood's first bytes, so that even a busy machine outruns it.
       await ui.terminal(

@@ -8,6 +8,8 @@ import { expect } from "@playwright/test";
 import { Process, ROOT, provided, run } from "./programs.ts";
 
 export const NAMESPACE = "test-ns";
+/** The oldest API server that Porthole claims: it has neither the v5 protocol nor SelfSubjectReview. */
+export const OLDEST = "1.25.3";
 const RBAC = "rbac.authorization.k8s.io/v1";
 
 export interface Rule {

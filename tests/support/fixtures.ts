@@ -5,7 +5,13 @@ import { Cluster } from "./cluster.ts";
 import { Console } from "./console.ts";
 import { Gateway } from "./gateway.ts";
 
-interface PerWorker {
+/** What a project in playwright.config.ts may set. */
+export interface Options {
+  /** The release of the sandbox's API server, if not its default. */
+  kubernetes: string | undefined;
+}
+
+interface PerWorker extends Options {
   cluster: Cluster;
   /** A gateway on the cluster, with default settings. */
   gateway: Gateway;
@@ -44,9 +50,10 @@ async function stopClean(gateway: Gateway): Promise<void> {
 }
 
 export const test = base.extend<PerTest, PerWorker>({
+  kubernetes: [undefined, { scope: "worker", option: true }],
   cluster: [
-    async ({}, use) => {
-      const cluster = await Cluster.start();
+    async ({ kubernetes }, use) => {
+      const cluster = await Cluster.start(kubernetes ? ["--kubernetes-version", kubernetes] : []);
       await use(cluster);
       await cluster.stop();
     },
