@@ -7,6 +7,7 @@ import type * as Package from "porthole-elements";
 import { NAMESPACE } from "../support/cluster.ts";
 import { expect } from "../support/fixtures.ts";
 import { send } from "../support/http.ts";
+import { inspect } from "../support/look.ts";
 import { nginx } from "../support/network.ts";
 import { Embedded, Site, test } from "../support/portal.ts";
 import { ROOT, provided } from "../support/programs.ts";
@@ -18,16 +19,17 @@ declare const heard: [string, unknown][];
 const attributes = { namespace: NAMESPACE, pod: "test-pod" };
 
 /** Shows a page whose `frame` is the npm package's end of its first iframe. */
-async function showFrame(page: Page, site: Site, gateway: string, more = ""): Promise<void> {
+async function showFrame(page: Page, site: Site, gateway: string, more = "", scheme = "dark"): Promise<void> {
   site.files.set("/package.js", fs.readFileSync(path.join(ROOT, "web/package/index.js"), "utf8"));
   const script = `import { PortholeFrame } from "./package.js";
     window.heard = [];
     window.frame = new PortholeFrame(document.querySelector("iframe"), { gateway: "${gateway}", tokenProvider: (cluster, why) => askPortal(cluster, why.reason) });
     for (const type of ["ready", "exit", "error", "refused"]) frame.addEventListener(type, ({ detail }) => heard.push([type, detail]));
-    frame.open({ element: "terminal", attributes: ${JSON.stringify(attributes)}, style: { "color-scheme": "dark" } });`;
+    frame.open({ element: "terminal", attributes: ${JSON.stringify(attributes)}, style: { "color-scheme": "${scheme}" } });`;
   site.files.set(
     "/index.html",
-    `<iframe width="900" height="400"></iframe>${more}<script type="module">${script}</script>`,
+    `<!doctype html><html lang="en"><title>Portal</title><main><h1>Portal</h1>
+    <iframe title="Shell" width="100%" height="400"></iframe>${more}</main><script type="module">${script}</script>`,
   );
   await page.goto(site.origin);
 }
@@ -74,6 +76,13 @@ test("a frame takes its token and its orders by message, and needs no cookie", a
   await shell.reaches("closed");
   expect(await page.evaluate(() => sessionStorage.length)).toBe(0);
   expect(await page.context().cookies()).toEqual([]);
+});
+
+test("a frame passes axe and fits", async ({ portal, page }) => {
+  await showFrame(page, portal.site, portal.ui.url, `<meta name="color-scheme" content="light dark">`, "light dark");
+  const inside = page.frameLocator("iframe");
+  await new Embedded(portal.ui, inside.locator("porthole-terminal")).prompt();
+  await inspect(page, "frame", inside);
 });
 
 test("neither end listens to another window", async ({ portal, page, defer }) => {

@@ -1,55 +1,200 @@
-// Every page is accessible and fits, wide and narrow, light and dark.
+// Every page, dialog and state is accessible and fits, wide and narrow, light and dark.
 
-import AxeBuilder from "@axe-core/playwright";
+import { Trail } from "../support/audit.ts";
+import { NAMESPACE, SHELL_RULES } from "../support/cluster.ts";
 import { Console } from "../support/console.ts";
-import { expect, test } from "../support/fixtures.ts";
+import { expect } from "../support/fixtures.ts";
+import { inspect } from "../support/look.ts";
+import { Wire } from "../support/network.ts";
+import { browse, drop, logLines, scripted, toolLink, transfers } from "../support/operations.ts";
+import { podLink } from "../support/pods.ts";
+import { terminal, test } from "../support/portal.ts";
+import { Ports, startApp } from "../support/previews.ts";
 
-for (const [colorScheme, width] of [
-  ["light", 1200],
-  ["dark", 360],
-] as const) {
-  test(`every page passes axe and fits at ${width} px, ${colorScheme}`, async ({ ui, page, token }) => {
-    await page.emulateMedia({ colorScheme });
-    await page.setViewportSize({ width, height: 740 });
-    const check = async (name: string): Promise<void> => {
-      await expect(page.locator(".console")).toHaveAttribute("data-theme", colorScheme);
-      const { violations } = await new AxeBuilder({ page }).analyze();
-      expect
-        .soft(
-          violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html}`)),
-          name,
-        )
-        .toEqual([]);
-      const boxes = page.locator(".top, .scroller, .pane-head, .cover, dialog").filter({ visible: true });
-      const spilling = await boxes.evaluateAll((all) =>
-        all.filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.className),
-      );
-      expect.soft(spilling, name).toEqual([]);
-    };
-    await page.goto(ui.url);
-    await ui.submitToken("not-the-token");
-    await expect(ui.diagnosis).toBeVisible();
-    await check("sign-in");
-    await ui.submitToken(token);
-    await expect(page.getByRole("link", { name: "test-pod", exact: true })).toBeVisible();
-    await check("pods");
-    await page.getByRole("link", { name: "test-pod", exact: true }).click();
-    await ui.prompt();
-    await check("terminal");
-    await page.keyboard.press("Control+Shift+K");
-    await page.keyboard.type("no-shell");
-    await expect(page.getByRole("option", { selected: true })).toContainText("Running");
-    await check("palette");
-    await page.keyboard.press("Enter");
-    await expect(ui.diagnosis).toBeVisible();
-    await check("diagnosis");
-    await page.getByRole("link", { name: "Access" }).click();
-    await page.getByText("All rules").click();
-    await check("access");
-    await ui.button("Settings").click();
-    await check("settings");
-  });
-}
+test("the way to a shell passes axe and fits", async ({ ui, page, token }) => {
+  await page.goto(ui.url);
+  await page.getByRole("link", { name: "Have it explained" }).click();
+  await page
+    .getByLabel("The error")
+    .fill('User "ann" cannot list resource "pods" in API group "" at the cluster scope');
+  await ui.button("Explain").click();
+  await expect(ui.diagnosis).toBeVisible();
+  await inspect(page, "explain");
+  await page.goto(ui.url);
+  await ui.submitToken("not-the-token");
+  await expect(ui.diagnosis).toBeVisible();
+  await inspect(page, "sign-in");
+  await ui.submitToken(token);
+  await expect(page.locator("a.pod").first()).toBeVisible();
+  await inspect(page, "pods");
+  await page.goto(ui.url + ui.link("test-pod"));
+  await ui.prompt();
+  await page.keyboard.press("Control+Shift+K");
+  await page.keyboard.type("no-shell");
+  await expect(page.getByRole("option", { selected: true })).toContainText("Running");
+  await inspect(page, "palette");
+  await page.keyboard.press("Enter");
+  await expect(ui.diagnosis).toBeVisible();
+  await inspect(page, "diagnosis");
+  await page.getByRole("link", { name: "Access" }).click();
+  await page.getByText("All rules").click();
+  await inspect(page, "access");
+  await ui.button("Settings").click();
+  await expect(page.getByLabel("Font size")).toBeVisible();
+  await inspect(page, "settings");
+});
+
+test("a terminal's states and its recording pass axe and fit", async ({
+  ui,
+  colleague,
+  page,
+  serve,
+  cluster,
+  defer,
+}) => {
+  const trail = new Trail();
+  const [gateway, { token }] = await Promise.all([serve(trail.flags("on")), cluster.user(SHELL_RULES)]);
+  const wire = await Wire.to(gateway.port, defer);
+  ui = ui.at(wire.url);
+  await ui.shell(token);
+  await ui.run("echo hello");
+  await ui.paste("echo one\necho two\n");
+  await expect(page.getByRole("dialog")).toBeVisible();
+  await inspect(page, "paste");
+  await ui.button("Cancel").click();
+
+  await ui.button("Share").click();
+  await ui.button("Make a link").click();
+  const { hash } = new URL(await page.getByRole("dialog").locator("pre").innerText());
+  await colleague.at(gateway.url).signIn(token, hash);
+  await colleague.shows(/^hello$/m);
+  await inspect(colleague.page, "guest");
+  await inspect(page, "share");
+  await page.keyboard.press("Escape");
+
+  await ui.button("Find").click();
+  await page.getByLabel("Find in the terminal").fill("hello");
+  await ui.button("Split down").click();
+  await expect(page.locator(".pane")).toHaveCount(2);
+  await ui.prompt();
+  await ui.enter("exit 3");
+  await expect(ui.status).toHaveText("Exited with code 3");
+  await inspect(page, "split, with a search and an exit");
+  await ui.button("Close").click();
+  wire.down();
+  await expect(ui.status).toHaveText("Reconnecting…");
+  await inspect(page, "outage");
+  wire.restore();
+  await expect(ui.status).toHaveText("Connected");
+  await ui.button(/^Detach/).click();
+  await expect(ui.button("Resume")).toBeVisible();
+  await inspect(page, "detached");
+
+  await trail.line({ event: "end", exitCode: 3 });
+  await ui.button("Recordings").click();
+  await ui.button("Replay").first().click();
+  await expect(page.locator(".ap-term")).toContainText("exit 3");
+  await inspect(page, "replay");
+});
+
+test("logs, files and runs pass axe and fit", async ({ ui, page, cluster }) => {
+  const denial = 'User "ann" cannot list resource "pods" in API group "" in the namespace "shop"';
+  const [pod, { token }] = await Promise.all([
+    scripted(
+      cluster,
+      String.raw`for n in 0 1 2 3 4 5 6 7; do printf "\033[3$n""mplain \033[9$n""mbright\033[m\n"; done
+      for level in debug info warn error; do echo '{"level":"'$level'","msg":"a request","ms":12}'; done
+      echo 'pods is forbidden: ${denial}'; mkdir /tmp/folder; seq 999 >/tmp/notes.txt`,
+    ),
+    cluster.userWith("logs", "files", "run-on-many"),
+  ]);
+  await ui.signIn(token, toolLink(ui, "logs", pod));
+  await expect(logLines(ui)).toHaveCount(13);
+  await page.getByLabel("Search the log").fill("request");
+  await page.keyboard.press("Enter");
+  await inspect(page, "logs");
+  await ui.button("Explain").click();
+  await expect(ui.diagnosis).toBeVisible();
+  await inspect(page, "a log line explained");
+  await page.keyboard.press("Escape");
+
+  await page.goto(ui.url + toolLink(ui, "files", pod));
+  await browse(ui, "/tmp");
+  await expect(ui.button("Download notes.txt")).toBeVisible();
+  const file = (name: string) => ({ name, mimeType: "", buffer: Buffer.from("new") });
+  await page.locator("input[type=file]").setInputFiles([file("new.txt"), file("notes.txt")]);
+  await expect(transfers(ui)).toContainText(["Checked", "That file exists"]);
+  await inspect(page, "files");
+
+  await page.goto(ui.url + toolLink(ui, "run", pod, "test-pod", "no-shell-pod"));
+  await page.getByRole("textbox", { name: "Command" }).fill("hostname; ls /tmp/notes.txt");
+  await page.keyboard.press("Enter");
+  await expect(ui.button("Run it")).toBeVisible();
+  await inspect(page, "a run's confirmation");
+  await ui.button("Run it").click();
+  await expect(page.getByText("Finished in 3 pods")).toBeVisible();
+  await inspect(page, "run");
+
+  await page.goto(ui.url + ui.link(pod));
+  await ui.prompt();
+  await ui.button("Split down").click();
+  await expect(page.locator(".pane")).toHaveCount(2);
+  await ui.prompt();
+  await ui.run("cd /tmp");
+  await drop(ui, "dropped.txt");
+  await expect(page.getByRole("dialog")).toBeVisible();
+  await inspect(page, "drop");
+});
+
+test("details, ports and debugging pass axe and fit @sandbox", async ({ ui, page, serve, cluster, token }) => {
+  const [app, gateway, user] = await Promise.all([
+    startApp(cluster),
+    serve(["--debug-image=localhost/busybox:1"]),
+    cluster.userWith("pods-live", "ports", "debug-containers", "logs", "run-on-many"),
+  ]);
+  ui = ui.at(gateway.url);
+  const ports = await Ports.signIn(ui, user.token, app.pod);
+  await (await ports.open(app.port)).close();
+  await ports.key();
+  await inspect(page, "ports");
+  await page.goto(ui.url + toolLink(ui, "debug", "no-shell-pod"));
+  await expect(ui.button("Add and open")).toBeVisible();
+  await inspect(page, "debug");
+  await page.goto(ui.url + toolLink(ui, "ready", "app=none"));
+  await expect(page.getByText("No pod is ready")).toBeVisible();
+  await inspect(page, "no ready pod");
+
+  await page.goto(`${ui.url}#/${cluster.name}/${NAMESPACE}`);
+  await page.getByLabel("Pod", { exact: true }).fill("w");
+  await page.getByLabel("Choose Deployment web").check();
+  await inspect(page, "chosen pods");
+  await ui.button(/^Details of worker-/).click();
+  await expect(page.getByRole("dialog")).toContainText("Last ended");
+  await inspect(page, "details");
+  await page.keyboard.press("Escape");
+
+  await ui.button("Sign out").click();
+  await ui.signIn(token, toolLink(ui, "logs", "test-pod"));
+  await expect(ui.diagnosis).toBeVisible();
+  await inspect(page, "a tool without its right");
+});
+
+test("the elements pass axe and fit", async ({ portal, page, cluster }) => {
+  const [pod, { token }] = await Promise.all([scripted(cluster, "seq 3"), cluster.userWith("shell", "logs")]);
+  portal.provide = () => token;
+  const show = async (elements: string): Promise<void> => {
+    await portal.show(`<meta name="color-scheme" content="light dark"><main><h1>Portal</h1>${elements}</main>`);
+  };
+  await show(`${terminal()}${terminal('pod="no-shell-pod"')}<porthole-logs namespace="${NAMESPACE}" pod="${pod}">`);
+  await portal.find("[pod=test-pod]").prompt();
+  await expect(page.locator(".diagnosis")).toBeVisible();
+  await expect(page.locator(".log-line")).toHaveCount(3);
+  await inspect(page, "elements");
+  await show(`<porthole-console namespace="${NAMESPACE}"></porthole-console>`);
+  await page.getByPlaceholder("Filter").fill("test-pod");
+  await expect(podLink(page, "test-pod")).toBeVisible();
+  await inspect(page, "the console element");
+});
 
 test("on plain HTTP the page warns, and copying still works", async ({
   ui,

@@ -4,8 +4,8 @@ import fs from "node:fs";
 import https from "node:https";
 import net from "node:net";
 import tls from "node:tls";
-import { AxeBuilder } from "@axe-core/playwright";
 import { bearer, send } from "../support/http.ts";
+import { inspect } from "../support/look.ts";
 import { listen } from "../support/programs.ts";
 import { Authority } from "../support/sign-in/authority.ts";
 import { address, expect, test, write } from "../support/sign-in/fixtures.ts";
@@ -54,7 +54,7 @@ test("clusters stand side by side, share a token only if told to, and wait for n
     /Unreachable/,
     /Reachable.*Not signed in/,
   ]);
-  expect((await new AxeBuilder({ page }).analyze()).violations).toEqual([]);
+  await inspect(page, "clusters");
   await rows.last().getByRole("button").click();
   await expect(page.getByRole("heading", { name: "Sign in to apart" })).toBeVisible();
   expect([...sentTo].filter(Boolean).sort()).toEqual(["prod", "staging", "stuck"]);

@@ -62,7 +62,7 @@ export class Instance {
   focus(): void {
     if (this.#console?.focus()) return;
     const { root } = this.#surface;
-    const controls = [...root.querySelectorAll<HTMLElement>("main input, main button")];
+    const controls = [...root.querySelectorAll<HTMLElement>(".main input, .main button")];
     (controls.find((control) => control.offsetParent) ?? root).focus();
   }
 

@@ -159,8 +159,9 @@ pub fn Uploads(props: &UploadsProps) -> Html {
         asking.setter(),
         send.clone(),
     );
-    let mut files = props.files.take();
+    let files = props.files.clone();
     use_effect(move || {
+        let mut files = files.take();
         if !files.is_empty() {
             let (ask, found) = (ask.clone(), found.clone());
             let report = move |event| match event {
@@ -188,12 +189,13 @@ pub fn Uploads(props: &UploadsProps) -> Html {
         let known = folders.iter().filter(|it| !it.is_empty()).cloned().map(|folder| {
             html! { <button type="button" onclick={send.reform({ let it = folder.clone(); move |_| Some(it.clone()) })}>{folder}</button> }
         });
+        let or = html! { <span class="hint" hidden={folders.iter().all(String::is_empty)}>{"or straight to"}</span> };
         let (typed, chosen) = (field.clone(), send.clone());
         html! {
             <Dialog title="Upload to which folder?" onclose={send.reform(|()| None)}>
                 <form class="stack" onsubmit={submit(move || chosen.emit(Some(value(&typed))))}>
                     <input ref={field} class="mono" aria-label="Folder" placeholder="/tmp" required=true pattern="/.*" />
-                    <div class="actions"><button class="primary">{"Upload"}</button>{for known}</div>
+                    <div class="actions"><button class="primary">{"Upload"}</button>{or}{for known}</div>
                 </form>
             </Dialog>
         }

@@ -218,5 +218,5 @@ pub fn Notices() -> Html {
         });
         html! { <div class="notice" role="alert">{text("span", "", notice)}{icon_button(glyph::CLOSE, "Dismiss", dismiss)}</div> }
     });
-    html! { <aside class="notices" aria-label="Notices">{for notices}</aside> }
+    html! { <div class="notices" role={if ui.host.embedder.is_some() { "group" } else { "complementary" }} aria-label="Notices">{for notices}</div> }
 }

@@ -179,6 +179,7 @@ pub fn Logs(
         .then(|| text("span", "badge", format!("{} older dropped", buffer.dropped)));
     html! {
         <section class="logs" aria-label={format!("Logs of {}", target.pod)}>
+            {text("h1", "unseen", "Logs")}
             <div class="pane-head">
                 <span class="place">
                     {text("span", "wide", format!("{} / ", target.namespace))}

@@ -144,10 +144,12 @@ pub fn Console(ConsoleProps { app }: &ConsoleProps) -> Html {
         Some(Overlay::Renew(cluster)) => html! { <login::Renew {cluster} /> },
         None => Html::default(),
     };
+    // Another site's page has landmarks of its own.
+    let embedded = app.host.embedder.is_some();
     html! {
         <ContextProvider<Ui> context={ui}>
             <div class="console" data-theme={if dark { "dark" } else { "light" }}>
-                <header>
+                <header role={embedded.then_some("none")}>
                     if app.host.is_bare() {
                         <frame::Banners />
                     } else {
@@ -156,11 +158,11 @@ pub fn Console(ConsoleProps { app }: &ConsoleProps) -> Html {
                         <tabs::TabStrip />
                     }
                 </header>
-                <main>
+                <div class="main" role={(!embedded).then_some("main")}>
                     <div class="scroller" hidden={app.pane().is_some() || app.tool().is_some()}>{page}</div>
                     <tabs::Tabs />
                     <tools::Pages />
-                </main>
+                </div>
                 <frame::Notices />
                 {overlay}
             </div>

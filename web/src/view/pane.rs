@@ -96,7 +96,7 @@ pub fn PaneView(PaneProps { pane, split }: &PaneProps) -> Html {
         }
     });
     html! {
-        <section class={classes!("pane", (*split && is_current).then_some("current"))} aria-label={format!("Terminal {}", pane.id)} {onfocusin}>
+        <section class={classes!("pane", (*split && is_current).then_some("current"))} role="group" aria-label={format!("Terminal {}", pane.id)} {onfocusin}>
             {head(&ui, pane)}
             if state.finding {
                 <FindBar pane={pane.clone()} />
