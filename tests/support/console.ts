@@ -4,6 +4,16 @@ import { type Locator, type Page, expect } from "@playwright/test";
 import type { Terminal } from "@xterm/xterm";
 import { NAMESPACE, unique } from "./cluster.ts";
 
+/** The scrollback and the screen, with wrapped lines joined. It runs in the page. */
+export function textOf({ buffer: { active } }: Terminal): string {
+  let text = "";
+  for (let row = 0; row < active.length; row++) {
+    const line = active.getLine(row);
+    text += (row === 0 || line?.isWrapped ? "" : "\n") + line?.translateToString(true);
+  }
+  return text.trimEnd();
+}
+
 export class Console {
   constructor(
     readonly page: Page,
@@ -77,16 +87,8 @@ export class Console {
       );
   }
 
-  /** The scrollback and the screen, with wrapped lines joined. */
   text(): Promise<string> {
-    return this.terminal(({ buffer: { active } }) => {
-      let text = "";
-      for (let row = 0; row < active.length; row++) {
-        const line = active.getLine(row);
-        text += (row === 0 || line?.isWrapped ? "" : "\n") + line?.translateToString(true);
-      }
-      return text.trimEnd();
-    });
+    return this.terminal(textOf);
   }
 
   async shows(pattern: RegExp): Promise<void> {

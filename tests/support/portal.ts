@@ -13,7 +13,7 @@ import { listen } from "./programs.ts";
 const TYPES: Record<string, string> = { ".js": "text/javascript", ".css": "text/css" };
 
 /** Exactly what docs/embedding.md says that the elements need, and nothing else allowed. */
-function policy(gateway: string, trustedTypes: boolean): string {
+export function policy(gateway: string, trustedTypes: boolean): string {
   const { origin } = new URL(gateway);
   const needed = `script-src ${origin} 'wasm-unsafe-eval'; connect-src ${origin} ${origin.replace("http", "ws")}; frame-src ${origin}`;
   return `default-src 'none'; base-uri 'none'; ${needed}${trustedTypes ? "; require-trusted-types-for 'script'" : ""}`;

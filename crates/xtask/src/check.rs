@@ -17,7 +17,7 @@ pub enum Part {
     Lint,
     /// Rust's unit, property and integration tests.
     Rust,
-    /// The tests in tests/: a browser, kubectl, Python and nginx.
+    /// The tests in tests/: two browsers, kubectl, Python and nginx.
     E2e,
 }
 
@@ -45,7 +45,8 @@ pub fn test(parts: &[Part], playwright: &[String]) -> anyhow::Result<()> {
     if wanted(Part::E2e) {
         step("Running the end-to-end tests");
         run(equip(npx("playwright")?, &binaries)?
-            .args(["test", "--project=e2e"])
+            .env("PORTHOLE_TEST_FIREFOX", test_tools::firefox()?)
+            .args(["test", "--project=e2e", "--project=oldest"])
             .args(playwright))?;
     }
     Ok(())
@@ -57,10 +58,13 @@ pub fn bench(only: &[String]) -> anyhow::Result<()> {
     build::dist()?;
     step("Running the benchmarks");
     let filter = (!only.is_empty()).then(|| format!("--grep={}", only.join("|")));
+    // The soak takes about 40 minutes, so it runs only when it is named.
+    let no_soak = (!only.iter().any(|word| word.contains("soak"))).then_some("--grep-invert=soak");
     run(equip(npx("playwright")?, &root().join("dist"))?
         .env("PORTHOLE_TEST_TTYD", test_tools::ttyd()?)
         .args(["test", "--project=bench", "--workers=1"])
-        .args(filter))
+        .args(filter)
+        .args(no_soak))
 }
 
 fn lint() -> anyhow::Result<()> {

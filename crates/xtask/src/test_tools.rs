@@ -28,6 +28,17 @@ pub fn chromium() -> anyhow::Result<Option<PathBuf>> {
     Ok(None)
 }
 
+/// Firefox: the one that `PORTHOLE_TEST_FIREFOX` names, else one on `PATH`,
+/// else Debian's.
+pub fn firefox() -> anyhow::Result<PathBuf> {
+    let names = ["firefox-esr", "firefox"];
+    std::env::var_os("PORTHOLE_TEST_FIREFOX")
+        .map(PathBuf::from)
+        .or_else(|| find(&names))
+        .or_else(|| apt(&["firefox-esr", "fonts-dejavu-core"], &names))
+        .context("there is no Firefox; install one, or name it in PORTHOLE_TEST_FIREFOX")
+}
+
 /// nginx: from `PATH`, else Debian's, else conda-forge's.
 pub fn nginx() -> anyhow::Result<PathBuf> {
     let names = ["nginx", "/usr/sbin/nginx"];
