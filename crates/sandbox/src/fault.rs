@@ -70,7 +70,11 @@ pub fn set_fault(dir: &Path, fault: Fault) -> Result<()> {
 }
 
 /// Answers [`set_fault`], one caller at a time.
-pub(crate) async fn serve(listener: UnixListener, node: Arc<Node>, api_server: Switch) -> Result<()> {
+pub(crate) async fn serve(
+    listener: UnixListener,
+    node: Arc<Node>,
+    api_server: Switch,
+) -> Result<()> {
     loop {
         let (mut socket, _) = listener.accept().await.context("the fault socket failed")?;
         let reply = match obey(&mut socket, &node, &api_server).await {

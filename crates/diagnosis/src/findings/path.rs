@@ -76,7 +76,7 @@ pub(super) fn refusal(evidence: &Evidence, refusal: Refusal) -> Diagnosis {
         ),
         Refusal::UnknownSession => simple(
             Code::UnknownSession,
-            "The gateway holds no such shell for this sign-in.",
+            "The gateway holds no such shell for this sign-in. If the gateway was killed, the process may still be running.",
             "Open a new shell",
             "The old one has ended, belongs to another sign-in, or was lost when the gateway restarted.",
         ),

@@ -13,6 +13,7 @@ use tokio_tungstenite::tungstenite::Message;
 use super::exec;
 use super::sign_in::SignIn;
 use crate::upstream::Upstream;
+use crate::upstream::doubt::Doubt;
 
 /// How long to keep trying. A kubelet that restarts is usually back within it.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -35,10 +36,14 @@ pub async fn hang_up(
 ) -> Result<(), Failure> {
     let path = target.exec_path(argv, false);
     let mut last = unproven("the hang-up command did not finish in 30 seconds");
+    let mut doubt = Doubt::default();
     let trying = async {
         loop {
             match attempt(upstream, sign_in, &path, mark).await {
                 Ok(()) => return Ok(()),
+                Err(Miss::Final(failure) | Miss::Passing(failure)) if doubt.excuses(&failure) => {
+                    last = failure;
+                }
                 Err(Miss::Final(failure)) => return Err(failure),
                 Err(Miss::Passing(failure)) => last = failure,
             }

@@ -13,6 +13,7 @@ use super::sign_in::SignIn;
 use crate::debug::node;
 use crate::serve::Gateway;
 use crate::upstream::Upstream;
+use crate::upstream::doubt::Doubt;
 
 /// How long the pod may take to start, with the pull of its image.
 const START_WAIT: Duration = Duration::from_secs(180);
@@ -133,6 +134,7 @@ impl NodeShell<'_> {
 
     async fn remove(&self) -> Result<(), Failure> {
         let (target, began) = (&self.session.request.target, Instant::now());
+        let mut doubt = Doubt::default();
         loop {
             match node::delete(
                 self.upstream,
@@ -144,7 +146,8 @@ impl NodeShell<'_> {
             {
                 Err(failure)
                     if began.elapsed() < PATIENCE
-                        && !matches!(failure.cluster_status(), Some(401 | 403)) =>
+                        && (doubt.excuses(&failure)
+                            || !matches!(failure.cluster_status(), Some(401 | 403))) =>
                 {
                     sleep(RETRY).await;
                 }

@@ -2,6 +2,7 @@
 //! under the identity of a [`Caller`], by the cluster's sign-in [`Mode`].
 
 mod dial;
+pub mod doubt;
 mod endpoint;
 mod impersonate;
 mod mode;

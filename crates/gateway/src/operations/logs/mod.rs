@@ -18,6 +18,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::download::Download;
 use super::pod::Pod;
 use super::{Ended, Job, problem};
+use crate::upstream::doubt::Doubt;
 use cursor::Cursor;
 use reader::{Reader, selection};
 use source::{Batch, Source, is_waiting};
@@ -106,7 +107,7 @@ async fn read_all(
     job.events.send(opened).await;
 
     let mut known = HashSet::new();
-    let mut first = true;
+    let (mut first, mut doubt) = (true, Doubt::default());
     // A pod that comes later, or came during a break, is shown from its start.
     let later = LogOptions {
         tail: None,
@@ -138,7 +139,8 @@ async fn read_all(
             }
         };
         match found {
-            Ok((found, _)) => pods = found,
+            Ok((found, _)) => (pods, doubt) = (found, Doubt::default()),
+            Err(failure) if doubt.excuses(&failure) => {}
             Err(failure) if matches!(failure.cluster_status(), Some(401 | 403)) => {
                 return Err(failure.into());
             }

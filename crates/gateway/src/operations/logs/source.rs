@@ -13,6 +13,7 @@ use super::reader::{RawLine, Reader, selection};
 use crate::operations::Job;
 use crate::operations::pod::Pod;
 use crate::operations::styled::{Styled, readable};
+use crate::upstream::doubt::Doubt;
 
 /// The least and the most time between tries to open a log.
 const RETRY: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(5)];
@@ -107,7 +108,7 @@ impl<'a> Source<'a> {
 
     async fn follow(&mut self) -> Result<(), Stop> {
         let mut progress = Progress::default();
-        let mut wait = RETRY[0];
+        let (mut wait, mut doubt) = (RETRY[0], Doubt::default());
         loop {
             let before = self.cursor.latest;
             match self.step(&mut progress).await {
@@ -115,7 +116,8 @@ impl<'a> Source<'a> {
                     self.note(Line::NOTE, farewell.into()).await;
                     return Ok(());
                 }
-                Ok(None) => {}
+                Ok(None) => doubt = Doubt::default(),
+                Err(failure) if !is_from_node(&failure) && doubt.excuses(&failure) => {}
                 Err(failure) if is_waiting(&failure) => {
                     self.note(Line::NOTE, explain(&failure)).await;
                 }
@@ -142,7 +144,9 @@ impl<'a> Source<'a> {
             }
             pod => pod?,
         };
-        if progress.uid.get_or_insert_with(|| pod.meta("uid").into()) != pod.meta("uid") {
+        // It is blank whenever the caller may not read the pod, which can change.
+        let uid = pod.meta("uid");
+        if !uid.is_empty() && progress.uid.get_or_insert_with(|| uid.into()) != uid {
             return Ok(Some("The pod was replaced by one of the same name."));
         }
         let container = self.target.container.clone().unwrap_or_default();
