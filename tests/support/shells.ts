@@ -9,7 +9,8 @@ import { type Cluster, NAMESPACE } from "./cluster.ts";
 import { subprotocol } from "./http.ts";
 
 const STDOUT = 1;
-const DATA_HEADER = 13;
+/** The bytes before the payload of a session's data frame. */
+export const DATA_HEADER = 13;
 
 /** The exec route of a script in test-pod, below an API server's address. */
 export function execPath(script: string, tty = true): string {

@@ -39,7 +39,7 @@ enum Task {
     Dist,
     /// Run the benchmarks on a release build.
     Bench {
-        /// Words in the names of those to run. [default: all]
+        /// Words in the names of those to run. [default: all but the soak]
         only: Vec<String>,
     },
     /// Build only the site, which a running debug gateway then serves.
