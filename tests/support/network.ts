@@ -12,6 +12,8 @@ type Defer = (act: () => unknown) => void;
 /** A TCP proxy that fails on demand. */
 export class Wire {
   url = "";
+  /** Where new connections lead. */
+  port = 0;
   /** How many WebSocket handshakes it has passed on. */
   upgrades = 0;
   #state: "open" | "down" | "hole" = "open";
@@ -21,15 +23,16 @@ export class Wire {
 
   static async to(port: number, defer: Defer): Promise<Wire> {
     const wire = new Wire();
-    const server = net.createServer({ noDelay: true }, (near) => wire.#carry(near, port));
+    wire.port = port;
+    const server = net.createServer({ noDelay: true }, (near) => wire.#carry(near));
     wire.url = `http://127.0.0.1:${await listen(server)}/`;
     defer(() => (wire.cut(), server.close()));
     return wire;
   }
 
-  #carry(near: net.Socket, port: number): void {
+  #carry(near: net.Socket): void {
     if (this.#state === "down") return void near.resetAndDestroy();
-    const far = net.connect({ port, host: "127.0.0.1", noDelay: true });
+    const far = net.connect({ port: this.port, host: "127.0.0.1", noDelay: true });
     const pair: [net.Socket, net.Socket] = [near, far];
     this.#pairs.add(pair);
     for (const socket of pair) socket.on("error", () => undefined);

@@ -122,10 +122,12 @@ impl Feed {
 
 impl Follower {
     async fn run(&self) {
-        let mut first = true;
+        let (mut first, mut was_away) = (true, false);
         while self.wanted.get() {
             let began = host::now_ms();
             let listed = self.list().await;
+            // An API server that has just come back refuses everyone for a moment.
+            let doubtful = std::mem::take(&mut was_away);
             let pause = POLL_MS.max(9 * host::now_ms().saturating_sub(began).min(60_000));
             match listed {
                 Ok(bookmark) if may(&self.api, "watch", "pods", &self.namespace, "").await => {
@@ -150,9 +152,10 @@ impl Follower {
                     let diagnosis = self.api.diagnose(failure, Action::ListPods, target).await;
                     self.stand(Standing::Failed(Rc::new(diagnosis)));
                     // Asking again would only fill the cluster's audit log with denials.
-                    if refused {
+                    if refused && !doubtful {
                         return;
                     }
+                    was_away = !refused;
                 }
             }
             self.wait(pause as u32).await;

@@ -1,0 +1,215 @@
+// The API server, the node and the gateway, each restarted under a console that is hard at work.
+
+import fs from "node:fs";
+import type http from "node:http";
+import https from "node:https";
+import tls from "node:tls";
+import type { Download } from "@playwright/test";
+import { Cluster, NAMESPACE } from "../support/cluster.ts";
+import { Console } from "../support/console.ts";
+import { test as base, expect } from "../support/fixtures.ts";
+import type { Gateway } from "../support/gateway.ts";
+import { entry } from "../support/http.ts";
+import { Wire, certificate, kubeconfig } from "../support/network.ts";
+import { PRINTER, browse, download, logLines, print, scripted, toolLink, transfers } from "../support/operations.ts";
+import { listen } from "../support/programs.ts";
+
+/** Three browser tabs at work on one pod. */
+interface Load {
+  pod: string;
+  /** A shell that is being typed in, beside one that floods. */
+  shells: Console;
+  /** The flooding shell's process. */
+  pid: string;
+  logs: Console;
+  files: Console;
+  /** A download that is held midway. */
+  transfer: Download;
+  wire: Wire;
+  gateway: Gateway;
+  /** Starts another gateway in place of the first. */
+  replace: () => Promise<Gateway>;
+}
+
+/** The cluster that fails. Other tests never meet it. */
+let shaky: Cluster;
+let user: string;
+
+const test = base.extend<{ load: Load }>({
+  load: async ({ ui, context, cluster, serve, defer }, use) => {
+    const config = kubeconfig({ shaky: entry(shaky), steady: entry(cluster) });
+    // Tokens and rights are checked all through the outage.
+    const start = (): Promise<Gateway> => serve(["--kubeconfig", config, "--session-recheck=200ms"]);
+    const script = `truncate -s 500M /tmp/big; echo small >/tmp/small; echo before; ${PRINTER}`;
+    const [gateway, pod] = await Promise.all([start(), scripted(shaky, script)]);
+    defer(async () => (await shaky.fault("none"), shaky.kubectl(["delete", "pod", pod, "--wait=false"])));
+    const wire = await Wire.to(gateway.port, defer);
+    const tab = async (): Promise<Console> => new Console(await context.newPage(), wire.url, "shaky");
+    const [shells, logs, files] = [ui.at(wire.url, "shaky"), await tab(), await tab()];
+
+    await Promise.all([
+      shells.shell(user, pod),
+      logs.signIn(user, toolLink(logs, "logs", pod)),
+      files.signIn(user, toolLink(files, "files", pod)),
+    ]);
+    await expect(logLines(logs)).toHaveText(["before"]);
+    await browse(files, "/tmp");
+    wire.hold();
+    const transfer = await download(files, "Download big");
+    const pid = await shells.run("echo $$");
+    await shells.enter("while seq 500 | cat; do sleep 0.2; done");
+    await shells.page.keyboard.press("Control+Shift+E");
+    await expect(shells.page.locator(".pane")).toHaveCount(2);
+    await shells.prompt();
+    await shells.page.keyboard.type("echo half a li");
+    await shells.shows(/half a li$/);
+
+    const replace = async (): Promise<Gateway> => {
+      const next = await start();
+      wire.port = next.port;
+      wire.restore();
+      return next;
+    };
+    await use({ pod, shells, pid, logs, files, transfer, wire, gateway, replace });
+  },
+});
+
+test.beforeAll(async () => {
+  shaky = await Cluster.start();
+  user = (await shaky.userWith("shell", "logs")).token;
+});
+test.afterAll(() => shaky.stop());
+
+/** Both shells and the download have ended, and say why. */
+async function expectEnded({ shells, files, transfer, wire }: Load, why: RegExp): Promise<void> {
+  wire.release();
+  await expect(shells.page.locator(".pane .prompt")).toHaveText([why, why]);
+  await expect(shells.page.locator(".pane-head .state")).toHaveText(["Disconnected", "Disconnected"]);
+  await expect(transfers(files)).toContainText("Not transferred");
+  expect(await transfer.failure()).not.toBeNull();
+}
+
+/** With no reload and no new token, the log goes on where it stopped, and shells and downloads work. */
+async function expectRecovered({ pod, shells, logs, files }: Load): Promise<void> {
+  await print(shaky, pod, "echo after");
+  await expect(logLines(logs).and(logs.page.locator(":not(.note)"))).toHaveText(["before", "after"]);
+  await shells.pane.getByRole("button", { name: "New shell" }).click();
+  await expect(shells.status).toHaveText("Connected");
+  await shells.prompt();
+  expect(await shells.run("hostname")).toBe(pod);
+  expect(fs.readFileSync(await (await download(files, "Download small")).path(), "utf8")).toBe("small\n");
+  for (const { page } of [shells, logs, files]) await expect(page.locator("header").getByRole("alert")).toHaveCount(0);
+}
+
+/** The flooding shell has been hung up, or else the page says that it may remain. */
+async function expectNoSilentOrphan({ pod, pid, shells }: Load): Promise<void> {
+  const warned = shells.page.getByLabel("Notices").getByText("may still be running");
+  const isSettled = async (): Promise<boolean> =>
+    (await warned.count()) > 0 || (await shaky.exec(`[ -d /proc/${pid} ] || echo gone`, pod)) === "gone\n";
+  await expect.poll(isSettled).toBe(true);
+}
+
+for (const [part, faults] of [
+  ["the API server", ["no-api-server"]],
+  ["the node", ["unreachable", "drop"]],
+] as const) {
+  test(`a restart of ${part} ends only that cluster's work, and says so @sandbox`, async ({
+    load,
+    colleague,
+    token,
+  }) => {
+    const bystander = colleague.at(load.wire.url, "steady");
+    await bystander.shell(token);
+    const pid = await bystander.run("echo $$");
+
+    for (const fault of faults) await shaky.fault(fault);
+    await expectEnded(load, /connection.*lost/i);
+    await expect(logLines(load.logs).filter({ hasText: "Trying again" }).first()).toBeVisible();
+    expect(await bystander.run("echo $$")).toBe(pid);
+
+    await shaky.fault("none");
+    await expectRecovered(load);
+    await expectNoSilentOrphan(load);
+    expect(await bystander.run("echo $$")).toBe(pid);
+  });
+}
+
+test("a gateway that is stopped hangs up its shells, and the next one takes over @sandbox", async ({ load }) => {
+  const stopped = load.gateway.process.stop();
+  await expectEnded(load, /gateway.*(stop|shut)/i);
+  expect(await stopped).toBe(0);
+  load.wire.down();
+  expect(await shaky.exec(`[ -d /proc/${load.pid} ] || echo gone`, load.pod)).toBe("gone\n");
+  await expect(load.logs.page.getByText("Reconnecting", { exact: true })).toBeVisible();
+  await load.replace();
+  await expectRecovered(load);
+});
+
+test("a gateway that is killed loses its shells, and the next one says so @sandbox", async ({ load }) => {
+  await load.gateway.process.stop("SIGKILL");
+  load.wire.down();
+  await expect(load.shells.status).toHaveText("Reconnecting…");
+  await expect(load.logs.page.getByText("Reconnecting", { exact: true })).toBeVisible();
+  await load.replace();
+  await expectEnded(load, /no such shell.*may still be running/);
+  await expectRecovered(load);
+});
+
+test("an API server that refuses everyone as it starts is asked again @sandbox", async ({
+  ui,
+  context,
+  serve,
+  defer,
+}) => {
+  // A real one does so for too short a time to meet. This stand-in before it has each kind of
+  // request find it away, then not yet knowing its roles, and passes all others on.
+  const pod = await scripted(shaky, `echo before; ${PRINTER}`);
+  const scripts = new Map<string, number[]>();
+  const refusal = ({ url = "" }: http.IncomingMessage): number | undefined =>
+    scripts
+      .get(url.includes("includeObject=Object") ? "list" : url.replace(/\?.*/, "").replace(/.*\/pods\//, ""))
+      ?.shift();
+  const { ca, cert, key } = await certificate();
+  const far = { host: "127.0.0.1", port: Number(new URL(shaky.server).port), ca: shaky.ca };
+  const front = https.createServer({ cert: fs.readFileSync(cert), key: fs.readFileSync(key) }, (request, reply) => {
+    const code = refusal(request);
+    if (code) return void reply.writeHead(code).end(JSON.stringify({ kind: "Status", message: "starting", code }));
+    const { url: path, method, headers } = request;
+    const onward = https.request({ ...far, path, method, headers, agent: false }, (answer) =>
+      answer.on("error", () => reply.destroy()).pipe(reply.writeHead(answer.statusCode ?? 0, answer.headers)),
+    );
+    request.pipe(onward.on("error", () => reply.destroy()));
+    reply.on("close", () => onward.destroy());
+  });
+  front.on("upgrade", (request, near) => {
+    near.on("error", () => undefined);
+    const code = refusal(request);
+    if (code) return void near.end(`HTTP/1.1 ${code} Starting\r\ncontent-length: 0\r\nconnection: close\r\n\r\n`);
+    const headers = Object.entries(request.headers).map(([name, value]) => `${name}: ${value}\r\n`);
+    const onward = tls.connect(far).on("error", () => near.destroy());
+    onward.write(`GET ${request.url} HTTP/1.1\r\n${headers.join("")}\r\n`);
+    near.pipe(onward).pipe(near);
+  });
+  const server = `https://127.0.0.1:${await listen(front)}`;
+  defer(() => front.close());
+  const gateway = await serve(["--kubeconfig", kubeconfig({ shaky: { server, "certificate-authority": ca } })]);
+  const [shell, other] = [ui.at(gateway.url, "shaky"), new Console(await context.newPage(), gateway.url, "shaky")];
+  await Promise.all([shell.shell(user), other.signIn(user, toolLink(other, "logs", pod))]);
+  await expect(logLines(other)).toHaveText(["before"]);
+  const pid = await shell.run("echo $$");
+
+  for (const kind of [pod, "test-pod/exec"]) scripts.set(kind, [503, 403]);
+  scripts.set(`${pod}/log`, [403]);
+  await shaky.fault("drop");
+  await expect(logLines(other).last()).toHaveText("Connected again.");
+  await expect.poll(() => shaky.exec(`[ -d /proc/${pid} ] || echo gone`)).toBe("gone\n");
+
+  scripts.set("list", [503, 403]);
+  await other.page.clock.install();
+  await other.page.goto(`${other.url}#/shaky/${NAMESPACE}`);
+  await expect(async () => {
+    await other.page.clock.fastForward(10_000);
+    expect([...scripts.values()].flat()).toEqual([]);
+    expect(await other.page.getByRole("link", { name: pod, exact: true }).isVisible()).toBe(true);
+  }).toPass({ intervals: [200], timeout: 60_000 });
+});
