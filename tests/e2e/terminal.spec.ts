@@ -22,7 +22,9 @@ for (const sessions of [true, false]) {
       page,
       token,
     }) => {
-      await openCommand(ui, token, "stty size; sh");
+      // On the channel protocol the page can send a size only once the command has started, and a busy one is late.
+      const sized = sessions ? "" : 'until [ -n "$(stty size 2>/dev/null)" ]; do sleep 0.1; done; ';
+      await openCommand(ui, token, `${sized}stty size; sh`);
       await ui.prompt();
       const seen = [await size(ui)];
       await ui.shows(new RegExp(`^${seen[0]}\\n`));
