@@ -204,6 +204,18 @@ test("a token is asked for again before it expires and when it is refused", asyn
   expect(await shell.events("ready")).toHaveLength(1);
 });
 
+test("another user's token does not run a command again", async ({ portal, page, cluster, token }) => {
+  const { name } = await cluster.user(SHELL_RULES);
+  const answers = [await cluster.token(name, "--duration=10m")];
+  portal.provide = () => answers.shift() ?? token;
+  await page.clock.install();
+  await portal.show(terminal(`pod="test-pod" command="echo ran >> /tmp/${name}"`));
+  await portal.find().reaches("exited");
+  await page.clock.fastForward("09:30");
+  await portal.find().reaches("closed");
+  expect(await cluster.exec(`cat /tmp/${name}`)).toBe("ran\n");
+});
+
 test("a shell and a log that were refused their token start again with the next", async ({
   portal,
   serve,

@@ -140,3 +140,19 @@ test("a guest with exec rights watches, cannot type or resize, and is sent away 
   await expect(colleague.status).toHaveText("Disconnected");
   await expect(page.getByRole("dialog")).not.toContainText(guest.name);
 });
+
+test("a first shell needs none of the tools' code, and a failure to fetch that is stated", async ({
+  ui,
+  page,
+  token,
+}) => {
+  let refused = 0;
+  await page.route(/split_later/, (route) => (refused++, route.abort()));
+  await ui.shell(token);
+  expect(refused).toBe(0);
+  await ui.button("Settings").click();
+  await expect(page.getByRole("alert")).toContainText("did not send this part of the page");
+  await page.unroute(/split_later/);
+  await ui.button("Try again").click();
+  await expect(page.getByRole("dialog", { name: "Settings" })).toBeVisible();
+});

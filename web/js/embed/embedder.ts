@@ -36,6 +36,7 @@ export class Embedder {
   readonly #signedIn = new Set<string>();
   #log: State = "connecting";
   #ready = false;
+  #begun = false;
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -94,6 +95,14 @@ export class Embedder {
     this.#signedIn.add(cluster);
     this.#parts.memory.set(`secret:${cluster}`, secret);
     return secret;
+  }
+
+  /** Whether a new sign-in may open what the attributes ask for. A command is not run twice: the element closes. */
+  begins(): boolean {
+    const repeats = this.#begun && this.bare && this.command !== undefined;
+    this.#begun = true;
+    if (repeats) this.#owner.close();
+    return !repeats;
   }
 
   download(url: string): void {

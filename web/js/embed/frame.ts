@@ -20,7 +20,8 @@ let parentOrigin: string | undefined;
 let element: PortholeElement | undefined;
 /** The token requests that await their answers. */
 const requests = new Map<number, { resolve(token: string): void; reject(error: Error): void }>();
-let lastRequest = 0;
+/** It starts anywhere, so that a late answer to the last load of this frame fits no request. */
+let lastRequest = Math.floor(Math.random() * 2 ** 48);
 
 function post(message: FromFrame, to = parentOrigin): void {
   if (to) parent.postMessage({ ...message, porthole: VERSION }, to);

@@ -160,8 +160,10 @@ abstract class PortholeElement extends HTMLElement {
     void this.#start();
   }
 
-  async #start(): Promise<void> {
-    const run: Run = { early: "", wantsFocus: this.matches(":focus-within"), waiting: [] };
+  /** It takes over what was waiting for the run that it `repeats`. */
+  async #start(repeats?: Run): Promise<void> {
+    const wantsFocus = repeats?.wantsFocus || this.matches(":focus-within");
+    const run: Run = { early: repeats?.early ?? "", wantsFocus, waiting: [] };
     const attributes = this.#attributes;
     this.#stop("Loading…");
     this.#run = run;
@@ -197,7 +199,7 @@ abstract class PortholeElement extends HTMLElement {
       emit: (type, detail) => later(() => this.#emit(type, detail)),
       setState: (state) => later(() => this.#setState(state)),
       close: () => later(() => this.close()),
-      restart: () => later(() => void this.#start()),
+      restart: () => later(() => void this.#start(run)),
     };
   }
 

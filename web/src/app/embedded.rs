@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use porthole_diagnosis::Diagnosis;
 use porthole_protocol::api::ClusterInfo;
+use porthole_protocol::claims::Shape;
 use porthole_protocol::paste;
 
 use super::{App, Refusal};
@@ -37,7 +38,9 @@ impl App {
         };
         self.rejoin(cluster);
         match self.account_of(name) {
-            Some(account) if account.user == user => self.carry_on(&account, api),
+            Some(account) if account.user == user && self.is_heir(&account, &api) => {
+                self.carry_on(&account, api);
+            }
             other => {
                 // The page has another user now, who must not get these shells.
                 drop(other.map(|account| self.end(&account)));
@@ -47,11 +50,24 @@ impl App {
         Ok(())
     }
 
+    /// Whether the token of `api` can keep the shells of `account`, which has the same user name or none.
+    fn is_heir(&self, account: &Account, api: &Api) -> bool {
+        let old = account.api();
+        let subject = |api: &Api| Shape::of(&api.token).claims()?.subject.clone();
+        // With no name, the gateway knows a sign-in only by its very token.
+        account.user.is_some()
+            || old.token == api.token
+            || (!self.gateway && subject(&old) == subject(api))
+    }
+
     fn begin(&self, account: Rc<Account>) {
         let is_first = self.accounts().is_empty();
         self.accounts.borrow_mut().push(account);
         if is_first {
             self.restore_terminals();
+        }
+        if (self.host.embedder.as_ref()).is_some_and(|embedder| !embedder.begins()) {
+            return;
         }
         let resumed = self.workspace.borrow().pane();
         match resumed.filter(|_| self.host.is_bare()) {
@@ -63,7 +79,8 @@ impl App {
 
     /// Renews `account`, and starts again what its old token kept from starting.
     fn carry_on(&self, account: &Rc<Account>, api: Api) {
-        if account.api().token == api.token {
+        // A token that the cluster has accepted after all must reconnect to end its lock.
+        if account.api().token == api.token && !account.is_rejected() {
             return;
         }
         account.renew(api);
@@ -71,7 +88,9 @@ impl App {
         for pane in panes.iter().filter(|pane| pane.account == *account) {
             let state = pane.state();
             let refused = match &state.phase {
-                Phase::Failed(why) => why.as_ref().is_none_or(|why| why.token_rejected),
+                Phase::Failed(why) => {
+                    state.got_401 || why.as_ref().is_some_and(|why| why.token_rejected)
+                }
                 _ => false,
             };
             // A command that did run is never run again unasked.

@@ -205,7 +205,7 @@ impl App {
             .unwrap_or_default();
         // A frame's page keeps this for it, and must not start a command that way.
         let resume = |spec: Spec| {
-            spec.session.as_ref().or(spec.watch.as_ref())?;
+            (spec.session.as_ref().or(spec.watch.as_ref())).filter(|_| self.gateway)?;
             self.make_pane(spec)
         };
         self.workspace.replace(Workspace::restore(stored, resume));

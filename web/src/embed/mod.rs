@@ -46,6 +46,8 @@ extern "C" {
     #[wasm_bindgen(method)]
     pub fn secret(this: &Embedder, cluster: &str, fresh: &str) -> String;
     #[wasm_bindgen(method)]
+    pub fn begins(this: &Embedder) -> bool;
+    #[wasm_bindgen(method)]
     pub fn download(this: &Embedder, url: &str);
     #[wasm_bindgen(method)]
     pub fn renew(this: &Embedder, cluster: &str);
@@ -60,7 +62,7 @@ extern "C" {
     #[wasm_bindgen(method)]
     fn pane(this: &Embedder, id: u32, state: &str, spec: &str, code: Option<f64>, shown: bool);
     #[wasm_bindgen(method)]
-    fn log(this: &Embedder, state: &str, problem: Option<&str>);
+    pub fn log(this: &Embedder, state: &str, problem: Option<&str>);
     #[wasm_bindgen(method)]
     fn emptied(this: &Embedder);
 }

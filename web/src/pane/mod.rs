@@ -56,6 +56,8 @@ pub struct PaneState {
     pub phase: Phase,
     /// Whether the terminal holds anything worth keeping on show.
     pub has_output: bool,
+    /// Whether its last failure was a 401, which is known before the diagnosis is.
+    pub got_401: bool,
     /// How many bytes of output were skipped.
     pub skipped: u64,
     /// The key that lets guests watch.

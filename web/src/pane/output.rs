@@ -82,6 +82,7 @@ impl Pane {
 
     fn fail(&self, failure: Failure) {
         self.end(Phase::Failed(None));
+        self.change(|state| state.got_401 = failure.cluster_status() == Some(401));
         if matches!(failure, Failure::NotStarted { .. }) {
             // All that it holds is the runtime's complaint, which the diagnosis quotes.
             self.change(|state| state.has_output = false);

@@ -11,6 +11,7 @@ use yew::prelude::*;
 use super::parts::{button, waiting};
 use super::picker::details;
 use super::tools::ToolProps;
+use super::use_ui;
 use super::{
     access, debug, dropped, explain, files, fleet, logs, ports, recordings, run, settings,
 };
@@ -85,9 +86,13 @@ struct LaterProps {
 
 #[component]
 fn Later(LaterProps { view }: &LaterProps) -> Html {
-    let failed = use_state(|| false);
-    use_effect_with(failed.clone(), |failed| {
-        if FETCHED.get().is_none() && !**failed {
+    let (ui, failed, fetched) = (use_ui(), use_state(|| false), FETCHED.get());
+    let host = ui.host.clone();
+    use_effect_with(failed.clone(), move |failed| {
+        if let Some(embedder) = host.embedder.as_ref().filter(|_| **failed) {
+            embedder.log("failed", Some(NOT_SENT));
+        }
+        if fetched.is_none() && !**failed {
             let failed = failed.clone();
             spawn_local(async move {
                 FETCHED.set(fetch().await.ok());
@@ -95,12 +100,17 @@ fn Later(LaterProps { view }: &LaterProps) -> Html {
             });
         }
     });
-    match FETCHED.get() {
+    match fetched {
         Some(draw) => draw(view.clone()),
         None if *failed => html! {
             <div class="page stack">
                 <p class="problem" role="alert">{NOT_SENT}</p>
-                <div>{button("", "Try again", Callback::from(move |_| failed.set(false)))}</div>
+                <div class="actions">
+                    {button("", "Try again", Callback::from(move |_| failed.set(false)))}
+                    if matches!(view, View::Clusters | View::Settings) {
+                        {button("", "Close", ui.on(|app| app.set_overlay(None)))}
+                    }
+                </div>
             </div>
         },
         None => html! { <div class="page later">{waiting("Loading…")}</div> },

@@ -84,7 +84,7 @@ impl<'a> Reader<'a> {
         Ok(review.await?["status"]["allowed"] == true)
     }
 
-    /// The segments of a recording that they may read, and their length.
+    /// The segments of a recording that they may read, and their lengths.
     async fn open(
         &self,
         name: &Name,
