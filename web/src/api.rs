@@ -107,7 +107,11 @@ impl Api {
         let body = reply.body().filter(|_| reply.ok() && source.is_some());
         match body {
             Some(body) => Ok(body),
-            None => Err(Failure::from_reply(reply.status(), None, &self.read(reply).await?)),
+            None => Err(Failure::from_reply(
+                reply.status(),
+                None,
+                &self.read(reply).await?,
+            )),
         }
     }
 

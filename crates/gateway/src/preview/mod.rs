@@ -76,7 +76,8 @@ impl Previews {
             port = subject.port,
             "a preview opened"
         );
-        let mut activity = (gateway.audit).begin("preview", actor, &subject.target, || subject.details());
+        let mut activity =
+            (gateway.audit).begin("preview", actor, &subject.target, || subject.details());
         let (gateway, preview) = (gateway.clone(), preview.clone());
         tokio::spawn(async move {
             let (config, _held) = (&gateway.config, crate::peers::drain::hold());
