@@ -46,21 +46,20 @@ class Page {
 
   /** Types, and waits for the frame that draws a line which ends in `prompt`. */
   async type(keys: string, prompt = `${this.#commands}>`): Promise<void> {
-    await this.#with(`new Promise((drawn) => {
-      const look = () => {
-        const { active } = term.buffer;
-        const line = active.getLine(active.baseY + active.cursorY).translateToString(true);
-        if (line.trimEnd().endsWith(${JSON.stringify(prompt)})) drawn(watcher.dispose());
-      };
+    await this.#with(`new Promise((drawn, failed) => {
+      const line = ({ active } = term.buffer) => active.getLine(active.baseY + active.cursorY).translateToString(true);
+      const look = () => line().trimEnd().endsWith(${JSON.stringify(prompt)}) && drawn(watcher.dispose());
+      setTimeout(() => failed(Error(location.href + " ends in " + line())), 45000);
       const watcher = term.onRender(look);
       look();
-      term.input(${JSON.stringify(keys)});
+      term._core.coreService.triggerDataEvent(${JSON.stringify(keys)}, true);
     })`);
   }
 
   /** Enters a command, after which the prompt is a new one. Waits for that if `toEnd`. */
   enter(command: string, toEnd = true): Promise<void> {
-    return this.type(`PS1=${++this.#commands}'>'; ${command}\r`, toEnd ? undefined : "");
+    // Ctrl-C can cut the output after an ESC, and then only another ESC keeps the prompt from being swallowed.
+    return this.type(`PS1='\\e[m'${++this.#commands}'>'; ${command}\r`, toEnd ? undefined : "");
   }
 }
 
@@ -99,11 +98,10 @@ async function timed(act: () => Promise<unknown>): Promise<number> {
   return time * 1000;
 }
 
-test("a flood of 100 MB, and Ctrl-C during it", async ({ open, serve, cluster, token, defer }) => {
-  test.setTimeout(900_000);
+test("a flood of 100 MB", async ({ open, serve, cluster, token, defer }) => {
+  test.setTimeout(400_000);
   const porthole = await open((await serve(["--log-level=warn"])).url + link(cluster), token);
   const plain = await open(await plainPage(cluster.server, token, (await porthole.size()) as object, defer));
-  const other = await open(await ttyd(cluster, token, defer));
   const discarding = await Shell.channel(cluster.server, cluster, token, "exec sh").prints("#");
   defer(() => discarding.close());
 
@@ -114,10 +112,16 @@ test("a flood of 100 MB, and Ctrl-C during it", async ({ open, serve, cluster, t
   });
   ratio("100 MB, the plain page over Porthole", whole["plain page"], whole.Porthole, { least: 5 });
   ratio("100 MB, Porthole over a client that discards it", whole.Porthole, whole.discarding, { most: 1.3 });
+});
 
+test("Ctrl-C during that flood", async ({ open, serve, cluster, token, defer }) => {
+  test.setTimeout(400_000);
+  const porthole = await open((await serve(["--log-level=warn"])).url + link(cluster), token);
+  const plain = await open(await plainPage(cluster.server, token, (await porthole.size()) as object, defer));
+  const other = await open(await ttyd(cluster, token, defer));
   const interrupt = (page: Page) => async (): Promise<number> => {
     await page.enter(`cat ${LOG} ${LOG} ${LOG} ${LOG}`, false);
-    await setTimeout(2000);
+    await setTimeout(1000);
     return timed(() => page.type("\x03"));
   };
   const stops = await inTurns(7, "ms", {

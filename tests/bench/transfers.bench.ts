@@ -13,7 +13,7 @@ import { descendants, processorTimes } from "../support/processes.ts";
 import { provided } from "../support/programs.ts";
 
 const MIB = 1024 * 1024;
-const ROUNDS = 3;
+const ROUNDS = 5;
 
 const test = base.extend<{ pod: string; local: string; bare: BareBrowser }>({
   pod: async ({ cluster }, use) => {

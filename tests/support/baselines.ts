@@ -68,7 +68,16 @@ export async function plainPage(server: string, token: string, size: object, def
       const send = (text) => socket.send(new TextEncoder().encode(text));
       socket.binaryType = "arraybuffer";
       socket.onopen = () => send("\\x04" + JSON.stringify({ Width: size.cols, Height: size.rows }));
-      socket.onmessage = ({ data }) => term.write(new Uint8Array(data, 1));
+      // xterm.js refuses a write while 50 MB are waiting, which could lose the prompt.
+      const refused = [];
+      const flush = () => {
+        try {
+          for (; refused.length > 0; refused.shift()) term.write(refused[0]);
+        } catch {
+          setTimeout(flush, 10);
+        }
+      };
+      socket.onmessage = ({ data }) => refused.push(new Uint8Array(data, 1)) === 1 && flush();
       term.onData((keys) => send("\\0" + keys));
     </script>`;
   const site = http.createServer((_, reply) => reply.setHeader("content-type", "text/html").end(page));

@@ -1,7 +1,7 @@
 // Processes in test-pod, as a program with no terminal reaches them over either socket protocol.
 
 import { randomUUID } from "node:crypto";
-import { EventEmitter, once } from "node:events";
+import { EventEmitter } from "node:events";
 import { setTimeout } from "node:timers/promises";
 import WebSocket from "ws";
 import { percentile, report, spread } from "./bench.ts";
@@ -78,11 +78,11 @@ export class Shell extends EventEmitter<{ output: [Buffer] }> {
   }
 
   /** The microseconds from a key to its echo. */
-  async echo(): Promise<number> {
-    const [echoed, start] = [once(this, "output"), performance.now()];
-    this.type("x");
-    await echoed;
-    return (performance.now() - start) * 1000;
+  echo(): Promise<number> {
+    return new Promise((resolve) => {
+      const start = performance.now();
+      this.once("output", () => resolve((performance.now() - start) * 1000)).type("x");
+    });
   }
 
   close(): void {

@@ -30,7 +30,9 @@ pub const DOWNLOADS: &str = "/api/downloads/";
 const TICKET_LIFE: Duration = Duration::from_secs(30);
 const REPORT_EVERY: Duration = Duration::from_millis(200);
 /// How many pieces may wait for the browser.
-const QUEUE: usize = 8;
+const QUEUE: usize = 4;
+/// A fast download goes in pieces of this size, which cost both ends less.
+const PIECE: usize = 256 * 1024;
 
 /// The downloads that no browser has yet come for.
 #[derive(Default)]
@@ -65,6 +67,7 @@ pub struct Download {
     events: Events,
     size: Option<u64>,
     reported: Instant,
+    gathered: Vec<u8>,
     /// How many bytes have been written.
     pub sent: u64,
 }
@@ -93,6 +96,7 @@ impl Download {
                 events: job.events.clone(),
                 size,
                 reported: Instant::now(),
+                gathered: Vec::new(),
                 sent: 0,
             }),
             _ => Err(problem(
@@ -104,8 +108,12 @@ impl Download {
     /// Sends `bytes`, at the browser's pace.
     pub async fn write(&mut self, bytes: Bytes) -> Result<(), Stop> {
         self.sent += bytes.len() as u64;
-        self.body.send(Some(bytes)).await.map_err(abandoned)?;
-        if self.reported.elapsed() >= REPORT_EVERY {
+        self.gathered.extend_from_slice(&bytes);
+        let is_due = self.reported.elapsed() >= REPORT_EVERY;
+        if is_due || self.gathered.len() >= PIECE || self.sent <= PIECE as u64 {
+            self.flush().await?;
+        }
+        if is_due {
             self.reported = Instant::now();
             let progress = Event::Progress(self.sent, self.size);
             self.events.offer(progress).await;
@@ -113,8 +121,17 @@ impl Download {
         Ok(())
     }
 
+    async fn flush(&mut self) -> Result<(), Stop> {
+        let piece = Bytes::copy_from_slice(&self.gathered);
+        self.gathered.clear();
+        self.body.send(Some(piece)).await.map_err(abandoned)
+    }
+
     /// Tells the browser that the file is whole.
-    pub async fn finish(self) -> Result<(), Stop> {
+    pub async fn finish(mut self) -> Result<(), Stop> {
+        if !self.gathered.is_empty() {
+            self.flush().await?;
+        }
         let (whole, taken) = (self.body.send(None).await, self.body.closed());
         whole.map_err(abandoned)?;
         taken.await;

@@ -1,6 +1,7 @@
 //! One stream's hold on a session, and what it has been told of it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use porthole_protocol::channel::Size;
 use porthole_protocol::failure::{Failure, Refusal};
@@ -12,6 +13,10 @@ use super::input::Input;
 use super::limits::Limits;
 use super::session::{Holder, Session, State};
 use super::viewer::{Step, Viewer};
+
+/// How long the acknowledgement of a few keys waits, so that their echo goes first.
+const ACK_DELAY: Duration = Duration::from_millis(30);
+const FEW_KEYS: u64 = 64;
 
 /// What a stream can do now.
 pub enum Next {
@@ -42,6 +47,8 @@ pub struct Attachment {
 struct Told {
     attached: bool,
     input: u64,
+    /// When it must be told of the input since.
+    input_due: Option<Instant>,
     comings_and_goings: u64,
     recording: Option<porthole_protocol::session::Recording>,
     ended: bool,
@@ -172,8 +179,11 @@ impl Attachment {
         if told.attached && !told.ended {
             let offset = state.input.delivered();
             if !self.guest && offset > told.input {
-                told.input = offset;
-                return send(FromGateway::Ack { stream, offset });
+                let due = *told.input_due.get_or_insert(now + ACK_DELAY);
+                if now >= due || offset - told.input > FEW_KEYS || state.end.is_some() {
+                    (told.input, told.input_due) = (offset, None);
+                    return send(FromGateway::Ack { stream, offset });
+                }
             }
             if let Some(state) = state.recording.filter(|now| told.recording != Some(*now)) {
                 told.recording = Some(state);
@@ -193,7 +203,9 @@ impl Attachment {
             {
                 match viewer.step(output, inflates, now) {
                     Step::Send(message) => return Next::Send(message),
-                    Step::Wait(until) => return Next::Wait(until),
+                    Step::Wait(until) => {
+                        return Next::Wait(until.into_iter().chain(told.input_due).min());
+                    }
                     Step::CaughtUp => {}
                 }
             }
@@ -213,7 +225,7 @@ impl Attachment {
                 let remains = remains.clone();
                 send(FromGateway::Closed { stream, remains })
             }
-            _ => Next::Wait(None),
+            _ => Next::Wait(told.input_due),
         }
     }
 }

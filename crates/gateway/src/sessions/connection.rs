@@ -165,7 +165,11 @@ impl Connection {
                     }
                     handled
                 }
-                Ok(Message::Binary(bytes)) => lock(&self.link).data(&bytes).map(|()| None),
+                // Input gives the writer nothing to do until it has gone on.
+                Ok(Message::Binary(bytes)) => match lock(&self.link).data(&bytes) {
+                    Ok(()) => continue,
+                    Err(failure) => Err(failure),
+                },
                 // After a close, one more read sends the answer to it.
                 Ok(_) => continue,
                 Err(error) => return read_failure(&error, self.limits()),
