@@ -121,7 +121,7 @@ test("Ctrl-C during that flood", async ({ open, serve, cluster, token, defer }) 
   const other = await open(await ttyd(cluster, token, defer));
   const interrupt = (page: Page) => async (): Promise<number> => {
     await page.enter(`cat ${LOG} ${LOG} ${LOG} ${LOG}`, false);
-    await setTimeout(1000);
+    await setTimeout(2000);
     return timed(() => page.type("\x03"));
   };
   const stops = await inTurns(7, "ms", {

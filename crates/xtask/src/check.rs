@@ -61,7 +61,7 @@ pub fn bench(only: &[String]) -> anyhow::Result<()> {
     // The soak takes about 40 minutes, so it runs only when it is named.
     let no_soak = (!only.iter().any(|word| word.contains("soak"))).then_some("--grep-invert=soak");
     run(equip(npx("playwright")?, &root().join("dist"))?
-        .env("PORTHOLE_TEST_TTYD", test_tools::ttyd()?)
+        .env("PORTHOLE_TEST_TTYD", test_tools::program("ttyd", "ttyd")?)
         .args(["test", "--project=bench", "--workers=1"])
         .args(filter)
         .args(no_soak))
@@ -119,10 +119,19 @@ fn equip(mut command: Command, binaries: &Path) -> anyhow::Result<Command> {
         .env("PORTHOLE_SANDBOX_BIN", sandbox)
         .env("PORTHOLE_BIN", binaries.join("porthole"))
         .env("PORTHOLE_TEST_SITE", build::site_folder())
-        .env("PORTHOLE_TEST_HELM", test_tools::helm()?)
-        .env("PORTHOLE_TEST_MINIO", test_tools::minio()?)
+        .env(
+            "PORTHOLE_TEST_HELM",
+            test_tools::program("helm", "kubernetes-helm")?,
+        )
+        .env(
+            "PORTHOLE_TEST_MINIO",
+            test_tools::program("minio", "minio-server")?,
+        )
         .env("PORTHOLE_TEST_NGINX", test_tools::nginx()?)
-        .env("PORTHOLE_TEST_OAUTH2_PROXY", test_tools::oauth2_proxy()?)
+        .env(
+            "PORTHOLE_TEST_OAUTH2_PROXY",
+            test_tools::program("oauth2-proxy", "oauth2-proxy")?,
+        )
         .env("PORTHOLE_TEST_PYTHON", test_tools::python()?.join("python"))
         .envs(test_tools::chromium()?.map(|path| ("PORTHOLE_TEST_CHROMIUM", path)));
     Ok(command)

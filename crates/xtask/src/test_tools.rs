@@ -44,49 +44,17 @@ pub fn nginx() -> anyhow::Result<PathBuf> {
     let names = ["nginx", "/usr/sbin/nginx"];
     match find(&names).or_else(|| apt(&["nginx-light"], &names)) {
         Some(found) => Ok(found),
-        None => Ok(tools::conda("nginx", &["nginx".into()])
-            .context("nginx is not on PATH")?
-            .join("nginx")),
+        None => program("nginx", "nginx"),
     }
 }
 
-/// MinIO, an S3 server: from `PATH`, else conda-forge's.
-pub fn minio() -> anyhow::Result<PathBuf> {
-    match find(&["minio"]) {
+/// The program called `name`: from `PATH`, else from conda-forge's `package`.
+pub fn program(name: &str, package: &str) -> anyhow::Result<PathBuf> {
+    match find(&[name]) {
         Some(found) => Ok(found),
-        None => Ok(tools::conda("minio", &["minio-server".into()])
-            .context("minio is not on PATH")?
-            .join("minio")),
-    }
-}
-
-/// oauth2-proxy: from `PATH`, else conda-forge's.
-pub fn oauth2_proxy() -> anyhow::Result<PathBuf> {
-    match find(&["oauth2-proxy"]) {
-        Some(found) => Ok(found),
-        None => Ok(tools::conda("oauth2-proxy", &["oauth2-proxy".into()])
-            .context("oauth2-proxy is not on PATH")?
-            .join("oauth2-proxy")),
-    }
-}
-
-/// ttyd, one of the benchmarks' baselines: from `PATH`, else conda-forge's.
-pub fn ttyd() -> anyhow::Result<PathBuf> {
-    match find(&["ttyd"]) {
-        Some(found) => Ok(found),
-        None => Ok(tools::conda("ttyd", &["ttyd".into()])
-            .context("ttyd is not on PATH")?
-            .join("ttyd")),
-    }
-}
-
-/// Helm: from `PATH`, else conda-forge's.
-pub fn helm() -> anyhow::Result<PathBuf> {
-    match find(&["helm"]) {
-        Some(found) => Ok(found),
-        None => Ok(tools::conda("helm", &["kubernetes-helm".into()])
-            .context("helm is not on PATH")?
-            .join("helm")),
+        None => Ok(tools::conda(name, &[package.into()])
+            .with_context(|| format!("{name} is not on PATH"))?
+            .join(name)),
     }
 }
 
