@@ -106,8 +106,10 @@ function asset(pattern) {
  */
 function write(file, contents) {
   fs.writeFileSync(file, contents);
-  if (!small) return [".br", ".gz"].forEach((suffix) => fs.rmSync(file + suffix, { force: true }));
-  fs.writeFileSync(`${file}.br`, zlib.brotliCompressSync(contents));
+  for (const suffix of [".br", ".gz"]) fs.rmSync(file + suffix, { force: true });
+  if (!small) return;
+  // The API server's service proxy rewrites HTML, and breaks off a page that is in Brotli.
+  if (!file.endsWith(".html")) fs.writeFileSync(`${file}.br`, zlib.brotliCompressSync(contents));
   fs.writeFileSync(`${file}.gz`, zlib.gzipSync(contents, { level: 9 }));
 }
 

@@ -80,9 +80,17 @@ test("transfers beside kubectl", async ({ bare, cluster, pod, local }) => {
     const speed = size / (await seconds(act));
     return { speed, used: new Map([...processorTimes()].map(([name, ms]) => [name, ms - (before.get(name) ?? 0)])) };
   };
+  // This machine's, as most images that are built on a distribution have it.
+  const install = ["-i", pod, "--", "sh", "-c", "rm -f /bin/cksum; cat >/bin/cksum; chmod +x /bin/cksum"];
+  await kubectl(cluster, install, "/usr/bin/cksum", "r");
   // A browser that has just started is still busy with that.
   await down(bare, "Checked");
-  for (const verdict of ["Checked", "no checksum"]) {
+  // What the page says of each way to check, and the programs without which the next is used.
+  for (const [verdict, tools] of [
+    ["cksum", "cksum"],
+    ["CRC", "crc32 sha256sum"],
+    ["no checksum", ""],
+  ] as const) {
     const ways = {
       download: [() => down(bare, verdict), () => kubectl(cluster, [pod, "--", "cat", "/tmp/big"], local, "w")],
       upload: [
@@ -100,7 +108,7 @@ test("transfers beside kubectl", async ({ bare, cluster, pod, local }) => {
       const [mine, other] = [ours.map((it) => it.speed), theirs.map((it) => it.speed)];
       const ratio = median(mine) / median(other);
       const figures = `${spread(mine, "MiB/s")}, kubectl ${spread(other, "MiB/s")}: ${ratio.toFixed(2)} times`;
-      report(`${way} of ${size} MiB, ${verdict.toLowerCase()}`, figures, { words: "0.9", met: ratio >= 0.9 });
+      report(`${way} of ${size} MiB, ${verdict}`, figures, { words: "0.9", met: ratio >= 0.9 });
       for (const [side, runs] of Object.entries({ Porthole: ours, kubectl: theirs })) {
         const names = new Set(runs.flatMap((run) => [...run.used.keys()]));
         const each = [...names].map((name) => [name, median(runs.map((run) => run.used.get(name) ?? 0))] as const);
@@ -108,7 +116,7 @@ test("transfers beside kubectl", async ({ bare, cluster, pod, local }) => {
         report(`  ms of processor time, ${side}`, shown.join(", "));
       }
     }
-    await cluster.exec("rm -f /bin/cksum /bin/crc32 /bin/sha256sum", pod);
+    await cluster.exec(`cd /bin; rm -f ${tools}`, pod);
   }
 });
 
