@@ -184,7 +184,7 @@ impl Columns {
             // The "(5m ago)" after the count would go stale under a watch.
             pod.restarts
                 .truncate(pod.restarts.find(' ').unwrap_or(usize::MAX));
-            pod.words += &pod.status.to_lowercase();
+            pod.words += &pod.status.to_ascii_lowercase();
             pod
         };
         items(&table["rows"]).iter().map(pod).collect()

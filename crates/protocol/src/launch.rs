@@ -228,7 +228,7 @@ fn script(Size { cols, rows }: Size, mark: &str, custom: bool) -> String {
 
 /// Whether a runtime's error says that the program to run does not exist.
 pub fn is_missing_program(error: &str) -> bool {
-    let error = error.to_lowercase();
+    let error = error.to_ascii_lowercase();
     let has = |words: &str| error.contains(words);
     let missing = has("not found") || has("no such file or directory");
     (missing && (has("executable file") || has("exec: \"") || has("exec: \\\"")))

@@ -94,11 +94,13 @@ fn choices(ui: &Ui, cluster: &str, namespace: &str, pods: &[Pod], typed: &str) -
     fixed.push(Choice::new("Settings", "", |app| {
         app.set_overlay(Some(Overlay::Settings))
     }));
-    let typed = typed.trim().to_lowercase();
+    // The browser has the tables that would add kilobytes to the wasm.
+    let lower = |text: &str| String::from(js_sys::JsString::from(text).to_lower_case());
+    let typed = lower(typed.trim());
     fixed.retain(|choice| {
         typed
             .split_whitespace()
-            .all(|word| choice.label.to_lowercase().contains(word))
+            .all(|word| lower(&choice.label).contains(word))
     });
 
     let mut found: Vec<_> = pods.iter().filter(|pod| pod.matches(&typed)).collect();

@@ -96,7 +96,7 @@ pub fn Picker(PlaceProps { account, namespace }: &PlaceProps) -> Html {
         format!("“{part}” is not a label selector, so the labels are not filtered. One looks like app=web,tier in (a,b),!canary.")
     });
     let filter = Filter {
-        words: typed.trim().to_lowercase(),
+        words: typed.trim().to_ascii_lowercase(),
         labels: selector.unwrap_or_default(),
         health: (*health).clone(),
     };
@@ -352,7 +352,7 @@ pub fn NamespaceForm(
         input.clone(),
     );
     let choose = Callback::from(move |()| {
-        let name = value(&source).trim().to_lowercase();
+        let name = value(&source).trim().to_ascii_lowercase();
         if is_name(&name) && name != current {
             ui.remember_namespace(&account, &name);
             onchoose.emit(name);

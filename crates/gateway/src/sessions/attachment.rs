@@ -14,8 +14,9 @@ use super::limits::Limits;
 use super::session::{Holder, Session, State};
 use super::viewer::{Step, Viewer};
 
-/// How long the acknowledgement of a few keys waits, so that their echo goes first.
-const ACK_DELAY: Duration = Duration::from_millis(30);
+/// How long the acknowledgement of a few keys waits, so that a quick echo goes first.
+/// It must be short: keys that a dropped link leaves unacknowledged count as waiting.
+const ACK_DELAY: Duration = Duration::from_millis(1);
 const FEW_KEYS: u64 = 64;
 
 /// What a stream can do now.

@@ -218,7 +218,7 @@ impl List {
                     {text("span", "hint", format!("{kind} · {ready} of {} ready", entries.len()))}
                 </th>
                 <td class="containers" colspan="2">
-                    {link("ready", vec![kind.to_lowercase(), name], "Shell", &self.no_shell)}
+                    {link("ready", vec![kind.to_ascii_lowercase(), name], "Shell", &self.no_shell)}
                     if !selector.is_empty() {
                         {link("logs", vec![selector], "Logs", &self.no_logs)}
                     }
