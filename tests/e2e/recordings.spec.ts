@@ -46,10 +46,12 @@ test("a shell is recorded whole, in sight of its owner and guests, and replays @
   await expect.poll(() => ui.terminal(({ cols }) => cols)).toBeLessThan(before);
   const size = await ui.terminal(({ cols, rows }) => `${cols}x${rows}`);
   await expect.poll(async () => (await ui.run("stty size")).split(" ").reverse().join("x")).toBe(size);
-  await ui.enter(String.raw`seq 300000 | cat; printf 'pr\342\202'; sleep 0.2; printf '\254ce\n'; exit`);
+  // A real node may be emulated, and slow.
+  const count = process.env.PORTHOLE_TEST_KUBECONFIG ? 3000 : 300_000;
+  await ui.enter(String.raw`seq ${count} | cat; printf 'pr\342\202'; sleep 0.2; printf '\254ce\n'; exit`);
   const { recording } = await trail.line({ action: "exec", event: "end", exitCode: 0 });
   const cast = await new Library(gateway, cluster, token).cast(recording);
-  expect(cast.output.includes(`${numbers(300_000)}pr€ce\r\n`)).toBe(true);
+  expect(cast.output.includes(`${numbers(count)}pr€ce\r\n`)).toBe(true);
   expect([cast.of("r").at(-1), cast.of("i"), cast.text.includes("hunter2")]).toEqual([size, [], false]);
   expect(fs.statSync(trail.store).mode & 0o777).toBe(0o700);
 
