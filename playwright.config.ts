@@ -1,19 +1,16 @@
 // `cargo xtask test` and `cargo xtask bench` run these, with the variables that tests/support/programs.ts reads.
 
 import { defineConfig } from "@playwright/test";
-import { OLDEST } from "./tests/support/cluster.ts";
+import { OLDEST, OWN_CLUSTER } from "./tests/support/cluster.ts";
 import type { Options } from "./tests/support/fixtures.ts";
-
-// The fault tests aside, everything also runs on a cluster of your own, which may be slow.
-const ownCluster = Boolean(process.env.PORTHOLE_TEST_KUBECONFIG);
 
 export default defineConfig<object, Options>({
   forbidOnly: Boolean(process.env.CI),
-  workers: ownCluster ? 1 : 2,
+  workers: OWN_CLUSTER ? 1 : 2,
   timeout: 180_000,
-  expect: { timeout: ownCluster ? 60_000 : 30_000 },
+  expect: { timeout: OWN_CLUSTER ? 60_000 : 30_000 },
   reporter: "list",
-  grepInvert: ownCluster ? /@sandbox/ : undefined,
+  grepInvert: OWN_CLUSTER ? /@sandbox/ : undefined,
   use: {
     actionTimeout: 30_000,
     viewport: { width: 1200, height: 760 },
@@ -25,7 +22,7 @@ export default defineConfig<object, Options>({
   projects: [
     { name: "e2e", testDir: "tests/e2e" },
     // Only the sandbox can choose its release.
-    { name: "oldest", testDir: "tests/e2e", grep: ownCluster ? [] : /@main/, use: { kubernetes: OLDEST } },
+    { name: "oldest", testDir: "tests/e2e", grep: OWN_CLUSTER ? [] : /@main/, use: { kubernetes: OLDEST } },
     { name: "bench", testDir: "tests/bench", testMatch: "*.bench.ts" },
   ],
 });

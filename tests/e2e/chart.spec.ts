@@ -6,18 +6,14 @@ import { CHART, Release, helm } from "../support/chart.ts";
 import { NAMESPACE } from "../support/cluster.ts";
 import { bearer } from "../support/http.ts";
 import { metric } from "../support/metrics.ts";
-import { ROOT, freePort } from "../support/programs.ts";
+import { VERSION, freePort } from "../support/programs.ts";
 import { expect, test, whoami } from "../support/sign-in/fixtures.ts";
 import { CLIENT } from "../support/sign-in/provider.ts";
 
 const TOKEN = "etc/porthole/cluster/token";
 
-/** Three ports that differ, of which none is taken. */
 async function ports(): Promise<{ http: number; peers: number; metrics: number }> {
-  const found = new Set<number>();
-  while (found.size < 3) found.add(await freePort());
-  const [http = 0, peers = 0, metrics = 0] = found;
-  return { http, peers, metrics };
+  return { http: await freePort(), peers: await freePort(), metrics: await freePort() };
 }
 
 test("the chart passes Helm's lint, and has the gateway's version", async () => {
@@ -30,9 +26,8 @@ test("the chart passes Helm's lint, and has the gateway's version", async () => 
   };
   const { code, stdout } = await helm(["lint", "--strict", CHART], everything);
   expect(code, stdout).toBe(0);
-  const version = /^version = "(.+)"/m.exec(fs.readFileSync(path.join(ROOT, "Cargo.toml"), "utf8"))?.[1];
   const rendered = (await helm(["template", CHART], everything)).stdout;
-  expect(rendered).toContain(`image: "localhost/porthole:${version}"`);
+  expect(rendered).toContain(`image: "localhost/porthole:${VERSION}"`);
   expect(rendered).not.toContain("kind: Secret");
 });
 

@@ -2,36 +2,21 @@
 
 import { createHash, randomBytes } from "node:crypto";
 import path from "node:path";
+import { type Clients, serveClients } from "../support/clients.ts";
 import { test as base, expect } from "../support/fixtures.ts";
-import { certificate, kubeconfig, scratch } from "../support/network.ts";
 import { type Finished, provided, run } from "../support/programs.ts";
 
-const test = base.extend<{ config: string }>({
-  config: async ({ serve, cluster, token }, use) => {
-    const { ca, cert, key } = await certificate();
-    const gateway = await serve(["--tls-cert", cert, "--tls-key", key]);
-    await use(
-      kubeconfig({ c: { server: `${gateway.url}clusters/${cluster.name}`, "certificate-authority": ca } }, { token }),
-    );
-  },
+const test = base.extend<{ clients: Clients }>({
+  clients: async ({ serve, cluster, token }, use) => use(await serveClients(serve, cluster, token)),
 });
 
-for (const [transport, websockets] of [
-  ["WebSocket", "true"],
-  ["SPDY", "false"],
-]) {
-  test(`kubectl exec works over ${transport}, with stdin's end and exit codes`, async ({ config }) => {
-    const env = {
-      ...process.env,
-      KUBECONFIG: config,
-      KUBECACHEDIR: scratch(),
-      KUBECTL_REMOTE_COMMAND_WEBSOCKETS: websockets,
-    };
-    const kubectl = (args: string[], input?: Buffer): Promise<Finished> =>
-      run(provided("PORTHOLE_TEST_KUBECTL"), ["-n", "test-ns", ...args], { env, input });
+for (const transport of ["WebSocket", "SPDY"]) {
+  test(`kubectl exec works over ${transport}, with stdin's end and exit codes`, async ({ clients }) => {
+    const spdy = transport === "SPDY";
+    const kubectl = (args: string[], input?: Buffer): Promise<Finished> => clients.kubectl(args, { spdy, input });
     const failing = await kubectl(["exec", "-v=6", "test-pod", "--", "sh", "-c", "echo out; echo err >&2; exit 7"]);
     expect(failing).toMatchObject({ code: 7, stdout: "out\n", stderr: expect.stringMatching(/^err$/m) });
-    expect(/verb="POST".*exec.*101/.test(failing.stderr), failing.stderr).toBe(transport === "SPDY");
+    expect(/verb="POST".*exec.*101/.test(failing.stderr), failing.stderr).toBe(spdy);
 
     const input = randomBytes(1 << 20);
     const sum = createHash("sha256").update(input).digest("hex");
@@ -47,10 +32,10 @@ for (const [transport, websockets] of [
   });
 }
 
-test("the Python client's stream() works, with stdin's end and exit codes", async ({ config }) => {
+test("the Python client's stream() works, with stdin's end and exit codes", async ({ clients }) => {
   const { stdout, stderr } = await run(provided("PORTHOLE_TEST_PYTHON"), [
     path.join(import.meta.dirname, "exec_client.py"),
-    config,
+    clients.config(),
   ]);
   expect(stderr).toBe("");
   expect(JSON.parse(stdout)).toEqual([

@@ -16,7 +16,7 @@ import { Process, listen, provided } from "../support/programs.ts";
 const POD = "api/v1/namespaces/test-ns/pods/test-pod";
 
 /** Asserts that both REST and a socket reach the cluster called `name`. */
-async function expectReached(gateway: Pick<Gateway, "url">, name: string, token: string): Promise<void> {
+async function expectReached(gateway: Gateway, name: string, token: string): Promise<void> {
   const reply = await fetch(`${gateway.url}clusters/${name}/${POD}`, { headers: bearer(token) });
   expect(reply.status, await reply.text()).toBe(200);
   const socket = new WebSocket(`${gateway.url}clusters/${name}/${POD}/exec?command=hostname&stdout=true`, [
@@ -169,10 +169,9 @@ test("in a pod it serves its own cluster, without its own token", async ({ clust
     { env },
   );
   defer(() => pod.stop());
-  await pod.until(() => pod.stdout.endsWith("/\n"));
-  const url = /http\S+/.exec(pod.stdout)?.[0] ?? "";
-  await expectReached({ url }, "in-cluster", token);
-  expect((await fetch(`${url}clusters/in-cluster/${POD}`)).status).toBe(401);
+  const gateway = await Gateway.of(pod);
+  await expectReached(gateway, "in-cluster", token);
+  expect((await fetch(`${gateway.url}clusters/in-cluster/${POD}`)).status).toBe(401);
 });
 
 for (const sessions of [true, false]) {
@@ -198,20 +197,24 @@ for (const sessions of [true, false]) {
     const proxied = ui.at(wire.url, "c");
     await proxied.prefer({ sessions });
     await proxied.shell(token);
-    expect(await ui.run("sleep 8; echo awake")).toBe("awake");
-    expect(wire.upgrades).toBe(1);
+    await ui.enter("echo as''leep; sleep 8; echo aw''ake");
+    // A page dials again when a busy gateway is slow to answer a key, so only the quiet time counts.
+    await ui.shows(/^asleep$/m);
+    const upgrades = wire.upgrades;
+    await ui.shows(/^awake$/m);
+    expect(wire.upgrades).toBe(upgrades);
   });
 }
 
 test("the oldest API server, with only v4 and no SelfSubjectReview, gives a shell @sandbox", async ({
   ui,
   page,
+  serve,
   defer,
 }) => {
   const old = await Cluster.start(["--kubernetes-version", OLDEST]);
   defer(() => old.stop());
-  const gateway = await Gateway.start(["--kubeconfig", old.kubeconfig]);
-  defer(() => gateway.process.stop());
+  const gateway = await serve(["--kubeconfig", old.kubeconfig]);
   const [token, sockets] = [await old.token("test-sa"), await handshakes(page)];
   await page.goto(gateway.url);
   await ui.submitToken("not-the-token");

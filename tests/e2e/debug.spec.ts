@@ -1,11 +1,11 @@
 // Debug containers and attach.
 
-import { NAMESPACE, unique } from "../support/cluster.ts";
+import { BUSYBOX, NAMESPACE, OWN_CLUSTER, unique } from "../support/cluster.ts";
 import { expect, test } from "../support/fixtures.ts";
 import { bearer, send } from "../support/http.ts";
 import { isConfined } from "../support/pods.ts";
+import { ROOT } from "../support/programs.ts";
 
-const BUSYBOX = "localhost/busybox:1";
 const IMAGES = `--debug-image=${BUSYBOX},localhost/missing:1`;
 const NO_SHELL = { name: "app", image: "localhost/no-shell:1", command: ["/sleep", "86400"] };
 
@@ -17,10 +17,8 @@ test("an image with no shell gets one by a click, and the same one the next time
   page,
   cluster,
   serve,
-  defer,
 }) => {
   const pod = await cluster.pod([], {}, { containers: [{ ...NO_SHELL, securityContext: { runAsUser: 1234 } }] });
-  defer(() => cluster.kubectl(["delete", "pod", pod, "--wait=false"]));
   const added = async () => JSON.parse((await cluster.kubectl(["get", "pod", pod, ...ADDED])) || "[]");
   ui = ui.at((await serve([IMAGES])).url);
   await ui.signIn((await cluster.userWith("debug-containers")).token, ui.link(pod));
@@ -66,7 +64,7 @@ test("a crash loop under the restricted level gets its user and volumes, and is 
   const labels = { "pod-security.kubernetes.io/enforce": "restricted" };
   await cluster.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace, labels } });
   defer(() => kubectl("delete", "pod", pod, "--wait=false"));
-  await kubectl("apply", "-f", "deploy/rbac/debug-containers.yaml");
+  await kubectl("apply", "-f", `${ROOT}/deploy/rbac/debug-containers.yaml`);
   await kubectl(
     "create",
     "rolebinding",
@@ -114,7 +112,7 @@ test("a crash loop under the restricted level gets its user and volumes, and is 
     [data],
   ]);
   // The sandbox's node has no users and no volumes.
-  if (process.env.PORTHOLE_TEST_KUBECONFIG) expect(await ui.run("id -u; ls -d /data | cat")).toBe("1234\n/data");
+  if (OWN_CLUSTER) expect(await ui.run("id -u; ls -d /data | cat")).toBe("1234\n/data");
 });
 
 test("a debug container takes the caller's rights and one of the operator's images", async ({
@@ -152,7 +150,6 @@ test("an attach joins the first process, outlasts a check of its rights, and nev
   page,
   cluster,
   serve,
-  defer,
 }) => {
   const ticks = "while sleep 0.3; do echo out; echo err >&2; done";
   const containers = [
@@ -161,7 +158,6 @@ test("an attach joins the first process, outlasts a check of its rights, and nev
     { name: "pipe", image: BUSYBOX, command: ["sh"], stdin: true },
   ];
   const pod = await cluster.pod([], {}, { containers });
-  defer(() => cluster.kubectl(["delete", "pod", pod, "--wait=false"]));
   const [gateway, user] = [await serve(["--session-recheck=300ms"]), await cluster.userWith("attach")];
   ui = ui.at(gateway.url);
   await ui.signIn(user.token, debugLink(cluster, pod));

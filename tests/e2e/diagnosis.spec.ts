@@ -28,11 +28,11 @@ for (const sessions of [true, false]) {
       await expectDiagnosis(ui, "rbac-denied", "Authorization", name);
       await page.getByLabel("Grant it only for the named object").check();
       await ui.button("Copy report").click();
-      const report = await ui.clipboard();
-      expect(report).toMatch(/rbac-denied[^]*resourceNames/);
-      expect(report).not.toContain(token.split(".")[2]);
+      await expect.poll(() => ui.clipboard()).toMatch(new RegExp(`${name}[^]*rbac-denied[^]*resourceNames`));
+      expect(await ui.clipboard()).not.toContain(token.split(".")[2]);
 
       await ui.button("Copy").first().click();
+      await expect.poll(() => ui.clipboard()).toMatch(/^apiVersion/);
       await cluster.kubectl(["apply", "-f", "-"], await ui.clipboard());
       await ui.button("Try again").click();
       await ui.prompt();
@@ -69,14 +69,13 @@ for (const sessions of [true, false]) {
     });
 
     test("a shell that opens makes no probe", async ({ ui, page, token }) => {
-      const posts: string[] = [];
-      page.on(
-        "request",
-        (request) => /reviews|socket-check/.test(request.url()) && posts.push(request.url().split("/").at(-1) ?? ""),
-      );
+      const probes: string[] = [];
+      const note = (asked: { url(): string }): unknown =>
+        probes.push(...(asked.url().match(/\w+reviews|socket-check/) ?? []));
+      page.on("request", note).on("websocket", note);
       await ui.shell(token);
       await ui.run("true");
-      expect(posts).toEqual(["selfsubjectreviews"]);
+      expect(probes).toEqual(["selfsubjectreviews"]);
     });
 
     test("a proxy that drops Upgrade is named, with nginx's lines", async ({ ui, gateway, token, defer }) => {
@@ -173,6 +172,8 @@ test("the Access page shows what this identity can do", async ({ ui, page, token
 test("the paste box explains other programs' errors in the browser, with no sign-in", async ({ ui, page, context }) => {
   await page.goto(ui.url);
   await page.getByRole("link", { name: "Have it explained" }).click();
+  // Its code is fetched on demand.
+  await expect(page.getByLabel("The error")).toBeVisible();
   await context.setOffline(true);
   const denial =
     'User "system:serviceaccount:default:default" cannot create resource "customresourcedefinitions" in API group "apiextensions.k8s.io" at the cluster scope';

@@ -6,7 +6,7 @@ import { expect } from "../support/fixtures.ts";
 import type { Gateway } from "../support/gateway.ts";
 import { scratch } from "../support/network.ts";
 import { Embedded, type Site, test } from "../support/portal.ts";
-import { ROOT, run } from "../support/programs.ts";
+import { ROOT, VERSION, run } from "../support/programs.ts";
 
 function publish(folder: string, site: Site, gateway: Gateway): void {
   for (const name of fs.readdirSync(folder, { recursive: true, encoding: "utf8" })) {
@@ -66,8 +66,7 @@ test("the React app builds on the packed package, and shows a shell", async ({ u
   fs.symlinkSync(path.join(ROOT, "node_modules"), path.join(folder, "node_modules"));
 
   const tarball = await succeed(folder, "npm", "pack", "--loglevel=error", path.join(ROOT, "web/package"));
-  const version = /^version = "(.+)"/m.exec(fs.readFileSync(path.join(ROOT, "Cargo.toml"), "utf8"))?.[1];
-  expect(tarball).toBe(`porthole-elements-${version}.tgz`);
+  expect(tarball).toBe(`porthole-elements-${VERSION}.tgz`);
   await succeed(app, "npm", "install", "--offline", "--no-audit", path.join(folder, tarball));
   await succeed(app, "npm", "run", "build");
 

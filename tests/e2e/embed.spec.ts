@@ -2,7 +2,7 @@
 
 import fs from "node:fs";
 import type { Page } from "@playwright/test";
-import { type Cluster, NAMESPACE, SHELL_RULES, unique } from "../support/cluster.ts";
+import { BUSYBOX, type Cluster, NAMESPACE, SHELL_RULES, unique } from "../support/cluster.ts";
 import { expect } from "../support/fixtures.ts";
 import { bearer, handshakes, send, subprotocol } from "../support/http.ts";
 import { type Embedded, terminal, test } from "../support/portal.ts";
@@ -134,7 +134,7 @@ test("attributes retarget a terminal, and a selector finds its pod and its logs"
   const label = unique("app");
   const container = (name: string): object => ({
     name,
-    image: "localhost/busybox:1",
+    image: BUSYBOX,
     command: ["sh", "-c", `echo log of ${name}; exec sleep 86400`],
   });
   const pod = await cluster.pod([], { labels: { [label]: "yes" } }, { containers: ["app", "side"].map(container) });

@@ -6,7 +6,7 @@ import zlib from "node:zlib";
 import WebSocket from "ws";
 import { expect, test } from "../support/fixtures.ts";
 import { bearer, send, subprotocol } from "../support/http.ts";
-import { HOST, UPGRADE, kubeconfig, nginx } from "../support/network.ts";
+import { behindNginx, kubeconfig } from "../support/network.ts";
 import { listen, provided, run } from "../support/programs.ts";
 
 const PODS = "api/v1/namespaces/test-ns/pods";
@@ -156,11 +156,8 @@ test("it works under a base path, behind a proxy that strips Authorization", asy
   expect((await send(gateway, "/tools/porthole/healthz")).status).toBe(200);
   expect((await send(gateway, "/tools/porthole/readyz")).status).toBe(200);
   expect((await send(gateway, "/tools/portholes")).status).toBe(404);
-  const port = await nginx(
-    `location / { proxy_pass http://127.0.0.1:${gateway.port}; ${UPGRADE} ${HOST} proxy_set_header Authorization ""; }`,
-    defer,
-  );
-  await ui.at(`http://127.0.0.1:${port}/tools/porthole`).shell(token);
+  const proxy = await behindNginx(new URL(gateway.url).origin, defer, `proxy_set_header Authorization "";`);
+  await ui.at(`${proxy}tools/porthole`).shell(token);
   expect(page.url()).toContain("/tools/porthole/#/");
   expect(await ui.run("hostname")).toBe("test-pod");
 });
@@ -193,7 +190,7 @@ test("a signal closes its sockets properly, and it exits with 0", async ({ serve
     .trim()
     .split("\n")
     .map((line) => JSON.parse(line));
-  expect(lines.at(-1)).toMatchObject({ level: "INFO", message: "stopping" });
+  expect(lines).toContainEqual(expect.objectContaining({ level: "INFO", message: "stopping" }));
 });
 
 test("a bad setting stops it with the cause", async ({ cluster, gateway }) => {

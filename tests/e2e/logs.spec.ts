@@ -1,7 +1,7 @@
 // The Logs tool, as a user with just deploy/rbac/logs.yaml.
 
 import fs from "node:fs";
-import { unique } from "../support/cluster.ts";
+import { BUSYBOX, unique } from "../support/cluster.ts";
 import { test as base, expect } from "../support/fixtures.ts";
 import { Wire } from "../support/network.ts";
 import { PRINTER, download, logLines, print, scripted, toolLink, transfers } from "../support/operations.ts";
@@ -141,18 +141,19 @@ test("a restart is followed, and the previous log offered", async ({ ui, cluster
   await expect(logLines(ui)).toHaveText(["started", "last words"]);
 });
 
-test("a log whose last line is long is whole, with or without its newline", async ({ ui, cluster, reader }) => {
+test("a log whose last line is long is whole, with or without its newline", async ({ ui, cluster, reader, defer }) => {
   const long = String.raw`for n in 1 2; do head -c 40000 /dev/zero | tr '\0' x; sleep 0.2; done`;
   await ui.signIn(reader);
   for (const end of ["echo", "true"]) {
     const name = unique("pod");
-    const containers = [{ name: "app", image: "localhost/busybox:1", command: ["sh", "-c", `${long}; ${end}`] }];
+    const containers = [{ name: "app", image: BUSYBOX, command: ["sh", "-c", `${long}; ${end}`] }];
     await cluster.apply({
       apiVersion: "v1",
       kind: "Pod",
       metadata: { name },
       spec: { containers, restartPolicy: "Never" },
     });
+    defer(() => cluster.kubectl(["delete", "pod", name, "--wait=false"]));
     await ui.page.goto(ui.url + toolLink(ui, "logs", name));
     const log = ui.page.getByRole("region", { name });
     await expect(log).toContainText("It will not run again.");
@@ -164,7 +165,7 @@ test("a log whose last line is long is whole, with or without its newline", asyn
 
 test("a pod with no node is waited for", async ({ ui, cluster, reader }) => {
   const name = unique("pod");
-  const containers = [{ name: "app", image: "localhost/busybox:1", command: ["echo", "at last"] }];
+  const containers = [{ name: "app", image: BUSYBOX, command: ["echo", "at last"] }];
   const spec = { containers, restartPolicy: "Never", schedulerName: "none", nodeSelector: { no: "node" } };
   await cluster.apply({ apiVersion: "v1", kind: "Pod", metadata: { name }, spec });
   await ui.signIn(reader, toolLink(ui, "logs", name));

@@ -1,14 +1,13 @@
 // A shell on a node, and the removal of its helper pod.
 
-import { type Cluster, NAMESPACE } from "../support/cluster.ts";
+import { BUSYBOX, type Cluster, NAMESPACE, OWN_CLUSTER } from "../support/cluster.ts";
 import type { Console } from "../support/console.ts";
 import { expect, test } from "../support/fixtures.ts";
 import type { Gateway } from "../support/gateway.ts";
 import { isConfined } from "../support/pods.ts";
 import { now, resigned } from "../support/tokens.ts";
 
-const ON = "--node-shell-image=localhost/busybox:1";
-const OWN_CLUSTER = Boolean(process.env.PORTHOLE_TEST_KUBECONFIG);
+const ON = `--node-shell-image=${BUSYBOX}`;
 
 async function helpers(cluster: Cluster): Promise<{ spec: object }[]> {
   const list = await cluster.kubectl(["get", "pods", "-l", "app.kubernetes.io/name=porthole-node-shell", "-o", "json"]);

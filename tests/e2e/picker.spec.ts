@@ -43,7 +43,6 @@ test("a link opens the annotated container, else the first, or the one it names"
     await expect(ui.pane).toContainText(place);
     await ui.prompt();
   }
-  await cluster.kubectl(["delete", "pod", marked, plain, "--wait=false"]);
 });
 
 test("with exec on one named pod and no list, a typed name opens the shell", async ({ ui, page, cluster }) => {

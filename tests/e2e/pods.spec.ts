@@ -1,7 +1,7 @@
 // The live pod list, a pod's details, and the link to a ready pod.
 
 import type { Page, Request } from "@playwright/test";
-import { NAMESPACE, SHELL_RULES, unique } from "../support/cluster.ts";
+import { BUSYBOX, NAMESPACE, SHELL_RULES, unique } from "../support/cluster.ts";
 import { expect, test } from "../support/fixtures.ts";
 import { idlePod, podLink, podRow, replicaOf } from "../support/pods.ts";
 
@@ -155,7 +155,7 @@ test("a long list is drawn in part, filtered, grouped and chosen from", async ({
 
 test("details show how a container last ended, and the pod's events as text", async ({ ui, page, cluster, defer }) => {
   const name = unique("crash");
-  const containers = [{ name: "app", image: "localhost/busybox:1", command: ["sh", "-c", "exit 42"] }];
+  const containers = [{ name: "app", image: BUSYBOX, command: ["sh", "-c", "exit 42"] }];
   await cluster.apply({ apiVersion: "v1", kind: "Pod", metadata: { name }, spec: { containers } });
   defer(() => cluster.kubectl(["delete", "pod", name, "--ignore-not-found", "--wait=false"]));
   const uid = await cluster.kubectl(["get", "pod", name, "-o", "jsonpath={.metadata.uid}"]);

@@ -9,9 +9,8 @@ import { NAMESPACE, SHELL_RULES } from "../support/cluster.ts";
 import { Console } from "../support/console.ts";
 import { test as base, expect } from "../support/fixtures.ts";
 import { bearer } from "../support/http.ts";
-import { HOST, UPGRADE, nginx, scratch } from "../support/network.ts";
+import { HOST, UPGRADE, behindNginx, kubectlProxy, nginx, scratch } from "../support/network.ts";
 import { PRINTER, browse, download, logLines, print, scripted, toolLink, transfers } from "../support/operations.ts";
-import { Process, freePort, provided } from "../support/programs.ts";
 import { ServiceProxy } from "../support/service-proxy.ts";
 import { longToken } from "../support/tokens.ts";
 
@@ -45,8 +44,7 @@ test("where a proxy overwrites Authorization, REST and sockets are both the user
 }) => {
   const [user, proxys] = await Promise.all([cluster.user(SHELL_RULES), cluster.user([])]);
   const overwrite = `proxy_set_header Authorization "Bearer ${proxys.token}";`;
-  const port = await nginx(`location / { proxy_pass ${gateway.url}; ${UPGRADE} ${HOST} ${overwrite} }`, defer);
-  await ui.at(`http://127.0.0.1:${port}/`).shell(user.token);
+  await ui.at(await behindNginx(gateway.url, defer, overwrite)).shell(user.token);
   await expect(page.locator(".identity strong")).toHaveText(`${NAMESPACE}/${user.name}`);
 });
 
@@ -57,8 +55,7 @@ test("it works where a proxy passes Authorization and not Porthole's own header"
   defer,
 }) => {
   const strip = `proxy_set_header X-Porthole-Authorization "";`;
-  const port = await nginx(`location / { proxy_pass ${gateway.url}; ${UPGRADE} ${HOST} ${strip} }`, defer);
-  await ui.at(`http://127.0.0.1:${port}/`).signIn(token);
+  await ui.at(await behindNginx(gateway.url, defer, strip)).signIn(token);
   await expect(ui.page.getByRole("link", { name: "test-pod", exact: true })).toBeVisible();
 });
 
@@ -74,8 +71,7 @@ test("uploads, downloads and followed logs pass a 1 MiB body limit and buffering
     cluster.userWith("files", "logs"),
   ]);
   const limits = "client_max_body_size 1m; proxy_buffering on; proxy_request_buffering on;";
-  const port = await nginx(`location / { proxy_pass ${gateway.url}; ${UPGRADE} ${HOST} ${limits} }`, defer);
-  const ui = direct.at(`http://127.0.0.1:${port}/`);
+  const ui = direct.at(await behindNginx(gateway.url, defer, limits));
   await ui.signIn(user.token, toolLink(ui, "files", pod));
   await cluster.exec("mkdir /tmp/in", pod);
   await browse(ui, "/tmp/in");
@@ -142,13 +138,8 @@ test("through kubectl proxy, the token stays in memory and the page warns @sandb
   defer,
 }) => {
   const { cluster } = services;
-  const port = await freePort();
-  const origin = `http://127.0.0.1:${port}`;
+  const [origin] = await kubectlProxy(["--kubeconfig", cluster.kubeconfig, "--cache-dir", scratch()], defer);
   const gateway = await serve(["--kubeconfig", cluster.kubeconfig, "--allow-origin", origin]);
-  const flags = ["--kubeconfig", cluster.kubeconfig, "--cache-dir", scratch(), "proxy", `--port=${port}`];
-  const proxy = new Process(provided("PORTHOLE_TEST_KUBECTL"), flags);
-  defer(() => proxy.stop());
-  await proxy.until(() => proxy.stdout.includes("Starting to serve"));
   const url = origin + (await services.expose(gateway.port));
   await useOnSharedOrigin(ui.at(url), await cluster.token("test-sa"));
 });

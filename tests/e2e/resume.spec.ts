@@ -186,8 +186,11 @@ test("an expiring token warns, then locks, and a new one of the same identity ca
 }) => {
   const [user, other] = await Promise.all([cluster.user(SHELL_RULES), cluster.user(SHELL_RULES)]);
   const gateway = await serve(["--session-recheck=500ms"]);
-  // The API server allows a minute's leeway, so this is refused in about 15 seconds at the latest.
-  await ui.at(gateway.url).shell(resigned(cluster, user.token, { exp: now() + 15 }));
+  // The token's few seconds start only once the page has loaded.
+  await page.goto(gateway.url + ui.link("test-pod"));
+  await expect(page.getByLabel("Token", { exact: true })).toBeVisible();
+  await ui.submitToken(resigned(cluster, user.token, { exp: now() + 15 }));
+  await ui.prompt();
   const pid = await ui.run("echo $$");
   await expect(page.locator("header").getByRole("alert")).toContainText(/expires in|locked/);
   await expect(ui.status).toHaveText("Locked", { timeout: 100_000 });
@@ -221,7 +224,7 @@ test("on the channel protocol, a shell whose socket was lost is hung up for the 
   wire.cut();
   await expect(ui.status).toHaveText("Disconnected");
   await ui.button("New shell").click();
-  await expect.poll(() => cluster.exec(`[ -d /proc/${pid} ] || echo gone`)).toBe("gone\n");
+  await expect.poll(() => cluster.hasProcess(pid)).toBe(false);
 });
 
 test("withdrawn rights end the shell, with the reason", async ({ ui, page, serve, cluster }) => {
@@ -239,7 +242,7 @@ test("a shell that the gateway has given up says so after a reload", async ({ ui
   const [pid, address] = [await ui.run("echo $$"), page.url()];
   page.once("dialog", (dialog) => dialog.accept());
   await page.goto(`${own.url}healthz`);
-  await expect.poll(() => cluster.exec(`[ -d /proc/${pid} ] || echo gone`)).toBe("gone\n");
+  await expect.poll(() => cluster.hasProcess(pid)).toBe(false);
   await page.goto(address);
   await expect(ui.diagnosis).toBeVisible();
   await ui.button("New shell").click();

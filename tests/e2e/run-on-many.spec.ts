@@ -4,12 +4,9 @@ import type { Console } from "../support/console.ts";
 import { test as base, expect } from "../support/fixtures.ts";
 import { nothingLeft, toolLink } from "../support/operations.ts";
 
-const test = base.extend<object, { user: string; pods: [string, string, string] }>({
+const test = base.extend<{ pods: [string, string, string] }, { user: string }>({
   user: [async ({ cluster }, use) => use((await cluster.userWith("run-on-many")).token), { scope: "worker" }],
-  pods: [
-    async ({ cluster }, use) => use(await Promise.all([cluster.pod(), cluster.pod(), cluster.pod(["a", "b"])])),
-    { scope: "worker" },
-  ],
+  pods: async ({ cluster }, use) => use(await Promise.all([cluster.pod(), cluster.pod(), cluster.pod(["a", "b"])])),
 });
 
 async function start(ui: Console, command: string): Promise<void> {
@@ -42,7 +39,8 @@ test("it is confirmed against the list, and results are grouped", async ({ ui, c
   await expect(results.filter({ hasText: /1 pod: exit code 0[^]*more bytes/ })).toHaveCount(3);
 });
 
-test("a confirmation that is left open does not freeze another page", async ({ ui, user, pods }) => {
+test("a confirmation that is left open does not freeze another page", async ({ ui, user }) => {
+  const pods = ["test-pod", "bash-pod", "no-shell-pod"] as const;
   await ui.signIn(user, toolLink(ui, "run", pods[0]));
   await ui.page.goto(ui.url + toolLink(ui, "run", ...pods));
   await ui.page.getByRole("heading", { name: "Run in 3 pods" }).waitFor();

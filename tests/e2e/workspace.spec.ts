@@ -48,7 +48,7 @@ test("a detached shell is listed for its sign-in alone, to resume or hang up", a
   await expect(ui.button("Hang up")).toBeVisible();
   await expect(colleague.page.locator(".detached")).toBeHidden();
   await ui.button("Hang up").click();
-  await expect.poll(() => cluster.exec(`[ -d /proc/${pid} ] || echo gone`)).toBe("gone\n");
+  await expect.poll(() => cluster.hasProcess(pid)).toBe(false);
 });
 
 test("a duplicate of the browser tab takes the shell, and signs both out", async ({ ui, page, context, token }) => {
@@ -114,6 +114,7 @@ test("a guest with exec rights watches, cannot type or resize, and is sent away 
   await ui.button("Share").click();
   await ui.button("Make a link").click();
   await ui.button("Copy").click();
+  await expect.poll(() => ui.clipboard()).toContain(ui.url);
   const fragment = new URL(await ui.clipboard()).hash;
   await page.keyboard.press("Escape");
 
@@ -131,7 +132,8 @@ test("a guest with exec rights watches, cannot type or resize, and is sent away 
   await colleague.enter("echo intruder");
   expect(await ui.run("stty size")).toBe(size);
   // The owner's terminal answers a query once, and the guest's not at all.
-  expect(await ui.run("stty -echo -icanon min 0 time 30; printf '\\033[5n'; tr -cd n | wc -c; stty sane")).toBe("1");
+  const answers = "{ dd bs=1 count=4 2>/dev/null; stty min 0 time 10; cat; } | tr -cd n | wc -c";
+  expect(await ui.run(`stty -echo -icanon min 1; printf '\\033[5n'; ${answers}; stty sane`)).toBe("1");
   await colleague.shows(/^1\nm-\w+b$/m);
   expect(await ui.text()).not.toContain("intruder");
 

@@ -3,12 +3,12 @@
 import fs from "node:fs";
 import path from "node:path";
 import WebSocket from "ws";
+import { type Kubectl, serveClients } from "./clients.ts";
 import { type Cluster, NAMESPACE } from "./cluster.ts";
 import { test as base, expect } from "./fixtures.ts";
 import type { Gateway } from "./gateway.ts";
 import { bearer, subprotocol } from "./http.ts";
-import { certificate, kubeconfig, scratch } from "./network.ts";
-import { type Finished, provided, run } from "./programs.ts";
+import { scratch } from "./network.ts";
 
 export type Line = Record<string, unknown>;
 
@@ -120,24 +120,11 @@ export function relayed(
   });
 }
 
-/** kubectl, through a gateway of its own. */
-export type Kubectl = (
-  args: string[],
-  options?: { token?: string; spdy?: boolean; input?: string },
-) => Promise<Finished>;
-
 export const test = base.extend<{ trail: Trail; withKubectl: (flags: string[]) => Promise<[Kubectl, Gateway]> }>({
   trail: ({}, use) => use(new Trail()),
-  withKubectl: ({ serve, cluster, token: usual }, use) =>
+  withKubectl: ({ serve, cluster, token }, use) =>
     use(async (flags) => {
-      const { ca, cert, key } = await certificate();
-      const gateway = await serve([...flags, "--tls-cert", cert, "--tls-key", key]);
-      const [server, KUBECACHEDIR] = [`${gateway.url}clusters/${cluster.name}`, scratch()];
-      const kubectl: Kubectl = (args, { token = usual, spdy = false, input } = {}) => {
-        const KUBECONFIG = kubeconfig({ c: { server, "certificate-authority": ca } }, { token });
-        const env = { ...process.env, KUBECONFIG, KUBECACHEDIR, KUBECTL_REMOTE_COMMAND_WEBSOCKETS: `${!spdy}` };
-        return run(provided("PORTHOLE_TEST_KUBECTL"), ["-n", NAMESPACE, ...args], { env, input });
-      };
+      const { kubectl, gateway } = await serveClients(serve, cluster, token, flags);
       return [kubectl, gateway];
     }),
 });

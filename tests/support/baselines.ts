@@ -5,11 +5,9 @@ import http from "node:http";
 import path from "node:path";
 import { type Cluster, NAMESPACE } from "./cluster.ts";
 import { entry, subprotocol } from "./http.ts";
-import { UPGRADE, kubeconfig, nginx, scratch } from "./network.ts";
+import { type Defer, UPGRADE, kubeconfig, kubectlProxy, nginx, scratch } from "./network.ts";
 import { Process, ROOT, freePort, listen, provided } from "./programs.ts";
 import { execPath } from "./shells.ts";
-
-type Defer = (act: () => unknown) => void;
 
 /** The flags that make kubectl the holder of `token`. */
 export function kubectlFlags(cluster: Cluster, token: string): string[] {
@@ -21,12 +19,8 @@ export function kubectlFlags(cluster: Cluster, token: string): string[] {
 }
 
 /** `kubectl proxy`, which lets exec through. */
-export async function kubectlRelay(cluster: Cluster, token: string, defer: Defer): Promise<[string, Process]> {
-  const flags = [...kubectlFlags(cluster, token), "proxy", "--port=0", "--reject-paths=^$"];
-  const proxy = new Process(provided("PORTHOLE_TEST_KUBECTL"), flags);
-  defer(() => proxy.stop());
-  await proxy.until(() => proxy.stdout.includes("\n"));
-  return [`http://${proxy.stdout.trim().split(" ").at(-1)}`, proxy];
+export function kubectlRelay(cluster: Cluster, token: string, defer: Defer): Promise<[string, Process]> {
+  return kubectlProxy([...kubectlFlags(cluster, token), "--reject-paths=^$"], defer);
 }
 
 /** nginx as a WebSocket proxy of the API server. */

@@ -4,12 +4,10 @@ import fs from "node:fs";
 import path from "node:path";
 import { type Cluster, unique } from "./cluster.ts";
 import { Gateway } from "./gateway.ts";
-import { scratch } from "./network.ts";
+import { type Defer, scratch } from "./network.ts";
 import { type Finished, Process, ROOT, provided, run } from "./programs.ts";
 
 export const CHART = path.join(ROOT, "deploy/chart");
-
-type Defer = (act: () => unknown) => void;
 
 interface Volume {
   name: string;

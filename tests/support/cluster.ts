@@ -8,6 +8,9 @@ import { expect } from "@playwright/test";
 import { Process, ROOT, provided, run } from "./programs.ts";
 
 export const NAMESPACE = "test-ns";
+export const BUSYBOX = "localhost/busybox:1";
+/** Whether the cluster is the one of PORTHOLE_TEST_KUBECONFIG, which has a real node and may be slow. */
+export const OWN_CLUSTER = Boolean(process.env.PORTHOLE_TEST_KUBECONFIG);
 /** The oldest API server that Porthole claims: it has neither the v5 protocol nor SelfSubjectReview. */
 export const OLDEST = "1.25.3";
 const RBAC = "rbac.authorization.k8s.io/v1";
@@ -35,6 +38,8 @@ export function unique(prefix: string): string {
 }
 
 export class Cluster {
+  /** The pods that end with the test, on each cluster that runs. */
+  static readonly #pods = new Map<Cluster, string[]>();
   /** The administrator's kubeconfig. */
   readonly kubeconfig: string;
   /** Its current context, which is the cluster's name in the gateway. */
@@ -50,7 +55,7 @@ export class Cluster {
 
   static async start(sandboxFlags: string[] = []): Promise<Cluster> {
     const cluster = new Cluster(fs.mkdtempSync(path.join(os.tmpdir(), "porthole-")));
-    if (!process.env.PORTHOLE_TEST_KUBECONFIG) {
+    if (!OWN_CLUSTER) {
       cluster.#sandbox = new Process(provided("PORTHOLE_SANDBOX_BIN"), [
         "up",
         "--dir",
@@ -67,6 +72,7 @@ export class Cluster {
   }
 
   async stop(): Promise<void> {
+    Cluster.#pods.delete(this);
     await this.#sandbox?.stop();
     fs.rmSync(this.folder, { recursive: true, force: true });
   }
@@ -86,6 +92,11 @@ export class Cluster {
   /** Runs a shell script in a pod, beside whatever the console runs there. */
   exec(script: string, pod = "test-pod"): Promise<string> {
     return this.kubectl(["exec", pod, "--", "sh", "-c", script]);
+  }
+
+  /** Whether a pod has a process with this id. */
+  async hasProcess(pid: string, pod = "test-pod"): Promise<boolean> {
+    return (await this.exec(`[ -d /proc/${pid} ] || echo gone`, pod)) !== "gone\n";
   }
 
   /** A new token of a service account. */
@@ -122,10 +133,11 @@ export class Cluster {
     return { name, token: await this.token(name) };
   }
 
-  /** Makes a pod of sleeping busybox containers, and waits until it runs. */
+  /** Makes a pod of sleeping busybox containers, and waits until it runs. It ends with the test, unless it is kept. */
   async pod(containers = ["app"], metadata: object = {}, spec: object = {}): Promise<string> {
     const name = unique("pod");
-    const sleeper = (name: string): object => ({ name, image: "localhost/busybox:1", command: ["sleep", "86400"] });
+    Cluster.#pods.set(this, [...(Cluster.#pods.get(this) ?? []), name]);
+    const sleeper = (name: string): object => ({ name, image: BUSYBOX, command: ["sleep", "86400"] });
     await this.apply({
       apiVersion: "v1",
       kind: "Pod",
@@ -134,6 +146,19 @@ export class Cluster {
     });
     await this.kubectl(["wait", "--for=condition=Ready", "--timeout=120s", `pod/${name}`]);
     return name;
+  }
+
+  /** Lets a pod outlive the test, as one that a worker's tests share must. */
+  keep(pod: string): void {
+    Cluster.#pods.set(this, Cluster.#pods.get(this)?.filter((name) => name !== pod) ?? []);
+  }
+
+  /** Deletes the pods that `pod` has made, but for those that are kept. */
+  static async deletePods(): Promise<void> {
+    for (const [cluster, pods] of Cluster.#pods) {
+      Cluster.#pods.delete(cluster);
+      if (pods.length > 0) await cluster.kubectl(["delete", "pod", ...pods, "--ignore-not-found", "--wait=false"]);
+    }
   }
 
   /** Switches on one of the sandbox's faults. Only tests tagged @sandbox may. */

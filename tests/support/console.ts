@@ -14,6 +14,15 @@ export function textOf({ buffer: { active } }: Terminal): string {
   return text.trimEnd();
 }
 
+/** Runs a command at the prompt of a terminal in either browser, and gives its output. */
+export async function runIn(shell: Pick<Console, "enter" | "shows" | "text">, command: string): Promise<string> {
+  const mark = unique("m");
+  await shell.enter(`echo ${mark}''a; ${command}; echo ${mark}''b`);
+  const pattern = new RegExp(`${mark}a\\n([^]*)${mark}b\\n.*[#$]$`);
+  await shell.shows(pattern);
+  return pattern.exec(await shell.text())?.[1]?.trim() ?? "";
+}
+
 export class Console {
   constructor(
     readonly page: Page,
@@ -60,13 +69,18 @@ export class Console {
     await expect(this.status).toHaveText("Connected");
   }
 
+  /** What holds its buttons and panes. */
+  protected get root(): Page | Locator {
+    return this.page;
+  }
+
   button(name: string | RegExp): Locator {
-    return this.page.getByRole("button", { name, exact: true }).filter({ visible: true });
+    return this.root.getByRole("button", { name, exact: true }).filter({ visible: true });
   }
 
   /** The terminal that has the keyboard. */
   get pane(): Locator {
-    return this.page.locator(".panes:not([hidden])").locator(".pane.current, .pane:only-child");
+    return this.root.locator(".panes:not([hidden])").locator(".pane.current, .pane:only-child");
   }
 
   get status(): Locator {
@@ -106,12 +120,8 @@ export class Console {
   }
 
   /** Runs a command at the prompt, and gives its output. */
-  async run(command: string): Promise<string> {
-    const mark = unique("m");
-    await this.enter(`echo ${mark}''a; ${command}; echo ${mark}''b`);
-    const pattern = new RegExp(`${mark}a\\n([^]*)${mark}b\\n.*[#$]$`);
-    await this.shows(pattern);
-    return pattern.exec(await this.text())?.[1]?.trim() ?? "";
+  run(command: string): Promise<string> {
+    return runIn(this, command);
   }
 
   /** Pastes through the browser's own clipboard. */

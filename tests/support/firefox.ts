@@ -5,8 +5,7 @@ import fs from "node:fs";
 import path from "node:path";
 import type { Terminal } from "@xterm/xterm";
 import puppeteer, { type Browser, type ElementHandle, type KeyInput, type Page } from "puppeteer-core";
-import { unique } from "./cluster.ts";
-import { textOf } from "./console.ts";
+import { runIn, textOf } from "./console.ts";
 import { test as base, expect } from "./fixtures.ts";
 import { scratch } from "./network.ts";
 import { provided } from "./programs.ts";
@@ -118,8 +117,12 @@ export class Tab {
     return terminal.evaluate(read);
   }
 
+  text(): Promise<string> {
+    return this.terminal(textOf);
+  }
+
   async shows(pattern: RegExp): Promise<void> {
-    await expect.poll(() => this.terminal(textOf), SOON).toMatch(pattern);
+    await expect.poll(() => this.text(), SOON).toMatch(pattern);
   }
 
   prompt(): Promise<void> {
@@ -127,12 +130,8 @@ export class Tab {
   }
 
   /** Runs a command at the prompt, and gives its output. */
-  async run(command: string): Promise<string> {
-    const mark = unique("m");
-    await this.enter(`echo ${mark}''a; ${command}; echo ${mark}''b`);
-    const pattern = new RegExp(`${mark}a\\n([^]*)${mark}b\\n.*[#$]$`);
-    await this.shows(pattern);
-    return pattern.exec(await this.terminal(textOf))?.[1]?.trim() ?? "";
+  run(command: string): Promise<string> {
+    return runIn(this, command);
   }
 
   /** What Firefox has saved under `name` so far. */

@@ -4,6 +4,7 @@ import { type Page, test as base, expect } from "@playwright/test";
 import { Cluster } from "./cluster.ts";
 import { Console } from "./console.ts";
 import { Gateway } from "./gateway.ts";
+import type { Defer } from "./network.ts";
 
 /** What a project in playwright.config.ts may set. */
 export interface Options {
@@ -26,8 +27,9 @@ interface PerTest {
   colleague: Console;
   /** Starts another gateway on the cluster, which ends with the test. */
   serve: (flags?: string[], env?: NodeJS.ProcessEnv) => Promise<Gateway>;
-  /** Has something done when the test ends. */
-  defer: (act: () => unknown) => void;
+  defer: Defer;
+  /** Deletes the test's pods when it ends. Every test has it. */
+  tidy: void;
 }
 
 /** Fails the test if the page throws, breaks its CSP, or reaches beyond this machine. */
@@ -80,6 +82,8 @@ export const test = base.extend<PerTest, PerWorker>({
     await use((act) => acts.unshift(act));
     for (const act of acts) await act();
   },
+  // Left behind, they would push test-pod off the drawn part of a later test's pod list.
+  tidy: [({}, use) => use().then(Cluster.deletePods), { auto: true }],
   serve: async ({ cluster, defer }, use) => {
     await use(async (flags = [], env = {}) => {
       const gateway = await Gateway.start(flags, { PORTHOLE_KUBECONFIG: cluster.kubeconfig, ...env });

@@ -7,7 +7,8 @@ import { test } from "@playwright/test";
 import { unique } from "./cluster.ts";
 import { Process, freePort, listen, provided, run } from "./programs.ts";
 
-type Defer = (act: () => unknown) => void;
+/** Has something done when the test ends. */
+export type Defer = (act: () => unknown) => void;
 
 /** A TCP proxy that fails on demand. */
 export class Wire {
@@ -116,6 +117,19 @@ export async function nginx(server: string, defer: Defer, listenFlags = "", http
   defer(() => running.stop());
   await running.until(() => fs.existsSync(path.join(folder, "pid")));
   return port;
+}
+
+/** Starts nginx as a proxy of `to` that passes WebSockets and the host, with more `lines`. Gives its address. */
+export async function behindNginx(to: string, defer: Defer, lines = ""): Promise<string> {
+  return `http://127.0.0.1:${await nginx(`location / { proxy_pass ${to}; ${UPGRADE} ${HOST} ${lines} }`, defer)}/`;
+}
+
+/** Starts `kubectl proxy` with these flags. Gives its origin, and the process. */
+export async function kubectlProxy(flags: string[], defer: Defer): Promise<[string, Process]> {
+  const proxy = new Process(provided("PORTHOLE_TEST_KUBECTL"), ["proxy", "--port=0", ...flags]);
+  defer(() => proxy.stop());
+  await proxy.until(() => proxy.stdout.includes("\n"));
+  return [`http://${proxy.stdout.trim().split(" ").at(-1)}`, proxy];
 }
 
 /** A new folder that lasts as long as the test's results. */

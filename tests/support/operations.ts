@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { type Download, type Locator, expect } from "@playwright/test";
-import { type Cluster, NAMESPACE } from "./cluster.ts";
+import { BUSYBOX, type Cluster, NAMESPACE } from "./cluster.ts";
 import type { Console } from "./console.ts";
 
 /** The link of a tool's page. */
@@ -14,7 +14,7 @@ export function toolLink(ui: Console, tool: string, ...parts: string[]): string 
 /** A pod whose container runs `script`, and then stays. */
 export function scripted(cluster: Cluster, script: string, metadata: object = {}): Promise<string> {
   const command = ["sh", "-c", `${script}\nexec sleep 86400`];
-  return cluster.pod([], metadata, { containers: [{ name: "app", image: "localhost/busybox:1", command }] });
+  return cluster.pod([], metadata, { containers: [{ name: "app", image: BUSYBOX, command }] });
 }
 
 /** A pod whose `sh` is dash. Unlike busybox's, it runs only the programs that are in /bin. */

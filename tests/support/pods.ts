@@ -3,11 +3,11 @@
 import fs from "node:fs";
 import path from "node:path";
 import type { Locator, Page } from "@playwright/test";
-import type { Cluster } from "./cluster.ts";
+import { BUSYBOX, type Cluster, OWN_CLUSTER } from "./cluster.ts";
 
 /** Whether containers have processes of their own. In an unconfined sandbox, process 1 is this machine's. */
 export function isConfined(cluster: Cluster): boolean {
-  if (process.env.PORTHOLE_TEST_KUBECONFIG) return true;
+  if (OWN_CLUSTER) return true;
   return JSON.parse(fs.readFileSync(path.join(cluster.folder, "info.json"), "utf8")).confined;
 }
 
@@ -30,7 +30,7 @@ export function idlePod(name: string, labels: object = {}, deployment?: string):
     apiVersion: "v1",
     kind: "Pod",
     metadata: { name, ...(deployment ? replicaOf(deployment, labels) : { labels }) },
-    spec: { schedulingGates: [{ name: "never" }], containers: [{ name: "app", image: "localhost/busybox:1" }] },
+    spec: { schedulingGates: [{ name: "never" }], containers: [{ name: "app", image: BUSYBOX }] },
   };
 }
 

@@ -8,6 +8,7 @@ import { NAMESPACE } from "./cluster.ts";
 import { Console } from "./console.ts";
 import { test as base } from "./fixtures.ts";
 import type { Gateway } from "./gateway.ts";
+import type { Defer } from "./network.ts";
 import { listen } from "./programs.ts";
 
 const TYPES: Record<string, string> = { ".js": "text/javascript", ".css": "text/css" };
@@ -30,7 +31,7 @@ export class Site {
   readonly files = new Map<string, string>();
   policy: string | undefined;
 
-  static async start(defer: (act: () => unknown) => void): Promise<Site> {
+  static async start(defer: Defer): Promise<Site> {
     const site = new Site();
     const server = http.createServer(({ url = "" }, reply) => {
       const file = site.files.get(url.replace(/\/$/, "/index.html"));
@@ -53,12 +54,8 @@ export class Embedded extends Console {
     super(ui.page, ui.url, ui.cluster);
   }
 
-  override get pane(): Locator {
-    return this.element.locator(".panes:not([hidden])").locator(".pane.current, .pane:only-child");
-  }
-
-  override button(name: string | RegExp): Locator {
-    return this.element.getByRole("button", { name, exact: true }).filter({ visible: true });
+  protected override get root(): Locator {
+    return this.element;
   }
 
   /** Runs `act` on the element, in the page. */

@@ -21,7 +21,7 @@ export interface App {
   closed: number;
 }
 
-/** Starts the app. Its ports are free here too, since an unconfined sandbox shares this machine's. */
+/** Starts the app, which tests may share. Its ports are free here too, since an unconfined sandbox has this machine's. */
 export async function startApp(cluster: Cluster): Promise<App> {
   const [port, second, other, closed] = await Promise.all([freePort(), freePort(), freePort(), freePort()]);
   const serve = (port: number): string => `PORT=${port} nc -ll -p ${port} -e bash "$HOME/app" &`;
@@ -37,6 +37,7 @@ export async function startApp(cluster: Cluster): Promise<App> {
     ],
   };
   const pod = await cluster.pod([], {}, { containers: [container] });
+  cluster.keep(pod);
   const listening = new RegExp([port, second, other].map((port) => `(?=[^]*:${port} )`).join(""));
   await expect.poll(() => cluster.exec("netstat -ltn", pod)).toMatch(listening);
   return { pod, port, second, other, closed };

@@ -1,13 +1,18 @@
 // The programs under test, and running them.
 
 import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
+import fs from "node:fs";
 import net from "node:net";
 import path from "node:path";
 import { expect } from "@playwright/test";
 
 /** The repository's root. */
 export const ROOT = path.resolve(import.meta.dirname, "../..");
+
+/** The version of every crate and package. */
+export const VERSION = /^version = "(.+)"/m.exec(fs.readFileSync(path.join(ROOT, "Cargo.toml"), "utf8"))?.[1];
 
 /** A path that `cargo xtask test` provides. */
 export function provided(name: string): string {
@@ -35,9 +40,12 @@ export class Process {
 
   /** Waits for `ready`, and fails with the program's own words if it ends first. */
   async until(ready: () => boolean | Promise<boolean>): Promise<void> {
-    const settled = async (): Promise<boolean> => this.child.exitCode !== null || (await ready());
-    await expect.poll(settled, { timeout: 150_000, intervals: [25] }).toBe(true);
-    if (this.child.exitCode !== null) throw new Error(`${this.child.spawnfile} ended:\n${this.stderr}`);
+    const end = (): number | string | null => this.child.exitCode ?? this.child.signalCode;
+    await expect.poll(async () => end() !== null || (await ready()), { timeout: 150_000, intervals: [25] }).toBe(true);
+    if (end() === null) return;
+    // Its last words may come after its end.
+    await this.ended;
+    throw new Error(`${this.child.spawnfile} ended (${end()}):\n${this.stderr}`);
   }
 
   stop(signal: NodeJS.Signals = "SIGTERM"): Promise<number | null> {
@@ -69,10 +77,22 @@ export async function listen(server: net.Server): Promise<number> {
   return (server.address() as net.AddressInfo).port;
 }
 
-/** A loopback port that nothing listens on. */
+let nextPort = randomInt(11_000, 28_000);
+
+/**
+ * A loopback port that nothing listens on, and a new one each time. It is below those that Linux
+ * hands out, so that no server that asks for any port takes it meanwhile.
+ */
 export async function freePort(): Promise<number> {
-  const server = net.createServer();
-  const port = await listen(server);
-  await once(server.close(), "close");
-  return port;
+  for (;;) {
+    const [server, port] = [net.createServer(), nextPort++];
+    try {
+      await once(server.listen(port, "127.0.0.1"), "listening");
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code === "EADDRINUSE") continue;
+      throw error;
+    }
+    await once(server.close(), "close");
+    return port;
+  }
 }

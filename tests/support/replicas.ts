@@ -3,10 +3,8 @@
 import { expect } from "@playwright/test";
 import type { Console } from "./console.ts";
 import type { Gateway } from "./gateway.ts";
-import { type Certificate, HOST, UPGRADE, certificate, nginx } from "./network.ts";
+import { type Certificate, type Defer, HOST, UPGRADE, certificate, nginx } from "./network.ts";
 import { freePort } from "./programs.ts";
-
-type Defer = (act: () => unknown) => void;
 
 /** The flags that make a gateway a replica. */
 export function peerFlags({ ca, cert, key }: Certificate, port: number, peers: string[]): string[] {
