@@ -1,16 +1,19 @@
 //! Making text safe to show, and the few formats that sentences need.
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use porthole_protocol::token::SUBPROTOCOL_PREFIX;
 
 /// How well-known kinds of token start: a JWT, a JWT in base64, EKS, GKE,
 /// OpenShift and Rancher.
-const TOKEN_STARTS: [&str; 6] = [
+const TOKEN_STARTS: [&str; 7] = [
     "eyJ",
     "ZXlK",
     "k8s-aws-v1.",
     "ya29.",
     "sha256~",
-    "kubeconfig-u",
+    "kubeconfig-u-",
+    "kubeconfig-user-",
 ];
 
 /// What a token follows, in lower case. Quotes and spaces may come between.
@@ -69,12 +72,16 @@ fn token_at(bytes: &[u8], at: usize) -> Option<(usize, usize)> {
     let rest = &bytes[at..];
     if TOKEN_STARTS.iter().any(|s| rest.starts_with(s.as_bytes())) {
         let end = token_end(at);
-        return (end - at >= 16).then_some((at, end));
+        let is_word = rest.starts_with(b"eyJ") && !opens_json(rest);
+        return (end - at >= 16 && !is_word).then_some((at, end));
     }
     let lead = TOKEN_LEADS.iter().find(|lead| {
         rest.get(..lead.len())
             .is_some_and(|start| start.eq_ignore_ascii_case(lead.as_bytes()))
     })?;
+    if *lead == "token:" && is_in_namespace(&bytes[..at]) {
+        return None;
+    }
     let start = run(at + lead.len(), b" =\"'\\", false);
     // Prose follows these leads too, as in "invalid bearer token".
     let letters = bytes[start..].iter().take_while(|b| b.is_ascii_lowercase());
@@ -86,6 +93,27 @@ fn token_at(bytes: &[u8], at: usize) -> Option<(usize, usize)> {
     let end = token_end(start);
     let is_prose = word_end - start < 14 && end <= run(word_end, b".:", false);
     (!is_prose && end - start >= 6).then_some((start, end))
+}
+
+/// Whether `text`, which starts with `eyJ`, goes on as the base64 of a JSON
+/// object does. A JWT's header and claims do, and `surveyJanuary` does not.
+fn opens_json(text: &[u8]) -> bool {
+    let is_digit = |b: &&u8| b.is_ascii_alphanumeric() || matches!(b, b'-' | b'_');
+    let digits = text.iter().take(12).take_while(is_digit).count();
+    let start = str::from_utf8(&text[..digits / 4 * 4]).unwrap_or_default();
+    let start = URL_SAFE_NO_PAD.decode(start).unwrap_or_default();
+    let mut first_key = start.iter().skip(2).take_while(|b| **b != b'"');
+    // Fewer digits show too little, unless dots say that more were left out.
+    (digits >= 8 || text[digits..].starts_with(b"..")) && first_key.all(u8::is_ascii_graphic)
+}
+
+/// Whether `before` stops within the namespace of a service account's name,
+/// which may well end in "token".
+fn is_in_namespace(before: &[u8]) -> bool {
+    let is_inside = |b: &&u8| b.is_ascii_alphanumeric() || **b == b'-';
+    let length = before.iter().rev().take(63).take_while(is_inside).count();
+    let lead = &before[..before.len() - length];
+    lead.ends_with(b"system:serviceaccount:") || lead.ends_with(b"--serviceaccount=")
 }
 
 /// Whether `c` could move a terminal's cursor, or hide or reorder text.
@@ -195,6 +223,9 @@ mod tests {
             ),
             (r#"{"token": "abc123xyz"}"#, r#"{"token": "<token>"}"#),
             ("k8s-aws-v1.aHR0cHM6Ly9z", "<token>"),
+            ("kubeconfig-u-ab12:x9x9", "<token>"),
+            ("kubeconfig-user-ab12:x9x9", "<token>"),
+            ("{BearerToken:s3cr3t}", "{BearerToken:<token>}"),
             (
                 "base64url.bearer.authorization.k8s.io.bXl0b2tlbg, v4",
                 "base64url.bearer.authorization.k8s.io.<token>, v4",
@@ -206,9 +237,44 @@ mod tests {
         for prose in [
             "invalid bearer token, token: expired.",
             "porthole doctor --token-file FILE",
+            "kubectl logs kubeconfig-updater-0",
+            "system:serviceaccount:vault-token:builder-1",
+            "--serviceaccount=token:builder-1",
         ] {
             assert_eq!(scrub(prose), prose);
         }
+    }
+
+    #[test]
+    fn a_jwt_goes_wherever_it_is_cut_and_a_path_stays() {
+        for path in [
+            "/data/surveyJanuary2026/report.final.csv",
+            "/srv/surveyJS/index.html",
+            "/etc/keyJson/settings.yaml",
+            "/home/eyJournal/notes-of-march.txt",
+            "/tmp/eyJ/monkeyJunction.tar.gz",
+        ] {
+            assert_eq!(scrub(path), path);
+        }
+        for header in [
+            r#"{"alg":"RS256"}"#,
+            r#"{"kid" : "é"}"#,
+            r#"{"x5t#S256":"a"}"#,
+        ] {
+            let parts = [header, r#"{"n":"é","sub":"ann"}"#, "monkey signature"];
+            let jwt = parts.map(|part| URL_SAFE_NO_PAD.encode(part)).join(".");
+            for rest in [&jwt[..], jwt.split_once('.').unwrap().1] {
+                for (before, end) in ["", "/a/", "%20", "key"]
+                    .iter()
+                    .cycle()
+                    .zip(16..=rest.len())
+                {
+                    let text = format!("{before}{} b", &rest[..end]);
+                    assert_eq!(scrub(&text), format!("{before}<token> b"));
+                }
+            }
+        }
+        assert_eq!(scrub("eyJhbG...c2lnbmF0dXJl"), "<token>");
     }
 
     #[test]
