@@ -1,5 +1,6 @@
 //! Finding the tools that build the site, and installing those that are missing.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -17,15 +18,21 @@ const FALLBACK_RUST: &str = "1.96.0";
 
 /// The folder for installed tools, which all checkouts share.
 pub fn cache() -> anyhow::Result<PathBuf> {
+    cache_given(|name| std::env::var_os(name))
+}
+
+/// The path is absolute, since the tools in it are run from other folders.
+fn cache_given(environment: impl Fn(&str) -> Option<OsString>) -> anyhow::Result<PathBuf> {
     let variable = |name| {
-        std::env::var_os(name)
+        environment(name)
             .filter(|value| !value.is_empty())
             .map(PathBuf::from)
     };
     let home = || variable("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    variable("PORTHOLE_CACHE")
+    let folder = variable("PORTHOLE_CACHE")
         .or_else(|| Some(home()?.join("porthole")))
-        .context("there is no home folder; set PORTHOLE_CACHE")
+        .context("there is no home folder; set PORTHOLE_CACHE")?;
+    Ok(std::path::absolute(folder)?)
 }
 
 /// A `cargo` that can build for [`WASM`]: the user's own if it has the target
@@ -180,4 +187,16 @@ pub fn conda(name: &str, packages: &[String]) -> anyhow::Result<PathBuf> {
             .stdout(std::io::stderr()))
     })?;
     Ok(prefix.join("bin"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_relative_cache_is_made_absolute() {
+        let cache = cache_given(|name| (name == "PORTHOLE_CACHE").then(|| "tools".into()));
+        let here = std::env::current_dir().unwrap();
+        assert_eq!(cache.unwrap(), here.join("tools"));
+    }
 }

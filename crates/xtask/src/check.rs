@@ -8,7 +8,8 @@ use porthole_setup::process::{output, run, step};
 use porthole_setup::site::Profile;
 use porthole_setup::tools::{self, WASM};
 
-use crate::{build, root, target, test_tools};
+use crate::test_tools::{self, npx};
+use crate::{build, root, target};
 
 /// A group of checks.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -35,7 +36,12 @@ pub fn test(parts: &[Part], playwright: &[String]) -> anyhow::Result<()> {
     let binaries = build::binaries(false)?;
     if wanted(Part::Rust) {
         step("Running the Rust tests");
-        run(equip(build::cargo(), &binaries)?.args([
+        // The screen's tests run `node`, which may be on no PATH but its command's.
+        let node = tools::node("node")?;
+        let path = node
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?)));
+        run(equip(build::cargo(), &binaries)?.envs(path).args([
             "test",
             "--locked",
             "--workspace",
@@ -93,19 +99,13 @@ fn lint() -> anyhow::Result<()> {
 
     step("Checking Python");
     let python = test_tools::python()?;
-    let tool = |name: &str, arguments: &[&str]| {
-        run(Command::new(python.join(name))
+    let ruff = |arguments: &[&str]| {
+        run(Command::new(python.join("ruff"))
             .args(arguments)
             .current_dir(root()))
     };
-    tool("ruff", &["check", "."])?;
-    tool("ruff", &["format", "--check", "tests", "crates"])
-}
-
-fn npx(program: &str) -> anyhow::Result<Command> {
-    let mut npx = tools::node("npx")?;
-    npx.args(["--no", "--", program]).current_dir(root());
-    Ok(npx)
+    ruff(&["check", "."])?;
+    ruff(&["format", "--check", "tests", "crates"])
 }
 
 /// Installs what tests need, and tells `command` where it all is.

@@ -1,5 +1,6 @@
 //! `cargo xtask run`.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -75,7 +76,7 @@ pub fn run(force_sandbox: bool, serve: &[String]) -> anyhow::Result<()> {
     }
 
     let mut sandbox = None;
-    if force_sandbox || !has_kubeconfig(serve) {
+    if force_sandbox || !has_clusters(serve, |name| std::env::var_os(name)) {
         step("Starting the sandbox: a real API server with a stand-in node");
         let folder = target().join("sandbox");
         let kubeconfig = folder.join("kubeconfig");
@@ -119,8 +120,9 @@ fn print_token(tokens: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn has_kubeconfig(serve: &[String]) -> bool {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+/// Whether the gateway would find clusters of the user's own.
+fn has_clusters(serve: &[String], environment: impl Fn(&str) -> Option<OsString>) -> bool {
+    let variable = |name| environment(name).filter(|value| !value.is_empty());
     let files: Vec<PathBuf> = match variable("KUBECONFIG") {
         Some(list) => std::env::split_paths(&list).collect(),
         None => std::env::home_dir()
@@ -132,7 +134,25 @@ fn has_kubeconfig(serve: &[String]) -> bool {
         .iter()
         .any(|flag| flag.starts_with("--kubeconfig") || flag.starts_with("--config"))
         || variable("PORTHOLE_KUBECONFIG").is_some()
+        || variable("PORTHOLE_CONFIG").is_some()
         || files
             .iter()
             .any(|file| fs::metadata(file).is_ok_and(|file| file.len() > 0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flag_and_its_variable_both_keep_the_sandbox_away() {
+        let has = |flag: &str, set: &str| {
+            has_clusters(&[flag.into()], |name| {
+                (name == set || name == "KUBECONFIG").then(|| "/no/such/file".into())
+            })
+        };
+        assert!(!has("--local", "PORTHOLE_LISTEN"));
+        assert!(has("--kubeconfig=a", "") && has("", "PORTHOLE_KUBECONFIG"));
+        assert!(has("--config=a", "") && has("", "PORTHOLE_CONFIG"));
+    }
 }

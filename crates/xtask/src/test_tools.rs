@@ -9,6 +9,13 @@ use porthole_setup::tools;
 
 use crate::{root, target};
 
+/// A program of the repository's npm packages.
+pub fn npx(program: &str) -> anyhow::Result<Command> {
+    let mut npx = tools::node("npx")?;
+    npx.args(["--no", "--", program]).current_dir(root());
+    Ok(npx)
+}
+
 /// Chromium: the one that `PORTHOLE_TEST_CHROMIUM` names, else one on `PATH`,
 /// else Debian's. `None` means Playwright's own, which this installs.
 pub fn chromium() -> anyhow::Result<Option<PathBuf>> {
@@ -21,10 +28,8 @@ pub fn chromium() -> anyhow::Result<Option<PathBuf>> {
         return Ok(Some(found));
     }
     step("Installing Playwright's Chromium");
-    run(tools::node("npx")?
-        .args(["playwright", "install", "chromium"])
-        .current_dir(root()))
-    .context("there is no Chromium; install one, or name it in PORTHOLE_TEST_CHROMIUM")?;
+    run(npx("playwright")?.args(["install", "chromium"]))
+        .context("there is no Chromium; install one, or name it in PORTHOLE_TEST_CHROMIUM")?;
     Ok(None)
 }
 
@@ -68,7 +73,7 @@ pub fn python() -> anyhow::Result<PathBuf> {
         &folder.join(".porthole-requirements"),
         &std::fs::read(&requirements)?,
         || {
-            step("Installing the Python Kubernetes client and linters");
+            step("Installing Python packages");
             let make = |python: &Path| run(Command::new(python).args(["-m", "venv"]).arg(&folder));
             if make(Path::new("python3")).is_err() {
                 make(
