@@ -7,7 +7,6 @@ use anyhow::{Result, anyhow};
 use bytes::{Bytes, BytesMut};
 use futures_util::{SinkExt, StreamExt};
 use hyper::body::Incoming;
-use hyper::header::{CONNECTION, HeaderValue, UPGRADE};
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -17,7 +16,7 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::Role;
 
 use super::connections::Connection;
-use super::routes::{Body, Query, Refusal, header_list};
+use super::routes::{Body, Query, Refusal, WEBSOCKET, switch};
 use super::streams::LINGER;
 use super::{spdy, websocket};
 use crate::pods::{Pods, State};
@@ -131,18 +130,13 @@ pub fn answer(
     if pod.pods.get(&pod.namespace, &pod.name).is_none() {
         return Err(Refusal(StatusCode::NOT_FOUND, "pod does not exist".into()));
     }
-    let mut response = Response::new(Body::default());
-    *response.status_mut() = StatusCode::SWITCHING_PROTOCOLS;
+    let (transport, mut response) = switch(request.headers())?;
     let (headers, reply) = (request.headers(), response.headers_mut());
-    reply.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
-    let is_websocket = |offer: &str| offer.eq_ignore_ascii_case("websocket");
-    let ports = if header_list(headers, "upgrade").any(is_websocket) {
+    let ports = if transport == WEBSOCKET {
         let ports = ports(query).map_err(|reason| Refusal(StatusCode::BAD_REQUEST, reason))?;
-        reply.insert(UPGRADE, HeaderValue::from_static("websocket"));
         websocket::negotiate(headers, reply, false)?;
         Some(ports)
     } else {
-        reply.insert(UPGRADE, HeaderValue::from_static("SPDY/3.1"));
         spdy::forward::negotiate(headers, reply)?;
         None
     };

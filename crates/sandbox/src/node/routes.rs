@@ -23,6 +23,9 @@ use crate::runtime::stdio::Wanted;
 /// From this release the kubelet tries several subresources, and lists them when it refuses.
 const SUBRESOURCE_LIST_SINCE: Version = Version(1, 32, 0);
 
+/// The name of the WebSocket transport in `Upgrade`.
+pub const WEBSOCKET: &str = "websocket";
+
 /// The body of any answer.
 pub type Body = UnsyncBoxBody<Bytes, Infallible>;
 
@@ -62,6 +65,24 @@ pub fn header_list<'a>(
         .into_iter()
         .filter_map(|line| line.to_str().ok());
     lines.flat_map(|line| line.split(',')).map(str::trim)
+}
+
+/// The transport that a request asks for, [`WEBSOCKET`] or else SPDY, and the
+/// start of the reply that agrees to it.
+pub fn switch(request: &HeaderMap) -> Result<(&'static str, Response<Body>), Refusal> {
+    let is_asked = |transport: &&str| {
+        header_list(request, "upgrade").any(|offer| offer.eq_ignore_ascii_case(transport))
+    };
+    let Some(transport) = [WEBSOCKET, "SPDY/3.1"].into_iter().find(is_asked) else {
+        let reason = "unable to upgrade: missing upgrade headers in request";
+        return Err(Refusal(StatusCode::BAD_REQUEST, reason.into()));
+    };
+    let mut response = Response::new(Body::default());
+    *response.status_mut() = StatusCode::SWITCHING_PROTOCOLS;
+    let reply = response.headers_mut();
+    reply.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
+    reply.insert(UPGRADE, HeaderValue::from_static(transport));
+    Ok((transport, response))
 }
 
 /// Answers one request.
@@ -181,29 +202,13 @@ fn upgrade(
     command: Option<Vec<String>>,
     wanted: Wanted,
 ) -> Result<Response<Body>, Refusal> {
-    let asks_for = |protocol: &str| {
-        header_list(request.headers(), "upgrade").any(|offer| offer.eq_ignore_ascii_case(protocol))
-    };
-    let mut response = Response::new(Body::default());
-    *response.status_mut() = StatusCode::SWITCHING_PROTOCOLS;
-    let reply = response.headers_mut();
-    reply.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
-    let websocket = if asks_for("websocket") {
-        reply.insert(UPGRADE, HeaderValue::from_static("websocket"));
-        Some(websocket::negotiate(
-            request.headers(),
-            reply,
-            node.speaks_v5(),
-        )?)
-    } else if asks_for("SPDY/3.1") {
-        reply.insert(UPGRADE, HeaderValue::from_static("SPDY/3.1"));
-        spdy::negotiate(request.headers(), reply)?;
-        None
+    let (transport, mut response) = switch(request.headers())?;
+    let (headers, reply) = (request.headers(), response.headers_mut());
+    let websocket = if transport == WEBSOCKET {
+        Some(websocket::negotiate(headers, reply, node.speaks_v5())?)
     } else {
-        return Err(Refusal(
-            StatusCode::BAD_REQUEST,
-            "unable to upgrade: missing upgrade headers in request".into(),
-        ));
+        spdy::negotiate(headers, reply)?;
+        None
     };
     connection.mark_upgraded();
     tokio::spawn(async move {

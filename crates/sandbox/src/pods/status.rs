@@ -70,6 +70,10 @@ impl ContainerState {
         }
     }
 
+    fn has_run(&self) -> bool {
+        !matches!(self.state, State::Waiting { .. }) || self.last.is_some()
+    }
+
     fn is_running(&self) -> bool {
         matches!(self.state, State::Running(_))
     }
@@ -89,7 +93,7 @@ pub fn is_sidecar(container: &Value) -> bool {
 pub fn has_initialized(container: &Value, states: &PodState) -> bool {
     states.get(text(&container["name"])).is_some_and(|state| {
         if is_sidecar(container) {
-            !matches!(state.state, State::Waiting { .. }) || state.last.is_some()
+            state.has_run()
         } else {
             state.exit_code() == Some(0)
         }
@@ -114,12 +118,9 @@ pub fn phase(pod: &Value, states: &PodState) -> &'static str {
             "Failed"
         };
     }
-    let has_run = |state: &ContainerState| {
-        !matches!(state.state, State::Waiting { .. }) || state.last.is_some()
-    };
     if containers
         .iter()
-        .all(|container| state(container).is_some_and(has_run))
+        .all(|container| state(container).is_some_and(ContainerState::has_run))
     {
         "Running"
     } else {

@@ -10,7 +10,6 @@ pub mod stdio;
 mod unconfined;
 
 use std::path::PathBuf;
-
 use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::{Context, Result};
@@ -30,7 +29,8 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    /// Keeps containers' roots in `folder/run`, and says what this machine cannot do.
+    /// Keeps containers' roots under `folder`, in one named after this `run`, and says what
+    /// this machine cannot do.
     pub fn new(tools: &ContainerTools, folder: PathBuf, run: String) -> Result<Self> {
         let images = Images::from_this_machine(tools.busybox.as_deref())?;
         let bubblewrap = tools

@@ -12,9 +12,15 @@ fn options_select_and_stamp_lines() {
     let cluster = &SHARED.cluster;
     let pod = cluster.run_pod(
         "options",
-        "echo one; echo two; sleep 1.1; echo three; exec sleep 1000",
+        "echo one; echo two; until [ -e /tmp/go ]; do sleep 0.1; done; echo three; exec sleep 1000",
     );
     let logs = |options: &[&str]| cluster.kubectl(&[&["logs", &pod], options].concat());
+    wait_for("two lines", || (logs(&[]) == "one\ntwo\n").then_some(()));
+    // So the third is in a later second, which is all that --since-time can tell apart.
+    wait_for("the lines to age", || {
+        logs(&["--since=1s"]).is_empty().then_some(())
+    });
+    cluster.sh(&pod, "touch /tmp/go");
     wait_for("three lines", || {
         (logs(&[]) == "one\ntwo\nthree\n").then_some(())
     });
@@ -28,9 +34,6 @@ fn options_select_and_stamp_lines() {
         ("2000-01-01T00:00:00.000000000Z".len(), "three\n")
     );
     assert_eq!(logs(&["--since-time", time]), "three\n");
-    wait_for("the lines to age", || {
-        logs(&["--since=1s"]).is_empty().then_some(())
-    });
     assert_contains(
         &cluster.refusal(&["logs", &pod, "--previous"]),
         r#"previous terminated container "main""#,
