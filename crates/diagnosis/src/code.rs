@@ -66,7 +66,7 @@ macro_rules! codes {
         }
 
         impl Code {
-            /// Every code, in the order of their hops.
+            /// Every code, in the order of their hops, and `unknown` last.
             pub const ALL: &[Self] = &[$($(Self::$name,)*)*];
 
             /// The code as it is printed. It never changes.
