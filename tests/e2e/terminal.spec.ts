@@ -22,9 +22,7 @@ for (const sessions of [true, false]) {
       page,
       token,
     }) => {
-      // On the channel protocol the page can send a size only once the command has started, and a busy one is late.
-      const sized = sessions ? "" : 'until [ -n "$(stty size 2>/dev/null)" ]; do sleep 0.1; done; ';
-      await openCommand(ui, token, `${sized}stty size; sh`);
+      await openCommand(ui, token, "stty size; sh");
       await ui.prompt();
       const seen = [await size(ui)];
       await ui.shows(new RegExp(`^${seen[0]}\\n`));
@@ -44,8 +42,9 @@ for (const sessions of [true, false]) {
       for (const change of changes) {
         await change();
         await expect.poll(() => size(ui)).not.toBe(seen.at(-1));
+        // The layout may take several steps to settle.
+        await expect(async () => expect(await ui.run("stty size")).toBe(await size(ui))).toPass({ intervals: [50] });
         seen.push(await size(ui));
-        await expect.poll(() => ui.run("stty size")).toBe(seen.at(-1));
       }
     });
 
@@ -136,7 +135,7 @@ for (const sessions of [true, false]) {
       await ui.shows(/child \d+$/);
       const all = `${pids} ${/\d+$/.exec(await ui.text())?.[0]}`;
       const alive = (): Promise<string> =>
-        cluster.exec(`for p in ${all}; do grep -qs 'State:.[RS]' /proc/$p/status && printf x; done; true`);
+        cluster.exec(`for p in ${all}; do grep -qs 'State:.[^ZX]' /proc/$p/status && printf x; done; true`);
       expect(await alive()).toBe("xxx");
       await ui.button("Close test-pod").click();
       await expect.poll(alive).toBe("");
@@ -201,7 +200,7 @@ test("copying and pasting work as in a desktop terminal", async ({ ui, page, tok
   for (const [keys, word, select] of selections) {
     await select();
     await page.keyboard.press(keys);
-    expect(await ui.clipboard()).toBe(word);
+    await expect.poll(() => ui.clipboard()).toBe(word);
   }
   expect(await ui.text()).not.toContain("^C");
   await page.keyboard.press("Control+C");

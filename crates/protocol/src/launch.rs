@@ -215,12 +215,13 @@ fn clean(mark: &str) -> String {
 fn script(Size { cols, rows }: Size, mark: &str, custom: bool) -> String {
     let run = if custom { r#""$s" -c "$1""# } else { r#""$s""# };
     // The size can reach the runtime after the process starts, hence `stty`.
+    // Until then GNU's prints zeros, and busybox's nothing.
     // The traps keep a signal from ending the script before its child, which
     // would stay a zombie wherever the container's first process reaps nothing.
     format!(
         "printf '\\033]7717;start;{mark}\\007'; \
          export TERM=xterm-256color COLORTERM=truecolor {MARK_VARIABLE}={mark}; \
-         [ \"$(stty size 2>/dev/null)\" = '0 0' ] && stty rows {rows} cols {cols}; \
+         case $(stty size 2>/dev/null) in ''|'0 0') stty rows {rows} cols {cols} 2>/dev/null; esac; \
          s=$(command -v bash) || s=$0; trap : INT QUIT; trap 'exit 129' HUP; {run}; c=$?; \
          printf '\\033]7717;end;{mark}\\007'; exit $c"
     )

@@ -25,8 +25,13 @@ pub type Socket = WebSocketStream<TcpStream>;
 
 /// Opens a session socket.
 pub async fn dial(address: &str, token: Option<&str>) -> Socket {
-    let uri = format!("ws://{address}{PATH}").parse().unwrap();
-    let mut request = ClientRequestBuilder::new(uri).with_sub_protocol(SUBPROTOCOL);
+    dial_at(address, PATH, SUBPROTOCOL, token).await
+}
+
+/// Opens any socket of the gateway's.
+pub async fn dial_at(address: &str, path: &str, protocol: &str, token: Option<&str>) -> Socket {
+    let uri = format!("ws://{address}{path}").parse().unwrap();
+    let mut request = ClientRequestBuilder::new(uri).with_sub_protocol(protocol);
     if let Some(token) = token {
         request = request.with_sub_protocol(BearerToken::new(token).unwrap().subprotocol());
     }

@@ -3,14 +3,17 @@
 use axum::Router;
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::{get, post};
+use futures_util::StreamExt;
+use porthole_protocol::channel::{Incoming, Size, V4};
 use porthole_protocol::failure::{Failure, Refusal};
-use porthole_protocol::launch::End;
+use porthole_protocol::launch::{End, Launch, Program};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
+use tokio::time::timeout;
 
-use crate::setup::{NODE, Setup, entry_of, eventually, gateway_for};
+use crate::setup::{NODE, PATIENCE, Setup, entry_of, eventually, gateway_for, pod};
 use crate::support;
-use crate::tab::{Tab, random};
+use crate::tab::{Tab, dial_at, random};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Network {
@@ -138,6 +141,28 @@ async fn a_node_that_dies_is_a_loss_and_one_that_refuses_locks_nobody_out() {
         "{end:?}"
     );
     tab.shell().await;
+}
+
+/// A client sends the first size after its handshake, by when the command may have started.
+#[tokio::test]
+async fn a_command_that_starts_before_any_size_has_come_gets_the_launchs() {
+    let setup = Setup::new(&[]).await;
+    let program = Program {
+        command: Some("stty size".into()),
+        ..Program::default()
+    };
+    let launch = Launch::new(&program, Size { cols: 97, rows: 31 }, "mark");
+    let path = pod("test-pod").exec_path(launch.argv(), true);
+    let (address, token) = (&setup.gateway.address, setup.token("test-sa"));
+    let mut socket = dial_at(address, &format!("/clusters/test{path}"), V4, Some(&token)).await;
+    let mut output = Vec::new();
+    while let Some(Ok(message)) = timeout(PATIENCE, socket.next()).await.unwrap() {
+        if let Incoming::Stdout(bytes) = Incoming::parse(&message.into_data()) {
+            output.extend_from_slice(bytes);
+        }
+    }
+    let output = String::from_utf8_lossy(&output);
+    assert!(output.contains("31 97\r\n"), "{output:?}");
 }
 
 /// A stand-in for an API server that has no SelfSubjectReview and no v4.
