@@ -42,7 +42,7 @@ const test = base.extend<{ load: Load }>({
     const start = (): Promise<Gateway> => serve(["--kubeconfig", config, "--session-recheck=200ms"]);
     const script = `truncate -s 500M /tmp/big; echo small >/tmp/small; echo before; ${PRINTER}`;
     const [gateway, pod] = await Promise.all([start(), scripted(shaky, script)]);
-    defer(async () => (await shaky.fault("none"), shaky.kubectl(["delete", "pod", pod, "--wait=false"])));
+    defer(() => shaky.fault("none"));
     const wire = await Wire.to(gateway.port, defer);
     const tab = async (): Promise<Console> => new Console(await context.newPage(), wire.url, "shaky");
     const [shells, logs, files] = [ui.at(wire.url, "shaky"), await tab(), await tab()];
@@ -104,8 +104,7 @@ async function expectRecovered({ pod, shells, logs, files }: Load): Promise<void
 /** The flooding shell has been hung up, or else the page says that it may remain. */
 async function expectNoSilentOrphan({ pod, pid, shells }: Load): Promise<void> {
   const warned = shells.page.getByLabel("Notices").getByText("may still be running");
-  const isSettled = async (): Promise<boolean> =>
-    (await warned.count()) > 0 || (await shaky.exec(`[ -d /proc/${pid} ] || echo gone`, pod)) === "gone\n";
+  const isSettled = async (): Promise<boolean> => (await warned.count()) > 0 || !(await shaky.hasProcess(pid, pod));
   await expect.poll(isSettled).toBe(true);
 }
 
@@ -139,7 +138,7 @@ test("a gateway that is stopped hangs up its shells, and the next one takes over
   await expectEnded(load, /gateway.*(stop|shut)/i);
   expect(await stopped).toBe(0);
   load.wire.down();
-  expect(await shaky.exec(`[ -d /proc/${load.pid} ] || echo gone`, load.pod)).toBe("gone\n");
+  expect(await shaky.hasProcess(load.pid, load.pod)).toBe(false);
   await expect(load.logs.page.getByText("Reconnecting", { exact: true })).toBeVisible();
   await load.replace();
   await expectRecovered(load);
@@ -155,20 +154,14 @@ test("a gateway that is killed loses its shells, and the next one says so @sandb
   await expectRecovered(load);
 });
 
-test("an API server that refuses everyone as it starts is asked again @sandbox", async ({
-  ui,
-  context,
-  serve,
-  defer,
-}) => {
-  // A real one does so for too short a time to meet. This stand-in before it has each kind of
-  // request find it away, then not yet knowing its roles, and passes all others on.
-  const pod = await scripted(shaky, `echo before; ${PRINTER}`);
-  const scripts = new Map<string, number[]>();
-  const refusal = ({ url = "" }: http.IncomingMessage): number | undefined =>
-    scripts
-      .get(url.includes("includeObject=Object") ? "list" : url.replace(/\?.*/, "").replace(/.*\/pods\//, ""))
-      ?.shift();
+/**
+ * The kubeconfig of a stand-in before the API server, which refuses as `refusal` says and passes all else on.
+ * A real one that is starting refuses for too short a time to meet.
+ */
+async function starting(
+  refusal: (request: http.IncomingMessage) => number | undefined,
+  defer: (act: () => unknown) => void,
+): Promise<string> {
   const { ca, cert, key } = await certificate();
   const far = { host: "127.0.0.1", port: Number(new URL(shaky.server).port), ca: shaky.ca };
   const front = https.createServer({ cert: fs.readFileSync(cert), key: fs.readFileSync(key) }, (request, reply) => {
@@ -192,7 +185,50 @@ test("an API server that refuses everyone as it starts is asked again @sandbox",
   });
   const server = `https://127.0.0.1:${await listen(front)}`;
   defer(() => front.close());
-  const gateway = await serve(["--kubeconfig", kubeconfig({ shaky: { server, "certificate-authority": ca } })]);
+  return kubeconfig({ shaky: { server, "certificate-authority": ca } });
+}
+
+test("a token that the API server refuses only as it starts needs no renewal @sandbox", async ({
+  ui,
+  serve,
+  defer,
+}) => {
+  let status: number | undefined;
+  const gateway = await serve(["--kubeconfig", await starting(() => status, defer), "--session-recheck=200ms"]);
+  ui = ui.at(gateway.url, "shaky");
+  await ui.shell(user);
+  const pid = await ui.run("echo $$");
+  const warning = ui.page.getByText(/Your token (is|has)/);
+  const refuseForAWhile = async (): Promise<void> => {
+    status = 401;
+    await expect(warning).toBeVisible();
+    status = undefined;
+    await expect(warning).toBeHidden();
+  };
+
+  await refuseForAWhile();
+  await expect(ui.status).toHaveText("Connected");
+  expect(await ui.run("echo $$")).toBe(pid);
+  // With no shell left, the page has no other reason to reconnect.
+  await ui.enter("exit 3");
+  await expect(ui.status).toContainText("3");
+  await refuseForAWhile();
+});
+
+test("an API server that refuses everyone as it starts is asked again @sandbox", async ({
+  ui,
+  context,
+  serve,
+  defer,
+}) => {
+  // Each kind of request finds it away, and then not yet knowing its roles.
+  const pod = await scripted(shaky, `echo before; ${PRINTER}`);
+  const scripts = new Map<string, number[]>();
+  const refusal = ({ url = "" }: http.IncomingMessage): number | undefined =>
+    scripts
+      .get(url.includes("includeObject=Object") ? "list" : url.replace(/\?.*/, "").replace(/.*\/pods\//, ""))
+      ?.shift();
+  const gateway = await serve(["--kubeconfig", await starting(refusal, defer)]);
   const [shell, other] = [ui.at(gateway.url, "shaky"), new Console(await context.newPage(), gateway.url, "shaky")];
   await Promise.all([shell.shell(user), other.signIn(user, toolLink(other, "logs", pod))]);
   await expect(logLines(other)).toHaveText(["before"]);
@@ -202,7 +238,7 @@ test("an API server that refuses everyone as it starts is asked again @sandbox",
   scripts.set(`${pod}/log`, [403]);
   await shaky.fault("drop");
   await expect(logLines(other).last()).toHaveText("Connected again.");
-  await expect.poll(() => shaky.exec(`[ -d /proc/${pid} ] || echo gone`)).toBe("gone\n");
+  await expect.poll(() => shaky.hasProcess(pid)).toBe(false);
 
   scripts.set("list", [503, 403]);
   await other.page.clock.install();

@@ -11,6 +11,7 @@ use wasm_bindgen::prelude::*;
 use web_sys::{BinaryType, MessageEvent, WebSocket};
 
 use crate::api::Api;
+use crate::host::now_ms;
 
 type Report = Rc<dyn Fn(SocketEvent)>;
 
@@ -28,6 +29,7 @@ pub struct Socket(Rc<OnceCell<Dialled>>);
 
 struct Dialled {
     raw: WebSocket,
+    at: u64,
     _listeners: [EventListener; 3],
 }
 
@@ -76,6 +78,11 @@ impl Socket {
         (self.0.get()).is_some_and(|it| it.raw.ready_state() == WebSocket::OPEN)
     }
 
+    /// When its handshake began, which is after any trade for a handle.
+    pub fn dialled(&self) -> Option<u64> {
+        self.0.get().map(|it| it.at)
+    }
+
     /// How many bytes the browser has yet to send.
     pub fn backlog(&self) -> usize {
         (self.0.get()).map_or(0, |it| it.raw.buffered_amount() as usize)
@@ -108,7 +115,11 @@ impl Dialled {
                 })
             }),
         ];
-        Self { raw, _listeners }
+        Self {
+            raw,
+            at: now_ms(),
+            _listeners,
+        }
     }
 }
 

@@ -7,10 +7,9 @@ use anyhow::{Context, bail};
 use kube::config::{Cluster, Kubeconfig, NamedContext};
 use porthole_protocol::api::{ClusterInfo, Feature, LOCAL_SIGN_IN, SignInInfo, SignInKind};
 use porthole_protocol::failure::{Failure, Refusal};
-use porthole_protocol::target::encode;
 use porthole_protocol::token::BearerToken;
 
-use crate::config::Config;
+use crate::config::{Config, is_segment};
 use crate::ids::{digest, hex};
 use crate::kubeconfig;
 use crate::sign_in::SignIns;
@@ -215,7 +214,7 @@ fn info(named: &NamedContext) -> ClusterInfo {
 /// A context's name in URLs. One that had to change ends in a hash of the
 /// original, so that no link ever comes to mean another cluster.
 fn route_name(context: &str) -> String {
-    if encode(context) == context && !context.trim_matches('.').is_empty() {
+    if is_segment(context) {
         return context.to_owned();
     }
     let words = context

@@ -14,6 +14,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use clap::builder::RangedU64ValueParser;
 use clap::parser::ValueSource;
 use clap::{Args, FromArgMatches, ValueEnum};
 use porthole_protocol::api::Feature;
@@ -219,19 +220,27 @@ pub fn address(text: &str) -> Result<SocketAddr, String> {
     found.ok_or_else(|| "expected HOST:PORT, such as 127.0.0.1:8080 or 0.0.0.0:8080".into())
 }
 
+/// Whether `name` can stand as it is between two slashes of a URL.
+pub fn is_segment(name: &str) -> bool {
+    porthole_protocol::target::encode(name) == name && !name.trim_matches('.').is_empty()
+}
+
 /// Gives `/a/b`, or nothing for the root.
 fn base_path(text: &str) -> Result<String, String> {
     let mut path = String::new();
     for segment in text.trim().split('/').filter(|segment| !segment.is_empty()) {
-        if porthole_protocol::target::encode(segment) != segment
-            || segment.trim_matches('.').is_empty()
-        {
+        if !is_segment(segment) {
             return Err("expected a path of letters, digits and -._~, such as /porthole".into());
         }
         path += "/";
         path += segment;
     }
     Ok(path)
+}
+
+/// Reads a count from `least` to a million.
+pub fn count(least: u64) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(least..=1_000_000)
 }
 
 /// Reads a duration above zero, such as `500ms`, `5m` or `1h 30m`.

@@ -6,8 +6,6 @@ use std::process::{Command, Stdio};
 use std::time::SystemTime;
 
 use anyhow::{Context, anyhow, ensure};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use k8s_openapi::jiff::Timestamp;
 use kube::config::{
@@ -21,8 +19,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use crate::explain::read_input;
-use crate::kubeconfig::decode_text;
+use crate::kubeconfig::{decode_data, given};
+use crate::text::{decode_text, read_input};
 
 /// A client certificate's chain and key.
 pub type Certificate = (Vec<CertificateDer<'static>>, PrivateKeyDer<'static>);
@@ -141,10 +139,6 @@ impl Credentials {
     }
 }
 
-fn given(field: Option<&str>) -> Option<&str> {
-    field.map(str::trim).filter(|text| !text.is_empty())
-}
-
 fn token_in(path: &Path, context: &str) -> anyhow::Result<BearerToken> {
     paste::read(&read_input(path, MAX_PASTE_LEN)?, Some(context)).map_err(|error| {
         let command = error.command().map(|command| {
@@ -163,13 +157,8 @@ fn token_in(path: &Path, context: &str) -> anyhow::Result<BearerToken> {
 /// The PEM text of a `-data` field, or else of the file beside it.
 fn pem(data: Option<&str>, file: &Option<String>) -> anyhow::Result<Option<String>> {
     if let Some(data) = given(data) {
-        let bytes = STANDARD
-            .decode(data.split_whitespace().collect::<String>())
-            .ok();
-        let bytes = bytes.context(
-            "its certificate or key data is not base64; print the kubeconfig with --raw",
-        )?;
-        return Ok(Some(decode_text(&bytes)));
+        let why = "its certificate or key data is not base64; print the kubeconfig with --raw";
+        return decode_data(data).context(why).map(Some);
     }
     given(file.as_deref())
         .map(|path| read_input(Path::new(path), MAX_PASTE_LEN))

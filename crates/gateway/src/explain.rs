@@ -1,13 +1,12 @@
 //! `porthole explain`: the fix for the errors in another program's output.
 
-use std::io::{IsTerminal, Read, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
 use porthole_diagnosis::{Explanation, MAX_EXPLAIN_LEN, explain, printable};
 
-use crate::kubeconfig::decode_text;
+use crate::text::{print, read_input};
 
 /// The arguments of `porthole explain`.
 #[derive(clap::Args)]
@@ -41,36 +40,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 /// Explains the text in `path`, where `-` is standard input.
 pub fn read(path: &Path) -> anyhow::Result<Explanation> {
     Ok(explain(&read_input(path, MAX_EXPLAIN_LEN)?)?)
-}
-
-/// The text in `path`, where `-` is standard input. It stops reading once the
-/// text is sure to be longer than `limit` bytes.
-pub fn read_input(path: &Path, limit: usize) -> anyhow::Result<String> {
-    // UTF-16 takes twice the room, and has a byte-order mark.
-    let most = 2 * limit + 2;
-    let mut bytes = Vec::new();
-    let mut read = |source: &mut dyn Read| source.take(most as u64 + 1).read_to_end(&mut bytes);
-    let result = if path == Path::new("-") {
-        if std::io::stdin().is_terminal() {
-            eprintln!("Paste the text, then press Ctrl-D on an empty line.");
-        }
-        read(&mut std::io::stdin())
-    } else {
-        std::fs::File::open(path).and_then(|mut file| read(&mut file))
-    };
-    result.with_context(|| format!("cannot read {path:?}"))?;
-    ensure!(
-        bytes.len() <= most,
-        "{path:?} is longer than the limit of {} MiB",
-        limit >> 20
-    );
-    Ok(decode_text(&bytes))
-}
-
-/// Writes `text` to stdout, with nothing in it that a terminal would obey.
-pub fn print(text: &str) -> anyhow::Result<()> {
-    let written = std::io::stdout().write_all(printable(text).as_bytes());
-    written.context("cannot write to standard output")
 }
 
 /// Success or failure.

@@ -2,8 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use kube::config::{Kubeconfig, KubeconfigError};
+
+use crate::text::decode_text;
 
 /// Reads `explicit`, else merges the files of `KUBECONFIG` that exist, else
 /// reads `~/.kube/config`. `None` means that there is no file.
@@ -54,31 +58,15 @@ fn place(message: &str) -> String {
         .unwrap_or_default()
 }
 
-/// Reads a text file as editors save it: UTF-8 or UTF-16, with or without a
-/// byte-order mark.
-pub fn read_text(path: &Path) -> anyhow::Result<String> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(decode_text(&bytes))
+/// A field's text, where an empty one counts as absent.
+pub fn given(field: Option<&str>) -> Option<&str> {
+    field.map(str::trim).filter(|text| !text.is_empty())
 }
 
-/// The text of [`read_text`], from bytes.
-pub fn decode_text(bytes: &[u8]) -> String {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(
-            &rest
-                .as_chunks()
-                .0
-                .iter()
-                .copied()
-                .map(unit)
-                .collect::<Vec<_>>(),
-        )
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    }
+/// The text in a `-data` field, unless that is not base64.
+pub fn decode_data(data: &str) -> Option<String> {
+    let bytes = STANDARD.decode(data.split_whitespace().collect::<String>());
+    Some(decode_text(&bytes.ok()?))
 }
 
 #[cfg(test)]
@@ -98,17 +86,5 @@ mod tests {
             message.ends_with("is not a valid kubeconfig: see line 5"),
             "{message}"
         );
-    }
-
-    #[test]
-    fn text_is_read_however_it_was_saved() {
-        for bytes in [
-            &b"a\xc3\xa9"[..],
-            b"\xef\xbb\xbfa\xc3\xa9",
-            b"\xff\xfea\0\xe9\0",
-            b"\xfe\xff\0a\0\xe9",
-        ] {
-            assert_eq!(decode_text(bytes), "aé");
-        }
     }
 }

@@ -16,6 +16,11 @@ impl Refused {
     }
 }
 
+/// The refusal of a request that is malformed.
+pub fn bad_request(message: impl Into<String>) -> Failure {
+    Failure::gateway(Refusal::BadRequest, message)
+}
+
 impl From<Failure> for Refused {
     fn from(failure: Failure) -> Self {
         Self(failure)
@@ -43,12 +48,11 @@ impl IntoResponse for Refused {
             _ => Refusal::Other,
         };
         let (status, reason) = match code {
-            Refusal::NoToken | Refusal::BadToken | Refusal::UnknownHandle => {
-                (StatusCode::UNAUTHORIZED, "Unauthorized")
-            }
-            Refusal::ProviderRefused | Refusal::ProxyTokenMissing => {
-                (StatusCode::UNAUTHORIZED, "Unauthorized")
-            }
+            Refusal::NoToken
+            | Refusal::BadToken
+            | Refusal::UnknownHandle
+            | Refusal::ProviderRefused
+            | Refusal::ProxyTokenMissing => (StatusCode::UNAUTHORIZED, "Unauthorized"),
             _ if code.is_of_token() => (StatusCode::UNAUTHORIZED, "Unauthorized"),
             Refusal::SignInBusy => (StatusCode::TOO_MANY_REQUESTS, "TooManyRequests"),
             Refusal::BadRequest | Refusal::UpgradeMissing => {
@@ -59,13 +63,15 @@ impl IntoResponse for Refused {
             | Refusal::Impersonation
             | Refusal::CannotImpersonate
             | Refusal::TurnedOff
-            | Refusal::RouteNotAllowed => (StatusCode::FORBIDDEN, "Forbidden"),
-            Refusal::RecordingDenied => (StatusCode::FORBIDDEN, "Forbidden"),
-            Refusal::UnknownRecording => (StatusCode::NOT_FOUND, "NotFound"),
-            Refusal::NotRecorded => (StatusCode::SERVICE_UNAVAILABLE, "ServiceUnavailable"),
-            Refusal::UnknownCluster => (StatusCode::NOT_FOUND, "NotFound"),
+            | Refusal::RouteNotAllowed
+            | Refusal::RecordingDenied => (StatusCode::FORBIDDEN, "Forbidden"),
+            Refusal::UnknownCluster | Refusal::UnknownRecording => {
+                (StatusCode::NOT_FOUND, "NotFound")
+            }
             Refusal::Limit => (StatusCode::PAYLOAD_TOO_LARGE, "RequestEntityTooLarge"),
-            Refusal::ShuttingDown => (StatusCode::SERVICE_UNAVAILABLE, "ServiceUnavailable"),
+            Refusal::ShuttingDown | Refusal::NotRecorded => {
+                (StatusCode::SERVICE_UNAVAILABLE, "ServiceUnavailable")
+            }
             _ => (StatusCode::BAD_GATEWAY, "InternalError"),
         };
         // The message can quote the caller, so only the code is logged.

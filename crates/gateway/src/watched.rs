@@ -1,9 +1,10 @@
 //! A value that is made from files, and made again when they change.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
-use crate::kubeconfig::read_text;
+use crate::attempt::lock;
+use crate::text::read_text;
 
 type Make<T> = Box<dyn Fn(&[String]) -> anyhow::Result<T> + Send + Sync>;
 
@@ -33,7 +34,7 @@ impl<T: Clone> Watched<T> {
     /// The value of the files as they are or, while they are missing or half
     /// written, as they last were.
     pub fn get(&self) -> T {
-        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = lock(&self.last);
         if let Ok(texts) = read(&self.paths)
             && texts != last.0
         {

@@ -61,8 +61,7 @@ pub struct Link {
     host: Rc<Host>,
     api: RefCell<Api>,
     client: RefCell<Client>,
-    /// The socket, and when it was dialled.
-    socket: RefCell<Option<(Socket, u64)>>,
+    socket: RefCell<Option<Socket>>,
     entries: RefCell<Vec<Entry>>,
     state: RefCell<LinkState>,
     down_since: Cell<Option<u64>>,
@@ -264,7 +263,7 @@ impl Link {
                 }
             }
         }
-        if let Some((socket, _)) = &*self.socket.borrow() {
+        if let Some(socket) = &*self.socket.borrow() {
             std::iter::from_fn(|| client.next_message()).for_each(|message| socket.send(&message));
         }
         drop(client);

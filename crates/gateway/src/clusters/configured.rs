@@ -11,6 +11,7 @@ use crate::config::{Config, Place, fleet, hint};
 use crate::credentials::Credentials;
 use crate::kubeconfig;
 use crate::sign_in::{SignIn, SignIns};
+use crate::text::read_text;
 use crate::upstream::{Concierge, Impersonator, Mode, Own, Source, Upstream, roots_in};
 
 /// The clusters that the file lists. A mistake in any is an error.
@@ -173,7 +174,7 @@ impl Reader<'_> {
                 .as_ref()
                 .map(|path| place.file.resolve(path));
             if let Some(path) = &authority {
-                kubeconfig::read_text(Path::new(path))
+                read_text(Path::new(path))
                     .and_then(|pem| roots_in(&pem))
                     .map_err(|error| place.mistake("certificateAuthority", error))?;
             }

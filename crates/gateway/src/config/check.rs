@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use super::{Config, schema};
 use crate::clusters::Clusters;
 use crate::sign_in::SignIns;
+use crate::text::print;
 use crate::{explain, listener};
 
 /// What `porthole config` can do.
@@ -20,7 +21,7 @@ pub enum Action {
 /// Fails if `serve` would not start, or would list a cluster as broken.
 pub fn run(action: Action) -> anyhow::Result<ExitCode> {
     let Action::Check(config) = action else {
-        explain::print(&(serde_json::to_string_pretty(&schema::schema())? + "\n"))?;
+        print(&(serde_json::to_string_pretty(&schema::schema())? + "\n"))?;
         return Ok(ExitCode::SUCCESS);
     };
     let config = config.with_file(std::env::args_os().skip(3))?;
@@ -49,7 +50,7 @@ pub fn run(action: Action) -> anyhow::Result<ExitCode> {
             sign_in.unwrap_or_default()
         )?;
     }
-    explain::print(&text)?;
+    print(&text)?;
     Ok(explain::exit_code(
         infos.iter().all(|info| info.problem.is_none()),
     ))

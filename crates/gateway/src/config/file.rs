@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::fleet::Fleet;
 use super::{schema, yaml};
-use crate::explain::read_input;
+use crate::text::read_input;
 
 /// The most bytes in a file.
 const MAX_LEN: usize = 1024 * 1024;
@@ -149,10 +149,8 @@ impl Place<'_> {
 
     /// Checks the entry's name, which stands in URLs.
     pub fn name(&self, name: &str, is_taken: bool) -> anyhow::Result<()> {
-        let is_safe =
-            porthole_protocol::target::encode(name) == name && !name.trim_matches('.').is_empty();
         self.ensure(
-            is_safe,
+            super::is_segment(name),
             "name",
             "expected letters, digits and -._~; `label` takes any text",
         )?;

@@ -8,8 +8,10 @@ use porthole_protocol::failure::Failure;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::Progress;
 use super::subject::Subject;
-use super::{Progress, bad_request, items, named};
+use crate::pod::{items, named, status_of};
+use crate::refusal::bad_request;
 
 /// The variable that marks a debug container as ours, and names its subject.
 const SUBJECT_VARIABLE: &str = "PORTHOLE_DEBUGS";
@@ -108,8 +110,7 @@ fn ours<'a>(subject: &'a Subject) -> impl Iterator<Item = (&'a Value, Progress)>
     all.filter(|each| named(&each["env"], SUBJECT_VARIABLE)["value"] == subject.name)
         .map(|each| {
             let name = each["name"].as_str().unwrap_or_default();
-            let status = named(&pod["status"]["ephemeralContainerStatuses"], name);
-            (each, Progress::of(status))
+            (each, Progress::of(status_of(pod, name)))
         })
 }
 

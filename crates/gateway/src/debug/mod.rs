@@ -24,7 +24,7 @@ use serde_json::{Value, json};
 use crate::audit::{Activity, Actor};
 use crate::caller::Caller;
 use crate::config::period;
-use crate::refusal::Refused;
+use crate::refusal::{Refused, bad_request};
 use crate::serve::Gateway;
 use crate::upstream::{self, Upstream};
 use container::Wish;
@@ -159,8 +159,7 @@ async fn answer(
 }
 
 async fn question(request: Request) -> Result<Question, Failure> {
-    let reading = axum::body::to_bytes(request.into_body(), MAX_BODY);
-    let Ok(Ok(body)) = tokio::time::timeout(BODY_WAIT, reading).await else {
+    let Some(body) = crate::body::whole(request.into_body(), MAX_BODY, BODY_WAIT).await else {
         let message = "the request's body must be at most 4 KiB, and arrive within 30 s";
         return Err(Failure::gateway(Refusal::Limit, message));
     };
@@ -206,21 +205,6 @@ async fn change(
     }
 }
 
-fn bad_request(message: impl Into<String>) -> Failure {
-    Failure::gateway(Refusal::BadRequest, message)
-}
-
-/// The items of a JSON list, and none of anything else.
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// The entry of `list` that has this name, or null.
-fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
-    let found = items(list).iter().find(|entry| entry["name"] == name);
-    found.unwrap_or(&Value::Null)
-}
-
 /// How far a container has come.
 #[derive(Debug, PartialEq, Eq)]
 enum Progress {
@@ -253,5 +237,27 @@ impl Progress {
             }
             Some(_) => Self::Stuck(words(waiting)),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pull_is_progress_and_one_that_failed_is_stuck() {
+        let waiting = |state| Progress::of(&json!({"state": {"waiting": state}}));
+        assert_eq!(
+            waiting(Value::Null),
+            Progress::Starting("Waiting for the node".into())
+        );
+        assert_eq!(
+            waiting(json!({"reason": "ContainerCreating"})),
+            Progress::Starting("Pulling the image and starting".into())
+        );
+        assert_eq!(
+            waiting(json!({"reason": "ErrImagePull", "message": "not found"})),
+            Progress::Stuck("ErrImagePull: not found".into())
+        );
     }
 }

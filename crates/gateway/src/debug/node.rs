@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::subject::is_windows;
 use super::{Progress, Settings, change};
 use crate::caller::Caller;
-use crate::upstream::Upstream;
+use crate::upstream::{Upstream, is_gone};
 
 const CONTAINER: &str = "shell";
 
@@ -137,7 +137,7 @@ pub async fn delete(
     )
     .await
     {
-        Err(Failure::Cluster { status: 404, body }) if body.contains("\"NotFound\"") => Ok(()),
+        Err(failure) if is_gone(&failure) => Ok(()),
         result => result,
     }
 }

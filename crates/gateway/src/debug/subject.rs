@@ -7,17 +7,12 @@ use porthole_protocol::launch::Attach;
 use porthole_protocol::target::Target;
 use serde_json::{Value, json};
 
-use super::{bad_request, named};
+use crate::pod::{default_container, has_finished, is_ephemeral, spec_of, status_of};
+use crate::refusal::bad_request;
 
 /// A container that ran for less than this, and has run for less since, is
 /// taken to be about to crash again.
 const STEADY: Duration = Duration::from_secs(60);
-
-const LISTS: [(&str, &str); 3] = [
-    ("containers", "containerStatuses"),
-    ("initContainers", "initContainerStatuses"),
-    ("ephemeralContainers", "ephemeralContainerStatuses"),
-];
 
 /// One container of a pod.
 pub struct Subject<'a> {
@@ -37,18 +32,13 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     /// The container that `target` names, or the pod's default one.
     pub fn of(pod: &'a Value, target: &'a Target, now: SystemTime) -> Result<Self, Failure> {
-        let regular = &pod["spec"]["containers"];
-        let default = pod["metadata"]["annotations"]["kubectl.kubernetes.io/default-container"]
-            .as_str()
-            .filter(|name| named(regular, name).is_object());
-        let name = (target.container.as_deref().or(default))
-            .or(regular[0]["name"].as_str())
+        let name = (target.container.as_deref())
+            .or(default_container(pod))
             .unwrap_or_default();
-        let (specs, statuses) = LISTS
-            .into_iter()
-            .find(|(specs, _)| named(&pod["spec"][specs], name).is_object())
-            .ok_or_else(|| bad_request(format!("the pod has no container {name:?}")))?;
-        let status = named(&pod["status"][statuses], name);
+        let (spec, status) = (spec_of(pod, name), status_of(pod, name));
+        if spec.is_null() {
+            return Err(bad_request(format!("the pod has no container {name:?}")));
+        }
         let time = |time: &Value| humantime::parse_rfc3339(time.as_str()?).ok();
         let (running, last) = (
             &status["state"]["running"],
@@ -62,9 +52,9 @@ impl<'a> Subject<'a> {
         Ok(Self {
             pod,
             name,
-            spec: named(&pod["spec"][specs], name),
+            spec,
             status,
-            joinable: running.is_object() && !looping && specs != "ephemeralContainers",
+            joinable: running.is_object() && !looping && !is_ephemeral(pod, name),
         })
     }
 
@@ -79,24 +69,19 @@ impl<'a> Subject<'a> {
     /// Why its pod cannot take a debug container.
     pub fn obstacle(&self) -> Option<&'static str> {
         let (metadata, spec) = (&self.pod["metadata"], &self.pod["spec"]);
-        Some(
-            if matches!(
-                self.pod["status"]["phase"].as_str(),
-                Some("Succeeded" | "Failed")
-            ) {
-                "the pod has finished"
-            } else if metadata["deletionTimestamp"].is_string() {
-                "the pod is being deleted"
-            } else if spec["nodeName"].is_null() {
-                "the pod has no node yet"
-            } else if metadata["annotations"]["kubernetes.io/config.mirror"].is_string() {
-                "Kubernetes adds no containers to a static pod"
-            } else if is_windows(self.pod) {
-                "the pod runs on Windows"
-            } else {
-                return None;
-            },
-        )
+        Some(if has_finished(self.pod) {
+            "the pod has finished"
+        } else if metadata["deletionTimestamp"].is_string() {
+            "the pod is being deleted"
+        } else if spec["nodeName"].is_null() {
+            "the pod has no node yet"
+        } else if metadata["annotations"]["kubernetes.io/config.mirror"].is_string() {
+            "Kubernetes adds no containers to a static pod"
+        } else if is_windows(self.pod) {
+            "the pod runs on Windows"
+        } else {
+            return None;
+        })
     }
 
     /// How to attach to it, and what the user should know first.

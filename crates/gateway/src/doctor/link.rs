@@ -7,28 +7,22 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderMap, Request, Response, StatusCode, header};
-use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use porthole_protocol::channel::{V4, V5};
-use porthole_protocol::failure::{Failure, MAX_BODY, Refusal};
+use porthole_protocol::failure::{Failure, MAX_BODY};
 use porthole_protocol::token::BearerToken;
-use tokio::time::timeout;
-use tokio_tungstenite::tungstenite::handshake::client::generate_key;
-use tokio_tungstenite::tungstenite::protocol::Role;
 
+use crate::body;
 use crate::caller::Caller;
 use crate::credentials::Credentials;
-use crate::socket::{self, Socket};
-use crate::upstream::{Endpoint, Upstream};
+use crate::socket::Socket;
+use crate::upstream::{Endpoint, Upstream, json_request, socket_request};
 
 /// How long one step may take. The API server gives up on a node after 30 s.
 pub const WAIT: Duration = Duration::from_secs(45);
 
 /// The longest reply that is read: room for a page of 500 large pods.
 const MAX_REPLY: usize = 32 * 1024 * 1024;
-
-/// The longest socket message that is taken.
-const MAX_MESSAGE: usize = 1024 * 1024;
 
 /// How a request shows who makes it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -92,13 +86,7 @@ impl Link {
         body: Option<String>,
         proof: Proof,
     ) -> Result<String, Failure> {
-        let request = match body {
-            Some(body) => Request::post(path)
-                .header(header::CONTENT_TYPE, "application/json")
-                .body(body.into()),
-            None => Request::get(path).body(Bytes::new()),
-        };
-        let reply = self.send(request, proof).await?;
+        let reply = self.send(json_request(path, body)?, proof).await?;
         match reply.status() {
             StatusCode::OK | StatusCode::CREATED => Ok(read(reply, MAX_REPLY).await),
             _ => Err(self.refusal(reply).await),
@@ -107,34 +95,21 @@ impl Link {
 
     /// Opens a channel-protocol socket on `path`.
     pub async fn open_socket(&self, path: &str, proof: Proof) -> Result<Socket, Failure> {
-        let mut offer = format!("{V5}, {V4}");
-        if let (Proof::Subprotocol, Some(token)) = (proof, self.token()) {
-            offer += &format!(", {}", token.subprotocol());
-        }
-        let request = Request::get(path)
-            .header(header::CONNECTION, "Upgrade")
-            .header(header::UPGRADE, "websocket")
-            .header(header::SEC_WEBSOCKET_VERSION, "13")
-            .header(header::SEC_WEBSOCKET_KEY, generate_key())
-            .header(header::SEC_WEBSOCKET_PROTOCOL, offer)
-            .body(Bytes::new());
-        let reply = self.send(request, proof).await?;
+        let token = self.token().filter(|_| proof == Proof::Subprotocol);
+        let token = token.map(BearerToken::subprotocol);
+        let offer: Vec<_> = [V5, V4].into_iter().chain(token.as_deref()).collect();
+        let reply = self.send(socket_request(path, &offer)?, proof).await?;
         if reply.status() != StatusCode::SWITCHING_PROTOCOLS {
             return Err(self.refusal(reply).await);
         }
-        let upgraded = hyper::upgrade::on(reply)
-            .await
-            .map_err(|error| self.upstream.endpoint().failure(&error))?;
-        Ok(socket::wrap(upgraded, Role::Client, MAX_MESSAGE).await)
+        self.upstream.endpoint().upgrade(reply).await
     }
 
     async fn send(
         &self,
-        request: http::Result<Request<Bytes>>,
+        mut request: Request<Bytes>,
         proof: Proof,
     ) -> Result<Response<Incoming>, Failure> {
-        let mut request =
-            request.map_err(|error| Failure::gateway(Refusal::BadRequest, error.to_string()))?;
         if proof != Proof::Anonymous {
             request.headers_mut().extend(self.impersonation.clone());
         }
@@ -171,16 +146,7 @@ impl Link {
     }
 }
 
-/// As much of a reply's body as comes in time, stopping once past `limit`.
 async fn read(reply: Response<Incoming>, limit: usize) -> String {
-    let (mut body, mut bytes) = (reply.into_body(), Vec::new());
-    let reading = async {
-        while bytes.len() < limit
-            && let Some(Ok(frame)) = body.frame().await
-        {
-            bytes.extend_from_slice(&frame.into_data().unwrap_or_default());
-        }
-    };
-    timeout(WAIT, reading).await.ok();
+    let bytes = body::start_of(reply.into_body(), limit, WAIT).await;
     String::from_utf8_lossy(&bytes).into_owned()
 }

@@ -19,7 +19,7 @@ use crate::config::Config;
 use crate::credentials::Credentials;
 use crate::sign_in::SignIns;
 use crate::upstream::{Mode, Upstream};
-use crate::{explain, kubeconfig};
+use crate::{explain, kubeconfig, text};
 use link::Link;
 
 /// The arguments of `porthole doctor`.
@@ -64,7 +64,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let pasted = args.error_file.as_deref().map(explain::read).transpose()?;
 
-    let print = |text: &str| explain::print(&link.redact(text));
+    let print = |words: &str| text::print(&link.redact(words));
     let show = |check: &report::Check| {
         if args.json {
             Ok(())

@@ -141,15 +141,7 @@ impl Walk<'_> {
     /// Reads the pod and, unless one was named, chooses its container as kubectl does.
     async fn read_pod(&mut self) -> Result<String, Failure> {
         let pod = self.json(&self.target.pod_path(), None).await?;
-        let containers = pod["spec"]["containers"].as_array().into_iter().flatten();
-        let names: Vec<&str> = containers
-            .filter_map(|container| container["name"].as_str())
-            .collect();
-        let default =
-            pod["metadata"]["annotations"]["kubectl.kubernetes.io/default-container"].as_str();
-        let chosen = default
-            .filter(|name| names.contains(name))
-            .or(names.first().copied());
+        let chosen = crate::pod::default_container(&pod);
         self.target.container = self.target.container.take().or(chosen.map(str::to_owned));
         Ok(format!(
             "the pod is {} on {}; trying container {}",

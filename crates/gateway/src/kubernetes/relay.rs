@@ -21,6 +21,7 @@ use crate::caller::{self, Caller};
 use crate::metrics::{Counted, METRICS};
 use crate::refusal::Refused;
 use crate::serve::Gateway;
+use crate::sessions::Tether;
 use crate::socket::{self, CLOSE_WAIT, Handshake, Socket};
 
 /// The longest message from a caller: the API server's own limit.
@@ -69,13 +70,14 @@ pub async fn open(
             // The page takes any output for proof that its shell exists.
             let eager = !offer.has(EXPLAIN_SUBPROTOCOL);
             let (ping, shutdown) = (gateway.config.relay_ping, gateway.shutdown.clone());
+            let tether = Tether::of(request.extensions());
             Ok(handshake.accept(
                 gateway,
                 Some(&protocol),
                 MAX_MESSAGE,
                 move |near| async move {
                     let watch = tap.as_ref().map(|tap| tap.watch(eager));
-                    let outcome = relay(near, far, ping, shutdown, watch).await;
+                    let outcome = relay(near, far, ping, shutdown, tether, watch).await;
                     if let Some(tap) = tap {
                         tap.end(outcome).await;
                     }
@@ -109,6 +111,7 @@ async fn relay(
     far: Socket,
     ping: Duration,
     shutdown: CancellationToken,
+    tether: Tether,
     watch: Option<Watch<'_>>,
 ) -> Outcome {
     let _counted = Counted::in_gauge(&METRICS.relays);
@@ -129,7 +132,7 @@ async fn relay(
         Ok(())
     };
     let mut input = Box::pin(input);
-    let mut unrecorded = None;
+    let mut stopped = None;
     let mut outcome = Outcome::Closed;
     let closed = tokio::select! {
         read = &mut input => {
@@ -144,18 +147,27 @@ async fn relay(
         }
         // Not a part of either direction, which a peer that does not read could stall.
         (failure, last) = Tap::must_stop(tap) => {
-            let telling = async { to_caller.send(last).await.and(to_caller.send(Message::Close(Some(CloseFrame { code: CloseCode::Normal, reason: "".into() }))).await) };
+            let telling = async {
+                to_caller.send(last).await?;
+                to_caller.send(close(CloseCode::Normal, "")).await
+            };
             timeout(CLOSE_WAIT, telling).await.ok();
-            // Input is no longer passed on, but read, or the status could be lost to a reset.
-            unrecorded = Some(failure);
+            stopped = Some(failure);
+            false
+        }
+        failure = tether.cut() => {
+            let last = close(CloseCode::Policy, "the handle's user has signed out");
+            timeout(CLOSE_WAIT, to_caller.send(last)).await.ok();
+            stopped = Some(failure);
             false
         }
         () = shutdown.cancelled() => {
-            let frame = CloseFrame { code: CloseCode::Away, reason: "the gateway is stopping".into() };
-            timeout(CLOSE_WAIT, to_caller.send(Message::Close(Some(frame)))).await.is_ok()
+            let last = close(CloseCode::Away, "the gateway is stopping");
+            timeout(CLOSE_WAIT, to_caller.send(last)).await.is_ok()
         }
     };
-    if let Some(failure) = unrecorded {
+    if let Some(failure) = stopped {
+        // Input is no longer passed on, but read, or the last words could be lost to a reset.
         drop(input);
         timeout(CLOSE_WAIT, from_caller.count()).await.ok();
         return Outcome::Failed(failure);
@@ -166,6 +178,11 @@ async fn relay(
         timeout(CLOSE_WAIT, input).await.ok();
     }
     outcome
+}
+
+fn close(code: CloseCode, reason: &str) -> Message {
+    let reason = reason.into();
+    Message::Close(Some(CloseFrame { code, reason }))
 }
 
 /// Copies messages until either side ends, and says whether that was by a

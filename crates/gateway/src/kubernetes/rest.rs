@@ -16,6 +16,7 @@ use crate::caller::Caller;
 use crate::metrics::{Counted, METRICS};
 use crate::refusal::Refused;
 use crate::serve::Gateway;
+use crate::sessions::Tether;
 
 /// The `Upgrade` value of kubectl before 1.30, and of its fallback since.
 pub const SPDY: &str = "SPDY/3.1";
@@ -53,8 +54,8 @@ pub async fn forward(
     let upstream = gateway.clusters.get(&route.cluster)?;
     let caller_upgrade = hyper::upgrade::on(&mut request);
     let (head, body) = request.into_parts();
-    let Ok(Ok(body)) = tokio::time::timeout(BODY_WAIT, axum::body::to_bytes(body, MAX_BODY)).await
-    else {
+    let tether = Tether::of(&head.extensions);
+    let Some(body) = crate::body::whole(body, MAX_BODY, BODY_WAIT).await else {
         return Err(Refused::new(
             Refusal::Limit,
             "a request's body must be at most 64 KiB, and arrive within 30 s",
@@ -98,9 +99,11 @@ pub async fn forward(
             let _counted = Counted::in_gauge(&METRICS.relays);
             let _held = crate::peers::drain::hold();
             if let Ok((near, far)) = tokio::try_join!(caller_upgrade, hyper::upgrade::on(reply)) {
-                tokio::io::copy_bidirectional(&mut TokioIo::new(near), &mut TokioIo::new(far))
-                    .await
-                    .ok();
+                let (mut near, mut far) = (TokioIo::new(near), TokioIo::new(far));
+                tokio::select! {
+                    _ = tokio::io::copy_bidirectional(&mut near, &mut far) => {}
+                    _ = tether.cut() => {}
+                }
             }
             if let Some(tap) = tap {
                 tap.end(Outcome::Unknown).await;
@@ -110,7 +113,7 @@ pub async fn forward(
             .tasks
             .spawn(gateway.shutdown.clone().run_until_cancelled_owned(splice));
     } else {
-        *response.body_mut() = Body::new(reply.into_body());
+        *response.body_mut() = tether.hold(Body::new(reply.into_body()));
     }
     Ok(response)
 }

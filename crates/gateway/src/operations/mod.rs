@@ -32,6 +32,7 @@ use crate::audit::{Activity, Actor};
 use crate::caller::Caller;
 use crate::refusal::Refused;
 use crate::serve::Gateway;
+use crate::sessions::Tether;
 use crate::socket::Handshake;
 use crate::upstream::Upstream;
 
@@ -58,7 +59,14 @@ pub async fn handle(
     let caller = Caller::from_headers(request.headers())?;
     let shared = gateway.clone();
     let actor = Actor::of(request.extensions());
-    let serve = move |socket| connection::serve(shared, caller, actor, socket);
+    let tether = Tether::of(request.extensions());
+    let serve = move |socket| async move {
+        tokio::select! {
+            biased;
+            _ = tether.cut() => {}
+            () = connection::serve(shared, caller, actor, socket) => {}
+        }
+    };
     Ok(handshake.accept(&gateway, Some(SUBPROTOCOL), PIECE + 4, serve))
 }
 

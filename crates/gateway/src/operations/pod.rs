@@ -6,6 +6,7 @@ use porthole_protocol::target::Target;
 use serde_json::Value;
 
 use super::{Job, check_name};
+use crate::pod;
 
 /// A pod as the API server gave it. For a caller who may not read it, it is
 /// blank, and the API server is left to pick the container.
@@ -27,53 +28,26 @@ impl Pod {
         self.0["metadata"][key].as_str().unwrap_or_default()
     }
 
-    fn lists(&self, part: &str, keys: [&str; 3]) -> impl Iterator<Item = &Value> {
-        let lists = keys.map(|key| self.0[part][key].as_array());
-        lists.into_iter().flatten().flatten()
-    }
-
     /// The names of its containers, the regular ones first.
     pub fn containers(&self) -> impl Iterator<Item = &str> {
-        let keys = ["containers", "initContainers", "ephemeralContainers"];
-        self.lists("spec", keys)
-            .filter_map(|it| it["name"].as_str())
+        pod::containers(&self.0)
     }
 
     /// `wanted`, or else the container that kubectl would choose.
     pub fn choose(&self, wanted: Option<&String>) -> Option<String> {
-        let marked = &self.0["metadata"]["annotations"]["kubectl.kubernetes.io/default-container"];
-        let default = self.containers().find(|name| marked == name);
-        let default = default.or(self.containers().next());
-        wanted.cloned().or(default.map(str::to_owned))
-    }
-
-    /// The status of a container, which is null until it has one.
-    pub fn status(&self, container: &str) -> &Value {
-        let keys = [
-            "containerStatuses",
-            "initContainerStatuses",
-            "ephemeralContainerStatuses",
-        ];
-        let found = self
-            .lists("status", keys)
-            .find(|it| it["name"] == container);
-        found.unwrap_or(&Value::Null)
+        let default = || pod::default_container(&self.0).map(str::to_owned);
+        wanted.cloned().or_else(default)
     }
 
     /// Whether `container` has stopped and will not run again.
     pub fn is_over(&self, container: &str) -> bool {
-        let spec = &self.0["spec"];
-        let among = |key: &str| {
-            let mut list = spec[key].as_array().into_iter().flatten();
-            list.find(|it| it["name"] == container)
-        };
-        let ended = &self.status(container)["state"]["terminated"];
-        let prepared = among("initContainers").is_some_and(|it| it["restartPolicy"].is_null());
-        let once = among("ephemeralContainers").is_some() || (prepared && ended["exitCode"] == 0);
-        matches!(
-            self.0["status"]["phase"].as_str(),
-            Some("Succeeded" | "Failed")
-        ) || (ended.is_object() && once)
+        let ended = &pod::status_of(&self.0, container)["state"]["terminated"];
+        let init = pod::named(&self.0["spec"]["initContainers"], container);
+        // An init container with a restart policy is a sidecar.
+        let prepared =
+            init.is_object() && init["restartPolicy"].is_null() && ended["exitCode"] == 0;
+        let once = prepared || pod::is_ephemeral(&self.0, container);
+        pod::has_finished(&self.0) || (ended.is_object() && once)
     }
 }
 
@@ -87,4 +61,31 @@ pub async fn settle_container(job: &Job, target: &mut Target) -> Result<Vec<Stri
     let pod = Pod::read(job, target).await?;
     target.container = pod.choose(None);
     Ok(pod.containers().map(str::to_owned).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn in_a_running_pod_only_a_container_that_runs_once_is_ever_over() {
+        let ended = |name, code| json!({"name": name, "state": {"terminated": {"exitCode": code}}});
+        let sidecar = json!({"name": "sidecar", "restartPolicy": "Always"});
+        let pod = Pod(json!({
+            "spec": {
+                "containers": [{"name": "app"}],
+                "initContainers": [{"name": "done"}, {"name": "failed"}, sidecar],
+                "ephemeralContainers": [{"name": "debug"}, {"name": "new"}],
+            },
+            "status": {
+                "containerStatuses": [ended("app", 0)],
+                "initContainerStatuses": [ended("done", 0), ended("failed", 1), ended("sidecar", 0)],
+                "ephemeralContainerStatuses": [ended("debug", 1)],
+            },
+        }));
+        let over: Vec<_> = pod.containers().filter(|name| pod.is_over(name)).collect();
+        assert_eq!(over, ["done", "debug"]);
+    }
 }

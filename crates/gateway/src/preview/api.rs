@@ -11,16 +11,17 @@ use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::target::{Target, is_name};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
+use super::Previews;
 use super::door::ENTRANCE;
 use super::port::{Preview, Subject};
-use super::{Previews, lock};
+use crate::attempt::lock;
 use crate::audit::{Actor, Outcome};
 use crate::caller::Caller;
-use crate::refusal::Refused;
+use crate::refusal::{Refused, bad_request};
 use crate::serve::Gateway;
-use crate::sessions::Owner;
+use crate::sessions::{Owner, Tether};
 
 /// Where the console posts.
 pub const PATH: &str = "/api/previews";
@@ -71,16 +72,18 @@ pub async fn handle(
 ) -> Result<Json<Value>, Refused> {
     let (head, body) = request.into_parts();
     let caller = Caller::from_headers(&head.headers)?;
-    let body = timeout(CALL_WAIT, axum::body::to_bytes(body, MAX_CALL)).await;
+    let body = crate::body::whole(body, MAX_CALL, CALL_WAIT).await;
     // A parser's error could quote the secret.
     let Call {
         cluster,
         secret,
         action,
-    } = (body.ok().and_then(Result::ok))
+    } = body
         .and_then(|body| serde_json::from_slice(&body).ok())
         .ok_or_else(|| {
-            bad("expected up to 4 KiB of JSON, with cluster, secret and an action's fields")
+            let message = "expected up to 4 KiB of JSON within 10 s, with cluster, secret and \
+                           an action's fields";
+            bad_request(message)
         })?;
     let mut actor = Actor::of(&head.extensions).bearing(Some(&caller));
     let allowed = gateway.clusters.allow(&cluster, Feature::Previews);
@@ -88,7 +91,13 @@ pub async fn handle(
     let upstream = gateway.clusters.get(&cluster)?.clone();
     let seat = gateway
         .sessions
-        .seat(&upstream, &cluster, &secret, caller)
+        .seat(
+            &upstream,
+            &cluster,
+            &secret,
+            caller,
+            Tether::of(&head.extensions),
+        )
         .await?;
     actor.accept(seat.identity());
     let note = |action, subject: &Subject, outcome: Outcome| {
@@ -101,7 +110,7 @@ pub async fn handle(
     let own = |id: &str| {
         previews
             .find(|preview| preview.seat.owner() == owner && preview.subject.id == id)
-            .ok_or_else(|| bad("this sign-in has no such preview; it may have ended"))
+            .ok_or_else(|| bad_request("this sign-in has no such preview; it may have ended"))
     };
 
     let mut reply = json!({"off": domain.as_ref().err()});
@@ -113,9 +122,10 @@ pub async fn handle(
             port,
         } => {
             if !is_name(&namespace) || !is_name(&pod) || port == 0 {
-                return Err(
-                    bad("expected a namespace's name, a pod's name and a port above 0").into(),
-                );
+                return Err(bad_request(
+                    "expected a namespace's name, a pod's name and a port above 0",
+                )
+                .into());
             }
             let target = Target {
                 cluster,
@@ -127,7 +137,7 @@ pub async fn handle(
                 &gateway,
                 upstream,
                 seat,
-                &domain.map_err(bad)?,
+                &domain.map_err(bad_request)?,
                 target,
                 port,
             );
@@ -241,8 +251,4 @@ fn list(previews: &Previews, owner: Owner) -> Vec<Value> {
     let ended = all.ended.iter().filter(|old| old.owner == owner);
     let ended = ended.map(|old| describe(&old.subject, Vec::new(), Some(&old.why)));
     open.chain(ended).collect()
-}
-
-fn bad(message: &str) -> Failure {
-    Failure::gateway(Refusal::BadRequest, message)
 }

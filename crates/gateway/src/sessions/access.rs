@@ -1,5 +1,6 @@
 //! Asking the cluster who a caller is, and whether they may still exec.
 
+use porthole_diagnosis::access;
 use porthole_protocol::channel::V4;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::launch::Attach;
@@ -27,7 +28,7 @@ pub async fn identify(
     cluster: &str,
     caller: &Caller,
 ) -> Result<Identity, Failure> {
-    let path = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
+    let path = access::Identity::PATH;
     let body = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
     match upstream.json(caller, path, Some(&body)).await {
         Ok(review) => {
@@ -167,7 +168,7 @@ impl<'a> Rights<'a> {
 
 /// The status of an access review.
 async fn review(upstream: &Upstream, caller: &Caller, attributes: Value) -> Result<Value, Failure> {
-    let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+    let path = access::Review::PATH;
     let body = json!({
         "apiVersion": "authorization.k8s.io/v1",
         "kind": "SelfSubjectAccessReview",

@@ -1,6 +1,5 @@
 //! The task of one session socket.
 
-use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -9,17 +8,18 @@ use futures_util::{SinkExt, StreamExt};
 use porthole_protocol::api::Feature;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::session::{self, FromGateway};
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tokio_tungstenite::tungstenite::{self, Message};
 
-use super::access::identify;
 use super::credential::Credential;
 use super::greeting::{Accepted, greet};
 use super::guest::Vetting;
 use super::limits::Limits;
 use super::link::{Effect, Link, Poll};
+use super::recheck::Checks;
 use super::relay::Relay;
 use super::sign_in::{Presence, SignIn};
+use super::tether::Tether;
 use super::{lock, process, trail};
 use crate::audit::{Actor, Outcome};
 use crate::caller::Caller;
@@ -37,6 +37,7 @@ const LEAST_PATIENCE: Duration = Duration::from_secs(2);
 pub async fn serve(
     gateway: Arc<Gateway>,
     caller: Result<Caller, Failure>,
+    tether: Tether,
     actor: Actor,
     arrival: Option<Arrival>,
     mut socket: Socket,
@@ -67,9 +68,10 @@ pub async fn serve(
     let last = tokio::select! {
         biased;
         () = connection.presence.superseded.cancelled() => None,
+        failure = connection.mind_handle(&tether) => Some(FromGateway::Refused(failure)),
         failure = connection.read(&mut source) => failure.map(FromGateway::Refused),
         last = connection.write(&mut sink) => last,
-        failure = connection.mind_token() => Some(FromGateway::Refused(failure)),
+        last = connection.mind_token() => Some(last),
     };
     drop(connection);
     if let (Some(last), Ok(socket)) = (last, sink.reunite(source)) {
@@ -261,37 +263,34 @@ impl Connection {
         }
     }
 
-    /// Checks the socket's token until it is no longer good, and then gives
-    /// the socket as long as the sessions have.
-    async fn mind_token(&self) -> Failure {
-        let since = tokio::select! {
-            since = self.credential.locked() => since,
-            never = self.recheck() => match never {},
-        };
-        self.presence.wake.notify_one();
-        sleep_until(since + self.limits().lock_grace).await;
-        sleep(CLOSE_WAIT).await;
-        let message = "the token is no longer good, and no new one came in time";
-        Failure::gateway(Refusal::SessionEnded, message)
+    /// Returns when the user of the socket's handle signs out of another
+    /// sign-in. This one's sign-out has an answer of its own.
+    async fn mind_handle(&self, tether: &Tether) -> Failure {
+        let failure = tether.cut().await;
+        if self.sign_in.is_signing_out() {
+            return std::future::pending().await;
+        }
+        failure
     }
 
-    async fn recheck(&self) -> Infallible {
-        let credential = &self.credential;
-        let mut asked = credential.verified();
-        loop {
-            sleep_until(asked + self.limits().recheck).await;
-            asked = Instant::now();
-            match Box::pin(identify(&self.upstream, &self.cluster, &credential.caller)).await {
-                Ok(_) => {
-                    credential.confirm();
-                    if self.sign_in.credential().locked_since().is_some() {
-                        self.sign_in.offer(credential);
-                    }
-                }
-                Err(failure) if failure.cluster_status() == Some(401) => credential.refuse(),
-                Err(_) => {}
-            }
+    /// Checks the socket's token until it is no longer good, and then gives the
+    /// socket as long as the sessions have. The result is its last frame.
+    async fn mind_token(&self) -> FromGateway {
+        let checks = Checks {
+            upstream: &self.upstream,
+            cluster: &self.cluster,
+            credential: &self.credential,
+            every: self.limits().recheck,
+        };
+        let since = checks.until_locked(&self.sign_in).await;
+        self.presence.wake.notify_one();
+        let end = since + self.limits().lock_grace + CLOSE_WAIT;
+        if timeout_at(end, checks.until_accepted()).await.is_ok() {
+            // No refusal, so that the client comes back at once and is judged anew.
+            return FromGateway::Heartbeat;
         }
+        let message = "the token is no longer good, and no new one came in time";
+        FromGateway::Refused(Failure::gateway(Refusal::SessionEnded, message))
     }
 }
 

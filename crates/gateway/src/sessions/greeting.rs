@@ -14,6 +14,7 @@ use super::connection::{read_failure, to_wire};
 use super::credential::Credential;
 use super::registry::Registry;
 use crate::caller::Caller;
+use crate::refusal::bad_request;
 use crate::serve::Gateway;
 use crate::socket::Socket;
 use crate::upstream::Upstream;
@@ -45,14 +46,14 @@ pub async fn greet(
 ) -> Result<Accepted, Failure> {
     let hello = timeout(HELLO_WAIT, read_hello(gateway, socket))
         .await
-        .unwrap_or_else(|_| Err(bad("no hello came within 5 seconds")))?;
+        .unwrap_or_else(|_| Err(bad_request("no hello came within 5 seconds")))?;
     let upstream = gateway.clusters.get(&hello.cluster)?.clone();
     let heartbeats = async {
         loop {
             sleep(gateway.config.sessions.heartbeat).await;
             let heartbeat = to_wire(FromGateway::Heartbeat.into());
             if socket.send(heartbeat).await.is_err() {
-                return bad("the socket closed");
+                return bad_request("the socket closed");
             }
         }
     };
@@ -73,19 +74,19 @@ async fn read_hello(gateway: &Gateway, socket: &mut Socket) -> Result<Hello, Fai
         Some(Ok(Message::Text(text))) => serde_json::from_str(&text).ok(),
         Some(Err(error)) => {
             let failure = read_failure(&error, &gateway.config.sessions);
-            return Err(failure.unwrap_or_else(|| bad("the socket broke before its hello")));
+            return Err(failure.unwrap_or_else(|| bad_request("the socket broke before its hello")));
         }
         _ => None,
     };
     // A parser's error could quote the secret.
     let Some(FromClient::Hello(hello)) = frame else {
-        return Err(bad(
+        return Err(bad_request(
             "the first message must be a hello with cluster, secret and client",
         ));
     };
     let fits = |text: &str| SECRET_LENGTH.contains(&text.len());
     if !fits(&hello.secret) || !fits(&hello.client) {
-        return Err(bad(
+        return Err(bad_request(
             "secret and client must be random, and 22 to 128 bytes long",
         ));
     }
@@ -123,8 +124,4 @@ pub async fn judge(
         _ => {}
     }
     Ok((identity, known))
-}
-
-fn bad(message: &str) -> Failure {
-    Failure::gateway(Refusal::BadRequest, message)
 }

@@ -22,6 +22,7 @@ use tokio::time::{Instant, timeout};
 use super::access::identify;
 use super::credential::Credential;
 use super::lock;
+use super::tether::{Tether, Tethers};
 use crate::caller::{self, Caller};
 use crate::ids::{Digest, digest, digest_parts};
 use crate::peers;
@@ -41,15 +42,27 @@ const TRADE_WAIT: Duration = Duration::from_secs(30);
 
 /// The handles that this replica has issued, by the digests of their ids.
 #[derive(Default)]
-pub struct Handles(Mutex<HashMap<Digest, Held>>);
+pub struct Handles {
+    all: Mutex<HashMap<Digest, Held>>,
+    /// Also those of other replicas' handles that were used here.
+    tethers: Tethers,
+}
+
+/// What a handle stands for.
+#[derive(Clone)]
+pub struct Traded {
+    /// Its token, bound to its cluster.
+    pub caller: Caller,
+    /// The key of its user's identity.
+    pub user: Digest,
+    tether: Tether,
+}
 
 struct Held {
     id: String,
-    /// Its token, bound to its cluster.
-    caller: Caller,
+    traded: Traded,
     /// Equal for one token in one cluster.
     trade: Digest,
-    user: Digest,
     expires: Option<Instant>,
     used: Instant,
 }
@@ -68,26 +81,29 @@ impl Held {
 }
 
 impl Handles {
-    /// The caller that the handle with this id stands for.
-    pub fn find(&self, id: &str) -> Option<Caller> {
-        let mut all = lock(&self.0);
-        Some(all.get_mut(&digest(id))?.touch()?.caller.clone())
+    /// What the handle with this id stands for.
+    pub fn find(&self, id: &str) -> Option<Traded> {
+        let mut all = lock(&self.all);
+        Some(all.get_mut(&digest(id))?.touch()?.traded.clone())
     }
 
-    /// Ends every handle of the identity whose key is `user`. Its other
-    /// sign-ins get new ones.
+    /// Ends every handle of the identity whose key is `user`, and all that was
+    /// opened with one. Its other sign-ins get new ones.
     pub fn end(&self, user: Digest) {
-        lock(&self.0).retain(|_, held| held.user != user);
+        let mut all = lock(&self.all);
+        all.retain(|_, held| held.traded.user != user);
+        self.tethers.cut(user);
     }
 
     /// Lets go of the tokens of handles that have ended.
     pub fn sweep(&self) {
-        lock(&self.0).retain(|_, held| held.is_live());
+        lock(&self.all).retain(|_, held| held.is_live());
+        self.tethers.sweep();
     }
 
     /// The id that an earlier `trade` got, if that still stands.
     fn repeat(&self, trade: Digest) -> Option<String> {
-        let mut all = lock(&self.0);
+        let mut all = lock(&self.all);
         let mut same = all.values_mut().filter(|held| held.trade == trade);
         same.find_map(|held| Some(held.touch()?.id.clone()))
     }
@@ -98,18 +114,25 @@ impl Handles {
             return id;
         }
         self.sweep();
+        let mut all = lock(&self.all);
         let held = Held {
             id: peers::mint(),
             expires: Credential::new(caller.clone()).expires,
-            caller,
+            traded: Traded {
+                caller,
+                user,
+                tether: self.tethers.tie(user),
+            },
             trade,
-            user,
             used: Instant::now(),
         };
-        let mut all = lock(&self.0);
-        let has_most = all.values().filter(|other| other.user == user).count() >= PER_USER;
+        let has_most = all
+            .values()
+            .filter(|other| other.traded.user == user)
+            .count()
+            >= PER_USER;
         if has_most || all.len() >= IN_ALL {
-            let rivals = (all.iter()).filter(|(_, other)| !has_most || other.user == user);
+            let rivals = (all.iter()).filter(|(_, other)| !has_most || other.traded.user == user);
             let oldest = rivals.min_by_key(|(_, other)| other.used);
             let oldest = oldest.map(|(key, _)| *key).unwrap_or_default();
             all.remove(&oldest);
@@ -120,7 +143,8 @@ impl Handles {
     }
 }
 
-/// The middleware that looks a request's handle up, for [`Caller::from_headers`].
+/// The middleware that looks a request's handle up, for [`Caller::from_headers`]
+/// and [`Tether::of`].
 pub async fn receive(
     State(gateway): State<Arc<Gateway>>,
     mut request: Request,
@@ -128,10 +152,18 @@ pub async fn receive(
 ) -> Response {
     let handles = &gateway.sessions.registry.handles;
     let found = match (caller::handle_id(request.headers()), &gateway.peers) {
-        (Some(id), Some(peers)) if peers::elsewhere(&id).is_some() => peers.find_handle(&id).await,
-        (id, _) => id.and_then(|id| handles.find(&id)),
+        (Some(id), Some(peers)) if peers::elsewhere(&id).is_some() => {
+            let tie = |user| handles.tethers.tie(user);
+            let found = peers.find_handle(&id).await;
+            found.map(|(caller, user)| (caller, user.map(tie).unwrap_or_default()))
+        }
+        (id, _) => (id.and_then(|id| handles.find(&id))).map(|it| (it.caller, it.tether)),
     };
-    caller::note_traded(request.headers_mut(), found.as_ref());
+    let (caller, tether) = found.unzip();
+    caller::note_traded(request.headers_mut(), caller.as_ref());
+    if let Some(tether) = tether {
+        request.extensions_mut().insert(tether);
+    }
     next.run(request).await
 }
 
@@ -186,6 +218,7 @@ mod tests {
 
     use base64::Engine;
     use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+    use futures_util::FutureExt;
     use tokio::time::advance;
 
     use super::*;
@@ -208,7 +241,7 @@ mod tests {
         advance(IDLE - Duration::from_secs(1)).await;
         assert_eq!([0, 1, 2].map(has), [false, true, false]);
         handles.sweep();
-        assert_eq!(lock(&handles.0).len(), 1);
+        assert_eq!(lock(&handles.all).len(), 1);
     }
 
     #[tokio::test(start_paused = true)]
@@ -224,8 +257,24 @@ mod tests {
         let live: Vec<_> = anns.iter().map(|id| handles.find(id).is_some()).collect();
         assert_eq!(live, [&[false][..], &[true; PER_USER]].concat());
         handles.end(digest("ann"));
-        assert_eq!(lock(&handles.0).len(), 1);
+        assert_eq!(lock(&handles.all).len(), 1);
         assert!(handles.find(&bos).is_some());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn what_a_handle_opened_outlasts_its_disuse_but_not_its_users_sign_out() {
+        let handles = Handles::default();
+        let tether = |user| handles.find(&issue(&handles, user, user)).unwrap().tether;
+        let is_cut = |tether: &Tether| tether.cut().now_or_never().is_some();
+        let (anns, bos) = (tether("ann"), tether("bo"));
+        advance(IDLE).await;
+        handles.sweep();
+        assert!(lock(&handles.all).is_empty() && !is_cut(&anns));
+        handles.end(digest("ann"));
+        assert_eq!(
+            [anns, bos, tether("ann")].each_ref().map(is_cut),
+            [true, false, false]
+        );
     }
 
     #[tokio::test(start_paused = true)]
@@ -236,7 +285,7 @@ mod tests {
         for name in (0..IN_ALL).map(|index| index.to_string()) {
             issue(&handles, &name, &name);
         }
-        assert_eq!(lock(&handles.0).len(), IN_ALL);
+        assert_eq!(lock(&handles.all).len(), IN_ALL);
         assert!(handles.find(&first).is_none());
     }
 }

@@ -12,8 +12,8 @@ use tokio_tungstenite::tungstenite::Message;
 
 use super::exec;
 use super::sign_in::SignIn;
-use crate::upstream::Upstream;
 use crate::upstream::doubt::Doubt;
+use crate::upstream::{Upstream, is_gone};
 
 /// How long to keep trying. A kubelet that restarts is usually back within it.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -93,9 +93,7 @@ async fn attempt(
 /// What a refusal of the exec means for the processes.
 fn refused(failure: Failure) -> Result<(), Miss> {
     match &failure {
-        // The API server has no such pod. A kubelet's 404 is plain text, and
-        // one that has just restarted gives it for pods that are running.
-        Failure::Cluster { status: 404, body } if body.contains("\"NotFound\"") => Ok(()),
+        _ if is_gone(&failure) => Ok(()),
         Failure::Cluster {
             status: 400..=403, ..
         } => Err(Miss::Final(failure)),

@@ -26,6 +26,7 @@ mod output;
 mod packer;
 mod process;
 mod quota;
+mod recheck;
 mod registry;
 mod relay;
 mod replica;
@@ -34,10 +35,11 @@ mod session;
 mod sign_in;
 #[cfg(test)]
 mod tests;
+mod tether;
 mod trail;
 mod viewer;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::response::Response;
@@ -51,7 +53,9 @@ pub use limits::Limits;
 pub use quota::{Quota, Slot};
 pub use registry::sign_in_key;
 pub use seat::{Over, Owner, Seat};
+pub use tether::Tether;
 
+use crate::attempt::lock;
 use crate::audit::Actor;
 use crate::caller::Caller;
 use crate::ids::{Digest, digest_parts, random_text};
@@ -98,13 +102,9 @@ pub async fn handle(
     // Only a replica's public port leaves this, so nothing is forwarded twice.
     let arrival = request.extensions_mut().remove();
     let actor = Actor::of(request.extensions()).bearing(caller.as_ref().ok());
-    let serve = move |socket| connection::serve(shared, caller, actor, arrival, socket);
+    let tether = Tether::of(request.extensions());
+    let serve = move |socket| connection::serve(shared, caller, tether, actor, arrival, socket);
     Ok(handshake.accept(&gateway, Some(SUBPROTOCOL), max_frame, serve))
-}
-
-/// Locks `mutex`. A panic in one session must not spread to those it shares with.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The time left until `deadline`, to the nearest second.

@@ -8,7 +8,7 @@ use porthole_protocol::session::{Hello, SECRET_LENGTH};
 use super::credential::Credential;
 use super::greeting::judge;
 use super::sign_in::{Presence, SignIn};
-use super::{Digest, Sessions, random_text};
+use super::{Digest, Sessions, Tether, random_text};
 use crate::caller::Caller;
 use crate::upstream::Upstream;
 
@@ -16,6 +16,7 @@ use crate::upstream::Upstream;
 pub struct Seat {
     sign_in: Arc<SignIn>,
     presence: Arc<Presence>,
+    tether: Tether,
 }
 
 /// Equal only for one sign-in: one secret of one identity in one cluster.
@@ -28,7 +29,7 @@ pub struct Owner {
 
 /// Why a sign-in can no longer act.
 pub enum Over {
-    /// Its user signed out.
+    /// Its user signed out: of it or, if the seat was taken by a handle, of any.
     SignedOut,
     /// Its token has expired, or the cluster has refused it.
     Token,
@@ -43,6 +44,7 @@ impl Sessions {
         cluster: &str,
         secret: &str,
         caller: Caller,
+        tether: Tether,
     ) -> Result<Seat, Failure> {
         if !SECRET_LENGTH.contains(&secret.len()) {
             let message = "the secret must be random, and 22 to 128 bytes long";
@@ -67,7 +69,11 @@ impl Sessions {
             superseded: Default::default(),
         });
         let sign_in = self.registry.join(&hello, identity, &credential, &presence);
-        Ok(Seat { sign_in, presence })
+        Ok(Seat {
+            sign_in,
+            presence,
+            tether,
+        })
     }
 }
 
@@ -105,6 +111,7 @@ impl Seat {
             }
             tokio::select! {
                 biased;
+                _ = self.tether.cut() => return Over::SignedOut,
                 _ = credentials.changed() => {}
                 () = self.presence.wake.notified() => {}
                 _ = credential.locked() => {

@@ -2,23 +2,19 @@
 //! talks only to the gateway. The page keeps the flow's state, and the tokens.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
-use http::{Request, header};
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use porthole_protocol::failure::{Failure, Refusal};
-use porthole_protocol::target::encode;
 use porthole_protocol::token::BearerToken;
-use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
+use super::client::{self, Secret, form, refused};
 use super::provider::{Provider, now, split};
 use crate::attempt::{Attempts, Budget, lock};
 use crate::ids::{Digest, digest, random_text};
-use crate::kubeconfig::read_text;
 
 /// The parameters that the flow sets itself.
 pub const OWN_PARAMETERS: [&str; 9] = [
@@ -36,15 +32,7 @@ pub const OWN_PARAMETERS: [&str; 9] = [
 /// How many of the refresh tokens that it has handed out a flow remembers.
 const REMEMBERED: usize = 10_000;
 
-/// Where the client secret is.
-pub enum Secret {
-    /// In a file, which is read each time.
-    File(PathBuf),
-    /// It was in the environment.
-    Text(SecretString),
-}
-
-/// Porthole as a provider's client.
+/// The flow with one provider.
 pub struct Flow {
     provider: Arc<Provider>,
     secret: Option<Secret>,
@@ -247,63 +235,8 @@ impl Flow {
         ))
     }
 
-    /// Posts a form, as the client, to the endpoint that discovery lists under `name`.
     async fn post(&self, name: &str, fields: &[(&str, &str)]) -> Result<Value, Failure> {
-        let provider = &self.provider;
-        let settings = &provider.published().await?.settings;
-        let secret = match &self.secret {
-            Some(Secret::File(path)) => {
-                Some(read_text(path).map_err(|error| provider.unusable(&format!("{error:#}")))?)
-            }
-            Some(Secret::Text(text)) => Some(text.expose_secret().to_owned()),
-            None => None,
-        };
-        let methods = settings["token_endpoint_auth_methods_supported"].as_array();
-        let basic = methods
-            .is_none_or(|methods| methods.iter().any(|method| method == "client_secret_basic"));
-        let mut request =
-            Request::post("/").header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
-        let mut fields = fields.to_vec();
-        match secret.as_deref().map(str::trim) {
-            Some(secret) if basic => {
-                let pair = format!("{}:{}", encode(&provider.client_id), encode(secret));
-                request = request.header(
-                    header::AUTHORIZATION,
-                    format!("Basic {}", STANDARD.encode(pair)),
-                );
-            }
-            secret => {
-                fields.push(("client_id", &provider.client_id));
-                fields.extend(secret.map(|secret| ("client_secret", secret)));
-            }
-        }
-        let url = settings[name].as_str().unwrap_or_default();
-        let (status, reply) = provider
-            .call(url, request, form(fields.iter().copied()).into())
-            .await?;
-        match (status, reply["error"].as_str()) {
-            (200, None) => Ok(reply),
-            (200 | 400..=403, Some(error)) => {
-                let mut words = format!(
-                    "{error} ({})",
-                    reply["error_description"]
-                        .as_str()
-                        .unwrap_or("no reason given")
-                );
-                // Some providers quote what they refuse.
-                let sent = fields.iter().filter(|(name, _)| {
-                    !["grant_type", "client_id", "redirect_uri"].contains(name)
-                });
-                for secret in sent.filter_map(|(_, value)| BearerToken::new(value).ok()) {
-                    words = secret.redact(&words);
-                }
-                Err(refused(&format!(
-                    "the provider {} refused: {words}",
-                    provider.issuer
-                )))
-            }
-            _ => Err(provider.unusable(&format!("its {name} answered HTTP {status}"))),
-        }
+        client::post(&self.provider, self.secret.as_ref(), name, fields).await
     }
 }
 
@@ -316,17 +249,6 @@ fn renew_in(life: u64) -> u64 {
 /// The nonce of a sign-in. Only the page that started it has the verifier.
 fn nonce(verifier: &str) -> String {
     URL_SAFE_NO_PAD.encode(digest(format!("nonce {verifier}")))
-}
-
-fn form<'a>(fields: impl Iterator<Item = (&'a str, &'a str)>) -> String {
-    let pairs: Vec<_> = fields
-        .map(|(name, value)| format!("{}={}", encode(name), encode(value)))
-        .collect();
-    pairs.join("&")
-}
-
-fn refused(why: &str) -> Failure {
-    Failure::gateway(Refusal::ProviderRefused, why)
 }
 
 fn is_refusal(failure: &Failure) -> bool {

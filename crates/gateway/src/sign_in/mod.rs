@@ -1,6 +1,7 @@
 //! Where callers get their tokens: a provider, a trusted proxy, or local
 //! mode's launch link. What a token then becomes is up to [`crate::upstream`].
 
+mod client;
 mod flow;
 #[cfg(test)]
 mod fuzz;
@@ -18,8 +19,9 @@ use porthole_protocol::api::{AUTHORIZATION_HEADER, LOCAL_SIGN_IN, SignInInfo, Si
 
 use crate::config::fleet::{self, Mode};
 use crate::config::{Config, Place};
-use crate::kubeconfig::read_text;
-use flow::{Flow, OWN_PARAMETERS, Secret};
+use crate::text::read_text;
+use client::Secret;
+use flow::{Flow, OWN_PARAMETERS};
 use launch::Launch;
 pub use provider::Provider;
 use proxy::Proxy;

@@ -9,12 +9,11 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use http::header;
 use porthole_protocol::api::{LOCAL_SIGN_IN, PROXY_TOKEN};
-use porthole_protocol::failure::{Failure, Refusal};
 use serde_json::{Value, json};
 
 use super::{provider, proxy};
 use crate::ids::digest;
-use crate::refusal::Refused;
+use crate::refusal::{Refused, bad_request};
 use crate::serve::Gateway;
 
 const MAX_BODY: usize = 64 * 1024;
@@ -29,20 +28,19 @@ pub async fn handle(
     request: Request,
 ) -> Result<Json<Value>, Refused> {
     let (head, body) = request.into_parts();
-    let body = tokio::time::timeout(BODY_WAIT, axum::body::to_bytes(body, MAX_BODY)).await;
-    let body: Option<Value> = body
-        .ok()
-        .and_then(|body| serde_json::from_slice(&body.ok()?).ok());
-    let body = body.ok_or_else(|| bad("the body must be JSON of at most 64 KiB"))?;
+    let body = crate::body::whole(body, MAX_BODY, BODY_WAIT).await;
+    let body: Option<Value> = body.and_then(|body| serde_json::from_slice(&body).ok());
+    let body = body.ok_or_else(|| bad_request("expected up to 64 KiB of JSON within 10 s"))?;
     let given = |name: &str| body[name].as_str().filter(|text| !text.is_empty());
-    let field = |name: &str| given(name).ok_or_else(|| bad(&format!("the body has no {name}")));
+    let field =
+        |name: &str| given(name).ok_or_else(|| bad_request(format!("the body has no {name}")));
     // The guard has checked the origin, so a code goes to no other site.
     let redirect = || {
         let redirect = field("redirect")?;
         let origin = head.headers.get(header::ORIGIN);
         match provider::split(redirect) {
             Ok((site, _)) if origin.is_some_and(|origin| *origin == site) => Ok(redirect),
-            _ => Err(bad(
+            _ => Err(bad_request(
                 "a provider's sign-in needs a page on https or loopback, and returns only to that page",
             )),
         }
@@ -73,11 +71,9 @@ pub async fn handle(
                     URL_SAFE_NO_PAD.encode(&digest(proxy::token(&head.headers)?.reveal())[..6]);
                 json!({"token": format!("{PROXY_TOKEN}{version}"), "renewIn": PROXY_CHECK})
             }
-            _ => return Err(bad("there is no such sign-in, or it has no such step").into()),
+            _ => {
+                return Err(bad_request("there is no such sign-in, or it has no such step").into());
+            }
         },
     ))
-}
-
-fn bad(message: &str) -> Failure {
-    Failure::gateway(Refusal::BadRequest, message)
 }

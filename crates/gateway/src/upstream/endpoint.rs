@@ -17,13 +17,20 @@ use rustls::client::WantsClientCert;
 use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ConfigBuilder};
 use tokio::time::timeout;
+use tokio_tungstenite::tungstenite::protocol::Role;
 
 use super::dial::Dialer;
-use super::{bad_request, given, tls};
+use super::{tls, unsendable};
+use crate::body;
 use crate::credentials::Certificate;
+use crate::kubeconfig::given;
+use crate::socket::{self, Socket};
 
 /// How long a reply may take to begin. The API server's own limit is a minute.
 const REPLY_WAIT: Duration = Duration::from_secs(65);
+
+/// The longest message taken from a cluster. Real ones are at most 32 KiB.
+const MAX_MESSAGE: usize = 1024 * 1024;
 
 /// A client for one server. Clones share its connections.
 #[derive(Clone)]
@@ -61,7 +68,8 @@ impl Endpoint {
     /// A client for a kubeconfig's cluster entry. It holds no credential.
     pub fn new(cluster: &Cluster) -> anyhow::Result<Self> {
         let trust = tls::trusting(cluster)?;
-        let server = given(&cluster.server).context("the cluster has no server address")?;
+        let server =
+            given(cluster.server.as_deref()).context("the cluster has no server address")?;
         let scheme = if server.contains("://") {
             ""
         } else {
@@ -76,12 +84,12 @@ impl Endpoint {
             matches!(uri.scheme_str(), Some("https" | "http")) && !server.contains(['@', '?', '#']),
             "the cluster's server must be an https or http URL with no user or query"
         );
-        let name = given(&cluster.tls_server_name).map(|name| name.to_owned().try_into());
+        let name = given(cluster.tls_server_name.as_deref()).map(|name| name.to_owned().try_into());
         let way = Way {
             name: name
                 .transpose()
                 .context("tls-server-name is not a host name")?,
-            dialer: Dialer::new(&uri, given(&cluster.proxy_url))?,
+            dialer: Dialer::new(&uri, given(cluster.proxy_url.as_deref()))?,
             trust,
         };
         let client = way.client(way.trust.clone().with_no_client_auth());
@@ -120,7 +128,7 @@ impl Endpoint {
     pub async fn send(&self, mut request: Request<Bytes>) -> Result<Response<Incoming>, Failure> {
         *request.uri_mut() = format!("{}{}", self.server, request.uri())
             .parse()
-            .map_err(bad_request)?;
+            .map_err(unsendable)?;
         let agent = HeaderValue::from_static(concat!("porthole/", env!("CARGO_PKG_VERSION")));
         request
             .headers_mut()
@@ -139,16 +147,23 @@ impl Endpoint {
         wait: Duration,
     ) -> Result<(u16, String), Failure> {
         const MAX_REPLY: usize = 1024 * 1024;
-        let request = request.map_err(bad_request)?;
+        let request = request.map_err(unsendable)?;
         let fetching = async {
             let reply = self.send(request).await?;
             let status = reply.status().as_u16();
-            let body = super::read_up_to(reply.into_body(), MAX_REPLY).await;
+            let body = body::start_of(reply.into_body(), MAX_REPLY, super::BODY_WAIT).await;
             Ok((status, String::from_utf8_lossy(&body).into_owned()))
         };
         timeout(wait, fetching)
             .await
             .unwrap_or_else(|elapsed| Err(self.failure(&elapsed)))
+    }
+
+    /// The WebSocket that the server has accepted with `reply`.
+    pub async fn upgrade(&self, reply: Response<Incoming>) -> Result<Socket, Failure> {
+        let upgraded = hyper::upgrade::on(reply).await;
+        let upgraded = upgraded.map_err(|error| self.failure(&error))?;
+        Ok(socket::wrap(upgraded, Role::Client, MAX_MESSAGE).await)
     }
 
     /// An error on the way to the server.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use http::{HeaderMap, HeaderValue, Request, header};
+use porthole_diagnosis::access::Identity;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::token::BearerToken;
 use serde_json::Value;
@@ -55,10 +56,9 @@ impl Impersonator {
     pub(super) async fn ensure_heeded(&self, pass: &Pass) -> Result<(), Failure> {
         let pass = pass.clone();
         let asking = async move {
-            let request = Request::post("/apis/authentication.k8s.io/v1/selfsubjectreviews")
-                .header(header::CONTENT_TYPE, "application/json");
-            let body = r#"{"apiVersion":"authentication.k8s.io/v1","kind":"SelfSubjectReview"}"#;
-            let (status, text) = pass.ask(request, body).await?;
+            let request =
+                Request::post(Identity::PATH).header(header::CONTENT_TYPE, "application/json");
+            let (status, text) = pass.ask(request, Identity::BODY).await?;
             let reply: Value = serde_json::from_str(&text).unwrap_or_default();
             let life = match reply["status"]["userInfo"]["username"].as_str() {
                 Some(name) if pass.headers[USER] != name => {

@@ -16,19 +16,18 @@ use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
 use http::{Request, Response, StatusCode, header};
-use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use kube::config::Cluster;
 use porthole_protocol::failure::{Failure, MAX_BODY, Refusal};
-use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
-use tokio_tungstenite::tungstenite::protocol::Role;
 
 use crate::admission::Gate;
 use crate::attempt::Attempts;
+use crate::body;
 use crate::caller::Caller;
 use crate::metrics::METRICS;
-use crate::socket::{self, Socket};
+use crate::refusal::bad_request;
+use crate::socket::Socket;
 pub use endpoint::Endpoint;
 pub use impersonate::Impersonator;
 pub use mode::Mode;
@@ -39,8 +38,8 @@ pub use tls::{crypto, roots_in, system_roots};
 /// How long a check of health may take, and how long its answer stands.
 const HEALTH_WAIT: Duration = Duration::from_secs(3);
 
-/// The longest message taken from a cluster. Real ones are at most 32 KiB.
-const MAX_MESSAGE: usize = 1024 * 1024;
+/// How long the body of a reply that the gateway reads for itself may take.
+const BODY_WAIT: Duration = Duration::from_secs(10);
 
 /// The longest reply that the gateway reads for itself.
 const MAX_JSON: usize = 4 * 1024 * 1024;
@@ -141,19 +140,20 @@ impl Upstream {
         path: &str,
         body: Option<&serde_json::Value>,
     ) -> Result<serde_json::Value, Failure> {
-        let request = match body {
-            Some(body) => Request::post(path)
-                .header(header::CONTENT_TYPE, "application/json")
-                .body(body.to_string().into()),
-            None => Request::get(path).body(Bytes::new()),
-        };
-        let reply = self.request(caller, request.map_err(bad_request)?).await?;
+        let request = json_request(path, body.map(ToString::to_string))?;
+        let reply = self.request(caller, request).await?;
         let status = reply.status();
         if !status.is_success() {
             return Err(refusal(caller, reply).await);
         }
-        let body = read_up_to(reply.into_body(), MAX_JSON).await;
-        serde_json::from_slice(&body).map_err(|_| cluster_failure(caller, status, &body))
+        let body = body::start_of(reply.into_body(), MAX_JSON, BODY_WAIT).await;
+        serde_json::from_slice(&body).map_err(|_| match body.len() {
+            MAX_JSON.. => {
+                let message = "the cluster's reply is longer than the 4 MiB that the gateway reads";
+                Failure::gateway(Refusal::Limit, message)
+            }
+            _ => cluster_failure(caller, status, &body),
+        })
     }
 
     /// Opens a WebSocket on `path`, and gives it with the one of `protocols`
@@ -164,15 +164,9 @@ impl Upstream {
         path: &str,
         protocols: &[&str],
     ) -> Result<(Socket, String), Failure> {
-        let request = Request::get(path)
-            .header(header::CONNECTION, "Upgrade")
-            .header(header::UPGRADE, "websocket")
-            .header(header::SEC_WEBSOCKET_VERSION, "13")
-            .header(header::SEC_WEBSOCKET_KEY, generate_key())
-            // The API server reads only the first such line.
-            .header(header::SEC_WEBSOCKET_PROTOCOL, protocols.join(", "))
-            .body(Bytes::new());
-        let reply = self.request(caller, request.map_err(bad_request)?).await?;
+        let reply = self
+            .request(caller, socket_request(path, protocols)?)
+            .await?;
         if reply.status() != StatusCode::SWITCHING_PROTOCOLS {
             return Err(refusal(caller, reply).await);
         }
@@ -187,13 +181,7 @@ impl Upstream {
             );
             return Err(Failure::Cluster { status: 502, body });
         };
-        let upgraded = hyper::upgrade::on(reply)
-            .await
-            .map_err(|error| self.0.endpoint.failure(&error))?;
-        Ok((
-            socket::wrap(upgraded, Role::Client, MAX_MESSAGE).await,
-            (*chosen).to_owned(),
-        ))
+        Ok((self.0.endpoint.upgrade(reply).await?, (*chosen).to_owned()))
     }
 }
 
@@ -201,11 +189,8 @@ impl Upstream {
 pub async fn refusal(caller: &Caller, reply: Response<Incoming>) -> Failure {
     let status = reply.status();
     // Enough more than is kept that a token cut by the limit is still found.
-    cluster_failure(
-        caller,
-        status,
-        &read_up_to(reply.into_body(), MAX_BODY * 4).await,
-    )
+    let body = body::start_of(reply.into_body(), MAX_BODY * 4, BODY_WAIT).await;
+    cluster_failure(caller, status, &body)
 }
 
 fn cluster_failure(caller: &Caller, status: StatusCode, body: &[u8]) -> Failure {
@@ -217,31 +202,36 @@ fn cluster_failure(caller: &Caller, status: StatusCode, body: &[u8]) -> Failure 
     }
 }
 
-/// As much of `body` as comes in a few seconds, stopping once past `limit`.
-async fn read_up_to(mut body: Incoming, limit: usize) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    let reading = async {
-        while bytes.len() < limit
-            && let Some(Ok(frame)) = body.frame().await
-        {
-            bytes.extend_from_slice(&frame.into_data().unwrap_or_default());
-        }
+/// Whether the API server says that there is no such object. A kubelet's 404 is
+/// plain text, and one that has just restarted gives it for pods that are running.
+pub fn is_gone(failure: &Failure) -> bool {
+    matches!(failure, Failure::Cluster { status: 404, body } if body.contains("\"NotFound\""))
+}
+
+/// A GET of `path` or, with a `body`, a POST of that JSON.
+pub fn json_request(path: &str, body: Option<String>) -> Result<Request<Bytes>, Failure> {
+    let request = match body {
+        Some(body) => Request::post(path)
+            .header(header::CONTENT_TYPE, "application/json")
+            .body(body.into()),
+        None => Request::get(path).body(Bytes::new()),
     };
-    timeout(Duration::from_secs(10), reading).await.ok();
-    bytes
+    request.map_err(unsendable)
 }
 
-fn bad_request(error: impl Error) -> Failure {
-    Failure::gateway(
-        Refusal::BadRequest,
-        format!("the request cannot be sent on: {error}"),
-    )
+/// The handshake of a WebSocket on `path` that offers `protocols`.
+pub fn socket_request(path: &str, protocols: &[&str]) -> Result<Request<Bytes>, Failure> {
+    let request = Request::get(path)
+        .header(header::CONNECTION, "Upgrade")
+        .header(header::UPGRADE, "websocket")
+        .header(header::SEC_WEBSOCKET_VERSION, "13")
+        .header(header::SEC_WEBSOCKET_KEY, generate_key())
+        // The API server reads only the first such line.
+        .header(header::SEC_WEBSOCKET_PROTOCOL, protocols.join(", "))
+        .body(Bytes::new());
+    request.map_err(unsendable)
 }
 
-/// A kubeconfig field, where an empty one counts as absent.
-fn given(field: &Option<String>) -> Option<&str> {
-    field
-        .as_deref()
-        .map(str::trim)
-        .filter(|text| !text.is_empty())
+fn unsendable(error: impl Error) -> Failure {
+    bad_request(format!("the request cannot be sent on: {error}"))
 }

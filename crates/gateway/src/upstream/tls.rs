@@ -3,8 +3,6 @@
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, ensure};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use kube::config::Cluster;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{WantsClientCert, WebPkiServerVerifier};
@@ -16,15 +14,14 @@ use rustls::{
     WantsVerifier,
 };
 
-use super::given;
-use crate::kubeconfig::decode_text;
+use crate::kubeconfig::{decode_data, given};
 use crate::watched::Watched;
 
 /// TLS settings that trust the cluster's CA, or the system's where it names
 /// none, or anything where it says `insecure-skip-tls-verify`.
 pub fn trusting(cluster: &Cluster) -> anyhow::Result<ConfigBuilder<ClientConfig, WantsClientCert>> {
-    let data = given(&cluster.certificate_authority_data);
-    let file = given(&cluster.certificate_authority);
+    let data = given(cluster.certificate_authority_data.as_deref());
+    let file = given(cluster.certificate_authority.as_deref());
     let builder = builder()?;
     if cluster.insecure_skip_tls_verify == Some(true) {
         ensure!(
@@ -44,12 +41,7 @@ pub fn trusting(cluster: &Cluster) -> anyhow::Result<ConfigBuilder<ClientConfig,
     }
     let roots = match (data, file) {
         (Some(data), _) => {
-            let pem = STANDARD
-                .decode(data.split_whitespace().collect::<String>())
-                .ok();
-            roots_in(&decode_text(
-                &pem.context("certificate-authority-data is not base64")?,
-            ))?
+            roots_in(&decode_data(data).context("certificate-authority-data is not base64")?)?
         }
         (None, Some(file)) => {
             let watched = Watched::new(vec![file.into()], |texts| {
@@ -67,7 +59,9 @@ pub fn trusting(cluster: &Cluster) -> anyhow::Result<ConfigBuilder<ClientConfig,
                 .dangerous()
                 .with_custom_certificate_verifier(Arc::new(verifier)));
         }
-        _ if given(&cluster.server).is_some_and(|server| server.starts_with("http://")) => {
+        _ if given(cluster.server.as_deref())
+            .is_some_and(|server| server.starts_with("http://")) =>
+        {
             RootCertStore::empty().into()
         }
         _ => system_roots()?,

@@ -1,9 +1,10 @@
-//! Sessions, through the gateway's binary, a real API server and the real client.
+//! Sessions and operations, through the gateway's binary, a real API server and the real client.
 
 mod access;
 mod flow;
 mod guards;
 mod lifetime;
+mod operations;
 mod resume;
 mod setup;
 mod sharing;

@@ -19,7 +19,13 @@ const REFUSED_WAIT_MS: u64 = 5_000;
 
 impl Link {
     pub(super) fn dial(&self) {
-        if self.socket.borrow().is_some() || self.client.borrow().is_idle() {
+        if !self.client.borrow().is_idle() {
+            self.connect();
+        }
+    }
+
+    fn connect(&self) {
+        if self.socket.borrow().is_some() {
             return;
         }
         self.last_dial.set(now_ms());
@@ -33,7 +39,7 @@ impl Link {
             Some(&self.api.borrow()),
             report,
         );
-        self.socket.replace(Some((socket, now_ms())));
+        self.socket.replace(Some(socket));
     }
 
     fn on_socket(&self, event: SocketEvent) {
@@ -41,7 +47,14 @@ impl Link {
             SocketEvent::Open(_) => self.with(|client| client.connected(now_ms())),
             SocketEvent::Message(message) => self.with(|client| client.received(message, now_ms())),
             SocketEvent::Closed(Some(why)) => self.handle(Event::Refused(why)),
-            SocketEvent::Closed(None) => self.lost(Failure::Handshake { direct: false }),
+            SocketEvent::Closed(None) => {
+                let locked = self.state().up && self.state().locked_until.is_some();
+                self.lost(Failure::Handshake { direct: false });
+                // The cluster may have accepted the token after all, which even an idle link shows.
+                if locked {
+                    self.connect();
+                }
+            }
         }
     }
 
@@ -122,8 +135,12 @@ impl Link {
     }
 
     pub(super) fn tick(&self) {
-        let stuck = |(socket, dialled): &(Socket, u64)| {
-            !socket.is_open() && now_ms() > dialled + DIAL_WAIT_MS
+        let stuck = |socket: &Socket| {
+            // A new terminal fails with this try, so it waits for a slow trade's own answer.
+            let patient = self.entries.borrow().iter().any(|entry| entry.fresh);
+            let trading = (!patient).then_some(self.last_dial.get());
+            let since = socket.dialled().or(trading);
+            !socket.is_open() && since.is_some_and(|since| now_ms() > since + DIAL_WAIT_MS)
         };
         if self.socket.borrow().as_ref().is_some_and(stuck) {
             self.lost(Failure::Handshake { direct: false });

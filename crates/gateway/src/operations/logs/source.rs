@@ -13,6 +13,7 @@ use super::reader::{RawLine, Reader, selection};
 use crate::operations::Job;
 use crate::operations::pod::Pod;
 use crate::operations::styled::{Styled, readable};
+use crate::pod::status_of;
 use crate::upstream::doubt::Doubt;
 
 /// The least and the most time between tries to open a log.
@@ -150,7 +151,7 @@ impl<'a> Source<'a> {
             return Ok(Some("The pod was replaced by one of the same name."));
         }
         let container = self.target.container.clone().unwrap_or_default();
-        let status = pod.status(&container);
+        let status = status_of(&pod.0, &container);
         let restarts = status["restartCount"].as_u64();
         if let Some((was, now)) = self.cursor.restarts.zip(restarts).filter(|(a, b)| a < b) {
             self.restarted(was, now, progress.drained).await;

@@ -48,8 +48,9 @@ impl Link {
             FromClient::Ping => self.outbox.push_back(FromGateway::Heartbeat),
             FromClient::List => self.list(),
             FromClient::SignOut => {
-                self.registry.handles.end(self.sign_in.identity.key);
+                // First, so that its own sockets are told of that and not of their handle.
                 self.sign_in.sign_out();
+                self.registry.handles.end(self.sign_in.identity.key);
             }
             FromClient::Close { stream, session } => self.close(stream, session),
             _ if self.credential.locked_since().is_some() => {}
