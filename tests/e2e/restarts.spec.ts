@@ -10,7 +10,7 @@ import { Console } from "../support/console.ts";
 import { test as base, expect } from "../support/fixtures.ts";
 import type { Gateway } from "../support/gateway.ts";
 import { entry } from "../support/http.ts";
-import { Wire, certificate, kubeconfig } from "../support/network.ts";
+import { type Defer, Wire, certificate, kubeconfig } from "../support/network.ts";
 import { PRINTER, browse, download, logLines, print, scripted, toolLink, transfers } from "../support/operations.ts";
 import { listen } from "../support/programs.ts";
 
@@ -158,10 +158,7 @@ test("a gateway that is killed loses its shells, and the next one says so @sandb
  * The kubeconfig of a stand-in before the API server, which refuses as `refusal` says and passes all else on.
  * A real one that is starting refuses for too short a time to meet.
  */
-async function starting(
-  refusal: (request: http.IncomingMessage) => number | undefined,
-  defer: (act: () => unknown) => void,
-): Promise<string> {
+async function starting(refusal: (request: http.IncomingMessage) => number | undefined, defer: Defer): Promise<string> {
   const { ca, cert, key } = await certificate();
   const far = { host: "127.0.0.1", port: Number(new URL(shaky.server).port), ca: shaky.ca };
   const front = https.createServer({ cert: fs.readFileSync(cert), key: fs.readFileSync(key) }, (request, reply) => {
