@@ -65,9 +65,7 @@ impl Listener {
         flag: &str,
         tls: Option<Watched<Arc<ServerConfig>>>,
     ) -> anyhow::Result<Self> {
-        let tcp = TcpListener::bind(address).await.with_context(|| {
-            format!("cannot listen on {address} ({flag} picks another address)")
-        })?;
+        let tcp = listen(address, flag).await?;
         let address = tcp.local_addr()?;
         Ok(Self { tcp, address, tls })
     }
@@ -104,6 +102,12 @@ impl Listener {
             });
         }
     }
+}
+
+/// A bare port at `address`, which `flag` gave.
+pub async fn listen(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
+    let bound = TcpListener::bind(address).await;
+    bound.with_context(|| format!("cannot listen on {address} ({flag} picks another address)"))
 }
 
 /// The next connection to `tcp`.

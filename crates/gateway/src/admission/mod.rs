@@ -19,7 +19,6 @@ use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::Response;
 use clap::Args;
-use clap::builder::RangedU64ValueParser;
 use http::StatusCode;
 use http_body_util::BodyExt;
 use porthole_protocol::failure::Failure;
@@ -29,6 +28,7 @@ pub use lobby::{Lobby, Visit};
 pub use stream::Visiting;
 
 use crate::caller::Caller;
+use crate::config::count;
 use crate::ids::digest;
 use crate::sessions::Slot;
 use crate::source::Source;
@@ -40,16 +40,12 @@ use crate::source::Source;
 pub struct Settings {
     /// The most open requests, relayed execs, downloads, operations and their
     /// sockets. Open session sockets and previews have limits of their own.
-    #[arg(long, env = "PORTHOLE_MAX_CONNECTIONS", value_name = "COUNT", default_value = "4000", value_parser = count())]
+    #[arg(long, env = "PORTHOLE_MAX_CONNECTIONS", value_name = "COUNT", default_value = "4000", value_parser = count(1))]
     pub max_connections: usize,
 
     /// The most of those with one token.
-    #[arg(long, env = "PORTHOLE_MAX_CONNECTIONS_PER_USER", value_name = "COUNT", default_value = "256", value_parser = count())]
+    #[arg(long, env = "PORTHOLE_MAX_CONNECTIONS_PER_USER", value_name = "COUNT", default_value = "256", value_parser = count(1))]
     pub max_connections_per_user: usize,
-}
-
-fn count() -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(1..=1_000_000)
 }
 
 tokio::task_local! {
@@ -128,10 +124,14 @@ pub async fn track(request: Request, next: Next) -> Response {
     if response.status() == StatusCode::SWITCHING_PROTOCOLS {
         return response;
     }
-    let replying = Replying(visit);
+    keeping(response, Replying(visit))
+}
+
+/// `response`, with `kept` living until its body is sent or given up.
+pub fn keeping(response: Response, kept: impl Send + 'static) -> Response {
     response.map(|body| {
         Body::new(body.map_err(move |error| {
-            let _kept_with_the_body = &replying;
+            let _moved_in = &kept;
             error
         }))
     })

@@ -4,7 +4,6 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
 use axum::Router;
 use axum::response::IntoResponse;
 use axum::routing::get;
@@ -12,11 +11,10 @@ use http::header;
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use prometheus_client::encoding::text::{encode, encode_registry};
-use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
 use super::{METRICS, process};
-use crate::listener::accept;
+use crate::listener::{accept, listen};
 
 /// The most scrapes at once. More wait their turn.
 const SCRAPES: usize = 16;
@@ -28,9 +26,7 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 /// Serves at `address` for the rest of the process's life, a drain included.
 /// Gives the address that it got.
 pub async fn start(address: SocketAddr) -> anyhow::Result<SocketAddr> {
-    let tcp = TcpListener::bind(address).await.with_context(|| {
-        format!("cannot listen on {address} (--metrics-listen picks another address)")
-    })?;
+    let tcp = listen(address, "--metrics-listen").await?;
     let address = tcp.local_addr()?;
     let routes = TowerToHyperService::new(Router::new().route("/metrics", get(scrape)));
     let turns = Arc::new(Semaphore::new(SCRAPES));

@@ -16,7 +16,6 @@ use porthole_protocol::api::SIGN_IN_PATH;
 use porthole_protocol::failure::SOURCE_HEADER;
 use porthole_protocol::session;
 use serde_json::Value;
-use tokio::time::timeout;
 
 use super::{Arrival, Missing, Peer, Peers, Question, elsewhere, forward, ids, port, previews};
 use crate::ids::{digest, digest_parts};
@@ -196,6 +195,6 @@ async fn dispatch(
 
 /// A body that is too long or too slow counts as none, which its route refuses.
 async fn read(body: Body) -> Bytes {
-    let read = timeout(BODY_WAIT, axum::body::to_bytes(body, MAX_BODY)).await;
-    read.ok().and_then(Result::ok).unwrap_or_default()
+    let whole = crate::body::whole(body, MAX_BODY, BODY_WAIT).await;
+    whole.unwrap_or_default()
 }

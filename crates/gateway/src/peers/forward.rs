@@ -7,7 +7,6 @@ use axum::body::{Body, HttpBody};
 use axum::extract::Request;
 use axum::response::Response;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, Version};
-use http_body_util::BodyExt;
 use hyper::upgrade::{self, OnUpgrade};
 use hyper_util::rt::TokioIo;
 use tokio::time::sleep;
@@ -107,12 +106,7 @@ impl Peers {
 pub fn hand_on(gateway: &Gateway, near: Option<OnUpgrade>, mut reply: Response) -> Response {
     let held = drain::hold();
     let Some(near) = near.filter(|_| reply.status() == StatusCode::SWITCHING_PROTOCOLS) else {
-        return reply.map(|body| {
-            Body::new(body.map_err(move |error| {
-                let _kept_with_the_body = &held;
-                error
-            }))
-        });
+        return crate::admission::keeping(reply, held);
     };
     let far = upgrade::on(&mut reply);
     let splice = async move {

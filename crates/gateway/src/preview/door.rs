@@ -10,7 +10,8 @@ use porthole_protocol::failure::{FROM_GATEWAY, Failure, SOURCE_HEADER};
 use tokio_util::sync::CancellationToken;
 
 use super::port::Preview;
-use super::{headers, lock, proxy};
+use super::{headers, proxy};
+use crate::attempt::lock;
 use crate::serve::Gateway;
 use crate::socket::asks_for;
 
@@ -22,7 +23,7 @@ const PAGE: &str = "<!doctype html><html lang=en><meta charset=utf-8>\
     <meta name=viewport content='width=device-width'><title>Porthole preview</title><style>\
     :root{color-scheme:light dark}h1{font-size:22px}p::first-letter{text-transform:uppercase}\
     body{max-width:36em;margin:14vh auto;padding:0 20px;font:16px/1.5 system-ui,sans-serif;\
-    overflow-wrap:anywhere}</style><h1>Porthole preview</h1>";
+    overflow-wrap:anywhere}</style><main><h1>Porthole preview</h1>";
 
 const PAGE_HEADERS: [(&str, &str); 6] = [
     (
@@ -73,7 +74,7 @@ impl Notice {
             };
             (
                 "text/html; charset=utf-8",
-                format!("{PAGE}<p>{words}.{link}"),
+                format!("{PAGE}<p>{words}.{link}</main>"),
             )
         } else {
             (
@@ -91,7 +92,7 @@ impl Notice {
     }
 }
 
-/// The outermost middleware. It passes on only requests for other hosts.
+/// The middleware before the guard. It passes on only requests for other hosts.
 pub async fn intercept(
     State(gateway): State<Arc<Gateway>>,
     request: Request,

@@ -15,10 +15,11 @@ mod settings;
 mod tunnel;
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use porthole_protocol::failure::{Failure, Refusal};
 
+use crate::attempt::lock;
 use crate::audit::Actor;
 use crate::serve::Gateway;
 use crate::sessions::Owner;
@@ -133,9 +134,4 @@ impl All {
         };
         Err(Failure::gateway(Refusal::Limit, message))
     }
-}
-
-/// Locks `mutex`. A panic in one preview must not spread to the others.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -7,16 +7,18 @@ use axum::body::Body;
 use http::Request;
 use porthole_diagnosis::access::Review;
 use porthole_protocol::channel::V4;
-use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::failure::Failure;
 use porthole_protocol::target::Target;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::headers;
 use super::passes::Passes;
 use super::settings::{Domain, Site};
 use super::tunnel::Tunnel;
-use super::{headers, lock};
+use crate::attempt::lock;
+use crate::refusal::bad_request;
 use crate::serve::Gateway;
 use crate::sessions::{Over, Seat};
 use crate::socket::Socket;
@@ -185,7 +187,7 @@ impl Preview {
     pub async fn probe(&self) -> Result<(), Failure> {
         let mut request = Request::head("/")
             .body(Body::empty())
-            .map_err(|error| Failure::gateway(Refusal::BadRequest, error.to_string()))?;
+            .map_err(|error| bad_request(error.to_string()))?;
         headers::to_pod(&self.subject.site, request.headers_mut(), false);
         let mut tunnel = self.dial().await?;
         match timeout(PROBE_WAIT, tunnel.send(request)).await {

@@ -17,9 +17,9 @@ use serde_json::{Value, json};
 
 use super::name::{Name, day};
 use super::store::{Store, cause, is_missing};
-use crate::audit::{Activity, Actor, Outcome};
+use crate::audit::{Actor, Outcome};
 use crate::caller::Caller;
-use crate::refusal::Refused;
+use crate::refusal::{Refused, bad_request};
 use crate::serve::Gateway;
 use crate::upstream::Upstream;
 
@@ -54,9 +54,11 @@ impl<'a> Reader<'a> {
     async fn admit(gateway: &'a Gateway, cluster: &str, head: &Parts) -> Result<Self, Failure> {
         let caller = Caller::from_headers(&head.headers)?;
         let upstream = gateway.clusters.get(cluster)?;
-        let store = gateway.recordings.store.as_ref().ok_or_else(|| {
-            Failure::gateway(Refusal::BadRequest, "this gateway keeps no recordings")
-        })?;
+        let store = gateway
+            .recordings
+            .store
+            .as_ref()
+            .ok_or_else(|| bad_request("this gateway keeps no recordings"))?;
         let mut actor = Actor::of(&head.extensions);
         actor.identify(upstream, cluster, &caller).await?;
         Ok(Self {
@@ -204,7 +206,7 @@ async fn send(
         ..Target::default()
     };
     let details = || json!({"recording": id});
-    let activity = (gateway.audit).begin("replay", &reader.actor, &target, details);
+    let mut activity = (gateway.audit).begin("replay", &reader.actor, &target, details);
     let (segments, sizes) = match reader.open(&name).await {
         Ok(opened) => opened,
         Err(failure) => {
@@ -220,11 +222,11 @@ async fn send(
     // What is read ahead stays in memory for as long as the reader stalls.
     let is_light = sizes.iter().all(|size| *size <= LIGHT);
     let length: u64 = sizes.iter().sum();
-    let (mut activity, mut left) = (activity, length);
+    let mut left = length;
     let pieces = pieces.buffered(if is_light { AT_ONCE } else { 1 });
     let pieces = pieces.inspect(move |piece| {
         left = left.saturating_sub(piece.as_ref().map_or(0, |bytes| bytes.len() as u64));
-        let mut end = |outcome| std::mem::take::<Activity>(&mut activity).end(outcome);
+        let mut end = |outcome| std::mem::take(&mut activity).end(outcome);
         match piece {
             Ok(_) if left > 0 => {}
             Ok(_) => end(Outcome::Succeeded),

@@ -12,6 +12,7 @@ mod recorder;
 mod retention;
 mod settings;
 mod store;
+mod writer;
 
 use std::sync::Mutex;
 use std::time::SystemTime;

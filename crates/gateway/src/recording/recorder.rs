@@ -1,67 +1,31 @@
-//! Writing one recording. Nothing is skipped: when the store is behind, whoever
-//! brings more waits, and so the process does.
+//! Turning what a process shows and is sent into one recording's events.
 
-use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::sync::Arc;
 
 use porthole_protocol::failure::Failure;
 use serde::Deserialize;
-use serde_json::json;
-use tokio::sync::Notify;
-use tokio::time::{Instant, timeout};
-use tokio_util::sync::CancellationToken;
 
-use super::cast::{self, Decoder};
 use super::name::Name;
 use super::store::Store;
-use super::{Recordings, Scene, not_recorded};
+use super::writer::{Pending, SEGMENT, Writer};
+use super::{Recordings, Scene};
 use crate::attempt::lock;
 use crate::audit::Activity;
 
-/// How many bytes make a segment full. Output then waits.
-const SEGMENT: usize = 1 << 20;
-/// Input and sizes wait only at this many, so never behind output.
+/// Output waits at a full segment. Input and sizes wait only at this many
+/// bytes, so never behind output.
 const INPUT_ROOM: usize = 2 * SEGMENT;
 /// The most bytes in one event.
 const PIECE: usize = 32 * 1024;
-/// How long an event may wait for others to share its segment.
-const GATHER: Duration = Duration::from_secs(2);
-/// How often a quiet recording shows that it is alive, by an empty segment.
-pub const PULSE: Duration = Duration::from_secs(600);
 
 /// A recording in progress. If this is dropped, it is finished all the same.
 pub struct Recorder {
-    shared: Arc<Shared>,
+    writer: Arc<Writer>,
     /// Whether its header is in the store.
     stored: bool,
     required: bool,
     input: bool,
     tty: bool,
-}
-
-struct Shared {
-    store: Store,
-    name: Name,
-    began: Instant,
-    pending: Mutex<Pending>,
-    /// Notified at a segment's first event, and when it is full.
-    filled: Notify,
-    /// Notified when there is room again.
-    emptied: Notify,
-    failure: OnceLock<Failure>,
-    failed: CancellationToken,
-    /// Cancelled when there will be no more events, and when all is written.
-    finishing: CancellationToken,
-    finished: CancellationToken,
-}
-
-#[derive(Default)]
-struct Pending {
-    lines: Vec<u8>,
-    /// For stdin, stdout and stderr, by their channels' numbers.
-    decoders: [Decoder; 3],
-    /// Whether there has been any output or input.
-    used: bool,
 }
 
 #[derive(Deserialize)]
@@ -82,25 +46,14 @@ impl Recorder {
         scene: &Scene,
         failure: Option<Failure>,
     ) -> Self {
-        let shared = Arc::new(Shared {
-            store: store.clone(),
-            name,
-            began: Instant::now(),
-            pending: Mutex::default(),
-            filled: Notify::new(),
-            emptied: Notify::new(),
-            failure: OnceLock::new(),
-            failed: CancellationToken::new(),
-            finishing: CancellationToken::new(),
-            finished: CancellationToken::new(),
-        });
+        let writer = Arc::new(Writer::new(store.clone(), name));
         let stored = failure.is_none();
         match failure {
-            None => drop(recordings.writers.spawn(shared.clone().write())),
-            Some(failure) => shared.fail(failure),
+            None => drop(recordings.writers.spawn(writer.clone().write())),
+            Some(failure) => writer.fail(failure),
         }
         Self {
-            shared,
+            writer,
             stored,
             required: recordings.required,
             input: recordings.input,
@@ -110,7 +63,7 @@ impl Recorder {
 
     /// Its id, if any of it is in the store.
     pub fn id(&self) -> Option<&str> {
-        self.stored.then_some(&self.shared.name.id)
+        self.stored.then_some(&self.writer.name.id)
     }
 
     /// Whether what it shows must end when it fails.
@@ -120,7 +73,7 @@ impl Recorder {
 
     /// Whether it is required, and has failed.
     pub fn forbids_more(&self) -> bool {
-        self.required && self.shared.failure.get().is_some()
+        self.required && self.writer.failure.get().is_some()
     }
 
     /// Whether it takes input too.
@@ -158,7 +111,7 @@ impl Recorder {
                 }) = serde_json::from_slice(json)
                 {
                     let size = format!("{}x{}", width.min(1000), height.min(500));
-                    self.shared.add(INPUT_ROOM, 'r', |_| size).await;
+                    self.writer.add(INPUT_ROOM, 'r', |_| size).await;
                 }
             }
             _ => {}
@@ -177,24 +130,24 @@ impl Recorder {
                 text if code == 'o' && !self.tty => text.replace('\n', "\r\n"),
                 text => text,
             };
-            self.shared.add(room, code, text).await;
+            self.writer.add(room, code, text).await;
         }
     }
 
     /// Waits until the store has failed. From then on nothing is recorded, and nothing waits.
     pub async fn failure(&self) -> Failure {
-        self.shared.failed.cancelled().await;
-        let failure = self.shared.failure.get();
+        self.writer.failed.cancelled().await;
+        let failure = self.writer.failure.get();
         failure.expect("it is set first").clone()
     }
 
     /// Writes the rest. If anything is missing it says why, and so does `activity`.
     pub async fn finish(&self, activity: &mut Activity) -> Option<Failure> {
-        self.shared.finishing.cancel();
+        self.writer.finishing.cancel();
         if self.stored {
-            self.shared.finished.cancelled().await;
+            self.writer.finished.cancelled().await;
         }
-        let failure = self.shared.failure.get();
+        let failure = self.writer.failure.get();
         activity.set("recordingError", failure.map(Failure::message));
         failure.cloned()
     }
@@ -202,105 +155,27 @@ impl Recorder {
     /// After [`Recorder::finish`], takes the recording of something that did
     /// not start out of the store. One that holds any output or input stays.
     pub async fn discard(&self) {
-        if self.stored && !lock(&self.shared.pending).used {
-            self.shared.store.discard(&self.shared.name).await;
+        if self.stored && !lock(&self.writer.pending).used {
+            self.writer.store.discard(&self.writer.name).await;
         }
     }
 }
 
 impl Drop for Recorder {
     fn drop(&mut self) {
-        self.shared.finishing.cancel();
-    }
-}
-
-impl Shared {
-    /// Adds an event, once fewer than `room` bytes wait.
-    async fn add(&self, room: usize, code: char, text: impl FnOnce(&mut Pending) -> String) {
-        loop {
-            let emptied = self.emptied.notified();
-            {
-                let pending = &mut *lock(&self.pending);
-                let before = pending.lines.len();
-                if self.failure.get().is_some() {
-                    return;
-                }
-                if before < room {
-                    pending.used |= code != 'r';
-                    let text = text(pending);
-                    cast::event(&mut pending.lines, self.began.elapsed(), code, &text);
-                    if before == 0 || pending.lines.len() >= SEGMENT {
-                        self.filled.notify_one();
-                    }
-                    return;
-                }
-            }
-            emptied.await;
-        }
-    }
-
-    fn fail(&self, failure: Failure) {
-        self.failure.get_or_init(|| failure);
-        self.failed.cancel();
-        self.take(false);
-    }
-
-    /// The lines so far, and with `last` any character that was begun.
-    fn take(&self, last: bool) -> Vec<u8> {
-        let Pending {
-            lines, decoders, ..
-        } = &mut *lock(&self.pending);
-        for (decoder, code) in decoders.iter_mut().zip("ioo".chars()).filter(|_| last) {
-            cast::event(lines, self.began.elapsed(), code, &decoder.finish());
-        }
-        self.emptied.notify_waiters();
-        std::mem::take(lines)
-    }
-
-    async fn holds(&self, bytes: usize) {
-        while lock(&self.pending).lines.len() < bytes {
-            self.filled.notified().await;
-        }
-    }
-
-    /// Writes segments in order, and none after one that failed, so there is never a gap.
-    async fn write(self: Arc<Self>) {
-        let _finished = self.finished.drop_guard_ref();
-        for number in 1.. {
-            let due = async {
-                if timeout(PULSE, self.holds(1)).await.is_ok() {
-                    timeout(GATHER, self.holds(SEGMENT)).await.ok();
-                }
-            };
-            let last = self.finishing.run_until_cancelled(due).await.is_none();
-            let lines = self.take(last);
-            if !(last && lines.is_empty())
-                && let Err(cause) = self
-                    .store
-                    .put(&self.name.segment(number), lines.into())
-                    .await
-            {
-                self.fail(not_recorded("go on", cause));
-                break;
-            }
-            if last {
-                break;
-            }
-        }
-        let whole = self.failure.get().is_none();
-        let end = json!({"seconds": self.began.elapsed().as_secs(), "whole": whole});
-        // Without it, the recording is listed as unfinished.
-        let ending = self.name.end();
-        self.store.put(&ending, end.to_string().into()).await.ok();
+        self.writer.finishing.cancel();
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Mutex;
+    use std::time::Duration;
+
     use object_store::memory::InMemory;
     use object_store::throttle::{ThrottleConfig, ThrottledStore};
     use porthole_protocol::target::Target;
-    use tokio::time::sleep;
+    use tokio::time::{Instant, sleep};
 
     use super::*;
     use crate::audit::Actor;
@@ -326,7 +201,7 @@ mod tests {
 
     /// The text of the events with `code` that are in the store.
     async fn stored(recorder: &Recorder, code: char) -> String {
-        let (Shared { store, name, .. }, mut text) = (&*recorder.shared, String::new());
+        let (Writer { store, name, .. }, mut text) = (&*recorder.writer, String::new());
         for number in 1.. {
             let Ok(lines) = store.get(&name.segment(number)).await else {
                 break;
@@ -345,7 +220,7 @@ mod tests {
         let flood: String = (0..500_000).map(|number| format!("{number}€")).collect();
         for piece in flood.as_bytes().chunks(PIECE) {
             recorder.stdout(piece).await;
-            assert!(lock(&recorder.shared.pending).lines.len() < SEGMENT + 2 * PIECE);
+            assert!(lock(&recorder.writer.pending).lines.len() < SEGMENT + 2 * PIECE);
             let typed = Instant::now();
             recorder.sent(b"\0k").await;
             assert_eq!(typed.elapsed(), Duration::ZERO);
@@ -380,6 +255,6 @@ mod tests {
             message.ends_with("did not answer in 10 seconds"),
             "{message}"
         );
-        assert!(lock(&recorder.shared.pending).lines.is_empty());
+        assert!(lock(&recorder.writer.pending).lines.is_empty());
     }
 }

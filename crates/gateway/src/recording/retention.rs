@@ -6,8 +6,8 @@ use object_store::path::Path;
 use object_store::{ObjectMeta, Result};
 
 use super::name::{END, Name, stamp};
-use super::recorder::PULSE;
 use super::store::Store;
+use super::writer::PULSE;
 
 const SWEEP_EVERY: Duration = Duration::from_secs(3600);
 

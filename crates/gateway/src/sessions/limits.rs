@@ -3,24 +3,23 @@
 use std::time::Duration;
 
 use clap::Args;
-use clap::builder::RangedU64ValueParser;
 
-use crate::config::period;
+use crate::config::{count, period};
 
 /// The limits and timers of sessions.
 #[derive(Debug, Clone, Copy, Args)]
 #[command(next_help_heading = "Sessions")]
 pub struct Limits {
     /// The most sessions in all.
-    #[arg(long, env = "PORTHOLE_MAX_SESSIONS", value_name = "COUNT", default_value = "2000", value_parser = count())]
+    #[arg(long, env = "PORTHOLE_MAX_SESSIONS", value_name = "COUNT", default_value = "2000", value_parser = count(0))]
     pub max_sessions: usize,
 
     /// The most sessions of one identity in one cluster.
-    #[arg(long, env = "PORTHOLE_MAX_SESSIONS_PER_USER", value_name = "COUNT", default_value = "64", value_parser = count())]
+    #[arg(long, env = "PORTHOLE_MAX_SESSIONS_PER_USER", value_name = "COUNT", default_value = "64", value_parser = count(0))]
     pub max_sessions_per_user: usize,
 
     /// The most guests of one session.
-    #[arg(long, env = "PORTHOLE_MAX_GUESTS", value_name = "COUNT", default_value = "16", value_parser = count())]
+    #[arg(long, env = "PORTHOLE_MAX_GUESTS", value_name = "COUNT", default_value = "16", value_parser = count(0))]
     pub max_guests: usize,
 
     /// How much of a session's output is kept to replay after a reconnection.
@@ -58,10 +57,6 @@ pub struct Limits {
     /// How often to ping a session's exec. One that misses three is lost.
     #[arg(long = "session-keep-alive", env = "PORTHOLE_SESSION_KEEP_ALIVE", value_name = "DURATION", default_value = "20s", value_parser = period)]
     pub keep_alive: Duration,
-}
-
-fn count() -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(0..=1_000_000)
 }
 
 /// Reads a number of bytes, such as `65536`, `64KiB` or, as Kubernetes writes it, `1Mi`.
