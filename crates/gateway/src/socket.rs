@@ -16,6 +16,7 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{Error, Message};
 
+use crate::refusal::bad_request;
 use crate::serve::Gateway;
 
 /// An open WebSocket, to a caller or to a cluster.
@@ -59,9 +60,18 @@ pub fn too_long(error: &Error) -> Option<Message> {
         return None;
     };
     let why = format!("a message may have {max_size} bytes");
+    Some(closing(CloseCode::Size, why))
+}
+
+/// The close for a peer that has passed some other limit. `why` must fit in 123 bytes.
+pub fn past_limit(why: String) -> Message {
+    closing(CloseCode::Policy, why)
+}
+
+fn closing(code: CloseCode, why: String) -> Message {
     crate::metrics::METRICS.refused(&Failure::gateway(Refusal::Limit, &why));
-    let (code, reason) = (CloseCode::Size, why.into());
-    Some(Message::Close(Some(CloseFrame { code, reason })))
+    let reason = why.into();
+    Message::Close(Some(CloseFrame { code, reason }))
 }
 
 /// Whether a request asks to upgrade to `protocol`.
@@ -94,8 +104,7 @@ impl Handshake {
                 accept_key: derive_accept_key(key.as_bytes()),
                 upgrade,
             }),
-            _ => Err(Failure::gateway(
-                Refusal::BadRequest,
+            _ => Err(bad_request(
                 "a WebSocket handshake is a GET with a key and version 13",
             )),
         }

@@ -11,15 +11,17 @@ use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::operation::{Event, Operation, Request, Stop, WINDOW};
 use porthole_protocol::target::Target;
 use tokio::sync::{Semaphore, mpsc};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_tungstenite::tungstenite::Message;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Ended, Job, past_limit, perform};
+use super::{Ended, Job, perform};
 use crate::audit::Actor;
 use crate::caller::Caller;
 use crate::metrics::{Counted, METRICS};
+use crate::refusal::bad_request;
 use crate::serve::Gateway;
+use crate::sessions::Slot;
 use crate::socket::{self, Socket};
 use crate::upstream::Upstream;
 
@@ -107,7 +109,11 @@ pub async fn serve(gateway: Arc<Gateway>, caller: Caller, actor: Actor, socket: 
         }
     };
     let reading = async {
-        connection.read(&mut source).await;
+        let outbox = connection.outbox.clone();
+        if let Some(close) = connection.read(&mut source).await {
+            outbox.send_timeout(close, socket::CLOSE_WAIT).await.ok();
+        }
+        drop(outbox);
         // The writer ends once it has sent what is left.
         tokio::time::sleep(socket::CLOSE_WAIT).await;
     };
@@ -122,16 +128,25 @@ pub async fn serve(gateway: Arc<Gateway>, caller: Caller, actor: Actor, socket: 
 }
 
 impl Connection {
-    async fn read(mut self, source: &mut SplitStream<Socket>) -> Option<()> {
-        let greeting = tokio::time::Instant::now() + GREETING_WAIT;
+    /// Takes messages until the socket must end. If that is at a limit, it gives the close.
+    async fn read(mut self, source: &mut SplitStream<Socket>) -> Option<Message> {
+        let greeting = Instant::now() + GREETING_WAIT;
         loop {
-            let patience = match self.cluster {
-                Some(_) => SILENCE,
-                None => greeting.checked_duration_since(tokio::time::Instant::now())?,
+            let next = match self.cluster {
+                Some(_) => timeout(SILENCE, source.next()).await.ok()?,
+                None => match timeout_at(greeting, source.next()).await {
+                    // A timeout never ends a wait for a message that is there already.
+                    Ok(next) if Instant::now() < greeting => next,
+                    _ => {
+                        let why =
+                            format!("a socket must start an operation within {GREETING_WAIT:?}");
+                        return Some(socket::past_limit(why));
+                    }
+                },
             };
-            let message = match timeout(patience, source.next()).await.ok()?? {
+            let message = match next? {
                 Ok(message) => message,
-                Err(error) => return self.outbox.try_send(socket::too_long(&error)?).ok(),
+                Err(error) => return socket::too_long(&error),
             };
             match message {
                 Message::Text(text) => {
@@ -144,7 +159,8 @@ impl Connection {
                         && let Err(mpsc::error::TrySendError::Full(_)) =
                             running.pieces.try_send(message.slice(4..))
                     {
-                        return None;
+                        let why = format!("an upload may be {WINDOW} pieces ahead");
+                        return Some(socket::past_limit(why));
                     }
                 }
                 Message::Close(_) => return None,
@@ -172,20 +188,8 @@ impl Connection {
             credit: Arc::new(Semaphore::new(WINDOW)),
             outbox: self.outbox.clone(),
         };
-        self.running.retain(|_, it| !it.task.is_finished());
-        if self.running.len() >= MAX_OPERATIONS {
-            let message = format!("at most {MAX_OPERATIONS} logs and transfers run at once");
-            return events.end(Err(past_limit(message))).await;
-        }
-        let upstream = match self.admit(&target.cluster).await {
-            Ok(upstream) => upstream,
-            Err(failure) => {
-                (self.gateway.audit).turned_away(&self.actor, &target.cluster, &failure);
-                return events.end(Err(failure.into())).await;
-            }
-        };
-        let slot = match crate::admission::count_for(&self.caller) {
-            Ok(slot) => slot,
+        let (upstream, slot) = match self.find_room(&target.cluster).await {
+            Ok(room) => room,
             Err(failure) => {
                 (self.gateway.audit).turned_away(&self.actor, &target.cluster, &failure);
                 return events.end(Err(failure.into())).await;
@@ -214,13 +218,24 @@ impl Connection {
         self.running.insert(id, running);
     }
 
+    /// Counts one more operation in `cluster`, unless the socket or its caller is at a limit.
+    async fn find_room(&mut self, cluster: &str) -> Result<(Upstream, Option<Slot>), Failure> {
+        let upstream = self.admit(cluster).await?;
+        self.running.retain(|_, it| !it.task.is_finished());
+        if self.running.len() >= MAX_OPERATIONS {
+            let message = format!("at most {MAX_OPERATIONS} logs and transfers run at once");
+            return Err(Failure::gateway(Refusal::Limit, message));
+        }
+        Ok((upstream, crate::admission::count_for(&self.caller)?))
+    }
+
     /// Has the cluster judge the token before anything is held for its bearer.
     async fn admit(&mut self, name: &str) -> Result<Upstream, Failure> {
         match &self.cluster {
             Some((known, upstream)) if known == name => return Ok(upstream.clone()),
             Some(_) => {
                 let message = "a socket serves only the cluster that it first named";
-                return Err(Failure::gateway(Refusal::BadRequest, message));
+                return Err(bad_request(message));
             }
             None => {}
         }
