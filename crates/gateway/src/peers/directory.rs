@@ -20,6 +20,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::net::lookup_host;
 use tokio::sync::Semaphore;
+use tokio::time::error::Elapsed;
 use tokio::time::{Instant, timeout};
 
 use super::{Settings, ids, port, tls};
@@ -218,9 +219,16 @@ impl Peers {
             let status = match answer {
                 Ok(status) => status,
                 Err(fault) => {
-                    lock(&self.known).retain(|(other, _)| *other != address);
+                    // Connecting has a shorter limit, so this took the call and left it unanswered.
+                    let is_frozen = fault.is::<Elapsed>();
+                    if is_frozen {
+                        self.note(address, None);
+                    } else {
+                        lock(&self.known).retain(|(other, _)| *other != address);
+                    }
                     // Where nothing listens there is no replica, and nothing that one held.
-                    if listed.contains(&address) && !is_refusal(&fault) {
+                    // An address that DNS has dropped and nothing reaches is a deleted pod's.
+                    if is_frozen || (listed.contains(&address) && !is_refusal(&fault)) {
                         tracing::warn!(%address, cause = words(&fault), "a peer does not answer");
                         survey.complete = false;
                     }
