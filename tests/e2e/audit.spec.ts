@@ -6,7 +6,7 @@ import fs from "node:fs";
 import path from "node:path";
 import WebSocket from "ws";
 import { relayed, test } from "../support/audit.ts";
-import { NAMESPACE } from "../support/cluster.ts";
+import { BUSYBOX, NAMESPACE } from "../support/cluster.ts";
 import { expect } from "../support/fixtures.ts";
 import { bearer, send, subprotocol } from "../support/http.ts";
 import { kubeconfig, nginx, UPGRADE } from "../support/network.ts";
@@ -84,7 +84,7 @@ test("kubectl is audited over WebSocket and SPDY, and no token is logged", async
   const stdin = await cluster.pod(
     [],
     {},
-    { containers: [{ name: "app", image: "localhost/busybox:1", command: ["sh"], stdin: true }] },
+    { containers: [{ name: "app", image: BUSYBOX, command: ["sh"], stdin: true }] },
   );
   const attacher = await cluster.userWith("attach");
   await kubectl(["attach", "-i", stdin], { token: attacher.token, input: "exit 3\n" });
@@ -105,7 +105,7 @@ test("transfers, runs, logs, previews, debug containers and node shells are audi
   trail,
   cluster,
 }) => {
-  const image = "localhost/busybox:1";
+  const image = BUSYBOX;
   const [gateway, app, user] = await Promise.all([
     serve([...trail.flags(), `--debug-image=${image}`]),
     startApp(cluster),

@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { type Ended, Library, relayed, test } from "../support/audit.ts";
-import { NAMESPACE, OLDEST, unique } from "../support/cluster.ts";
+import { NAMESPACE, OLDEST, OWN_CLUSTER, unique } from "../support/cluster.ts";
 import { expect } from "../support/fixtures.ts";
 import { certificate, scratch } from "../support/network.ts";
 import { toolLink } from "../support/operations.ts";
@@ -47,7 +47,7 @@ test("a shell is recorded whole, in sight of its owner and guests, and replays @
   const size = await ui.terminal(({ cols, rows }) => `${cols}x${rows}`);
   await expect.poll(async () => (await ui.run("stty size")).split(" ").reverse().join("x")).toBe(size);
   // A real node may be emulated, and slow.
-  const count = process.env.PORTHOLE_TEST_KUBECONFIG ? 3000 : 300_000;
+  const count = OWN_CLUSTER ? 3000 : 300_000;
   await ui.enter(String.raw`seq ${count} | cat; printf 'pr\342\202'; sleep 0.2; printf '\254ce\n'; exit`);
   const { recording } = await trail.line({ action: "exec", event: "end", exitCode: 0 });
   const cast = await new Library(gateway, cluster, token).cast(recording);

@@ -5,74 +5,16 @@ import { once } from "node:events";
 import fs from "node:fs";
 import https from "node:https";
 import WebSocket, { type ClientOptions } from "ws";
-import { type Cluster, NAMESPACE, SHELL_RULES } from "../support/cluster.ts";
-import type { Console } from "../support/console.ts";
+import { NAMESPACE, SHELL_RULES } from "../support/cluster.ts";
 import { bearer, handshakes, send, subprotocol } from "../support/http.ts";
 import { type Certificate, certificate, scratch } from "../support/network.ts";
 import { download, toolLink } from "../support/operations.ts";
 import { Ports, ask, mirror, startApp } from "../support/previews.ts";
 import { provided, run } from "../support/programs.ts";
+import { expectShells, gone, shellOnEach, test } from "../support/replica-shells.ts";
 import { Replicas, peerFlags } from "../support/replicas.ts";
-import { test as base, expect, shellAs } from "../support/sign-in/fixtures.ts";
+import { expect, shellAs } from "../support/sign-in/fixtures.ts";
 import { longToken } from "../support/tokens.ts";
-
-const test = base.extend<{ replicas: Replicas; web: Console }>({
-  replicas: async ({ serve, defer }, use) => {
-    const replicas = await Replicas.start((flags) => serve([...flags, "--drain=10m"]), defer);
-    // SIGINT stops a gateway with no drain.
-    defer(() => Promise.all(replicas.all.map(({ process }) => process.stop("SIGINT"))));
-    await use(replicas);
-  },
-  web: ({ ui, replicas }, use) => use(ui.at(replicas.url)),
-});
-
-/** Waits until the pod has none of these processes. */
-function gone(cluster: Cluster, ...pids: string[]): Promise<void> {
-  return expect.poll(() => cluster.exec(`for pid in ${pids.join(" ")}; do ls -d /proc/$pid; done; :`)).toBe("");
-}
-
-/** Opens a shell beside the current one, and gives its process. */
-async function split(ui: Console): Promise<string> {
-  const panes = await ui.page.locator(".pane").count();
-  await ui.page.keyboard.press("Control+Shift+E");
-  await expect(ui.page.locator(".pane")).toHaveCount(panes + 1);
-  await ui.prompt();
-  return ui.run("echo $$");
-}
-
-/** Gives the keyboard to a terminal, counting from the left. */
-async function choose(ui: Console, index: number): Promise<void> {
-  const pane = ui.page.locator(".pane").nth(index);
-  await pane.locator(".widget").click();
-  await expect(pane).toHaveClass(/current/);
-}
-
-/** Leaves a page with one shell on each replica, in their order, and gives their processes. */
-async function shellOnEach(ui: Console, replicas: Replicas, token: string): Promise<string[]> {
-  await ui.page.setViewportSize({ width: 1500, height: 600 });
-  await replicas.via(ui, 0);
-  await ui.shell(token);
-  const pids = [await ui.run("echo $$")];
-  for (const index of [1, 2]) {
-    await replicas.via(ui, index);
-    await ui.reload();
-    await expect(ui.page.locator(".pane-head .state")).toHaveText(pids.map(() => "Connected"));
-    if (index > 1) await choose(ui, index - 1);
-    pids.push(await split(ui));
-  }
-  await expect.poll(() => replicas.opened).toEqual([1, 1, 1]);
-  return pids;
-}
-
-async function expectShells(ui: Console, pids: (string | undefined)[]): Promise<void> {
-  for (const [index, pid] of pids.entries()) {
-    if (!pid) continue;
-    await choose(ui, index);
-    await expect(ui.status).toHaveText("Connected");
-    await ui.prompt();
-    expect(await ui.run("echo $$")).toBe(pid);
-  }
-}
 
 test("shells on three replicas are resumed, listed and signed out through any, by a handle", async ({
   web,
@@ -248,86 +190,6 @@ test("downloads and previews work through every replica", async ({ web, page, re
   await Promise.all(streams);
   for (const host of [...hosts(tab.url()), ...hosts(second)])
     await expect.poll(async () => (await ask(host)).body).toContain("this preview has ended");
-});
-
-test("a draining replica turns unready, warns, keeps its shells and starts none", async ({
-  web,
-  page,
-  replicas,
-  token,
-  cluster,
-}) => {
-  const [first] = replicas.all;
-  await replicas.via(web, 0);
-  await web.shell(token);
-  const pids = [await web.run("echo $$")];
-  first.process.child.kill("SIGTERM");
-  const warning = /is stopping, and will end it in \d+ min/;
-  await expect(web.pane.locator(".prompt")).toContainText(warning);
-  const health = ["/readyz", "/healthz"].map(async (path) => (await send(first, path)).status);
-  expect(await Promise.all(health)).toEqual([503, 200]);
-
-  pids.push(await split(web));
-  await expect.poll(() => replicas.opened.reduce((sum, count) => sum + count)).toBe(2);
-  expect(replicas.opened[0]).toBe(1);
-  await replicas.via(web, 1);
-  await web.reload();
-  await expectShells(web, pids);
-  await expect(page.locator(".pane .prompt")).toHaveText([warning]);
-
-  // With its last shell gone, it does not wait out the ten minutes.
-  await choose(web, 0);
-  await page.keyboard.press("Control+Shift+X");
-  expect(await first.process.ended).toBe(0);
-  await gone(cluster, pids[0] ?? "");
-  expect(await web.run("echo $$")).toBe(pids[1]);
-});
-
-test("a lone gateway refuses new shells as it drains, and hangs up when the time is over", async ({
-  ui,
-  page,
-  serve,
-  token,
-}) => {
-  const [patient, brief] = await Promise.all([serve(["--drain=10m"]), serve(["--drain=100ms"])]);
-  await ui.at(patient.url).shell(token);
-  patient.process.child.kill("SIGTERM");
-  await expect(ui.pane.locator(".prompt")).toContainText("is stopping");
-  await page.keyboard.press("Control+Shift+E");
-  await expect(ui.diagnosis).toContainText("The gateway is stopping.");
-  expect(await patient.process.stop("SIGINT")).toBe(0);
-
-  await ui.at(brief.url).shell(token);
-  expect(await brief.process.stop()).toBe(0);
-  await expect(ui.pane.locator(".prompt")).toContainText("The gateway is stopping.");
-});
-
-test("a killed or frozen replica loses its own shells, and the page says so", async ({
-  web,
-  page,
-  replicas,
-  token,
-  cluster,
-  defer,
-}) => {
-  const pids = await shellOnEach(web, replicas, token);
-  defer(() => cluster.exec(`kill -HUP ${pids[0]} || :`));
-  await replicas.all[0].process.stop("SIGKILL");
-  const prompts = page.locator(".pane .prompt");
-  await expect(prompts).toHaveText([/lost with the gateway replica/]);
-  await expect(page.getByLabel("Notices")).toContainText(/may still be running: .* has stopped/);
-  await expectShells(web, [undefined, pids[1], pids[2]]);
-
-  // Its connections stay open and new ones are accepted, but nothing is answered.
-  const frozen = replicas.all[1].process;
-  frozen.child.kill("SIGSTOP");
-  defer(() => frozen.child.kill("SIGCONT"));
-  await expect(page.getByLabel("Notices")).toContainText("does not answer", { timeout: 90_000 });
-  await expect(prompts).toHaveCount(2);
-  await expectShells(web, [undefined, undefined, pids[2]]);
-  await web.button("Sign out").click();
-  await expect(page.getByLabel("Notices")).toContainText("could not be told to end your shells");
-  await gone(cluster, pids[2] ?? "");
 });
 
 test("every use of a refresh token meets on one replica", async ({ ui, page, fleet, entries, provider, defer }) => {
