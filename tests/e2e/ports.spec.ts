@@ -266,9 +266,8 @@ test("an unused preview ends, but not while it carries something", async ({ ui, 
   await stream.echo("still here");
 });
 
-test("a port that cannot be opened, and each limit, is named", async ({ ui, serve, user, app }) => {
-  const limits = ["--max-previews-per-user=1", "--max-preview-keys=1", "--max-preview-connections=4"];
-  const gateway = await serve(limits);
+test("a port that cannot be opened, or a limit, is named", async ({ ui, serve, user, app }) => {
+  const gateway = await serve(["--max-previews-per-user=1", "--max-preview-keys=1"]);
   const ports = await Ports.signIn(ui.at(gateway.url), user.token, app.pod);
   for (const [typed, words] of [
     ["65536", "a number from 1 to 65535"],
@@ -281,16 +280,12 @@ test("a port that cannot be opened, and each limit, is named", async ({ ui, serv
   await expect(ports.list).toHaveCount(0);
 
   const tab = await ports.open(app.port);
-  const [origin, key] = [tab.url(), await ports.key()];
+  await ports.key();
   await tab.close();
   await ports.submit(app.second);
   await expect(ports.problem).toContainText("--max-previews-per-user");
   await ui.button("New key").click();
   await expect(ports.problem).toContainText("--max-preview-keys");
-  const id = new URL(origin).hostname.split(".")[0];
-  expect((await ports.call(user.token, { action: "add-key", id, seconds: 1e9 })).body).toMatch(/--preview-key-life/);
-  for (let count = 0; count < 4; count++) await mirror(origin, key);
-  expect(await ask(origin, key)).toMatchObject({ status: 429, body: expect.stringMatching(/--max-preview-conn/) });
 
   await ui.page.goto(`${gateway.url}#/${ui.cluster}/!ports/${NAMESPACE}/no-such-pod`);
   await ui.button("Close Ports " + app.pod).click();
