@@ -4,7 +4,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
-use js_sys::{Promise, Uint8Array};
+use js_sys::{JSON, Promise, Uint8Array};
 use porthole_protocol::operation::{Event, Operation, PIECE, Stop, WINDOW};
 use porthole_protocol::target::Target;
 use wasm_bindgen::prelude::*;
@@ -19,6 +19,8 @@ use crate::operations::Task;
 const AT_ONCE: usize = 3;
 /// How often progress is drawn.
 const DRAW_MS: u64 = 200;
+/// How much of a file is read at a time.
+const READ: u32 = 1 << 20;
 
 #[wasm_bindgen]
 extern "C" {
@@ -35,10 +37,13 @@ extern "C" {
     type Stream;
     #[wasm_bindgen(method, js_name = getReader)]
     fn reader(this: &Stream) -> Reader;
+    #[wasm_bindgen(method, catch, js_name = getReader)]
+    fn reader_with(this: &Stream, options: JsValue) -> Result<Reader, JsValue>;
 
     type Reader;
+    /// A plain reader ignores `buffer`, and makes a new one each time.
     #[wasm_bindgen(method)]
-    fn read(this: &Reader) -> Promise;
+    fn read(this: &Reader, buffer: Uint8Array) -> Promise;
 
     type Read;
     #[wasm_bindgen(method, getter)]
@@ -207,7 +212,8 @@ impl Transfers {
 }
 
 /// A file's bytes, from one stream. Reading slices costs Chromium several times
-/// the processor time, since each read is slow to start.
+/// the processor time, since each read is slow to start. Where the browser can,
+/// it reads into one buffer again and again, which leaves no garbage to pile up.
 struct Source {
     reader: Reader,
     /// What has been read and not yet taken.
@@ -216,8 +222,12 @@ struct Source {
 
 impl Source {
     fn new(file: &File) -> Self {
-        let (reader, rest) = (file.stream().reader(), Uint8Array::new_with_length(0));
-        Self { reader, rest }
+        let stream = file.stream();
+        let reusing = JSON::parse(r#"{"mode":"byob"}"#).and_then(|it| stream.reader_with(it));
+        Self {
+            reader: reusing.unwrap_or_else(|_| stream.reader()),
+            rest: Uint8Array::new_with_length(READ).subarray(0, 0),
+        }
     }
 
     /// The next `length` bytes, if the file has them.
@@ -226,8 +236,10 @@ impl Source {
         let mut room = &mut piece[..];
         while !room.is_empty() {
             if self.rest.length() == 0 {
-                let read = JsFuture::from(self.reader.read()).await.ok()?;
-                self.rest = read.unchecked_into::<Read>().value()?;
+                let buffer = Uint8Array::new(&self.rest.buffer());
+                let read = JsFuture::from(self.reader.read(buffer)).await.ok()?;
+                let bytes = read.unchecked_into::<Read>().value();
+                self.rest = bytes.filter(|bytes| bytes.length() > 0)?;
             }
             let count = self.rest.length().min(room.len() as u32);
             let part = room.split_off_mut(..count as usize)?;
