@@ -11,7 +11,7 @@ use std::time::Duration;
 use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::response::{IntoResponse, Response};
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use futures_util::stream;
 use http::{StatusCode, Version, header};
 use porthole_protocol::operation::{Event, Stop};
@@ -67,7 +67,7 @@ pub struct Download {
     events: Events,
     size: Option<u64>,
     reported: Instant,
-    gathered: Vec<u8>,
+    gathered: BytesMut,
     /// How many bytes have been written.
     pub sent: u64,
 }
@@ -96,7 +96,7 @@ impl Download {
                 events: job.events.clone(),
                 size,
                 reported: Instant::now(),
-                gathered: Vec::new(),
+                gathered: BytesMut::new(),
                 sent: 0,
             }),
             _ => Err(problem(
@@ -108,6 +108,9 @@ impl Download {
     /// Sends `bytes`, at the browser's pace.
     pub async fn write(&mut self, bytes: Bytes) -> Result<(), Stop> {
         self.sent += bytes.len() as u64;
+        if self.gathered.is_empty() {
+            self.gathered.reserve(PIECE + bytes.len());
+        }
         self.gathered.extend_from_slice(&bytes);
         let is_due = self.reported.elapsed() >= REPORT_EVERY;
         if is_due || self.gathered.len() >= PIECE || self.sent <= PIECE as u64 {
@@ -122,8 +125,7 @@ impl Download {
     }
 
     async fn flush(&mut self) -> Result<(), Stop> {
-        let piece = Bytes::copy_from_slice(&self.gathered);
-        self.gathered.clear();
+        let piece = self.gathered.split().freeze();
         self.body.send(Some(piece)).await.map_err(abandoned)
     }
 

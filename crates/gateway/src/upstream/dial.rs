@@ -14,6 +14,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tower::{BoxError, Service, ServiceExt};
 
+use super::ahead::ReadAhead;
 use super::tls;
 use crate::guard::is_loopback;
 
@@ -119,7 +120,7 @@ fn port(server: &Uri) -> u16 {
 }
 
 impl Service<Uri> for Dialer {
-    type Response = MaybeHttpsStream<TokioIo<TcpStream>>;
+    type Response = TokioIo<ReadAhead<TokioIo<MaybeHttpsStream<TokioIo<TcpStream>>>>>;
     type Error = BoxError;
     type Future = BoxFuture<'static, Result<Self::Response, BoxError>>;
 
@@ -137,11 +138,12 @@ impl Service<Uri> for Dialer {
                 port(&server)
             )
             .parse()?;
-            Ok(match dialer {
+            let stream = match dialer {
                 Self::Direct(tcp) => MaybeHttpsStream::Http(tcp.oneshot(server).await?),
                 Self::Tunnel(tunnel) => tunnel.oneshot(server).await?,
                 Self::Socks(socks) => MaybeHttpsStream::Http(socks.oneshot(server).await?),
-            })
+            };
+            Ok(TokioIo::new(ReadAhead::new(TokioIo::new(stream))))
         })
     }
 }

@@ -1,6 +1,7 @@
 //! The one door to a cluster. Every request goes through [`Upstream::request`],
 //! under the identity of a [`Caller`], by the cluster's sign-in [`Mode`].
 
+mod ahead;
 mod dial;
 pub mod doubt;
 mod endpoint;
