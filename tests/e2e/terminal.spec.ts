@@ -117,9 +117,15 @@ for (const sessions of [true, false]) {
       await expect.poll(() => cluster.exec(`ls ${mark} 2>/dev/null; true`), { timeout: 120_000 }).toContain(mark);
       await page.evaluate("go(true)");
       await expect(ui.pane.locator(".badge")).toContainText("skipped");
+      // A frame can be drawn after any write, so none may leave the screen blank.
+      await ui.terminal((terminal) => {
+        const blank = (): boolean => terminal.buffer.active.baseY + terminal.buffer.active.cursorY === 0;
+        terminal.onWriteParsed(() => blank() && Object.assign(window, { wasBlank: true }));
+      });
       await page.keyboard.press("Control+C");
       await ui.prompt();
       expect(await ui.run("echo alive")).toBe("alive");
+      expect(await page.evaluate("window.wasBlank")).toBeUndefined();
     });
 
     test("a flood's last lines can be scrolled back to @sandbox", async ({ ui, token }) => {

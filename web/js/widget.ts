@@ -24,16 +24,14 @@ interface Internals {
   coreService: {
     /** Nothing public tells a key from the terminal's own reply. */
     onUserInput: IEvent<void>;
-    /** `reset` forgets it. */
-    isCursorHidden: boolean;
   };
   /** It stays set if the key comes up elsewhere, and then text that comes with no key is dropped. */
   _keyDownSeen: boolean;
   _inputHandler: { eraseInDisplay(sequence: { params: number[] }): boolean };
 }
 
-/** Ends any unfinished character or escape sequence. */
-const CANCEL = Uint8Array.of(0x18);
+/** Ends any unfinished sequence, resets, and shows the cursor, which a reset leaves hidden. */
+const RESET = "\x18\x1bc\x1b[?25h";
 
 let hasGpu: boolean | undefined;
 
@@ -75,6 +73,7 @@ export class Widget {
   #listener: Listener | undefined;
   #search: SearchAddon | undefined;
   #webgl: WebglAddon | undefined;
+  /** What goes before the next write. */
   #unfinished = new Uint8Array();
   #renderer = "auto";
   #dark = false;
@@ -178,14 +177,12 @@ export class Widget {
     this.#enqueue(new TextEncoder().encode(text), true, () => undefined);
   }
 
-  /** After all earlier writes, returns to a new terminal's state at this size. */
+  /** The next write starts from a new terminal's state at this size. It holds the reset, so no blank frame is drawn. */
   reset(cols: number, rows: number): void {
-    this.#unfinished = new Uint8Array();
-    this.#enqueue(CANCEL, true, () => {
-      this.#terminal.reset();
-      this.#core.coreService.isCursorHidden = false;
-      this.#terminal.resize(cols, rows);
-    });
+    this.#unfinished = new TextEncoder().encode(RESET);
+    const resize = (): void => this.#terminal.resize(cols, rows);
+    if (this.#muted.length > 0) this.#enqueue(new Uint8Array(), true, resize);
+    else resize();
   }
 
   /** After all earlier writes, takes the size of its box again. */

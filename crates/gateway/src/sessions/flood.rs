@@ -15,8 +15,21 @@ const LEAST: Duration = Duration::from_millis(15);
 const PACE: Duration = Duration::from_millis(100);
 /// A pause this long may be the flood's end, so the screen is shown at once.
 const PAUSE: Duration = Duration::from_millis(4);
+/// The time between turns just after a key, which may be the Ctrl-C that ends the flood.
+const EAGER: Duration = Duration::from_millis(2);
 /// A flood is over when nothing had to be skipped for this long.
 const OVER: Duration = Duration::from_millis(300);
+
+/// How soon a terminal should be shown what is new.
+#[derive(Clone, Copy)]
+pub enum Haste {
+    /// At the flood's pace, and no sooner.
+    Patient,
+    /// Also as soon as the output pauses.
+    Usual,
+    /// As soon as it has parsed the last.
+    Eager,
+}
 
 /// What to send.
 #[derive(Debug, PartialEq, Eq)]
@@ -53,8 +66,8 @@ impl Flood {
     }
 
     /// The turn of a terminal that has reached `offset`, if the output from
-    /// there to `end` is still kept. One that is `patient` takes no extra turns.
-    pub fn turn(&mut self, offset: Option<u64>, end: u64, patient: bool, now: Instant) -> Turn {
+    /// there to `end` is still kept.
+    pub fn turn(&mut self, offset: Option<u64>, end: u64, haste: Haste, now: Instant) -> Turn {
         if self.seen.0 != end {
             self.seen = (end, now);
         }
@@ -67,10 +80,11 @@ impl Flood {
             return Turn::Everything;
         }
         let (soonest, latest) = (self.last_turn + LEAST, self.last_turn + PACE);
-        let due = match offset {
-            Some(offset) if offset == end => over,
-            _ if patient => latest,
-            _ => (self.seen.1 + PAUSE).clamp(soonest, latest),
+        let due = match haste {
+            _ if offset == Some(end) => over,
+            Haste::Patient => latest,
+            Haste::Usual => (self.seen.1 + PAUSE).clamp(soonest, latest),
+            Haste::Eager => self.last_turn + EAGER,
         };
         if now < due {
             Turn::Wait(due)
@@ -95,15 +109,22 @@ mod tests {
         let at = |millis| start + Duration::from_millis(millis);
         let mut flood = Flood::new(start);
         for millis in 1..100 {
-            let turn = flood.turn(Some(0), MUCH + millis, false, at(millis));
+            let turn = flood.turn(Some(0), MUCH + millis, Haste::Usual, at(millis));
             assert!(matches!(turn, Turn::Wait(_)), "{millis}");
         }
-        assert_eq!(flood.turn(Some(0), 2 * MUCH, false, at(100)), Turn::Screen);
+        assert_eq!(
+            flood.turn(Some(0), 2 * MUCH, Haste::Usual, at(100)),
+            Turn::Screen
+        );
 
-        for (patient, due) in [(false, at(30) + PAUSE), (true, start + PACE)] {
+        for (haste, first, due) in [
+            (Haste::Usual, at(30), at(30) + PAUSE),
+            (Haste::Patient, at(30), start + PACE),
+            (Haste::Eager, at(1), start + EAGER),
+        ] {
             let mut flood = Flood::new(start);
-            assert_eq!(flood.turn(None, MUCH, patient, at(30)), Turn::Wait(due));
-            assert_eq!(flood.turn(None, MUCH, patient, due), Turn::Screen);
+            assert_eq!(flood.turn(None, MUCH, haste, first), Turn::Wait(due));
+            assert_eq!(flood.turn(None, MUCH, haste, due), Turn::Screen);
         }
     }
 
@@ -111,7 +132,7 @@ mod tests {
     fn a_little_output_is_sent_as_it_is_and_then_the_scrollback() {
         let start = Instant::now();
         let mut flood = Flood::new(start);
-        let mut turn = |offset, now| flood.turn(Some(offset), 9, false, now);
+        let mut turn = |offset, now| flood.turn(Some(offset), 9, Haste::Usual, now);
         assert_eq!(turn(0, start + PACE), Turn::Output);
         assert_eq!(turn(5, start + PACE), Turn::Output);
         assert_eq!(turn(9, start + PACE), Turn::Wait(start + OVER));

@@ -12,6 +12,8 @@ pub const SCROLLBACK: usize = 5000;
 
 /// How long output counts as the echo of a key, from the first that follows it.
 const ECHO: Duration = Duration::from_secs(1);
+/// How much of that is when the key's effect is most likely to show.
+const ANSWER: Duration = Duration::from_millis(60);
 
 /// All that is remembered of a process's output.
 pub struct Output {
@@ -23,7 +25,8 @@ pub struct Output {
     size: Size,
     resizes: u64,
     typed: bool,
-    echo_until: Option<Instant>,
+    /// When the first output came after the last key.
+    echo_start: Option<Instant>,
     echo_end: u64,
 }
 
@@ -40,7 +43,7 @@ impl Output {
             size,
             resizes: 0,
             typed: false,
-            echo_until: None,
+            echo_start: None,
             echo_end: 0,
         }
     }
@@ -55,9 +58,9 @@ impl Output {
         self.screen.feed(bytes);
         self.end += bytes.len() as u64;
         if std::mem::take(&mut self.typed) {
-            self.echo_until = Some(now + ECHO);
+            self.echo_start = Some(now);
         }
-        if self.echo_until.is_some_and(|until| now < until) {
+        if self.echo_start.is_some_and(|start| now < start + ECHO) {
             self.echo_end = self.end;
         }
         self.lines += count_lines(bytes);
@@ -103,6 +106,11 @@ impl Output {
         self.echo_end
     }
 
+    /// Whether a key came so shortly before that its effect is awaited.
+    pub fn answers_a_key(&self, now: Instant) -> bool {
+        self.echo_start.is_some_and(|start| now < start + ANSWER)
+    }
+
     /// How many line feeds there have been.
     pub fn lines(&self) -> u64 {
         self.lines
@@ -137,5 +145,22 @@ fn bounded(size: Size) -> Size {
     Size {
         cols: size.cols.clamp(2, 1000),
         rows: size.rows.clamp(1, 500),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_answered_by_the_output_that_first_follows_it() {
+        let (mut output, start) = (Output::new(Size { cols: 9, rows: 9 }, 99), Instant::now());
+        output.push(b"y", start);
+        assert!(!output.answers_a_key(start));
+        output.typed();
+        output.push(b"^C", start);
+        output.push(b"y", start + ANSWER / 2);
+        assert!(output.answers_a_key(start + ANSWER / 2));
+        assert!(!output.answers_a_key(start + ANSWER));
     }
 }

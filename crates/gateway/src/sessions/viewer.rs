@@ -5,7 +5,7 @@ use std::time::Duration;
 use porthole_protocol::session::{Data, FromGateway, Kind, Message, Position, StreamId};
 use tokio::time::Instant;
 
-use super::flood::{Flood, Turn};
+use super::flood::{Flood, Haste, Turn};
 use super::output::{Output, SCROLLBACK, count_lines};
 use super::packer::Packer;
 
@@ -92,8 +92,13 @@ impl Viewer {
             }
         }
         let kept = self.offset.filter(|offset| output.since(*offset).is_some());
+        let haste = match self.guest {
+            true => Haste::Patient,
+            false if output.answers_a_key(now) => Haste::Eager,
+            false => Haste::Usual,
+        };
         let turn = match (&mut self.flood, kept) {
-            (Some(flood), _) => flood.turn(kept, output.end(), self.guest, now),
+            (Some(flood), _) => flood.turn(kept, output.end(), haste, now),
             (None, Some(offset)) => self.calm_turn(offset, output),
             (None, None) if self.offset.is_some() => Turn::Screen,
             (None, None) => Turn::Everything,
