@@ -11,6 +11,8 @@ import { subprotocol } from "./http.ts";
 const STDOUT = 1;
 /** The bytes before the payload of a session's data frame. */
 export const DATA_HEADER = 13;
+/** Those of stream 1's first input. */
+const INPUT_HEADER = "\0\0\0\0\x01".padEnd(DATA_HEADER, "\0");
 
 /** The exec route of a script in test-pod, below an API server's address. */
 export function execPath(script: string, tty = true): string {
@@ -52,12 +54,11 @@ export class Shell extends EventEmitter<{ output: [Buffer] }> {
       shell.emit("output", data.subarray(DATA_HEADER));
       send({ ack: { stream: 1, bytes: data.length - DATA_HEADER } });
     });
-    let offset = 0n;
+    let offset = 0;
     shell.type = (text) => {
-      const frame = Buffer.concat([Buffer.alloc(DATA_HEADER), Buffer.from(text)]);
-      frame.writeUInt32BE(1, 1);
-      frame.writeBigUInt64BE(offset, 5);
-      offset += BigInt(frame.length - DATA_HEADER);
+      const frame = Buffer.from(INPUT_HEADER + text);
+      frame.writeUInt32BE(offset, DATA_HEADER - 4);
+      offset += frame.length - DATA_HEADER;
       shell.socket.send(frame);
     };
     return shell;

@@ -2,6 +2,7 @@
 //! requests to Kubernetes under that caller's own token.
 
 mod admission;
+mod apart;
 mod assets;
 mod attempt;
 mod audit;

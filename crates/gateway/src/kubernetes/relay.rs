@@ -15,6 +15,7 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 use tokio_util::sync::CancellationToken;
 
 use super::route::Route;
+use crate::apart::apart;
 use crate::audit::stream::{Tap, Watch};
 use crate::audit::{Actor, Outcome};
 use crate::caller::{self, Caller};
@@ -131,7 +132,7 @@ async fn relay(
         while let Some(Ok(_)) = from_caller.next().await {}
         Ok(())
     };
-    let mut input = Box::pin(input);
+    let mut input = Box::pin(apart(input));
     let mut stopped = None;
     let mut outcome = Outcome::Closed;
     let closed = tokio::select! {
@@ -141,7 +142,7 @@ async fn relay(
             }
             return outcome;
         }
-        closed = pump(&mut from_cluster, &mut to_caller, ping, watch) => {
+        closed = apart(pump(&mut from_cluster, &mut to_caller, ping, watch)) => {
             outcome = Outcome::Unknown;
             closed.unwrap_or(false)
         }
@@ -155,13 +156,13 @@ async fn relay(
             stopped = Some(failure);
             false
         }
-        failure = tether.cut() => {
+        failure = apart(tether.cut()) => {
             let last = close(CloseCode::Policy, "the handle's user has signed out");
             timeout(CLOSE_WAIT, to_caller.send(last)).await.ok();
             stopped = Some(failure);
             false
         }
-        () = shutdown.cancelled() => {
+        () = apart(shutdown.cancelled()) => {
             let last = close(CloseCode::Away, "the gateway is stopping");
             timeout(CLOSE_WAIT, to_caller.send(last)).await.is_ok()
         }

@@ -21,6 +21,7 @@ use super::relay::Relay;
 use super::sign_in::{Presence, SignIn};
 use super::tether::Tether;
 use super::{lock, process, trail};
+use crate::apart::apart;
 use crate::audit::{Actor, Outcome};
 use crate::caller::Caller;
 use crate::peers::Arrival;
@@ -67,11 +68,11 @@ pub async fn serve(
     let (mut sink, mut source) = socket.split();
     let last = tokio::select! {
         biased;
-        () = connection.presence.superseded.cancelled() => None,
-        failure = connection.mind_handle(&tether) => Some(FromGateway::Refused(failure)),
-        failure = connection.read(&mut source) => failure.map(FromGateway::Refused),
-        last = connection.write(&mut sink) => last,
-        last = connection.mind_token() => Some(last),
+        () = apart(connection.presence.superseded.cancelled()) => None,
+        failure = apart(connection.mind_handle(&tether)) => Some(FromGateway::Refused(failure)),
+        failure = apart(connection.read(&mut source)) => failure.map(FromGateway::Refused),
+        last = apart(connection.write(&mut sink)) => last,
+        last = apart(connection.mind_token()) => Some(last),
     };
     drop(connection);
     if let (Some(last), Ok(socket)) = (last, sink.reunite(source)) {

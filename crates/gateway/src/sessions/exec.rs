@@ -17,6 +17,7 @@ use super::budget::{Budget, Lanes};
 use super::lock;
 use super::session::Session;
 use super::sign_in::SignIn;
+use crate::apart::apart;
 use crate::caller::Caller;
 use crate::socket::Socket;
 use crate::upstream::Upstream;
@@ -103,9 +104,9 @@ impl Exec<'_> {
             let (mut sink, mut source) = socket.split();
             let pulse = Mutex::default();
             let outcome = tokio::select! {
-                outcome = self.read(&mut source, &mut launch, &pulse) => outcome,
-                never = self.write(&mut sink, &pulse) => match never {},
-                failure = self.silence(&pulse) => return End::Failed(failure),
+                outcome = apart(self.read(&mut source, &mut launch, &pulse)) => outcome,
+                never = apart(self.write(&mut sink, &pulse)) => match never {},
+                failure = apart(self.silence(&pulse)) => return End::Failed(failure),
             };
             match launch.finish(outcome, v5) {
                 // An attach ends in success whatever the process's exit code.

@@ -20,6 +20,7 @@ use super::random_text;
 use super::session::Session;
 use super::sign_in::SignIn;
 use super::trail;
+use crate::apart::apart;
 use crate::audit::Actor;
 use crate::metrics::{Counted, METRICS};
 use crate::serve::Gateway;
@@ -77,7 +78,7 @@ pub async fn run(
         let life = pin!(async {
             tokio::select! {
                 result = whole => result,
-                () = too_late => Err(stopping()),
+                () = apart(too_late) => Err(stopping()),
             }
         });
         trail::leave(&gateway, actor, &session, life).await.err()
@@ -132,10 +133,10 @@ pub async fn live(
     let mut running = pin!(exec.run(launch).fuse());
     let ended = tokio::select! {
         biased;
-        () = gateway.shutdown.cancelled() => Err(stopping()),
+        () = apart(gateway.shutdown.cancelled()) => Err(stopping()),
         end = &mut running => Ok(end),
-        reason = overdue(session, sign_in, limits) => Err(reason),
-        reason = forbidden(upstream, sign_in, session, limits) => Err(reason),
+        reason = apart(overdue(session, sign_in, limits)) => Err(reason),
+        reason = apart(forbidden(upstream, sign_in, session, limits)) => Err(reason),
     };
     // An attach's process is the container's own, and a node shell's ends with its pod.
     if !session.request.program.is_exec() {
