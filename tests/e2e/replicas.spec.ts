@@ -29,8 +29,9 @@ test("shells on three replicas are resumed, listed and signed out through any, b
     await web.reload();
     await expectShells(web, pids);
   }
-  await web.enter("seq 30000");
-  await web.shows(/\n30000\n.*[#$]$/);
+  // More than a window of output, in few lines: an emulated node prints about 70 a second.
+  await web.enter("seq 30000 | tr -d '\\n'; echo");
+  await web.shows(/2999930000\n.*[#$]$/);
 
   const offer = sockets.findLast(({ url }) => url.endsWith("/api/sessions"))?.request["sec-websocket-protocol"];
   const handle = Buffer.from(offer?.split(".").at(-1) ?? "", "base64url").toString();

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::body::Body;
@@ -21,6 +21,7 @@ use tokio::time::{Instant, timeout};
 
 use super::connection::Events;
 use super::{Job, problem};
+use crate::attempt::lock;
 use crate::peers;
 use crate::serve::Gateway;
 
@@ -46,18 +47,12 @@ struct Waiting {
     claimed: oneshot::Sender<Version>,
 }
 
-impl Tickets {
-    fn lock(&self) -> MutexGuard<'_, HashMap<String, Waiting>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 /// Withdraws a ticket when dropped.
 struct Issued<'a>(&'a Tickets, String);
 
 impl Drop for Issued<'_> {
     fn drop(&mut self) {
-        self.0.lock().remove(&self.1);
+        lock(&self.0.0).remove(&self.1);
     }
 }
 
@@ -83,7 +78,7 @@ impl Download {
             body,
             claimed,
         };
-        ticket.0.lock().insert(ticket.1.clone(), waiting);
+        lock(&ticket.0.0).insert(ticket.1.clone(), waiting);
         let address = format!("{}{}", &DOWNLOADS[1..], ticket.1);
         job.events.send(Event::Ticket(address)).await;
         match timeout(TICKET_LIFE, claim).await {
@@ -153,7 +148,7 @@ pub async fn redeem(
     Path(ticket): Path<String>,
     version: Version,
 ) -> Response {
-    let Some(waiting) = gateway.tickets.lock().remove(&ticket) else {
+    let Some(waiting) = lock(&gateway.tickets.0).remove(&ticket) else {
         return (
             StatusCode::GONE,
             "This download was used, or has expired.\n",
