@@ -4,16 +4,17 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use gloo_net::http::{Method, Request, RequestBuilder, Response};
+use porthole_diagnosis::access::Review;
 use porthole_diagnosis::{Action, Context, Diagnosis, Inquiry};
 use porthole_protocol::api::{
-    AUTHORIZATION_HEADER, HANDLES_PATH, MAX_HEADER_TOKEN, SOCKET_CHECK_PATH, SiteConfig,
+    AUTHORIZATION_HEADER, HANDLES_PATH, MAX_HEADER_TOKEN, SOCKET_CHECK_PATH,
 };
 use porthole_protocol::claims::{Shape, service_account};
 use porthole_protocol::failure::{Failure, Refusal, SOURCE_HEADER};
 use porthole_protocol::target::{Target, encode};
 use porthole_protocol::token::BearerToken;
 use serde_json::{Value, json};
-use web_sys::{AbortSignal, RequestCredentials, RequestMode, RequestRedirect, Url};
+use web_sys::{AbortSignal, RequestCredentials, RequestMode, RequestRedirect};
 
 use crate::host::{self, Host, Keep};
 use crate::socket;
@@ -66,7 +67,7 @@ impl Api {
     pub fn url(&self, path: &str) -> String {
         match &self.server {
             Some(server) => format!("{server}{path}"),
-            // Without the first slash, it is one of the gateway's own.
+            // A path with no first slash is one of the gateway's own.
             None if !path.starts_with('/') => self.host.url(path),
             None => self
                 .host
@@ -82,6 +83,14 @@ impl Api {
     /// The JSON that posting `body` gives.
     pub async fn post(&self, path: &str, body: &str) -> Result<String, Failure> {
         self.request(path, "application/json", Some(body)).await
+    }
+
+    /// False only if the cluster says that the user may not do this. An empty
+    /// `name` means all.
+    pub async fn may(&self, verb: &str, resource: &str, namespace: &str, name: &str) -> bool {
+        let question = Review::body(verb, resource, namespace, name);
+        let answer = self.post(Review::PATH, &question).await.unwrap_or_default();
+        Review::parse(&answer).is_none_or(|review| review.allowed)
     }
 
     /// The body of a successful reply.
@@ -283,48 +292,4 @@ fn network(error: gloo_net::Error) -> Failure {
     Failure::Network {
         message: error.to_string(),
     }
-}
-
-/// Reads the site's `config.json`. A static site need not have one.
-pub async fn site_config(host: &Host) -> Result<SiteConfig, String> {
-    let unreadable = |why: String| format!("cannot read config.json: {why}");
-    let reply = Request::get(&host.url("config.json"))
-        .send()
-        .await
-        .map_err(|error| unreadable(error.to_string()))?;
-    let text = reply
-        .text()
-        .await
-        .map_err(|error| unreadable(error.to_string()))?;
-    match reply.status() {
-        200 => serde_json::from_str(&text).map_err(|error| unreadable(error.to_string())),
-        404 => Ok(SiteConfig::default()),
-        status => Err(unreadable(format!("the server answered {status}"))),
-    }
-}
-
-/// An API server's address as it was typed, in the form that paths are added to.
-pub fn server_address(typed: &str) -> Result<String, &'static str> {
-    let typed = typed.trim().trim_matches(['"', '\'']);
-    let scheme = if typed.contains("://") {
-        ""
-    } else {
-        "https://"
-    };
-    let url = Url::new(&format!("{scheme}{typed}"))
-        .map_err(|_| "That is not an address. One looks like https://api.example.com:6443.")?;
-    if url.protocol() != "https:" {
-        return Err("The address must start with https://, or the token would travel unencrypted.");
-    }
-    if [url.username(), url.password(), url.search(), url.hash()]
-        .iter()
-        .any(|part| !part.is_empty())
-    {
-        return Err("The address must have no user name, query or # part.");
-    }
-    Ok(format!(
-        "{}{}",
-        url.origin(),
-        url.pathname().trim_end_matches('/')
-    ))
 }

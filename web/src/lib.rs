@@ -11,6 +11,7 @@ mod embed;
 #[cfg(test)]
 mod fuzz;
 mod host;
+mod json;
 mod keys;
 mod logs;
 mod operations;
@@ -18,6 +19,7 @@ mod pane;
 mod pods;
 mod route;
 mod settings;
+mod site;
 mod socket;
 mod transfers;
 mod transport;
@@ -32,7 +34,7 @@ use wasm_bindgen::prelude::*;
 #[wasm_bindgen]
 pub async fn start(root: web_sys::Element, base: String) -> Result<(), JsError> {
     let host = host::Host::new(base, None);
-    let config = api::site_config(&host)
+    let config = site::config(&host)
         .await
         .map_err(|why| JsError::new(&why))?;
     let app = app::App::new(host, config);

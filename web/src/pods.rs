@@ -4,12 +4,12 @@ pub mod feed;
 pub mod roster;
 pub mod selector;
 
-use porthole_diagnosis::access::Review;
 use porthole_protocol::failure::Failure;
 use porthole_protocol::target::{Target, encode, pods_path};
 use serde_json::Value;
 
 use crate::api::Api;
+use crate::json::{items, parse, text};
 
 /// As a table, the API server words each pod's state as `kubectl get pods` does.
 const TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1";
@@ -50,22 +50,9 @@ pub struct Container {
 #[derive(Default)]
 struct Columns(Vec<String>);
 
-/// The items of a JSON list, and none of anything else.
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// A JSON value as it is shown.
-pub fn text(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.clone(),
-        Value::Null => String::new(),
-        other => other.to_string(),
-    }
-}
-
 impl Pod {
-    fn from_object(object: &Value) -> Self {
+    /// Reads the API server's object, which lacks the words of a table's row.
+    pub fn from_object(object: &Value) -> Self {
         let (metadata, spec) = (&object["metadata"], &object["spec"]);
         let mut containers: Vec<_> = items(&spec["containers"])
             .iter()
@@ -191,11 +178,6 @@ impl Columns {
     }
 }
 
-/// A reply's JSON.
-pub fn parse(body: String) -> Result<Value, Failure> {
-    serde_json::from_str(&body).map_err(|_| Failure::from_reply(200, None, &body))
-}
-
 /// Reads one pod.
 pub async fn get(api: &Api, target: &Target) -> Result<Pod, Failure> {
     Ok(Pod::from_object(&parse(
@@ -203,30 +185,13 @@ pub async fn get(api: &Api, target: &Target) -> Result<Pod, Failure> {
     )?))
 }
 
-/// False only if the cluster says that the user may not do this. An empty
-/// `name` means all.
-pub async fn may(api: &Api, verb: &str, resource: &str, namespace: &str, name: &str) -> bool {
-    let question = Review::body(verb, resource, namespace, name);
-    let answer = api.post(Review::PATH, &question).await.unwrap_or_default();
-    Review::parse(&answer).is_none_or(|review| review.allowed)
-}
-
-/// Lists the pods of `namespace`, or of all, and gives each page to `take`
-/// for as long as that returns true.
+/// Lists the pods of `namespace`, or of all, whose labels fit `selector`, and
+/// gives each page to `take` for as long as that returns true.
 pub async fn list(
     api: &Api,
     namespace: Option<&str>,
-    take: impl FnMut(Vec<Pod>) -> bool,
-) -> Result<(), Failure> {
-    select(api, namespace, "", take).await
-}
-
-/// As [`list`], for the pods whose labels fit `selector`.
-pub async fn select(
-    api: &Api,
-    namespace: Option<&str>,
     selector: &str,
-    mut take: impl FnMut(Vec<Pod>) -> bool,
+    take: &mut dyn FnMut(Vec<Pod>) -> bool,
 ) -> Result<(), Failure> {
     let path = namespace.map_or("/api/v1/pods".into(), pods_path);
     let query = format!("includeObject=Object&labelSelector={}", encode(selector));

@@ -73,6 +73,14 @@ impl ToolRoute {
 }
 
 impl Route {
+    /// The pods of `cluster`, in whichever namespace the user starts in.
+    pub fn start_of(cluster: &str) -> Self {
+        Self::Pods {
+            cluster: cluster.into(),
+            namespace: None,
+        }
+    }
+
     /// Reads a fragment.
     pub fn parse(fragment: &str) -> Self {
         let mut parts = fragment

@@ -1,4 +1,4 @@
-//! Numbers as people say them.
+//! Numbers and phrases, worded the same on every page.
 
 /// A length of time, in its one or two largest units.
 pub fn span(seconds: i64) -> String {
@@ -27,6 +27,11 @@ pub fn program(program: &porthole_protocol::launch::Program) -> Option<String> {
         None if program.attach.is_some() => Some("attach".into()),
         None => program.command.clone(),
     }
+}
+
+/// That the user lacks a right.
+pub fn lack(verb: &str, resource: &str, namespace: &str) -> String {
+    format!("you lack {verb} on {resource} in {namespace}")
 }
 
 /// A count and its noun.

@@ -7,8 +7,9 @@ use porthole_protocol::api::ClusterInfo;
 use porthole_protocol::claims::Shape;
 use porthole_protocol::paste;
 
+use super::sign_in::check_token;
 use super::{App, Refusal};
-use crate::account::{Account, identify};
+use crate::account::Account;
 use crate::api::Api;
 use crate::pane::Phase;
 use crate::route::Route;
@@ -25,10 +26,9 @@ impl App {
         let token = paste::read(token, Some(cluster.title())).map_err(|_| None)?;
         let server = cluster.server.clone().filter(|_| !self.gateway);
         let api = Api::new(self.host.clone(), name.into(), server, token);
-        let user = match identify(&api).await {
+        let user = match check_token(&api).await {
             Ok(user) => user,
-            Err(failure) => {
-                let refusal = Refusal::of(&api, failure).await;
+            Err(refusal) => {
                 self.set_progress(cluster, Some(refusal.clone()));
                 return Err(match refusal {
                     Refusal::Diagnosed(diagnosis) => Some(diagnosis),

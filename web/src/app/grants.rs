@@ -1,5 +1,5 @@
 //! Shared sign-ins: one token, kept fresh, for all the clusters that the
-//! configuration lets share it. Each cluster gets it only when it is visited.
+//! configuration lets share it.
 
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
@@ -24,7 +24,7 @@ const RETRY: i64 = 5;
 #[derive(Clone)]
 pub struct Grant {
     name: String,
-    token: BearerToken,
+    pub(super) token: BearerToken,
     refresh: Option<String>,
     /// When to renew it, if it can be.
     due: Option<i64>,
@@ -35,7 +35,7 @@ pub struct Grant {
 
 impl Grant {
     /// From the gateway's reply, or from storage.
-    pub(super) fn read(name: &str, json: &Value) -> Option<Self> {
+    fn read(name: &str, json: &Value) -> Option<Self> {
         let refresh = json["refresh"].as_str().map(str::to_owned);
         let token = BearerToken::new(json["token"].as_str()?).ok()?;
         let can_renew = refresh.is_some() || token.reveal().starts_with(PROXY_TOKEN);
@@ -50,6 +50,11 @@ impl Grant {
         })
     }
 
+    fn stored(&self) -> Value {
+        let (name, token) = (&self.name, self.token.reveal());
+        json!({"name": name, "token": token, "refresh": self.refresh, "due": self.due})
+    }
+
     /// Whether it will be renewed with no help from the user.
     pub fn renews_itself(&self) -> bool {
         self.due.is_some() && !self.lapsed
@@ -58,12 +63,7 @@ impl Grant {
 
 /// The app's shared sign-ins.
 pub(super) struct Grants {
-    pub app: Weak<App>,
     all: RefCell<Vec<Grant>>,
-    /// The clusters that are being signed in to, or that refused.
-    progress: RefCell<Vec<(String, Option<Refusal>)>>,
-    /// After a sign-out, a proxy's token is not taken again unasked.
-    paused: Cell<bool>,
     /// Whether the page is on its way to a provider.
     pub leaving: Cell<bool>,
     _clock: Interval,
@@ -75,7 +75,6 @@ impl Grants {
         let read = |json: &Value| Grant::read(json["name"].as_str()?, json);
         let ticking = app.clone();
         Self {
-            app: app.clone(),
             all: RefCell::new(
                 stored
                     .as_array()
@@ -84,8 +83,6 @@ impl Grants {
                     .filter_map(read)
                     .collect(),
             ),
-            progress: RefCell::default(),
-            paused: Cell::default(),
             leaving: Cell::default(),
             _clock: Interval::new(1000, move || {
                 drop(ticking.upgrade().inspect(|app| app.renew_grants()))
@@ -109,100 +106,6 @@ impl App {
     /// Whether there is anything to sign out of.
     pub fn holds_tokens(&self) -> bool {
         !self.accounts().is_empty() || !self.grants.all.borrow().is_empty()
-    }
-
-    /// Whether `cluster` is being signed in to by its shared sign-in.
-    pub fn is_joining(&self, cluster: &ClusterInfo) -> bool {
-        let from_proxy = kind(cluster) == Some(SignInKind::Proxy) && !self.grants.paused.get();
-        match self.progress(cluster) {
-            Some(refusal) => refusal.is_none(),
-            None => cluster.problem.is_none() && (from_proxy || self.grant(cluster).is_some()),
-        }
-    }
-
-    /// Why that did not work.
-    pub fn join_refusal(&self, cluster: &ClusterInfo) -> Option<Refusal> {
-        self.progress(cluster)?
-    }
-
-    /// Has it tried again.
-    pub fn rejoin(&self, cluster: &ClusterInfo) {
-        self.grants.paused.set(false);
-        self.grants
-            .progress
-            .borrow_mut()
-            .retain(|(name, _)| *name != cluster.name);
-        self.host.changed();
-    }
-
-    fn progress(&self, cluster: &ClusterInfo) -> Option<Option<Refusal>> {
-        let all = self.grants.progress.borrow();
-        Some(
-            all.iter()
-                .find(|(name, _)| *name == cluster.name)?
-                .1
-                .clone(),
-        )
-    }
-
-    /// Marks `cluster` as busy or, with a refusal, as refused.
-    pub(super) fn set_progress(&self, cluster: &ClusterInfo, refusal: Option<Refusal>) {
-        self.rejoin(cluster);
-        self.grants
-            .progress
-            .borrow_mut()
-            .push((cluster.name.clone(), refusal));
-    }
-
-    /// Starts to sign in to the current cluster, if that takes nothing of the user.
-    pub(super) fn join_current(&self) {
-        let is_due = |cluster: &&ClusterInfo| {
-            self.account().is_none() && self.progress(cluster).is_none() && self.is_joining(cluster)
-        };
-        if let Some((cluster, app)) = self
-            .cluster()
-            .filter(is_due)
-            .cloned()
-            .zip(self.grants.app.upgrade())
-        {
-            self.set_progress(&cluster, None);
-            spawn_local(async move {
-                match app.join(&cluster).await {
-                    Err(refusal) if !app.grants.paused.get() => {
-                        app.set_progress(&cluster, Some(refusal))
-                    }
-                    _ => app
-                        .grants
-                        .progress
-                        .borrow_mut()
-                        .retain(|(name, _)| *name != cluster.name),
-                }
-                app.host.changed();
-            });
-        }
-    }
-
-    async fn join(&self, cluster: &ClusterInfo) -> Result<(), Refusal> {
-        if self.grant(cluster).is_none() {
-            self.obtain(cluster, "refresh", json!({})).await?;
-        }
-        let Some(grant) = self.grant(cluster) else {
-            return Ok(());
-        };
-        let api = Api::new(self.host.clone(), cluster.name.clone(), None, grant.token);
-        let user = match identify(&api).await {
-            Ok(user) => user,
-            Err(failure) => return Err(Refusal::of(&api, failure).await),
-        };
-        // The user may have signed out, or pasted a token, meanwhile.
-        if self.grant(cluster).is_some() && self.account_of(&cluster.name).is_none() {
-            let account = Account::new(cluster.clone(), api, user);
-            account.shared.set(true);
-            self.accounts.borrow_mut().push(account);
-            self.store_accounts();
-            self.arrive(self.route());
-        }
-        Ok(())
     }
 
     /// A way to the gateway that holds no secret.
@@ -256,13 +159,12 @@ impl App {
     fn change_grants(&self, act: impl FnOnce(&mut Vec<Grant>)) {
         let mut all = self.grants.all.borrow_mut();
         act(&mut all);
-        let stored = |grant: &Grant| json!({"name": grant.name, "token": grant.token.reveal(), "refresh": grant.refresh, "due": grant.due});
         match all.is_empty() {
             true => self.host.forget(Keep::ForTab, "grants"),
             false => self.host.store(
                 Keep::ForTab,
                 "grants",
-                &all.iter().map(stored).collect::<Value>(),
+                &all.iter().map(Grant::stored).collect::<Value>(),
             ),
         }
         drop(all);
@@ -272,7 +174,7 @@ impl App {
     /// Renews the grants that are due, and brings accounts up to date with theirs.
     fn renew_grants(&self) {
         for cluster in &self.clusters {
-            let (Some(grant), Some(app)) = (self.grant(cluster), self.grants.app.upgrade()) else {
+            let (Some(grant), Some(app)) = (self.grant(cluster), self.this.upgrade()) else {
                 continue;
             };
             let is_behind =
@@ -359,8 +261,7 @@ impl App {
         &self,
         cluster: &'a ClusterInfo,
     ) -> Option<(&'a SignInInfo, Option<String>)> {
-        self.grants.paused.set(true);
-        self.grants.progress.take();
+        self.joining.pause();
         let grant = self.grant(cluster)?;
         self.change_grants(|all| all.retain(|other| other.name != grant.name));
         Some((cluster.sign_in.as_ref()?, grant.refresh))

@@ -3,6 +3,7 @@
 
 mod embedded;
 mod grants;
+mod joining;
 mod redirect;
 mod sign_in;
 mod terminals;
@@ -18,10 +19,10 @@ use wasm_bindgen::JsCast;
 pub use self::grants::kind;
 pub use self::sign_in::Refusal;
 use crate::account::{Account, Stored};
-use crate::api::server_address;
 use crate::host::{self, Host, Keep};
 use crate::route::{Route, ToolRoute};
 use crate::settings::Settings;
+use crate::site::server_address;
 use crate::workspace::Workspace;
 
 /// In direct mode, the cluster whose address the user types.
@@ -39,6 +40,7 @@ pub enum Overlay {
 
 /// One console.
 pub struct App {
+    this: Weak<Self>,
     pub host: Rc<Host>,
     /// Whether there is a gateway. Without one, the page is in direct mode.
     pub gateway: bool,
@@ -49,6 +51,7 @@ pub struct App {
     route: RefCell<Route>,
     accounts: RefCell<Vec<Rc<Account>>>,
     grants: grants::Grants,
+    joining: joining::Joining,
     settings: RefCell<Settings>,
     overlay: RefCell<Option<Overlay>>,
     last_pane: Cell<u32>,
@@ -85,6 +88,7 @@ impl App {
             .filter_map(|stored| Account::restore(&host, &clusters, gateway, stored))
             .collect();
         let app = Rc::new_cyclic(|this| Self {
+            this: this.clone(),
             gateway,
             clusters,
             workspace: RefCell::default(),
@@ -92,6 +96,7 @@ impl App {
             route: RefCell::new(Route::Home),
             accounts: RefCell::new(accounts),
             grants: grants::Grants::restore(this, &host),
+            joining: joining::Joining::default(),
             settings: RefCell::new(host.load(Keep::ForGood, "settings").unwrap_or_default()),
             overlay: RefCell::default(),
             last_pane: Cell::default(),
@@ -247,14 +252,10 @@ fn listen(this: &Weak<App>) -> [EventListener; 2] {
     };
     // Ctrl+W belongs to the browser, and people type it out of habit.
     let on_leave = move |event: &web_sys::Event| {
-        let panes = leaving
-            .upgrade()
-            .map(|app| app.workspace.borrow().panes())
-            .unwrap_or_default();
+        let Some(app) = leaving.upgrade() else { return };
+        let panes = app.workspace.borrow().panes();
         // A visit to a provider leads back here, where sessions are resumed.
-        let returns = leaving
-            .upgrade()
-            .is_some_and(|app| app.grants.leaving.take());
+        let returns = app.grants.leaving.take();
         if panes
             .iter()
             .any(|pane| pane.is_running() && !pane.is_guest() && !(returns && pane.is_resumable()))

@@ -21,7 +21,7 @@ impl App {
                 .ok();
             return;
         }
-        let (Some(app), cluster) = (self.grants.app.upgrade(), cluster.clone()) else {
+        let (Some(app), cluster) = (self.this.upgrade(), cluster.clone()) else {
             return;
         };
         self.set_progress(&cluster, None);
@@ -111,7 +111,7 @@ impl App {
     }
 
     fn redeem(&self, cluster: &ClusterInfo, body: Value) {
-        let (Some(app), cluster) = (self.grants.app.upgrade(), cluster.clone()) else {
+        let (Some(app), cluster) = (self.this.upgrade(), cluster.clone()) else {
             return;
         };
         self.set_progress(&cluster, None);

@@ -13,9 +13,10 @@ use wasm_bindgen_futures::{JsFuture, future_to_promise, spawn_local};
 
 use super::{App, kind};
 use crate::account::{Account, identify};
-use crate::api::{Api, server_address};
+use crate::api::Api;
 use crate::host::Keep;
 use crate::route::Route;
+use crate::site::server_address;
 
 /// Why a sign-in did not happen.
 #[derive(Clone, PartialEq)]
@@ -48,6 +49,14 @@ impl Refusal {
     }
 }
 
+/// Who the cluster takes the token of `api` for, or why it refuses it.
+pub(super) async fn check_token(api: &Api) -> Result<Option<String>, Refusal> {
+    match identify(api).await {
+        Ok(user) => Ok(user),
+        Err(failure) => Err(Refusal::of(api, failure).await),
+    }
+}
+
 impl App {
     /// Signs in to `cluster` with what the user pasted or, if they are signed
     /// in already, renews their token. `typed_server` counts only in direct
@@ -70,10 +79,7 @@ impl App {
         };
         let token = paste::read(pasted, Some(cluster.title())).map_err(Refusal::Paste)?;
         let api = Api::new(self.host.clone(), cluster.name.clone(), server, token);
-        let user = match identify(&api).await {
-            Ok(user) => user,
-            Err(failure) => return Err(Refusal::of(&api, failure).await),
-        };
+        let user = check_token(&api).await?;
         // A pasted token is shared only by a sign-in that has no other source,
         // and never takes the place of one that other clusters are using.
         let shared = kind(cluster) == Some(SignInKind::Token)
@@ -122,10 +128,9 @@ impl App {
     /// Signs out of every cluster: forgets the tokens, hangs up the shells and
     /// closes the sockets.
     pub fn sign_out(&self) {
-        let route = self.cluster().map_or(Route::Home, |cluster| Route::Pods {
-            cluster: cluster.name.clone(),
-            namespace: None,
-        });
+        let route = self
+            .cluster()
+            .map_or(Route::Home, |cluster| Route::start_of(&cluster.name));
         self.go(route);
         let hang_ups: Vec<_> = self
             .accounts()
@@ -138,7 +143,7 @@ impl App {
         };
         let grants: Vec<_> = self.clusters.iter().filter_map(given_up).collect();
         self.host.forget(Keep::ForTab, "visit");
-        let Some(app) = self.grants.app.upgrade() else {
+        let Some(app) = self.this.upgrade() else {
             return;
         };
         spawn_local(async move {

@@ -18,9 +18,10 @@ use web_sys::{AbortController, ReadableStreamDefaultReader};
 use yew::Callback;
 
 use super::roster::Roster;
-use super::{Columns, Pod, TABLE, may, pages, text};
+use super::{Columns, Pod, TABLE, pages};
 use crate::api::Api;
 use crate::host;
+use crate::json::text;
 
 /// The least time between two lists. Nine times the last list's is taken if
 /// that is more, so that a large namespace is not listed without pause.
@@ -130,7 +131,7 @@ impl Follower {
             let doubtful = std::mem::take(&mut was_away);
             let pause = POLL_MS.max(9 * host::now_ms().saturating_sub(began).min(60_000));
             match listed {
-                Ok(bookmark) if may(&self.api, "watch", "pods", &self.namespace, "").await => {
+                Ok(bookmark) if self.api.may("watch", "pods", &self.namespace, "").await => {
                     self.stand(Standing::Live);
                     let watching = host::now_ms();
                     if self.keep_watching(bookmark).await == Some(410)

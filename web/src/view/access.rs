@@ -6,13 +6,12 @@ use porthole_diagnosis::access::{Allowed, Review, Rule, Rules};
 use porthole_diagnosis::{Action, Diagnosis};
 use porthole_protocol::failure::Failure;
 use porthole_protocol::target::Target;
-use wasm_bindgen_futures::spawn_local;
 use yew::prelude::*;
 
-use super::diagnosis::DiagnosisView;
+use super::diagnosis::diagnosis_card;
 use super::explain::Explain;
-use super::parts::{text, waiting};
-use super::picker::{NamespaceForm, PlaceProps};
+use super::namespace::{NamespaceForm, PlaceProps};
+use super::parts::{text, until_cleanup, waiting};
 use super::use_ui;
 use crate::api::Api;
 use crate::route::Route;
@@ -64,40 +63,36 @@ async fn find(api: &Api, namespace: &str) -> Result<Findings, Failure> {
 #[component]
 pub fn Access(PlaceProps { account, namespace }: &PlaceProps) -> Html {
     let ui = use_ui();
-    let found = use_state(|| None::<(String, Result<Findings, Rc<Diagnosis>>)>);
+    let found = use_state(|| None::<(Target, Result<Findings, Rc<Diagnosis>>)>);
     let (api, set_found) = (account.api(), found.setter());
-    use_effect_with(
-        (namespace.clone(), api.token.clone()),
-        move |(namespace, _)| {
-            let target = Target {
-                cluster: api.cluster.clone(),
-                namespace: namespace.clone(),
-                ..Target::default()
+    let place = Target {
+        cluster: api.cluster.clone(),
+        namespace: namespace.clone(),
+        ..Target::default()
+    };
+    use_effect_with((place.clone(), api.token.clone()), move |(place, _)| {
+        let place = place.clone();
+        until_cleanup(async move {
+            if api.is_direct() {
+                return;
+            }
+            let result = match find(&api, &place.namespace).await {
+                Ok(findings) => Ok(findings),
+                Err(failure) => Err(Rc::new(
+                    api.diagnose(failure, Action::SignIn, place.clone()).await,
+                )),
             };
-            spawn_local(async move {
-                if api.is_direct() {
-                    return;
-                }
-                let result = match find(&api, &target.namespace).await {
-                    Ok(findings) => Ok(findings),
-                    Err(failure) => Err(Rc::new(
-                        api.diagnose(failure, Action::SignIn, target.clone()).await,
-                    )),
-                };
-                set_found.set(Some((target.namespace, result)));
-            });
-        },
-    );
-    let body = match found.as_ref().filter(|(asked, _)| asked == namespace) {
+            set_found.set(Some((place, result)));
+        })
+    });
+    let body = match found.as_ref().filter(|(asked, _)| *asked == place) {
         _ if !ui.gateway => text(
             "p",
             "hint",
             "Without a gateway the page cannot read the API server’s replies. Run kubectl auth can-i --list instead.",
         ),
         None => waiting("Asking the cluster…"),
-        Some((_, Err(diagnosis))) => {
-            html! { <div class="card"><DiagnosisView diagnosis={diagnosis.clone()} /></div> }
-        }
+        Some((_, Err(diagnosis))) => diagnosis_card(diagnosis.clone()),
         Some((_, Ok(findings))) => findings_view(findings),
     };
     let (app, cluster) = (ui.clone(), account.cluster.name.clone());

@@ -1,7 +1,6 @@
 //! Other ways into a container: a debug container, an attach, and a shell on
 //! its node. The gateway says what each would do; nothing happens without a click.
 
-use std::cell::Cell;
 use std::rc::Rc;
 
 use gloo_timers::future::TimeoutFuture;
@@ -14,18 +13,19 @@ use yew::prelude::*;
 
 use super::diagnosis::DiagnosisView;
 use super::later::{View, later};
-use super::parts::{button, submit, text, value, waiting};
+use super::parts::{button, submit, text, until_cleanup, value, waiting};
 use super::tools::{Tool, ToolProps};
 use super::{Ui, use_ui};
 use crate::api::Api;
+use crate::json::{self, items, parse};
 use crate::pane::Spec;
-use crate::pods::{self, items, may, parse};
+use crate::words;
 
 pub const TOOL: Tool = Tool {
     name: "debug",
     title: "Debug",
     glyph: Some(
-        "M8 10a4 4 0 0 1 8 0v5a4 4 0 0 1-8 0zM9.500 6.500 8 4m6.500 2.500L16 4M4 13h4m8 0h4M5 7.500l3 2m11-2-3 2M5 19l3-2.500M19 19l-3-2.500",
+        "M8 10a4 4 0 0 1 8 0v5a4 4 0 0 1-8 0zM9.5 6.5 8 4m6.5 2.5L16 4M4 13h4m8 0h4M5 7.5l3 2m11-2-3 2M5 19l3-2.5M19 19l-3-2.5",
     ),
     view: |props| later(View::Debug(props)),
 };
@@ -50,7 +50,7 @@ async fn ask(api: &Api, target: &Target, add: Value) -> Asked {
 
 /// Why the user may not use a debug container, an attach or a node shell; empty if they may.
 async fn denials(api: &Api, target: &Target, plan: &Value) -> [String; 3] {
-    let node_namespace = pods::text(&plan["node"]["namespace"]);
+    let node_namespace = json::text(&plan["node"]["namespace"]);
     let (here, there) = ((&*target.namespace, &*target.pod), (&*node_namespace, ""));
     let needs = [
         (0, "patch", "pods/ephemeralcontainers", here),
@@ -63,8 +63,8 @@ async fn denials(api: &Api, target: &Target, plan: &Value) -> [String; 3] {
     ];
     let mut denials: [String; 3] = Default::default();
     for (way, verb, resource, (namespace, name)) in needs {
-        if denials[way].is_empty() && !may(api, verb, resource, namespace, name).await {
-            denials[way] = format!("you lack {verb} on {resource} in {namespace}");
+        if denials[way].is_empty() && !api.may(verb, resource, namespace, name).await {
+            denials[way] = words::lack(verb, resource, namespace);
         }
     }
     denials
@@ -81,7 +81,7 @@ fn open(ui: &Ui, target: Target, program: Program) -> Callback<MouseEvent> {
 
 fn inside(target: &Target, container: &Value) -> Target {
     Target {
-        container: Some(pods::text(container)),
+        container: Some(json::text(container)),
         ..target.clone()
     }
 }
@@ -98,7 +98,7 @@ fn card(
     let reason = offer["obstacle"].as_str().unwrap_or(denial);
     let notes = items(&offer["notes"])
         .iter()
-        .map(|note| text("li", "", pods::text(note)));
+        .map(|note| text("li", "", json::text(note)));
     html! {
         <section class="card stack way" aria-label={title}>
             {text("h2", "", title)}
@@ -137,11 +137,13 @@ pub fn DebugPage(
     use_effect_with(
         (*shown, (*awaited).clone(), *round, api.token.clone()),
         move |(shown, awaited, ..)| {
-            let (on_show, awaited) = (Rc::new(Cell::new(*shown)), awaited.clone());
-            let still = on_show.clone();
-            spawn_local(async move {
+            let (shown, awaited) = (*shown, awaited.clone());
+            until_cleanup(async move {
+                if !shown {
+                    return;
+                }
                 let mut reviewed = awaited.is_some();
-                while still.get() {
+                loop {
                     let answer = ask(&api, &asked, Value::Null).await;
                     let Ok(plan) = &answer else {
                         return show.set(Some(answer));
@@ -151,7 +153,7 @@ pub fn DebugPage(
                     }
                     let mut containers = items(&plan["debug"]["containers"]).iter();
                     let own = containers.find(|each| Some(&each["name"]) == awaited.as_ref());
-                    if let Some(own) = own.filter(|own| own["state"] != "starting" && still.get()) {
+                    if let Some(own) = own.filter(|own| own["state"] != "starting") {
                         settle.set(None);
                         if own["state"] == "running" {
                             app.open(Spec {
@@ -168,8 +170,7 @@ pub fn DebugPage(
                     })
                     .await;
                 }
-            });
-            move || on_show.set(false)
+            })
         },
     );
 
@@ -202,8 +203,8 @@ pub fn DebugPage(
             </div>
         },
         Some(Ok(plan)) => {
-            let (debug, name) = (&plan["debug"], pods::text(&plan["container"]));
-            let images = items(&debug["images"]).iter().map(pods::text).enumerate();
+            let (debug, name) = (&plan["debug"], json::text(&plan["container"]));
+            let images = items(&debug["images"]).iter().map(json::text).enumerate();
             let form = html! {
                 <form class="stack" onsubmit={add}>
                     {text("p", "banner warn", "A debug container cannot be removed: it stays in the pod until the pod is deleted. One that fits and still runs is used again.")}
@@ -248,7 +249,7 @@ fn container(ui: &Ui, target: &Target, each: &Value) -> Html {
         Some("stuck") => "state bad",
         _ => "state",
     };
-    let [name, image, detail] = ["name", "image", "detail"].map(|key| pods::text(&each[key]));
+    let [name, image, detail] = ["name", "image", "detail"].map(|key| json::text(&each[key]));
     html! {
         <div class="actions added">
             <div class="grow">{text("strong", class, name)}{text("p", "hint", format!("{image} · {detail}"))}</div>
@@ -271,7 +272,7 @@ fn attach(ui: &Ui, target: &Target, plan: &Value, denial: &str) -> Html {
     };
     let lead = format!(
         "Shows what the first process of {} prints from now on. Closing the terminal leaves it running.",
-        pods::text(name)
+        json::text(name)
     );
     let action = button("", "Attach", open(ui, inside(target, name), program));
     card("Attach", lead, offer, denial, action, Html::default())
@@ -284,7 +285,7 @@ fn node_shell(ui: &Ui, target: &Target, offer: &Value, denial: &str) -> Html {
         node.unwrap_or("the pod’s node")
     );
     let target = Target {
-        namespace: pods::text(&offer["namespace"]),
+        namespace: json::text(&offer["namespace"]),
         ..target.clone()
     };
     let program = Program {

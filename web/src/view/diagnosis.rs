@@ -66,6 +66,11 @@ pub fn DiagnosisView(
     }
 }
 
+/// A diagnosis with no further buttons, in a card.
+pub fn diagnosis_card(diagnosis: Rc<Diagnosis>) -> Html {
+    html! { <div class="card"><DiagnosisView {diagnosis} /></div> }
+}
+
 fn hops(broken: Hop, gateway: bool) -> Html {
     let place = Hop::ALL
         .iter()

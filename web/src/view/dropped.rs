@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use gloo_events::{EventListener, EventListenerOptions};
-use js_sys::{Array, Reflect};
+use js_sys::Array;
 use porthole_protocol::api::Feature;
 use porthole_protocol::operation::{self, Operation};
 use porthole_protocol::target::Target;
@@ -12,7 +12,7 @@ use wasm_bindgen::prelude::*;
 use yew::prelude::*;
 
 use super::later::{View, later};
-use super::parts::{Dialog, submit, value};
+use super::parts::{Dialog, property, submit, value};
 use super::transfers::{list, use_transfers};
 use crate::account::Account;
 use crate::operations::Task;
@@ -26,11 +26,6 @@ extern "C" {
     fn file(this: &Item) -> Option<File>;
     #[wasm_bindgen(method, js_name = webkitGetAsEntry)]
     fn entry(this: &Item) -> JsValue;
-}
-
-/// The property `name` of `object`, or `undefined`.
-pub fn property(object: &JsValue, name: &str) -> JsValue {
-    Reflect::get(object, &name.into()).unwrap_or_default()
 }
 
 /// A reference for an element. Files dropped on its parent go to `take`.

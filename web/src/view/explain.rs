@@ -5,7 +5,7 @@ use std::rc::Rc;
 use porthole_diagnosis::{Code, Explanation, explain};
 use yew::prelude::*;
 
-use super::diagnosis::{DiagnosisView, grant_view, warnings};
+use super::diagnosis::{diagnosis_card, grant_view, warnings};
 use super::parts::{submit, text, value};
 use crate::words;
 
@@ -73,7 +73,7 @@ fn explanation_view(explanation: &Explanation, narrow: &UseStateHandle<bool>) ->
                     {grant_view(grant, narrow)}
                 </div>
             }
-            {for others.into_iter().map(|other| html! { <div class="card"><DiagnosisView diagnosis={Rc::new(other.clone())} /></div> })}
+            {for others.into_iter().map(|other| diagnosis_card(Rc::new(other.clone())))}
             if !explanation.unknown.is_empty() {
                 <div class="card diagnosis" role="alert">
                     {text("h2", "", "Not understood")}

@@ -7,10 +7,10 @@ use wasm_bindgen::JsCast;
 use web_sys::HtmlElement;
 use yew::prelude::*;
 
-use super::dropped::{property, use_drop};
+use super::dropped::use_drop;
 use super::later::{View, later};
 use super::operation::{Why, containers, opener, utc};
-use super::parts::{bind, button, glyph, icon, icon_button, submit, text, waiting};
+use super::parts::{bind, button, glyph, icon, icon_button, property, submit, text, waiting};
 use super::tools::{Tool, ToolProps};
 use super::transfers::{DOWNLOAD, list, use_transfers};
 use super::use_ui;

@@ -63,10 +63,7 @@ fn Row(ClusterProps { cluster }: &ClusterProps) -> Html {
     let name = cluster.name.clone();
     let onclick = ui.on(move |app| {
         app.set_overlay(None);
-        app.go(Route::Pods {
-            cluster: name.clone(),
-            namespace: None,
-        });
+        app.go(Route::start_of(&name));
     });
     html! {
         <li>

@@ -6,8 +6,8 @@ use porthole_protocol::api::SignInKind;
 use porthole_protocol::claims::service_account;
 use yew::prelude::*;
 
+use super::Ui;
 use super::parts::{button, changed_value, glyph, icon, icon_button, text};
-use super::{Ui, use_ui};
 use crate::account::Account;
 use crate::app::{App, Overlay, kind};
 use crate::keys::Command;
@@ -17,20 +17,18 @@ use crate::{host, words};
 /// How long before a token expires the page starts to say so, in seconds.
 const EXPIRY_WARNING: i64 = 120;
 
-#[component]
-pub fn TopBar() -> Html {
-    let ui = use_ui();
+pub fn top_bar(ui: &Ui) -> Html {
     html! {
         <div class="top" data-color={ui.cluster().and_then(|cluster| cluster.color.clone())}>
             <a class="brand" href={ui.pods_route().href()} aria-label="Porthole">{icon(glyph::LOGO)}{text("span", "wide", "Porthole")}</a>
-            {cluster_choice(&ui)}
+            {cluster_choice(ui)}
             if ui.clusters.len() > 1 {
                 {icon_button(glyph::CLUSTERS, "All clusters", ui.on(|app| app.set_overlay(Some(Overlay::Clusters))))}
             }
             <span class="grow" />
             if let Some(account) = ui.account() {
-                {identity(&ui, &account)}
-                {super::recordings::button(&ui, &account)}
+                {identity(ui, &account)}
+                {super::recordings::button(ui, &account)}
                 {icon_button(glyph::SEARCH, "Go to a pod or a command (Ctrl+Shift+K)", ui.on(|app| app.run(Command::Palette)))}
             }
             {icon_button(glyph::SETTINGS, "Settings", ui.on(|app| app.set_overlay(Some(Overlay::Settings))))}
@@ -64,12 +62,7 @@ fn cluster_choice(ui: &Ui) -> Html {
         html! { <option value={cluster.name.clone()} {selected}>{cluster.title()}{note}</option> }
     });
     let app = ui.clone();
-    let onchange = move |event| {
-        app.go(Route::Pods {
-            cluster: changed_value(&event),
-            namespace: None,
-        })
-    };
+    let onchange = move |event| app.go(Route::start_of(&changed_value(&event)));
     // The key makes a new select, since `selected` is only a default.
     html! {
         <select key={current.clone().unwrap_or_default()} class="cluster" aria-label="Cluster" {onchange}>
@@ -137,9 +130,7 @@ pub fn renew_button(kind: &'static str, ui: &Ui, account: &Account) -> Html {
     button(kind, label, renew(ui, account))
 }
 
-#[component]
-pub fn Banners() -> Html {
-    let ui = use_ui();
+pub fn banners(ui: &Ui) -> Html {
     let notice = ui.cluster().and_then(|cluster| cluster.notice.clone());
     let warnings = ui.accounts().into_iter().filter_map(|account| {
         let place = if ui.clusters.len() > 1 {
@@ -149,7 +140,7 @@ pub fn Banners() -> Html {
         };
         let (cluster, shared) = (account.cluster.clone(), account.shared.get());
         let lapsed = shared && ui.grant(&cluster).is_some_and(|grant| grant.lapsed);
-        let words = token_warning(&account, never_asks(&ui, &account)).or_else(|| {
+        let words = token_warning(&account, never_asks(ui, &account)).or_else(|| {
             lapsed.then(|| "Your sign-in has expired. Your shells keep running.".into())
         })?;
         let mend = match kind(&cluster).filter(|_| shared) {
@@ -158,8 +149,8 @@ pub fn Banners() -> Html {
                 "Sign in again",
                 ui.on(move |app| app.visit_provider(&cluster)),
             ),
-            Some(SignInKind::Local) => button("small", "Sign in again", renew(&ui, &account)),
-            _ => renew_button("small", &ui, &account),
+            Some(SignInKind::Local) => button("small", "Sign in again", renew(ui, &account)),
+            _ => renew_button("small", ui, &account),
         };
         Some(html! {
             <div class="banner warn" role="alert">
@@ -184,10 +175,8 @@ pub fn Banners() -> Html {
 fn token_warning(account: &Account, renews_itself: bool) -> Option<String> {
     let left = |until: i64| words::span(until - host::now());
     let state = account.link.as_ref().map(|link| link.state());
-    if let Some(until) = state.as_ref().and_then(|state| state.locked_until) {
-        if until <= host::now() {
-            return Some("Your token is no longer accepted.".into());
-        }
+    let locked_until = state.as_ref().and_then(|state| state.locked_until);
+    if let Some(until) = locked_until.filter(|until| *until > host::now()) {
         return Some(format!(
             "Your token is no longer accepted. Your shells are locked, and keep running for {}.",
             left(until)
@@ -207,9 +196,7 @@ fn token_warning(account: &Account, renews_itself: bool) -> Option<String> {
     }
 }
 
-#[component]
-pub fn Notices() -> Html {
-    let ui = use_ui();
+pub fn notices(ui: &Ui) -> Html {
     let notices = ui.host.notices.borrow().clone().into_iter().map(|notice| {
         let dismissed = notice.clone();
         let dismiss = ui.on(move |app| {

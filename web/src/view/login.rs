@@ -20,9 +20,7 @@ pub struct ClusterProps {
 }
 
 /// The page of a cluster that the user is not signed in to.
-#[component]
-pub fn Login(ClusterProps { cluster }: &ClusterProps) -> Html {
-    let ui = use_ui();
+pub fn page(ui: &Ui, cluster: &ClusterInfo) -> Html {
     let is_embedded = ui.host.embedder.is_some();
     if let Some(refusal) = ui.join_refusal(cluster).filter(|_| is_embedded) {
         let cluster = cluster.clone();
@@ -34,7 +32,8 @@ pub fn Login(ClusterProps { cluster }: &ClusterProps) -> Html {
         return html! { <div class="page stack">{refusal_view(&refusal)}<div>{retry}</div></div> };
     }
     if is_embedded || ui.is_joining(cluster) {
-        return html! { <div class="page narrow">{waiting(format!("Signing in to {}…", cluster.title()))}</div> };
+        let words = format!("Signing in to {}…", cluster.title());
+        return html! { <div class="page narrow">{text("h1", "unseen", "Signing in")}{waiting(words)}</div> };
     }
     let pastes = kind(cluster).is_none_or(|kind| kind == SignInKind::Token);
     let ask = if pastes { "Paste a token" } else { "Sign in" };
@@ -52,8 +51,9 @@ pub fn Login(ClusterProps { cluster }: &ClusterProps) -> Html {
         _ => format!("{ask}, pick a pod, and you have a shell."),
     };
     let typed_address = !ui.gateway && cluster.server.is_none();
+    // The key keeps what was pasted for one cluster out of another's form.
     html! {
-        <div class="page narrow login">
+        <div key={cluster.name.clone()} class="page narrow login">
             <div class="mark">{icon(glyph::LOGO)}</div>
             <h1>{"Sign in to "}{if typed_address { "a cluster" } else { cluster.title() }}</h1>
             if let Some(problem) = &cluster.problem {
@@ -62,7 +62,7 @@ pub fn Login(ClusterProps { cluster }: &ClusterProps) -> Html {
                 </div>
             } else {
                 {text("p", "lead", purpose)}
-                <div class="card stack">{ways(&ui, cluster)}</div>
+                <div class="card stack">{ways(ui, cluster)}</div>
             }
             <p class="hint">
                 {"An error from kubectl or another program? "}
@@ -72,14 +72,10 @@ pub fn Login(ClusterProps { cluster }: &ClusterProps) -> Html {
     }
 }
 
-#[component]
-pub fn NoSuchCluster() -> Html {
-    let ui = use_ui();
+/// The page of a link that names an unknown cluster.
+pub fn no_such_cluster(ui: &Ui) -> Html {
     let links = ui.clusters.iter().map(|cluster| {
-        let route = Route::Pods {
-            cluster: cluster.name.clone(),
-            namespace: None,
-        };
+        let route = Route::start_of(&cluster.name);
         html! { <li><a href={route.href()}>{cluster.title()}</a></li> }
     });
     html! {
@@ -91,15 +87,8 @@ pub fn NoSuchCluster() -> Html {
     }
 }
 
-#[derive(Properties, PartialEq)]
-pub struct RenewProps {
-    pub cluster: String,
-}
-
 /// The dialog that takes a new token for a cluster that the user is signed in to.
-#[component]
-pub fn Renew(RenewProps { cluster }: &RenewProps) -> Html {
-    let ui = use_ui();
+pub fn renewal(ui: &Ui, cluster: &str) -> Html {
     let Some(account) = ui.account_of(cluster) else {
         return Html::default();
     };
@@ -114,7 +103,7 @@ pub fn Renew(RenewProps { cluster }: &RenewProps) -> Html {
     html! {
         <Dialog {title} onclose={ui.on(|app| app.set_overlay(None))}>
             {text("p", "lead", words)}
-            {ways(&ui, &account.cluster)}
+            {ways(ui, &account.cluster)}
         </Dialog>
     }
 }

@@ -1,22 +1,23 @@
 //! The Logs tool.
 
-use std::rc::Rc;
+mod rows;
 
 use porthole_diagnosis::Action;
-use porthole_protocol::operation::{Line, LogOptions, Operation};
+use porthole_protocol::operation::{LogOptions, Operation};
 use porthole_protocol::target::{Target, is_name};
 use wasm_bindgen::JsCast;
 use web_sys::{Element, HtmlElement};
 use yew::prelude::*;
 
+use self::rows::Drawing;
 use super::explain::explained;
 use super::later::{View, later};
-use super::operation::{Why, containers, opener, preset, use_redraw, utc};
+use super::operation::{Why, containers, opener, preset, use_redraw};
 use super::parts::{Dialog, bind, button, checkbox, glyph, icon_button, text, waiting};
 use super::tools::{Tool, ToolProps};
 use super::transfers::{DOWNLOAD, list, use_transfers};
 use super::use_ui;
-use crate::logs::{Log, Phase, Row, State};
+use crate::logs::{Log, Phase, State};
 use crate::route::{Route, ToolRoute};
 use crate::words;
 
@@ -255,97 +256,4 @@ fn scroll(log: &Log, scroller: &Element) {
         let top = edge.and_then(|row| top_of(scroller, row.id));
         state.go_to(edge.cloned(), top.unwrap_or_default() - above);
     });
-}
-
-struct Drawing<'a> {
-    state: &'a State,
-    timed: bool,
-    workload: bool,
-    /// Gets a line's text.
-    explain: Callback<String>,
-    /// Gets a pod's name.
-    previous: Callback<String>,
-}
-
-impl Drawing<'_> {
-    fn row(&self, row: &Rc<Row>) -> Html {
-        let line = &row.line;
-        let mut parts = Vec::new();
-        if self.timed && line.time > 0 {
-            parts.push(text("time", "", utc(line.time) + " "));
-        }
-        if self.workload && !line.pod.is_empty() {
-            let known = self.state.pods.iter().position(|it| *it == line.pod);
-            let number = known.unwrap_or_else(|| line.pod.bytes().map(usize::from).sum());
-            parts.push(text(
-                "span",
-                POD_COLOURS[number % 6],
-                format!("{} ", line.pod),
-            ));
-        }
-        let query = row.hit.get().then_some(self.state.buffer.query.as_str());
-        pieces(line, query, &mut parts);
-        let offer = |label, act: &Callback<String>, subject: String| {
-            button("small", label, act.reform(move |_| subject.clone()))
-        };
-        if line.kind == Line::RESTART {
-            let label = if self.workload {
-                "Open its logs"
-            } else {
-                "Show the previous log"
-            };
-            parts.push(offer(label, &self.previous, line.pod.clone()));
-        } else if line.text.contains("orbidden") {
-            parts.push(offer("Explain", &self.explain, line.text.clone()));
-        }
-        let current = self
-            .state
-            .current
-            .as_ref()
-            .is_some_and(|it| it.id == row.id);
-        let class = classes!(
-            "log-line",
-            (line.kind != Line::OUTPUT).then_some("note"),
-            current.then_some("current")
-        );
-        html! { <div key={row.id} data-id={row.id.to_string()} {class}>{for parts}</div> }
-    }
-}
-
-const POD_COLOURS: [&str; 6] = ["c4", "c5", "c6", "c2", "c3", "c1"];
-const COLOURS: [&str; 8] = ["", "c1", "c2", "c3", "c4", "c5", "c6", "c7"];
-/// The most matches that are marked in one line.
-const MAX_MARKS: usize = 50;
-
-/// The text of `line`, cut wherever its style changes or a match starts or ends.
-fn pieces(line: &Line, query: Option<&str>, parts: &mut Vec<Html>) {
-    let lower = query
-        .map(|_| line.text.to_ascii_lowercase())
-        .unwrap_or_default();
-    let found = query
-        .into_iter()
-        .flat_map(|query| lower.match_indices(query));
-    let edges = found
-        .take(MAX_MARKS)
-        .flat_map(|(at, it)| [at, at + it.len()]);
-    let (mut edges, mut styles) = (edges.peekable(), line.styles.iter().peekable());
-    let (mut at, mut style, mut marked) = (0, 0, false);
-    while at < line.text.len() {
-        while let Some((_, next)) = styles.next_if(|it| it.0 <= at) {
-            style = *next;
-        }
-        while edges.next_if(|edge| *edge <= at).is_some() {
-            marked = !marked;
-        }
-        let end = styles.peek().map_or(line.text.len(), |it| it.0);
-        let end = edges.peek().map_or(end, |edge| end.min(*edge));
-        let tag = match (marked, style & Line::BOLD) {
-            (true, _) => "mark",
-            (_, 0) => "span",
-            _ => "strong",
-        };
-        let words = line.text.get(at..end).unwrap_or_default().to_owned();
-        parts.push(text(tag, COLOURS[usize::from(style & Line::COLOUR)], words));
-        at = end;
-    }
 }

@@ -3,6 +3,8 @@
 //! Yew pairs old and new children from the end, and an `Option` or a `for` is
 //! not one child but any number. So one that follows an element with state,
 //! such as a field, is made a single `Html`, or that element would be remade.
+//!
+//! Each component adds to the download, so a view with no state is a function.
 
 mod access;
 mod debug;
@@ -15,6 +17,7 @@ mod frame;
 mod later;
 mod login;
 mod logs;
+mod namespace;
 mod operation;
 mod palette;
 mod pane;
@@ -40,7 +43,6 @@ use wasm_bindgen::JsCast;
 use yew::prelude::*;
 
 use crate::app::{App, Overlay};
-use crate::embed::Embedder;
 use crate::host;
 use crate::keys::{self, Command, Meaning};
 use crate::route::Route;
@@ -106,14 +108,11 @@ pub fn Console(ConsoleProps { app }: &ConsoleProps) -> Html {
     let syncing = app.clone();
     use_effect(move || syncing.sync());
 
-    let dark = match app.settings().theme.as_str() {
-        "dark" => true,
-        "light" => false,
-        _ if app.host.embedder.is_some() => app.host.embedder.as_ref().is_some_and(Embedder::dark),
-        _ => system_dark
-            .as_ref()
-            .as_ref()
-            .is_some_and(web_sys::MediaQueryList::matches),
+    let dark = match (app.settings().theme.as_str(), &app.host.embedder) {
+        ("dark", _) => true,
+        ("light", _) => false,
+        (_, Some(embedder)) => embedder.dark(),
+        (_, None) => system_dark.iter().any(web_sys::MediaQueryList::matches),
     };
     let ui = Ui {
         app: app.clone(),
@@ -122,10 +121,8 @@ pub fn Console(ConsoleProps { app }: &ConsoleProps) -> Html {
     };
     let page = match (app.route(), app.cluster(), app.account()) {
         (Route::Explain, ..) => later::later(later::View::Explain),
-        (_, None, _) => html! { <login::NoSuchCluster /> },
-        (_, Some(cluster), None) => {
-            html! { <login::Login key={cluster.name.clone()} cluster={cluster.clone()} /> }
-        }
+        (_, None, _) => login::no_such_cluster(&ui),
+        (_, Some(cluster), None) => login::page(&ui, cluster),
         _ if app.host.is_bare() => Html::default(),
         (Route::Access { .. }, _, Some(account)) => {
             later::later(later::View::Access(app.namespace(&account), account))
@@ -141,29 +138,29 @@ pub fn Console(ConsoleProps { app }: &ConsoleProps) -> Html {
         Some(Overlay::Clusters) => later::later(later::View::Clusters),
         Some(Overlay::Palette) => html! { <palette::Palette /> },
         Some(Overlay::Settings) => later::later(later::View::Settings),
-        Some(Overlay::Renew(cluster)) => html! { <login::Renew {cluster} /> },
+        Some(Overlay::Renew(cluster)) => login::renewal(&ui, &cluster),
         None => Html::default(),
     };
     // Another site's page has landmarks of its own.
     let embedded = app.host.embedder.is_some();
     html! {
-        <ContextProvider<Ui> context={ui}>
+        <ContextProvider<Ui> context={ui.clone()}>
             <div class="console" data-theme={if dark { "dark" } else { "light" }}>
                 <header role={embedded.then_some("none")}>
                     if app.host.is_bare() {
-                        <frame::Banners />
+                        {frame::banners(&ui)}
                     } else {
-                        <frame::TopBar />
-                        <frame::Banners />
+                        {frame::top_bar(&ui)}
+                        {frame::banners(&ui)}
                         <tabs::TabStrip />
                     }
                 </header>
                 <div class="main" role={(!embedded).then_some("main")}>
                     <div class="scroller" hidden={app.pane().is_some() || app.tool().is_some()}>{page}</div>
-                    <tabs::Tabs />
-                    <tools::Pages />
+                    {tabs::terminals(&ui)}
+                    {tools::pages(&ui)}
                 </div>
-                <frame::Notices />
+                {frame::notices(&ui)}
                 {overlay}
             </div>
         </ContextProvider<Ui>>

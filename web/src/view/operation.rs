@@ -22,12 +22,7 @@ pub fn use_redraw() -> Callback<()> {
 }
 
 /// A labelled choice. `set` gets the index of the option that is chosen.
-pub fn choice(
-    label: &'static str,
-    options: Vec<String>,
-    chosen: usize,
-    set: Callback<usize>,
-) -> Html {
+fn choice(label: &'static str, options: Vec<String>, chosen: usize, set: Callback<usize>) -> Html {
     let onchange = set.reform(|event: Event| changed_value(&event).parse().unwrap_or_default());
     let option = |(index, name): (usize, String)| {
         html! { <option value={index.to_string()} selected={index == chosen}>{name}</option> }

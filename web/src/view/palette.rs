@@ -60,15 +60,26 @@ async fn load(
 ) {
     for scope in [None, Some(namespace.as_str())] {
         all.upgrade().map(|all| all.take());
-        let take = |page| {
+        let take = &mut |page: Vec<Pod>| {
             let still_open = all.upgrade().map(|all| all.borrow_mut().extend(page));
             redraw.force_update();
             still_open.is_some()
         };
-        if api.is_direct() || pods::list(&api, scope, take).await.is_ok() {
+        if api.is_direct() || pods::list(&api, scope, "", take).await.is_ok() {
             return;
         }
     }
+}
+
+/// The pods that fit `typed`: those of that very name first, then those in `namespace`.
+fn matching<'a>(pods: &'a [Pod], typed: &str, namespace: &str) -> Vec<&'a Pod> {
+    // A sort would add kilobytes to the wasm.
+    let mut ranks: [Vec<&Pod>; 4] = Default::default();
+    for pod in pods.iter().filter(|pod| pod.matches(typed)) {
+        let rank = 2 * usize::from(pod.name != typed) + usize::from(pod.namespace != namespace);
+        ranks[rank].push(pod);
+    }
+    ranks.concat()
 }
 
 fn choices(ui: &Ui, cluster: &str, namespace: &str, pods: &[Pod], typed: &str) -> Vec<Choice> {
@@ -103,14 +114,14 @@ fn choices(ui: &Ui, cluster: &str, namespace: &str, pods: &[Pod], typed: &str) -
             .all(|word| lower(&choice.label).contains(word))
     });
 
-    let mut found: Vec<_> = pods.iter().filter(|pod| pod.matches(&typed)).collect();
-    found.sort_by_key(|pod| (pod.name != typed, pod.namespace != namespace));
-    fixed.extend(
-        found
-            .iter()
-            .take(MAX_CHOICES)
-            .map(|pod| Choice::shell(pod.target(cluster, None), pod.windows, &pod.status)),
-    );
+    let found = matching(pods, &typed, namespace);
+    for pod in found.iter().take(MAX_CHOICES) {
+        fixed.push(Choice::shell(
+            pod.target(cluster, None),
+            pod.windows,
+            &pod.status,
+        ));
+    }
 
     let (namespace, pod) = typed.split_once('/').unwrap_or((namespace, &typed));
     if found.is_empty() && is_name(namespace) && is_name(pod) {
@@ -201,5 +212,22 @@ pub fn Palette() -> Html {
                 {text("p", "hint", "Nothing matches.")}
             }
         </Dialog>
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_very_name_comes_first_and_then_this_namespace() {
+        let pods = ["a/web-1", "a/web", "here/db", "here/web-2", "here/web"].map(|place| {
+            let (namespace, name) = place.split_once('/').unwrap();
+            Pod::from_object(&json!({"metadata": {"namespace": namespace, "name": name}}))
+        });
+        let found = matching(&pods, "web", "here");
+        assert_eq!(found, [4, 1, 3, 0].map(|place| &pods[place]));
     }
 }

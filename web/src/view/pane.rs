@@ -7,7 +7,7 @@ use yew::prelude::*;
 
 use super::diagnosis::DiagnosisView;
 use super::frame::renew_button;
-use super::pane_bars::{self, FindBar, PasteDialog, ShareDialog, on};
+use super::pane_bars::{self, FindBar, on};
 use super::parts::{Dialog, button, glyph, icon_button, text, waiting};
 use super::{Ui, use_ui};
 use crate::keys::Command;
@@ -67,18 +67,15 @@ pub fn PaneView(PaneProps { pane, split }: &PaneProps) -> Html {
             .borrow()
             .tab()
             .is_some_and(|tab| tab.panes.contains(pane));
+    let passive = |words| Some(html! { <div class="cover passive">{waiting(words)}</div> });
     // With nothing on the terminal, a diagnosis takes its place.
     let cover = match &state.phase {
         _ if state.has_output => None,
-        Phase::Connecting => {
-            Some(html! { <div class="cover passive">{waiting("Connecting…")}</div> })
+        Phase::Connecting => passive("Connecting…"),
+        Phase::Live if state.spec.program.node.is_some() => passive("Starting a pod on the node…"),
+        Phase::Live if state.spec.program.attach.is_some() => {
+            passive("Waiting for output. A shell shows its prompt after Enter.")
         }
-        Phase::Live if state.spec.program.node.is_some() => Some(
-            html! { <div class="cover passive">{waiting("Starting a pod on the node…")}</div> },
-        ),
-        Phase::Live if state.spec.program.attach.is_some() => Some(
-            html! { <div class="cover passive">{waiting("Waiting for output. A shell shows its prompt after Enter.")}</div> },
-        ),
         Phase::Failed(None) => {
             Some(html! { <div class="cover">{waiting("That failed. Finding out why…")}</div> })
         }
@@ -114,10 +111,10 @@ pub fn PaneView(PaneProps { pane, split }: &PaneProps) -> Html {
             {pane_bars::touch_keys(pane)}
             // A modal dialog in a hidden tab would freeze the page.
             if is_current && state.paste.is_some() {
-                <PasteDialog pane={pane.clone()} />
+                {pane_bars::paste_dialog(pane)}
             }
             if is_current && state.sharing {
-                <ShareDialog pane={pane.clone()} />
+                {pane_bars::share_dialog(pane)}
             }
             if let (true, Phase::Failed(Some(diagnosis))) = (is_current && *details, &state.phase) {
                 <Dialog title="Why it ended" class="roomy" onclose={move |()| hide_details.set(false)}>
@@ -133,9 +130,16 @@ fn explained(ui: &Ui, pane: &Rc<Pane>, diagnosis: &Rc<Diagnosis>) -> Html {
     let onpick = Callback::from(move |target| app.replace(&replaced, target));
     let target = pane.state().spec.target.clone();
     let debug = Route::Tool(ToolRoute::of(super::debug::TOOL.name, target));
+    let debuggable = ui.gateway && matches!(diagnosis.code, Code::NoShell | Code::CrashLoop);
+    // Where there is a remedy, that is the button to press.
+    let again = if debuggable || diagnosis.token_rejected {
+        ""
+    } else {
+        "primary"
+    };
     html! {
         <DiagnosisView diagnosis={diagnosis.clone()} onpick={Some(onpick)}>
-            if ui.gateway && matches!(diagnosis.code, Code::NoShell | Code::CrashLoop) {
+            if debuggable {
                 {button("primary", "Use a debug container…", ui.on(move |app| app.go(debug.clone())))}
             }
             if diagnosis.token_rejected {
@@ -143,9 +147,9 @@ fn explained(ui: &Ui, pane: &Rc<Pane>, diagnosis: &Rc<Diagnosis>) -> Html {
             }
             if pane.state().spec.session.is_some() && !pane.is_guest() && !ui.host.is_bare() {
                 // Its command did run, so that is not what to try again.
-                {button("primary", "New shell", on(pane, |pane| pane.restart(false)))}
+                {button(again, "New shell", on(pane, |pane| pane.restart(false)))}
             } else {
-                {button("primary", "Try again", on(pane, |pane| pane.restart(true)))}
+                {button(again, "Try again", on(pane, |pane| pane.restart(true)))}
             }
         </DiagnosisView>
     }

@@ -1,4 +1,4 @@
-//! What a terminal says and asks, beside its text and never over it.
+//! What a terminal says and asks: its state, its bars and its dialogs.
 
 use std::rc::Rc;
 
@@ -143,12 +143,22 @@ pub fn FindBar(PaneProps { pane, .. }: &PaneProps) -> Html {
     let input = use_focus();
     let missing = use_state(|| false);
     let (searched, source, set_missing) = (pane.clone(), input.clone(), missing.setter());
-    let find = Callback::from(move |backwards| {
-        let (pane, wanted, set_missing) = (searched.clone(), value(&source), set_missing.clone());
+    // One at a time: those that wait together for the search's code would go on in any order.
+    let queue = use_mut_ref(Vec::new);
+    let find = Callback::from(move |backwards: bool| {
+        queue.borrow_mut().push((value(&source), backwards));
+        if queue.borrow().len() > 1 {
+            return;
+        }
+        let (pane, queue, set_missing) = (searched.clone(), queue.clone(), set_missing.clone());
         wasm_bindgen_futures::spawn_local(async move {
-            match pane.terminal.find(&wanted, backwards).await {
-                Ok(found) => set_missing.set(found.is_falsy() && !wanted.is_empty()),
-                Err(_) => pane.account.host.notify(NOT_SENT.into()),
+            let first = || queue.borrow().first().cloned();
+            while let Some((wanted, backwards)) = first() {
+                match pane.terminal.find(&wanted, backwards).await {
+                    Ok(found) => set_missing.set(found.is_falsy() && !wanted.is_empty()),
+                    Err(_) => pane.account.host.notify(NOT_SENT.into()),
+                }
+                queue.borrow_mut().remove(0);
             }
         });
     });
@@ -174,8 +184,8 @@ pub fn FindBar(PaneProps { pane, .. }: &PaneProps) -> Html {
     }
 }
 
-#[component]
-pub fn PasteDialog(PaneProps { pane, .. }: &PaneProps) -> Html {
+/// Asks before a paste that could run at once.
+pub fn paste_dialog(pane: &Rc<Pane>) -> Html {
     const SHOWN: usize = 2000;
     let state = pane.state();
     let pasted = state.paste.as_deref().unwrap_or_default();
@@ -204,9 +214,8 @@ pub fn PasteDialog(PaneProps { pane, .. }: &PaneProps) -> Html {
     }
 }
 
-#[component]
-pub fn ShareDialog(PaneProps { pane, .. }: &PaneProps) -> Html {
-    super::use_ui();
+/// The link that lets guests watch, and who is watching.
+pub fn share_dialog(pane: &Rc<Pane>) -> Html {
     let state = pane.state();
     let share = |shared: bool| {
         on(pane, move |pane| {

@@ -1,8 +1,13 @@
 //! Small pieces that several views use.
 
+use std::cell::Cell;
+use std::rc::Rc;
+use std::task::Poll;
+
 use gloo_events::{EventListener, EventListenerOptions};
 use gloo_timers::callback::Timeout;
-use wasm_bindgen::JsCast;
+use wasm_bindgen::{JsCast, JsValue};
+use wasm_bindgen_futures::spawn_local;
 use web_sys::{HtmlDialogElement, HtmlElement, HtmlInputElement};
 use yew::prelude::*;
 
@@ -10,10 +15,10 @@ use crate::host;
 
 /// The outlines of the icons, on a grid of 24.
 pub mod glyph {
-    pub const LOGO: &str = "M12 2a10 10 0 1 0 0 20 10 10 0 0 0 0-20M7.500 9l3 3-3 3m5.500 0h3.500";
-    pub const SEARCH: &str = "M11 4a7 7 0 1 0 0 14 7 7 0 0 0 0-14m5 12 4.500 4.500";
+    pub const LOGO: &str = "M12 2a10 10 0 1 0 0 20 10 10 0 0 0 0-20M7.5 9l3 3-3 3m5.5 0h3.5";
+    pub const SEARCH: &str = "M11 4a7 7 0 1 0 0 14 7 7 0 0 0 0-14m5 12 4.5 4.5";
     pub const SETTINGS: &str = "M4 7h9m4 0h3M15 4v6M4 17h3m4 0h9M9 14v6";
-    pub const CLUSTERS: &str = "M4 4h16v6H4zm0 10h16v6H4zm4-7h.010M8 17h.010";
+    pub const CLUSTERS: &str = "M4 4h16v6H4zm0 10h16v6H4zm4-7h.01M8 17h.01";
     pub const SIGN_OUT: &str = "M10 4H5v16h5m5-12 4 4-4 4m4-4H9";
     pub const CLOSE: &str = "m6 6 12 12M18 6 6 18";
     pub const SPLIT_RIGHT: &str = "M4 5h16v14H4zm8 0v14";
@@ -21,7 +26,7 @@ pub mod glyph {
     pub const SHARE: &str =
         "M2 12s4-7 10-7 10 7 10 7-4 7-10 7S2 12 2 12m10-3a3 3 0 1 0 0 6 3 3 0 0 0 0-6";
     pub const DETACH: &str = "m12 5 7 8H5zM5 18h14";
-    pub const REFRESH: &str = "M20 12a8 8 0 1 1-2.500-5.800L20 9m0-5v5h-5";
+    pub const REFRESH: &str = "M20 12a8 8 0 1 1-2.5-5.8L20 9m0-5v5h-5";
     pub const UP: &str = "m6 15 6-6 6 6";
     pub const DOWN: &str = "m6 9 6 6 6-6";
     pub const CHECK: &str = "m5 13 4 4L19 7";
@@ -66,11 +71,26 @@ pub fn changed_value(event: &Event) -> String {
     event.target().as_deref().map(value_of).unwrap_or_default()
 }
 
-fn value_of(control: &(impl AsRef<wasm_bindgen::JsValue> + ?Sized)) -> String {
-    js_sys::Reflect::get(control.as_ref(), &"value".into())
-        .ok()
-        .and_then(|value| value.as_string())
-        .unwrap_or_default()
+fn value_of(control: &(impl AsRef<JsValue> + ?Sized)) -> String {
+    let value = property(control.as_ref(), "value");
+    value.as_string().unwrap_or_default()
+}
+
+/// The property `name` of `object`, or `undefined`.
+pub fn property(object: &JsValue, name: &str) -> JsValue {
+    js_sys::Reflect::get(object, &name.into()).unwrap_or_default()
+}
+
+/// Starts an effect's `work`, and gives the effect's cleanup. After that the
+/// work takes no further step, so a late answer cannot replace a newer one.
+pub fn until_cleanup<F: Future<Output = ()> + 'static>(work: F) -> impl FnOnce() + use<F> {
+    let wanted = Rc::new(Cell::new(true));
+    let (still, mut work) = (wanted.clone(), Box::pin(work));
+    spawn_local(std::future::poll_fn(move |context| match still.get() {
+        true => work.as_mut().poll(context),
+        false => Poll::Ready(()),
+    }));
+    move || wanted.set(false)
 }
 
 /// A handler that keeps `state` equal to a control's value.

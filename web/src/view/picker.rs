@@ -1,4 +1,4 @@
-//! Choosing a namespace, a pod and a container.
+//! The pod list, with its filters.
 
 pub mod details;
 mod rows;
@@ -14,15 +14,16 @@ use yew::prelude::*;
 use super::diagnosis::DiagnosisView;
 use super::frame::renew_button;
 use super::later::{View, later};
+use super::namespace::{NamespaceForm, PlaceProps};
 use super::parts::{bind, button, glyph, icon_button, submit, text, use_focus, value, waiting};
 use super::sessions::Detached;
 use super::{Ui, use_ui};
 use crate::account::Account;
 use crate::pane::Spec;
+use crate::pods::Pod;
 use crate::pods::feed::{Feed, Standing};
 use crate::pods::roster::{Filter, Line};
 use crate::pods::selector::Selector;
-use crate::pods::{self, Pod};
 use crate::route::{Route, ToolRoute};
 use crate::words;
 use rows::{List, Rows};
@@ -35,12 +36,6 @@ const STATES: [(&str, &str); 5] = [
     ("bad", "Failing"),
     ("done", "Completed"),
 ];
-
-#[derive(Properties, PartialEq)]
-pub struct PlaceProps {
-    pub account: Rc<Account>,
-    pub namespace: String,
-}
 
 #[component]
 pub fn Picker(PlaceProps { account, namespace }: &PlaceProps) -> Html {
@@ -77,7 +72,7 @@ pub fn Picker(PlaceProps { account, namespace }: &PlaceProps) -> Html {
     let denial = |resource| {
         let rules = rules.as_ref().filter(|rules| !rules.incomplete)?;
         (rules.allows("get", resource) == Allowed::No)
-            .then(|| format!("Unavailable: you lack get on {resource} in {namespace}"))
+            .then(|| format!("Unavailable: {}", words::lack("get", resource, namespace)))
     };
 
     let (app, line) = (ui.clone(), command.clone());
@@ -314,65 +309,5 @@ fn failure_view(
                 </DiagnosisView>
             </div>
         </>
-    }
-}
-
-#[derive(Properties, PartialEq)]
-pub struct NamespaceProps {
-    pub account: Rc<Account>,
-    pub namespace: String,
-    pub onchoose: Callback<String>,
-}
-
-/// A namespace that can be typed, or chosen where the user may list them.
-#[component]
-pub fn NamespaceForm(
-    NamespaceProps {
-        account,
-        namespace,
-        onchoose,
-    }: &NamespaceProps,
-) -> Html {
-    let ui = use_ui();
-    let names = use_state(Vec::new);
-    let typed = use_state(|| namespace.clone());
-    let input = use_node_ref();
-    let (api, set_names) = (account.api(), names.setter());
-    use_effect_with((), move |()| {
-        if !api.is_direct() {
-            spawn_local(
-                async move { set_names.set(pods::namespaces(&api).await.unwrap_or_default()) },
-            );
-        }
-    });
-    let (account, current, onchoose, source) = (
-        account.clone(),
-        namespace.clone(),
-        onchoose.clone(),
-        input.clone(),
-    );
-    let choose = Callback::from(move |()| {
-        let name = value(&source).trim().to_ascii_lowercase();
-        if is_name(&name) && name != current {
-            ui.remember_namespace(&account, &name);
-            onchoose.emit(name);
-        } else if !is_name(&name) && !name.is_empty() {
-            ui.host.notify(format!(
-                "“{name}” cannot be a namespace: those have only letters, digits and hyphens."
-            ));
-        }
-    });
-    // The browser offers only the names that fit the text, so that is cleared on focus.
-    let (clear, restore, shown) = (typed.setter(), typed.setter(), namespace.clone());
-    html! {
-        <form onchange={choose.reform(|_| ())} onsubmit={submit(move || choose.emit(()))}>
-            <label class="field">
-                {"Namespace"}
-                <input ref={input} list="namespaces" value={(*typed).clone()} placeholder={namespace.clone()} oninput={bind(&typed)}
-                    onfocus={move |_| clear.set(String::new())} onblur={move |_| restore.set(shown.clone())}
-                    spellcheck="false" autocapitalize="off" autocomplete="off" />
-            </label>
-            <datalist id="namespaces">{for names.iter().map(|name| html! { <option value={name.clone()} /> })}</datalist>
-        </form>
     }
 }

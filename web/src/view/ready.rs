@@ -1,17 +1,15 @@
 //! The link that opens a shell in a ready pod of a workload or a label
 //! selector, and so still works after a rollout.
 
-use std::cell::Cell;
 use std::rc::Rc;
 
 use gloo_timers::future::TimeoutFuture;
 use porthole_diagnosis::{Action, Diagnosis};
 use porthole_protocol::target::{Target, is_name};
-use wasm_bindgen_futures::spawn_local;
 use yew::prelude::*;
 
-use super::diagnosis::DiagnosisView;
-use super::parts::{text, waiting};
+use super::diagnosis::diagnosis_card;
+use super::parts::{text, until_cleanup, waiting};
 use super::tools::{Tool, ToolProps};
 use super::use_ui;
 use crate::pane::Spec;
@@ -61,9 +59,11 @@ fn Ready(
     let wanted = page.arguments.join("/");
     let (api, own, show, sought) = (account.api(), page.clone(), search.setter(), wanted.clone());
     use_effect_with((*shown, api.token.clone()), move |(shown, _)| {
-        let on_show = Rc::new(Cell::new(*shown));
-        let still = on_show.clone();
-        spawn_local(async move {
+        let shown = *shown;
+        until_cleanup(async move {
+            if !shown {
+                return;
+            }
             let workload = workload(&sought);
             let selector = if workload.is_some() { "" } else { &sought };
             let fits = |pod: &Pod| match (workload, &pod.workload) {
@@ -72,18 +72,17 @@ fn Ready(
                 }
                 (wanted, _) => wanted.is_none(),
             };
-            while still.get() {
+            loop {
                 let (mut count, mut found, began) = (0, None, host::now_ms());
-                let take = |page: Vec<Pod>| {
+                let take = &mut |page: Vec<Pod>| {
                     found = page
                         .into_iter()
                         .filter(fits)
                         .inspect(|_| count += 1)
                         .find(|pod| pod.is_ready);
-                    found.is_none() && still.get()
+                    found.is_none()
                 };
-                if let Err(failure) = pods::select(&api, Some(&own.namespace), selector, take).await
-                {
+                if let Err(failure) = pods::list(&api, Some(&own.namespace), selector, take).await {
                     let target = Target {
                         pod: String::new(),
                         container: None,
@@ -92,7 +91,7 @@ fn Ready(
                     let diagnosis = api.diagnose(failure, Action::ListPods, target).await;
                     return show.set(Search::Failed(Rc::new(diagnosis)));
                 }
-                if let Some(pod) = found.filter(|_| still.get()) {
+                if let Some(pod) = found {
                     let container = ui.host.embedder.as_ref().and_then(|it| it.container());
                     let target = pod.target(&own.cluster, container.as_deref());
                     // In place, or going back would open another shell.
@@ -108,14 +107,11 @@ fn Ready(
                 let spent = host::now_ms().saturating_sub(began).min(60_000);
                 TimeoutFuture::new(RETRY_MS.max(3 * spent) as u32).await;
             }
-        });
-        move || on_show.set(false)
+        })
     });
     let body = match &*search {
         Search::Looking => waiting("Looking for a ready pod…"),
-        Search::Failed(diagnosis) => {
-            html! { <div class="card"><DiagnosisView diagnosis={diagnosis.clone()} /></div> }
-        }
+        Search::Failed(diagnosis) => diagnosis_card(diagnosis.clone()),
         Search::NoneReady(count) => {
             let list = Route::Pods {
                 cluster: page.cluster.clone(),

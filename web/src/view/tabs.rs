@@ -5,7 +5,7 @@ use yew::prelude::*;
 use super::pane::PaneView;
 use super::pane_bars::status;
 use super::parts::{glyph, icon_button, text};
-use super::use_ui;
+use super::{Ui, use_ui};
 use crate::route::Route;
 use crate::workspace::Tab;
 
@@ -76,9 +76,7 @@ fn reveal_current(strip: &web_sys::Element) -> Option<()> {
 }
 
 /// Every tab's terminals. Those that are not on show are hidden, not removed.
-#[component]
-pub fn Tabs() -> Html {
-    let ui = use_ui();
+pub fn terminals(ui: &Ui) -> Html {
     let shown = ui.pane();
     let tabs = ui.workspace.borrow().tabs.clone();
     let tab = |tab: Tab| {

@@ -6,8 +6,8 @@ use porthole_protocol::api::Feature;
 use porthole_protocol::target::Target;
 use yew::prelude::*;
 
+use super::Ui;
 use super::parts::{glyph, icon_button, text};
-use super::{Ui, use_ui};
 use crate::account::Account;
 use crate::route::{Route, ToolRoute};
 
@@ -22,7 +22,7 @@ pub struct Tool {
 }
 
 /// Every tool. Opening one by its link must never change anything.
-pub const TOOLS: &[Tool] = &[
+const TOOLS: &[Tool] = &[
     super::logs::TOOL,
     super::files::TOOL,
     super::run::TOOL,
@@ -92,9 +92,7 @@ pub fn tabs(ui: &Ui) -> Html {
 }
 
 /// Every open tool's page. Those that are not on show are hidden, not removed.
-#[component]
-pub fn Pages() -> Html {
-    let ui = use_ui();
+pub fn pages(ui: &Ui) -> Html {
     let draw = |page: ToolRoute| {
         let (account, key) = (
             ui.account_of(&page.cluster)?,

@@ -1,6 +1,5 @@
 //! One pod in detail: its containers, how they last ended, and its events.
 
-use std::cell::Cell;
 use std::rc::Rc;
 
 use gloo_timers::future::TimeoutFuture;
@@ -8,16 +7,17 @@ use porthole_diagnosis::{Action, Diagnosis};
 use porthole_protocol::failure::Failure;
 use porthole_protocol::target::{Target, encode};
 use serde_json::Value;
-use wasm_bindgen_futures::spawn_local;
 use yew::prelude::*;
 
 use super::rows::{age, shell_link};
 use crate::account::Account;
 use crate::api::Api;
-use crate::pods::{self, Pod, items, may, parse};
+use crate::json::{self, items, parse};
+use crate::pods::Pod;
 use crate::view::diagnosis::DiagnosisView;
-use crate::view::parts::{Dialog, text, waiting};
+use crate::view::parts::{Dialog, text, until_cleanup, waiting};
 use crate::view::{Ui, tools, use_ui};
+use crate::words;
 
 /// Events come without the pod changing.
 const REFRESH_MS: u32 = 5000;
@@ -53,11 +53,11 @@ enum Loaded {
 async fn load(api: &Api, target: &Target) -> Result<Loaded, Failure> {
     let pod = parse(api.get(&target.pod_path()).await?)?;
     let namespace = &target.namespace;
-    let events = if may(api, "list", "events", namespace, "").await {
+    let events = if api.may("list", "events", namespace, "").await {
         let path = format!(
             "/api/v1/namespaces/{}/events?limit=500&fieldSelector=involvedObject.uid%3D{}",
             encode(namespace),
-            encode(&pods::text(&pod["metadata"]["uid"]))
+            encode(&json::text(&pod["metadata"]["uid"]))
         );
         match api.get(&path).await.and_then(parse) {
             Ok(events) => Ok(events),
@@ -67,9 +67,8 @@ async fn load(api: &Api, target: &Target) -> Result<Loaded, Failure> {
                 .summary),
         }
     } else {
-        Err(format!(
-            "Unavailable: you lack list on events in {namespace}."
-        ))
+        let lack = words::lack("list", "events", namespace);
+        Err(format!("Unavailable: {lack}."))
     };
     Ok(Loaded::Pod(pod, events))
 }
@@ -82,28 +81,19 @@ pub fn Details(props: &DetailsProps) -> Html {
     let target = props.pod.as_ref().map(|pod| pod.target(&api.cluster, None));
     let version = props.pod.as_ref().map(|pod| pod.version.clone());
     use_effect_with(version, move |_| {
-        let wanted = Rc::new(Cell::new(true));
-        let still = wanted.clone();
-        spawn_local(async move {
-            while let Some(target) = target.as_ref().filter(|_| still.get()) {
-                let loaded = match load(&api, target).await {
-                    Ok(loaded) => loaded,
-                    Err(failure) => Loaded::Failed(Rc::new(
-                        api.diagnose(failure, Action::ListPods, target.clone())
-                            .await,
-                    )),
-                };
-                let failed = matches!(loaded, Loaded::Failed(_));
-                if still.get() {
-                    show.set(Some(loaded));
-                }
-                if failed {
-                    return;
+        until_cleanup(async move {
+            let Some(target) = target else { return };
+            loop {
+                match load(&api, &target).await {
+                    Ok(loaded) => show.set(Some(loaded)),
+                    Err(failure) => {
+                        let diagnosis = api.diagnose(failure, Action::ListPods, target).await;
+                        return show.set(Some(Loaded::Failed(Rc::new(diagnosis))));
+                    }
                 }
                 TimeoutFuture::new(REFRESH_MS).await;
             }
-        });
-        move || wanted.set(false)
+        })
     });
     let body = match (&props.pod, &*loaded) {
         (None, _) => text("p", "hint", "The pod has been deleted."),
@@ -142,11 +132,11 @@ pub fn Details(props: &DetailsProps) -> Html {
                 <>
                     {facts(&[
                         ("Status", format!("{}, {} ready", pod.status, pod.ready)),
-                        ("Reason", pods::text(&object["status"]["message"])),
-                        ("Held up by", unmet.map(|condition| pods::text(&condition["message"])).unwrap_or_default()),
+                        ("Reason", json::text(&object["status"]["message"])),
+                        ("Held up by", unmet.map(|condition| json::text(&condition["message"])).unwrap_or_default()),
                         ("Age", age(&pod.created)),
-                        ("Node", pods::text(&object["spec"]["nodeName"])),
-                        ("Address", pods::text(&object["status"]["podIP"])),
+                        ("Node", json::text(&object["spec"]["nodeName"])),
+                        ("Address", json::text(&object["status"]["podIP"])),
                         ("Labels", labels.join("\n")),
                     ])}
                     {text("h3", "", "Containers")}
@@ -178,7 +168,7 @@ fn state(state: &Value) -> String {
             &Value::Null,
         )
     } else if ended.is_object() {
-        let (reason, code) = (ended["reason"].as_str(), pods::text(&ended["exitCode"]));
+        let (reason, code) = (ended["reason"].as_str(), json::text(&ended["exitCode"]));
         let words = format!(
             "{}, exit code {code}, {} ago",
             reason.unwrap_or("Ended"),
@@ -186,9 +176,9 @@ fn state(state: &Value) -> String {
         );
         (words, &ended["message"])
     } else {
-        (pods::text(&waiting["reason"]), &waiting["message"])
+        (json::text(&waiting["reason"]), &waiting["message"])
     };
-    format!("{words}\n{}", pods::text(message)).trim().into()
+    format!("{words}\n{}", json::text(message)).trim().into()
 }
 
 fn container(
@@ -199,7 +189,7 @@ fn container(
     spec: &Value,
     status: &Value,
 ) -> Html {
-    let name = pods::text(&spec["name"]);
+    let name = json::text(&spec["name"]);
     let target = pod.target(&props.account.cluster.name, Some(&name));
     html! {
         <section class="container" aria-label={format!("Container {name}")}>
@@ -212,9 +202,9 @@ fn container(
                 <span class="tools">{tools::buttons(ui, &target)}</span>
             </div>
             {facts(&[
-                ("Image", pods::text(&spec["image"])),
+                ("Image", json::text(&spec["image"])),
                 ("State", state(&status["state"])),
-                ("Restarts", pods::text(&status["restartCount"])),
+                ("Restarts", json::text(&status["restartCount"])),
                 ("Last ended", state(&status["lastState"])),
             ])}
         </section>
@@ -262,9 +252,9 @@ fn event_list(list: &Value) -> Html {
         };
         html! {
             <li>
-                {text("strong", class, pods::text(&event["reason"]))}
+                {text("strong", class, json::text(&event["reason"]))}
                 {text("span", "hint", format!(" {} ago{times}", age(time)))}
-                {text("p", "", pods::text(&event["message"]))}
+                {text("p", "", json::text(&event["message"]))}
             </li>
         }
     };

@@ -17,7 +17,7 @@ use crate::route::Route;
 use crate::view::parts::{icon_button, text};
 use crate::words;
 
-const INFO: &str = "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18m0 8v5m0-8.200v.200";
+const INFO: &str = "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18m0 8v5m0-8.2v.2";
 /// The least height of a row in pixels, which sets how many fill the window.
 const ROW_PIXELS: usize = 40;
 /// Rows drawn beyond each edge, for the Tab key and for fast scrolling.

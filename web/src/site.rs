@@ -1,0 +1,51 @@
+//! What the site says of itself: its `config.json`, and API servers' addresses in direct mode.
+
+use gloo_net::http::Request;
+use porthole_protocol::api::SiteConfig;
+use web_sys::Url;
+
+use crate::host::Host;
+
+/// Reads the site's `config.json`. A static site need not have one.
+pub async fn config(host: &Host) -> Result<SiteConfig, String> {
+    let unreadable = |why: String| format!("cannot read config.json: {why}");
+    let reply = Request::get(&host.url("config.json"))
+        .send()
+        .await
+        .map_err(|error| unreadable(error.to_string()))?;
+    let text = reply
+        .text()
+        .await
+        .map_err(|error| unreadable(error.to_string()))?;
+    match reply.status() {
+        200 => serde_json::from_str(&text).map_err(|error| unreadable(error.to_string())),
+        404 => Ok(SiteConfig::default()),
+        status => Err(unreadable(format!("the server answered {status}"))),
+    }
+}
+
+/// An API server's address as it was typed, in the form that paths are added to.
+pub fn server_address(typed: &str) -> Result<String, &'static str> {
+    let typed = typed.trim().trim_matches(['"', '\'']);
+    let scheme = if typed.contains("://") {
+        ""
+    } else {
+        "https://"
+    };
+    let url = Url::new(&format!("{scheme}{typed}"))
+        .map_err(|_| "That is not an address. One looks like https://api.example.com:6443.")?;
+    if url.protocol() != "https:" {
+        return Err("The address must start with https://, or the token would travel unencrypted.");
+    }
+    if [url.username(), url.password(), url.search(), url.hash()]
+        .iter()
+        .any(|part| !part.is_empty())
+    {
+        return Err("The address must have no user name, query or # part.");
+    }
+    Ok(format!(
+        "{}{}",
+        url.origin(),
+        url.pathname().trim_end_matches('/')
+    ))
+}

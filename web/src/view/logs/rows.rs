@@ -1,0 +1,103 @@
+//! One line of a log: its time, pod, colours, matches and button.
+
+use porthole_protocol::operation::Line;
+use yew::prelude::*;
+
+use crate::logs::{Row, State};
+use crate::view::operation::utc;
+use crate::view::parts::{button, text};
+
+const POD_COLOURS: [&str; 6] = ["c4", "c5", "c6", "c2", "c3", "c1"];
+const COLOURS: [&str; 8] = ["", "c1", "c2", "c3", "c4", "c5", "c6", "c7"];
+/// The most matches that are marked in one line.
+const MAX_MARKS: usize = 50;
+
+/// What the lines of one draw have in common.
+pub struct Drawing<'a> {
+    pub state: &'a State,
+    pub timed: bool,
+    /// Whether the lines are those of several pods.
+    pub workload: bool,
+    /// Gets a line's text.
+    pub explain: Callback<String>,
+    /// Gets a pod's name.
+    pub previous: Callback<String>,
+}
+
+impl Drawing<'_> {
+    pub fn row(&self, row: &Row) -> Html {
+        let line = &row.line;
+        let mut parts = Vec::new();
+        if self.timed && line.time > 0 {
+            parts.push(text("time", "", utc(line.time) + " "));
+        }
+        if self.workload && !line.pod.is_empty() {
+            let known = self.state.pods.iter().position(|it| *it == line.pod);
+            let number = known.unwrap_or_else(|| line.pod.bytes().map(usize::from).sum());
+            parts.push(text(
+                "span",
+                POD_COLOURS[number % 6],
+                format!("{} ", line.pod),
+            ));
+        }
+        let query = row.hit.get().then_some(self.state.buffer.query.as_str());
+        pieces(line, query, &mut parts);
+        let offer = |label, act: &Callback<String>, subject: String| {
+            button("small", label, act.reform(move |_| subject.clone()))
+        };
+        if line.kind == Line::RESTART {
+            let label = if self.workload {
+                "Open its logs"
+            } else {
+                "Show the previous log"
+            };
+            parts.push(offer(label, &self.previous, line.pod.clone()));
+        } else if line.text.contains("orbidden") {
+            parts.push(offer("Explain", &self.explain, line.text.clone()));
+        }
+        let current = self
+            .state
+            .current
+            .as_ref()
+            .is_some_and(|it| it.id == row.id);
+        let class = classes!(
+            "log-line",
+            (line.kind != Line::OUTPUT).then_some("note"),
+            current.then_some("current")
+        );
+        html! { <div key={row.id} data-id={row.id.to_string()} {class}>{for parts}</div> }
+    }
+}
+
+/// The text of `line`, cut wherever its style changes or a match starts or ends.
+fn pieces(line: &Line, query: Option<&str>, parts: &mut Vec<Html>) {
+    let lower = query
+        .map(|_| line.text.to_ascii_lowercase())
+        .unwrap_or_default();
+    let found = query
+        .into_iter()
+        .flat_map(|query| lower.match_indices(query));
+    let edges = found
+        .take(MAX_MARKS)
+        .flat_map(|(at, it)| [at, at + it.len()]);
+    let (mut edges, mut styles) = (edges.peekable(), line.styles.iter().peekable());
+    let (mut at, mut style, mut marked) = (0, 0, false);
+    while at < line.text.len() {
+        while let Some((_, next)) = styles.next_if(|it| it.0 <= at) {
+            style = *next;
+        }
+        while edges.next_if(|edge| *edge <= at).is_some() {
+            marked = !marked;
+        }
+        let end = styles.peek().map_or(line.text.len(), |it| it.0);
+        let end = edges.peek().map_or(end, |edge| end.min(*edge));
+        let tag = match (marked, style & Line::BOLD) {
+            (true, _) => "mark",
+            (_, 0) => "span",
+            _ => "strong",
+        };
+        let words = line.text.get(at..end).unwrap_or_default().to_owned();
+        parts.push(text(tag, COLOURS[usize::from(style & Line::COLOUR)], words));
+        at = end;
+    }
+}
