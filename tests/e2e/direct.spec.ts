@@ -5,6 +5,7 @@ import { once } from "node:events";
 import tls from "node:tls";
 import { test as base, expect } from "../support/fixtures.ts";
 import { handshakes } from "../support/http.ts";
+import { inspect } from "../support/look.ts";
 import { nginx } from "../support/network.ts";
 import { provided } from "../support/programs.ts";
 import { expectTokenOnlyInSubprotocol } from "../support/tokens.ts";
@@ -49,9 +50,11 @@ test("a typed address, a token and a pod open a shell straight on the API server
   await page.getByLabel("API server").fill(cluster.server.replace("https", "http"));
   await direct.submitToken(token);
   await expect(page.getByRole("alert")).toContainText("must start with https://");
+  await inspect(page, "direct sign-in");
   await page.getByLabel("API server").fill(` ${cluster.server.replace("https://", "")}/ `);
   await direct.submitToken(token);
   await page.getByLabel("Pod", { exact: true }).fill("test-pod");
+  await inspect(page, "direct pods");
   await page.keyboard.press("Enter");
   await direct.prompt();
   expect(await direct.run("hostname")).toBe("test-pod");
@@ -82,11 +85,15 @@ test("the site's own config names the address, and a token is not sent to anothe
   await expect(page.getByRole("heading", { name: "Sign in to prod" })).toBeVisible();
 });
 
-test("a socket that does not open lists the possible causes", async ({ ui, site, cluster }) => {
+test("a socket that does not open lists the possible causes", async ({ ui, page, site, cluster }) => {
   const direct = ui.at(await site({ clusters: [{ name: "prod", server: cluster.server }] }), "prod");
   await direct.signIn("not-the-token", direct.link("test-pod"));
   await expect(direct.diagnosis).toContainText(/certificate[^]*token|token[^]*certificate/);
   await expect(direct.diagnosis).toContainText("pods/exec");
+  await inspect(page, "direct diagnosis");
+  await page.getByRole("link", { name: "Access" }).click();
+  await expect(page.getByText("kubectl auth can-i --list")).toBeVisible();
+  await inspect(page, "direct access");
 });
 
 test("an element of the static site opens a shell straight on the API server", async ({ ui, site, cluster, token }) => {

@@ -1,10 +1,11 @@
-// Every page, dialog and state is accessible and fits, wide and narrow, light and dark.
+// Every page and dialog is accessible and fits, wide and narrow, light and dark.
+// look-trouble.spec.ts has the states in which something is wrong or missing.
 
 import { Trail } from "../support/audit.ts";
 import { NAMESPACE, SHELL_RULES } from "../support/cluster.ts";
 import { Console } from "../support/console.ts";
 import { expect } from "../support/fixtures.ts";
-import { inspect } from "../support/look.ts";
+import { inspect, inspectPlain } from "../support/look.ts";
 import { Wire } from "../support/network.ts";
 import { browse, drop, logLines, scripted, toolLink, transfers } from "../support/operations.ts";
 import { podLink } from "../support/pods.ts";
@@ -95,6 +96,9 @@ test("a terminal's states and its recording pass axe and fit", async ({
   await ui.button("Replay").first().click();
   await expect(page.locator(".ap-term")).toContainText("exit 3");
   await inspect(page, "replay");
+  const height = async (selector: string) => (await page.locator(selector).boundingBox())?.height ?? NaN;
+  const blank = async () => Math.abs((await height(".stage:has(.ap-player)")) - (await height(".ap-player")));
+  await expect.poll(blank).toBeLessThan(1);
 });
 
 test("logs, files and runs pass axe and fit", async ({ ui, page, cluster }) => {
@@ -154,11 +158,21 @@ test("details, ports and debugging pass axe and fit @sandbox", async ({ ui, page
   ]);
   ui = ui.at(gateway.url);
   const ports = await Ports.signIn(ui, user.token, app.pod);
-  await (await ports.open(app.port)).close();
+  const tab = await ports.open(app.port);
   await ports.key();
+  await expect(page.getByText("Unavailable")).toHaveCount(0);
   await inspect(page, "ports");
-  await page.goto(ui.url + toolLink(ui, "debug", "no-shell-pod"));
-  await expect(ui.button("Add and open")).toBeVisible();
+  await ui.button("Close").click();
+  await expect(ports.list).toHaveCount(0);
+  await tab.reload();
+  await expect(tab.getByText("this preview has ended")).toBeVisible();
+  await inspectPlain(tab, "a preview's notice");
+  await tab.close();
+  await page.goto(ui.url + toolLink(ui, "debug", app.pod));
+  await ui.button("Add and open").click();
+  await ui.prompt();
+  await page.goto(ui.url + toolLink(ui, "debug", app.pod));
+  await expect(ui.button("Open")).toBeVisible();
   await inspect(page, "debug");
   await page.goto(ui.url + toolLink(ui, "ready", "app=none"));
   await expect(page.getByText("No pod is ready")).toBeVisible();
@@ -177,6 +191,11 @@ test("details, ports and debugging pass axe and fit @sandbox", async ({ ui, page
   await ui.signIn(token, toolLink(ui, "logs", "test-pod"));
   await expect(ui.diagnosis).toBeVisible();
   await inspect(page, "a tool without its right");
+  await page.goto(ui.url + toolLink(ui, "ports", app.pod));
+  await expect(page.getByText(`Unavailable: you lack get on pods/portforward in ${NAMESPACE}.`)).toBeVisible();
+  await ports.submit(app.port);
+  await expect(ui.diagnosis).toContainText("pods/portforward");
+  await inspect(page, "ports without their right");
 });
 
 test("the elements pass axe and fit", async ({ portal, page, cluster }) => {
@@ -194,6 +213,10 @@ test("the elements pass axe and fit", async ({ portal, page, cluster }) => {
   await page.getByPlaceholder("Filter").fill("test-pod");
   await expect(podLink(page, "test-pod")).toBeVisible();
   await inspect(page, "the console element");
+  portal.provide = () => Promise.reject(new Error("signed out"));
+  await show(`${terminal()}${terminal('pod="Not a name"')}`);
+  await expect(page.getByRole("alert")).toContainText(["signed out", "not a name"]);
+  await inspect(page, "elements that failed");
 });
 
 test("on plain HTTP the page warns, and copying still works", async ({

@@ -40,11 +40,21 @@ test("clusters stand side by side, share a token only if told to, and wait for n
   await ui.shell(token);
   await page.goto(`${ui.url}#/stuck`);
   await expect(page.getByRole("status")).toContainText("Signing in to stuck");
+  await inspect(page, "joining");
   await page.goto(ui.url + ui.at(ui.url, "staging").link("test-pod"));
   await expect(page.locator(".tab .cluster-mark")).toHaveText(["Production", "Staging"]);
   await expect(page.locator(".tab .cluster-mark").first()).toHaveCSS("background-color", "rgb(192, 38, 45)");
   await ui.prompt();
   expect(await ui.run("echo here")).toBe("here");
+
+  // The token and the namespace are the same, and the answer need not be.
+  await page.goto(`${ui.url}#/prod/!access/test-ns`);
+  await expect(page.locator(".abilities")).toBeVisible();
+  await Promise.all([
+    page.waitForRequest(/staging\/.*selfsubjectrulesreviews$/),
+    page.goto(`${ui.url}#/staging/!access/test-ns`),
+  ]);
+  await expect(page.locator(".abilities")).toBeVisible();
 
   await ui.button("All clusters").click();
   const rows = page.getByRole("dialog").getByRole("listitem");
@@ -60,8 +70,10 @@ test("clusters stand side by side, share a token only if told to, and wait for n
   expect([...sentTo].filter(Boolean).sort()).toEqual(["prod", "staging", "stuck"]);
 
   await ui.button("Sign out").click();
+  await page.getByLabel("Token", { exact: true }).fill("meant-for-apart");
   await page.goto(`${ui.url}#/staging`);
   await expect(page.getByRole("heading", { name: "Sign in to Staging" })).toBeVisible();
+  await expect(page.getByLabel("Token", { exact: true })).toHaveValue("");
   expect(await page.evaluate(() => JSON.stringify(sessionStorage))).not.toContain(token);
 });
 

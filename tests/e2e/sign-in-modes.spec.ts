@@ -6,6 +6,7 @@ import http from "node:http";
 import https from "node:https";
 import { NAMESPACE, unique } from "../support/cluster.ts";
 import { bearer, entry, send } from "../support/http.ts";
+import { inspect } from "../support/look.ts";
 import { kubeconfig } from "../support/network.ts";
 import { freePort, listen, provided, run } from "../support/programs.ts";
 import { address, expect, mapping, role, shellAs, test, whoami, write } from "../support/sign-in/fixtures.ts";
@@ -85,6 +86,8 @@ test("a shell outlives its certificate, and locks when the token is revoked", as
   await expect(ui.status).toHaveText("Locked");
   proxy.webhook.set(`${token}-2`, "hooked");
   await ui.button("Paste a new token").click();
+  await expect(page.getByRole("dialog")).toBeVisible();
+  await inspect(page, "renewal, with a provider");
   await ui.submitToken(`${token}-2`);
   await expect(ui.status).toHaveText("Connected");
   await page.locator(".widget").click();
@@ -335,6 +338,7 @@ test("local mode lends the kubeconfig's credentials to the holder of the link @s
 
   await colleague.page.goto(links()[0] ?? "");
   await expect(colleague.diagnosis).toContainText("this link has been used");
+  await inspect(colleague.page, "local mode");
   await colleague.page.goto(links()[1] ?? "");
   await expect(colleague.page.locator(".identity strong")).toHaveText("admin");
 

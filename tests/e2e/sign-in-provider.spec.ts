@@ -2,6 +2,7 @@
 
 import type { Page } from "@playwright/test";
 import { bearer, send } from "../support/http.ts";
+import { inspect } from "../support/look.ts";
 import { HOST, UPGRADE, nginx } from "../support/network.ts";
 import { Process, freePort, provided } from "../support/programs.ts";
 import { address, chooseAccount, expect, shellAs, test, whoami } from "../support/sign-in/fixtures.ts";
@@ -99,6 +100,7 @@ test("a sign-in that the provider has ended asks for another, and keeps the shel
   await ui.run("kept=yes");
   await send(gateway, "/api/sign-in/sso/revoke", {}, JSON.stringify({ refresh: (await grant(page)).refresh }));
   await expect(ui.status).toHaveText("Locked");
+  await inspect(page, "a lapsed sign-in");
   await ui.button("Sign in again").click();
   await chooseAccount(page, "brief");
   await expect(page.locator(".identity")).toContainText("through Example SSO");
@@ -130,9 +132,11 @@ test("an answer that this tab did not ask for signs nobody in", async ({ ui: bas
   await changing("nonce");
   await attempt("ann");
   await expect(ui.diagnosis).toContainText("nonce differs");
+  await inspect(page, "a provider's refusal");
   await changing("state");
   await attempt("ann");
   await expect(page.getByRole("alert")).toContainText("not started in this browser tab");
+  await inspect(page, "a provider's sign-in, with a notice");
   expect(page.url()).toBe(ui.url);
   await expect(ui.button("Sign out")).toBeHidden();
 });
@@ -253,4 +257,12 @@ test("a proxy's token serves only the gateway's own pages, from the proxy, for i
   const custom = await fleet([entries.impersonate], { trustedProxy: { from: ["127.0.0.1"], header: "x-token" } });
   expect(await whoami(custom, token, "c", { "x-token": token })).toBe("401 no-token");
   expect(await whoami(custom, token, "c", { ...asks, "x-token": token })).toBe("sso:ann@example.test");
+});
+
+test("without its proxy, the page says so and passes axe", async ({ ui: base, page, fleet, entries }) => {
+  const ui = base.at((await fleet([entries.impersonate], { trustedProxy: { from: ["127.0.0.1"] } })).url, "c");
+  await page.goto(ui.url);
+  await expect(ui.diagnosis).toBeVisible();
+  await expect(ui.button("Continue with Example SSO")).toBeVisible();
+  await inspect(page, "a proxy's sign-in");
 });

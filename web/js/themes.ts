@@ -1,4 +1,4 @@
-// The terminal's colours. The backgrounds match --terminal in styles/base.css.
+// The terminal's colours. The backgrounds match --terminal in styles/theme.css.
 
 import type { ITerminalOptions, ITheme } from "@xterm/xterm";
 

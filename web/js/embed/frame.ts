@@ -123,7 +123,10 @@ addEventListener("message", ({ source, origin: sender, data }) => {
 });
 
 if (parent === window) {
-  document.body.textContent = "This page is for an iframe. See Porthole’s manual, under Embedding.";
+  const [main, heading] = [document.createElement("main"), document.createElement("h1")];
+  heading.append("This page is for an iframe");
+  main.append(heading, "See Porthole’s manual, under Embedding.");
+  document.body.append(main);
 } else {
   // A browser delivers only the one that fits, and logs a warning for each of the others.
   const known = allowed.filter((one) => one === location.ancestorOrigins?.[0]);

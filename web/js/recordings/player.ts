@@ -13,7 +13,14 @@ export function play(cast: string, stage: HTMLElement, stop: AbortSignal): void 
   adopt(document, styles, measuring.signal);
   const player = create({ data: cast }, stage, { autoPlay: true, controls: true, idleTimeLimit: 2, fit: "both" });
   measuring.abort();
-  stop.addEventListener("abort", () => player.dispose());
+  const fitting = new ResizeObserver(([box]) =>
+    stage.style.setProperty("--player-height", `${box?.borderBoxSize[0]?.blockSize}px`),
+  );
+  for (const box of stage.querySelectorAll(".ap-player")) fitting.observe(box);
+  stop.addEventListener("abort", () => {
+    fitting.disconnect();
+    player.dispose();
+  });
   // Its keys work once it has the keyboard.
-  player.el.focus();
+  player.el.focus({ preventScroll: true });
 }
