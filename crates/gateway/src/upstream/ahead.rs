@@ -108,7 +108,7 @@ mod tests {
         for length in [1, 4096, 4097, 3 * PIECE + 5, 10] {
             let sent: Vec<_> = (0..length).map(|at| (at % 251) as u8).collect();
             far.write_all(&sent).await.unwrap();
-            let mut received = Vec::new();
+            let mut received = Vec::<u8>::new();
             while received.len() < length {
                 let count = near.read(&mut piece).await.unwrap();
                 received.extend(&piece[..count]);
