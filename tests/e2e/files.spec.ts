@@ -4,6 +4,7 @@ import { createHash, randomBytes } from "node:crypto";
 import fs from "node:fs";
 import type { Console } from "../support/console.ts";
 import { test as base, expect } from "../support/fixtures.ts";
+import { inspect } from "../support/look.ts";
 import { Wire } from "../support/network.ts";
 import { browse, dashPod, download, drop, md5, nothingLeft, toolLink, transfers } from "../support/operations.ts";
 import { run } from "../support/programs.ts";
@@ -80,6 +81,7 @@ test("an upload asks before it overwrites, keeps the mode, and fails whole", asy
   await open(ui, user, pod, "/tmp");
   await upload(ui, { f: "new\n" });
   await expect(transfers(ui)).toContainText("That file exists");
+  await inspect(ui.page, "a file in an upload's way");
   expect(await state()).toBe("f\n750\nold\n");
   await ui.button("Replace it").click();
   await expect(transfers(ui)).toContainText("Checked");
@@ -100,6 +102,7 @@ test("an upload asks before it overwrites, keeps the mode, and fails whole", asy
   await expect.poll(state).toBe("f\n750\nnew\n");
   await fail('until [ -e /root/go ]; do sleep 0.1; done; busybox dd "$@"', "Cancelled", async () => {
     await expect.poll(() => cluster.exec("ls -A /tmp", pod)).toContain(".porthole-");
+    await inspect(ui.page, "a transfer in progress");
     await ui.button("Cancel").click();
     await cluster.exec("touch /root/go", pod);
   });

@@ -6,6 +6,7 @@ import path from "node:path";
 import { type Ended, Library, relayed, test } from "../support/audit.ts";
 import { NAMESPACE, OLDEST, OWN_CLUSTER, unique } from "../support/cluster.ts";
 import { expect } from "../support/fixtures.ts";
+import { inspect } from "../support/look.ts";
 import { certificate, scratch } from "../support/network.ts";
 import { toolLink } from "../support/operations.ts";
 import { Portal, Site, terminal } from "../support/portal.ts";
@@ -80,6 +81,7 @@ test("a shell is recorded whole, in sight of its owner and guests, and replays @
   await expect(rows.first().getByRole("alert")).toContainText("There is no such recording");
   await ui.button("Refresh").click();
   await expect(page.getByText("No recordings yet.")).toBeVisible();
+  await inspect(page, "no recordings");
 });
 
 test("a recording is for its owner, and for those whom the cluster calls auditors", async ({

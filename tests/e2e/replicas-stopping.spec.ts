@@ -2,6 +2,7 @@
 
 import { expect } from "../support/fixtures.ts";
 import { send } from "../support/http.ts";
+import { inspect } from "../support/look.ts";
 import { choose, expectShells, gone, shellOnEach, split, test } from "../support/replica-shells.ts";
 
 test("a draining replica turns unready, warns, keeps its shells and starts none", async ({
@@ -47,6 +48,7 @@ test("a lone gateway refuses new shells as it drains, and hangs up when the time
   await ui.at(patient.url).shell(token);
   patient.process.child.kill("SIGTERM");
   await expect(ui.pane.locator(".prompt")).toContainText("is stopping");
+  await inspect(page, "a gateway that is stopping");
   await page.keyboard.press("Control+Shift+E");
   await expect(ui.diagnosis).toContainText("The gateway is stopping.");
   expect(await patient.process.stop("SIGINT")).toBe(0);

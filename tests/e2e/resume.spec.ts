@@ -3,6 +3,7 @@
 import { SHELL_RULES, unique } from "../support/cluster.ts";
 import type { Console } from "../support/console.ts";
 import { test as base, expect } from "../support/fixtures.ts";
+import { inspect } from "../support/look.ts";
 import { Wire } from "../support/network.ts";
 import { now, resigned } from "../support/tokens.ts";
 
@@ -111,6 +112,7 @@ test("keys typed in a long outage wait for consent @main", async ({ wired: ui, p
     wire.restore();
     await expect(ui.pane.locator(".prompt")).toContainText("has not been sent");
     expect(await ui.text()).not.toContain(answer);
+    if (answer === "Send") await inspect(page, "keys that wait for consent");
     await ui.button(answer).click();
     await expect(ui.status).toHaveText("Connected");
     await expect(ui.pane.locator(".prompt")).toBeHidden();

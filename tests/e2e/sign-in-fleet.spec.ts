@@ -6,9 +6,23 @@ import net from "node:net";
 import tls from "node:tls";
 import { bearer, send } from "../support/http.ts";
 import { inspect } from "../support/look.ts";
+import { kubeconfig } from "../support/network.ts";
 import { listen } from "../support/programs.ts";
 import { Authority } from "../support/sign-in/authority.ts";
 import { address, expect, test, write } from "../support/sign-in/fixtures.ts";
+
+test("a pasted kubeconfig gives the token of the context with a labelled cluster's name", async ({
+  ui,
+  serve,
+  cluster,
+  token,
+}) => {
+  const clusters = [{ name: "prod", label: "Production", ...address(cluster) }];
+  const gateway = await serve(["--config", write({ clusters })]);
+  const pasted = kubeconfig({ other: {}, prod: {} }, { token });
+  await ui.at(gateway.url, "prod").signIn(fs.readFileSync(pasted, "utf8"));
+  await expect(ui.page.locator(".identity")).toContainText("test-sa");
+});
 
 test("clusters stand side by side, share a token only if told to, and wait for no other", async ({
   ui: base,

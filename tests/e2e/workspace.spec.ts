@@ -2,6 +2,7 @@
 
 import { SHELL_RULES } from "../support/cluster.ts";
 import { expect, test } from "../support/fixtures.ts";
+import { inspect } from "../support/look.ts";
 
 test("tabs and splits come back after a reload, each with its own shell", async ({ ui, page, token }) => {
   await ui.shell(token);
@@ -59,6 +60,7 @@ test("a duplicate of the browser tab takes the shell, and signs both out", async
     page.evaluate(() => void window.open(location.href)),
   ]);
   await expect(ui.status).toHaveText("Open elsewhere");
+  await inspect(page, "a shell that is open elsewhere");
   await ui.button("Take it back").click();
   await expect(twin.getByText("Open elsewhere")).toBeVisible();
   expect(await ui.run("echo $$")).toBe(pid);
@@ -154,6 +156,7 @@ test("a first shell needs none of the tools' code, and a failure to fetch that i
   expect(refused).toBe(0);
   await ui.button("Settings").click();
   await expect(page.getByRole("alert")).toContainText("did not send this part of the page");
+  await inspect(page, "a part that was not sent");
   await page.unroute(/split_later/);
   await ui.button("Try again").click();
   await expect(page.getByRole("dialog", { name: "Settings" })).toBeVisible();

@@ -5,9 +5,8 @@ use std::rc::Rc;
 use porthole_diagnosis::Diagnosis;
 use porthole_protocol::api::ClusterInfo;
 use porthole_protocol::claims::Shape;
-use porthole_protocol::paste;
 
-use super::sign_in::check_token;
+use super::sign_in::{check_token, token_in};
 use super::{App, Refusal};
 use crate::account::Account;
 use crate::api::Api;
@@ -23,7 +22,7 @@ impl App {
     /// error has no diagnosis where `token` is no token at all.
     pub async fn admit(&self, name: &str, token: &str) -> Result<(), Option<Rc<Diagnosis>>> {
         let cluster = self.cluster_named(name).ok_or(None)?;
-        let token = paste::read(token, Some(cluster.title())).map_err(|_| None)?;
+        let token = token_in(token, cluster).map_err(|_| None)?;
         let server = cluster.server.clone().filter(|_| !self.gateway);
         let api = Api::new(self.host.clone(), name.into(), server, token);
         let user = match check_token(&api).await {

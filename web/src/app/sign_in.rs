@@ -7,6 +7,7 @@ use porthole_protocol::api::{ClusterInfo, SignInKind};
 use porthole_protocol::failure::Failure;
 use porthole_protocol::paste::{self, PasteError};
 use porthole_protocol::target::Target;
+use porthole_protocol::token::BearerToken;
 use serde_json::json;
 use wasm_bindgen::JsValue;
 use wasm_bindgen_futures::{JsFuture, future_to_promise, spawn_local};
@@ -77,7 +78,7 @@ impl App {
             Some(server) => Some(server),
             None => Some(server_address(typed_server).map_err(|why| Refusal::Plain(why.into()))?),
         };
-        let token = paste::read(pasted, Some(cluster.title())).map_err(Refusal::Paste)?;
+        let token = token_in(pasted, cluster).map_err(Refusal::Paste)?;
         let api = Api::new(self.host.clone(), cluster.name.clone(), server, token);
         let user = check_token(&api).await?;
         // A pasted token is shared only by a sign-in that has no other source,
@@ -225,5 +226,15 @@ impl App {
         } else {
             self.host.store(Keep::ForTab, "accounts", &stored);
         }
+    }
+}
+
+/// The token that `pasted` holds for `cluster`, whose context in a kubeconfig
+/// may have its label or its name.
+pub fn token_in(pasted: &str, cluster: &ClusterInfo) -> Result<BearerToken, PasteError> {
+    let contexts = [cluster.title(), &cluster.name];
+    match contexts.map(|context| paste::read(pasted, Some(context))) {
+        [Err(PasteError::Ambiguous), by_name] => by_name,
+        [by_label, _] => by_label,
     }
 }

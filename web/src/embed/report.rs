@@ -46,8 +46,7 @@ pub fn report(app: &App, to: &Embedder) {
 }
 
 fn state_of(pane: &Pane) -> &'static str {
-    let link = pane.account.link.as_ref().filter(|_| pane.is_resumable());
-    match (&pane.state().phase, link.map(|link| link.state())) {
+    match (&pane.state().phase, pane.link_state()) {
         (Phase::Exited(_), _) => "exited",
         (Phase::Failed(_), _) => "failed",
         (Phase::TakenOver, _) => "taken-over",

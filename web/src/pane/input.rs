@@ -46,12 +46,7 @@ impl Pane {
 impl Listener for Pane {
     fn input(&self, bytes: &[u8], typed: bool) {
         // Focus reports from an outage would count as keys that were typed in it.
-        let cut_off = self.is_resumable()
-            && self
-                .account
-                .link
-                .as_ref()
-                .is_some_and(|link| !link.state().up);
+        let cut_off = self.link_state().is_some_and(|link| !link.up);
         if typed || !cut_off {
             self.send(bytes);
         }

@@ -15,7 +15,7 @@ use wasm_bindgen_futures::spawn_local;
 
 use crate::account::Account;
 use crate::pods;
-use crate::transport::{Channel, Session, Transport};
+use crate::transport::{Channel, LinkState, Session, Transport};
 use crate::widget::Terminal;
 
 /// Undoes what a program may have left behind, without clearing the screen:
@@ -140,6 +140,12 @@ impl Pane {
     /// Whether its process outlives its socket.
     pub fn is_resumable(&self) -> bool {
         self.with_session(|_| ()).is_some()
+    }
+
+    /// The state of the socket that carries its session, if it has one.
+    pub fn link_state(&self) -> Option<Ref<'_, LinkState>> {
+        let link = self.account.link.as_ref().filter(|_| self.is_resumable())?;
+        Some(link.state())
     }
 
     /// Acts on its session, if it has one.

@@ -9,7 +9,7 @@ mod session;
 use std::rc::Rc;
 
 pub use channel::Channel;
-pub use link::Link;
+pub use link::{Link, LinkState};
 use porthole_protocol::channel::Size;
 use porthole_protocol::session::StreamEvent;
 pub use session::Session;

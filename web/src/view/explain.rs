@@ -37,7 +37,7 @@ pub fn Explain(props: &ExplainProps) -> Html {
             </div>
             <form class="stack" onsubmit={submit(move || result.set(Some(explain(&value(&pasted)))))}>
                 <textarea ref={area} rows="5" aria-label="The error" spellcheck="false" autocomplete="off"
-                    placeholder="Error from server (Forbidden): pods is forbidden: User \"ann\" cannot list resource \"pods\"…" />
+                    placeholder="Error from server (Forbidden): pods is forbidden: User \"dev\" cannot list resource \"pods\"…" />
                 <div><button class="primary">{"Explain"}</button></div>
             </form>
             {shown}

@@ -8,7 +8,7 @@ use wasm_bindgen_futures::spawn_local;
 use wasm_split_helpers::SplitLoaderError;
 use yew::prelude::*;
 
-use super::parts::{button, waiting};
+use super::parts::{button, text, waiting};
 use super::picker::details;
 use super::tools::ToolProps;
 use super::use_ui;
@@ -104,6 +104,7 @@ fn Later(LaterProps { view }: &LaterProps) -> Html {
         Some(draw) => draw(view.clone()),
         None if *failed => html! {
             <div class="page stack">
+                {text("h1", "unseen", "Not loaded")}
                 <p class="problem" role="alert">{NOT_SENT}</p>
                 <div class="actions">
                     {button("", "Try again", Callback::from(move |_| failed.set(false)))}

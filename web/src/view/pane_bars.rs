@@ -23,12 +23,7 @@ pub fn on<E>(pane: &Rc<Pane>, act: impl Fn(&Pane) + 'static) -> Callback<E> {
 /// A pane's state: the class of its dot, and a few words.
 pub fn status(pane: &Pane) -> (&'static str, String) {
     let state = pane.state();
-    let link = pane
-        .account
-        .link
-        .as_ref()
-        .filter(|_| pane.is_resumable())
-        .map(|link| link.state());
+    let link = pane.link_state();
     let (health, words) = match (&state.phase, link) {
         (Phase::Exited(Some(code)), _) => {
             return (
@@ -73,12 +68,7 @@ pub fn prompt(ui: &Ui, pane: &Rc<Pane>, show_details: Callback<MouseEvent>) -> H
         </>
     };
     let held = pane.with_session(Session::held_input).unwrap_or_default();
-    let refusal = pane
-        .account
-        .link
-        .as_ref()
-        .filter(|_| pane.is_resumable())
-        .and_then(|link| link.state().refusal.clone());
+    let refusal = pane.link_state().and_then(|link| link.refusal.clone());
     let (words, actions) = match (&state.phase, refusal) {
         (Phase::Exited(Some(code)), _) => (format!("The process exited with code {code}."), after_the_end),
         (Phase::Exited(None), _) if state.spec.program.attach.is_some() => ("The attach has ended. Kubernetes gives no exit code for one.".into(), after_the_end),
