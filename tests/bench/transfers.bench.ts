@@ -49,6 +49,8 @@ async function kubectl(cluster: Cluster, args: string[], file: string, mode: "r"
     stdio: mode === "r" ? [descriptor, "ignore", "inherit"] : ["ignore", descriptor, "inherit"],
   });
   expect((await once(child, "close"))[0]).toBe(0);
+  // Chromium waits for the disk too, before it gives a download its name.
+  if (mode === "w") fs.fdatasyncSync(descriptor);
   fs.closeSync(descriptor);
 }
 
@@ -71,7 +73,7 @@ async function up(bare: BareBrowser, file: string, verdict: string): Promise<voi
 
 test("transfers beside kubectl", async ({ bare, cluster, pod, local }) => {
   test.setTimeout(900_000);
-  const size = 128;
+  const size = 512;
   await cluster.exec(`dd if=/dev/urandom of=/tmp/big bs=1M count=${size}`, pod);
   const measure = async (act: () => Promise<void>): Promise<{ speed: number; used: Map<string, number> }> => {
     await cluster.exec("rm -f /tmp/sent", pod);
