@@ -125,13 +125,18 @@ test("a handle is only for an accepted token, and only for its cluster", async (
   expect(`${await once(session, "message")}`).toContain("unknown-handle");
 });
 
-/** A session socket that the gateway has welcomed to a sign-in of its own, and all that it is told. */
-async function signIn(gateway: Gateway, cluster: string, credential: string): Promise<[WebSocket, string[]]> {
+/** A session socket that the gateway has welcomed, by default to a sign-in of its own, and all that it is told. */
+async function signIn(
+  gateway: Gateway,
+  cluster: string,
+  credential: string,
+  secret = randomUUID(),
+): Promise<[WebSocket, string[]]> {
   const socket = new WebSocket(`${gateway.url}api/sessions`, ["v1.session.porthole", subprotocol(credential)]);
   const heard: string[] = [];
   socket.on("message", (message) => heard.push(`${message}`));
   await once(socket, "open");
-  socket.send(JSON.stringify({ hello: { cluster, secret: randomUUID(), client: randomUUID() } }));
+  socket.send(JSON.stringify({ hello: { cluster, secret, client: randomUUID() } }));
   await expect.poll(() => heard.join()).toContain("welcome");
   return [socket, heard];
 }
@@ -142,7 +147,6 @@ test("sign-out ends all that a handle has opened, on any replica, and nothing th
   defer,
 }) => {
   const [{ token }, app] = await Promise.all([cluster.userWith("shell", "logs", "ports"), startApp(cluster)]);
-  defer(() => cluster.kubectl(["delete", "pod", app.pod, "--wait=false"]));
   const [issuer, other] = (await Replicas.start(serve, defer)).all;
   const handle = await handleOf(issuer, cluster.name, token);
   const target = { cluster: cluster.name, namespace: NAMESPACE, pod: "test-pod" };
@@ -187,9 +191,12 @@ test("sign-out ends all that a handle has opened, on any replica, and nothing th
   track("session by the token", bystander);
   expect(open.size).toBe(9);
 
-  const [leaving, farewell] = await signIn(issuer, cluster.name, handle);
+  const shared = randomUUID();
+  const [leaving, farewell] = await signIn(issuer, cluster.name, handle, shared);
+  const [, twin] = await signIn(other, cluster.name, handle, shared);
   leaving.send(JSON.stringify("sign-out"));
   await expect.poll(() => farewell.at(-1)).toContain("signed-out");
+  await expect.poll(() => twin.at(-1)).toContain("signed-out");
   await expect.poll(() => [...open]).toEqual(["session by the token"]);
   for (const heard of told) expect(heard.at(-1)).toContain("unknown-handle");
   await expect.poll(() => previews(token, { action: "list" })).toEqual([]);

@@ -10,7 +10,14 @@ import { type App, Ports, ask, mirror, startApp } from "../support/previews.ts";
 import { Process, freePort, provided } from "../support/programs.ts";
 
 const test = base.extend<object, { app: App; user: User }>({
-  app: [async ({ cluster }, use) => use(await startApp(cluster)), { scope: "worker", timeout: 180_000 }],
+  app: [
+    async ({ cluster }, use) => {
+      const app = await startApp(cluster);
+      cluster.keep(app.pod);
+      await use(app);
+    },
+    { scope: "worker", timeout: 180_000 },
+  ],
   user: [async ({ cluster }, use) => use(await cluster.userWith("ports")), { scope: "worker" }],
 });
 

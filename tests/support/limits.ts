@@ -7,9 +7,10 @@ import WebSocket from "ws";
 import { NAMESPACE } from "./cluster.ts";
 import { test as base, expect } from "./fixtures.ts";
 import type { Gateway } from "./gateway.ts";
-import { bearer, handshakes } from "./http.ts";
+import { bearer } from "./http.ts";
 import { METRICS } from "./metrics.ts";
 import { run } from "./programs.ts";
+import { Shell } from "./shells.ts";
 
 /** The most that the gateway may allocate. An allocation past it ends the process. */
 export const CAP = 160 << 20;
@@ -45,19 +46,22 @@ export interface Talk {
 }
 
 export const test = base.extend<{ capped: (...flags: string[]) => Promise<Capped> }>({
-  capped: async ({ serve, cluster, ui, token, defer }, use) =>
+  capped: async ({ serve, cluster, token, defer }, use) =>
     use(async (...flags) => {
       // Each thread's stack and heap count against the cap, so their number must not depend on the machine.
       const threads = { TOKIO_WORKER_THREADS: "2", MALLOC_ARENA_MAX: "1" };
       const gateway = await serve([METRICS, "--log-level=warn", ...flags], threads);
       const limited = await run("prlimit", [`--pid=${gateway.process.child.pid}`, `--data=${CAP}`]);
       expect(limited.code, limited.stderr).toBe(0);
-      const [own, sockets] = [ui.at(gateway.url), await handshakes(ui.page)];
-      await own.shell(token);
-      const socket = sockets.findLast(({ url }) => url.endsWith("/api/sessions"));
+      // Not a page, which would replace a socket that the gateway dropped, or one that is only slow.
+      const shell = Shell.session(gateway.url, cluster, token);
+      shell.socket.on("error", () => undefined);
+      defer(() => shell.close());
+      await shell.prints("# ");
       const unharmed = async (): Promise<void> => {
-        expect(await own.run("echo $((6 * 7))")).toBe("42");
-        expect(socket?.closed).toBe(false);
+        expect(shell.socket.readyState).toBe(WebSocket.OPEN);
+        shell.type("echo =$((6 * 7))=\r");
+        await shell.prints("=42=");
       };
       const connectTo: Capped["connectTo"] = async (port, ...pieces) => {
         const raw = { socket: net.connect({ port, host: "127.0.0.1", noDelay: true }), heard: "" };

@@ -37,7 +37,6 @@ export async function startApp(cluster: Cluster): Promise<App> {
     ],
   };
   const pod = await cluster.pod([], {}, { containers: [container] });
-  cluster.keep(pod);
   const listening = new RegExp([port, second, other].map((port) => `(?=[^]*:${port} )`).join(""));
   await expect.poll(() => cluster.exec("netstat -ltn", pod)).toMatch(listening);
   return { pod, port, second, other, closed };

@@ -30,8 +30,8 @@ interface Internals {
   _inputHandler: { eraseInDisplay(sequence: { params: number[] }): boolean };
 }
 
-/** Ends any unfinished sequence, resets, and shows the cursor, which a reset leaves hidden. */
-const RESET = "\x18\x1bc\x1b[?25h";
+/** Ends any unfinished sequence, and shows the cursor, which a snapshot's own reset would leave hidden. */
+const BEFORE_SNAPSHOT = "\x18\x1b[?25h";
 
 let hasGpu: boolean | undefined;
 
@@ -177,9 +177,9 @@ export class Widget {
     this.#enqueue(new TextEncoder().encode(text), true, () => undefined);
   }
 
-  /** The next write starts from a new terminal's state at this size. It holds the reset, so no blank frame is drawn. */
+  /** The next write is a snapshot of this size. It resets the terminal itself, so no blank frame is drawn. */
   reset(cols: number, rows: number): void {
-    this.#unfinished = new TextEncoder().encode(RESET);
+    this.#unfinished = new TextEncoder().encode(BEFORE_SNAPSHOT);
     const resize = (): void => this.#terminal.resize(cols, rows);
     if (this.#muted.length > 0) this.#enqueue(new Uint8Array(), true, resize);
     else resize();

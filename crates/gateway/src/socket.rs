@@ -70,7 +70,12 @@ pub fn past_limit(why: String) -> Message {
 
 fn closing(code: CloseCode, why: String) -> Message {
     crate::metrics::METRICS.refused(&Failure::gateway(Refusal::Limit, &why));
-    let reason = why.into();
+    close_frame(code, &why)
+}
+
+/// The message that closes a socket.
+pub fn close_frame(code: CloseCode, reason: &str) -> Message {
+    let reason = reason.into();
     Message::Close(Some(CloseFrame { code, reason }))
 }
 

@@ -61,6 +61,11 @@ impl PasteError {
 /// Finds the token in `text`. From a kubeconfig it takes the user of the
 /// context named `context`, or, if it has just one cluster, the current or only user.
 pub fn read(text: &str, context: Option<&str>) -> Result<BearerToken, PasteError> {
+    read_among(text, context.as_slice())
+}
+
+/// The same as [`read`], where the context may have any of these `names`, the best first.
+pub fn read_among(text: &str, names: &[&str]) -> Result<BearerToken, PasteError> {
     if text.len() > MAX_PASTE_LEN {
         return Err(PasteError::TooLong);
     }
@@ -81,9 +86,9 @@ pub fn read(text: &str, context: Option<&str>) -> Result<BearerToken, PasteError
     let token = if trimmed.starts_with('{') {
         // A terminal may have wrapped it in the middle of a string.
         let json = serde_json::from_str(&trimmed.replace(['\r', '\n'], ""));
-        from_document(&json.unwrap_or_else(|_| yaml::parse(&text)), context)?
+        from_document(&json.unwrap_or_else(|_| yaml::parse(&text)), names)?
     } else if is_document(trimmed) {
-        from_document(&yaml::parse(&text), context)?
+        from_document(&yaml::parse(&text), names)?
     } else {
         trimmed.to_owned()
     };
@@ -104,9 +109,9 @@ fn is_document(text: &str) -> bool {
         .any(|line| keys.iter().any(|key| line.trim_start().starts_with(key)))
 }
 
-fn from_document(document: &Value, context: Option<&str>) -> Result<String, PasteError> {
+fn from_document(document: &Value, names: &[&str]) -> Result<String, PasteError> {
     if let Some(users) = document["users"].as_array() {
-        return from_user(&choose_user(document, users, context)?["user"]);
+        return from_user(&choose_user(document, users, names)?["user"]);
     }
     let places = [
         "/status/token",
@@ -129,7 +134,7 @@ fn from_document(document: &Value, context: Option<&str>) -> Result<String, Past
 fn choose_user<'a>(
     config: &'a Value,
     users: &'a [Value],
-    context: Option<&str>,
+    names: &[&str],
 ) -> Result<&'a Value, PasteError> {
     let contexts = config["contexts"].as_array().map_or(&[][..], Vec::as_slice);
     // Among several clusters, the current one need not be the one that gets the token.
@@ -137,13 +142,9 @@ fn choose_user<'a>(
     let one_cluster = contexts
         .windows(2)
         .all(|pair| cluster(&pair[0]) == cluster(&pair[1]));
-    let chosen = [
-        context,
-        config["current-context"].as_str().filter(|_| one_cluster),
-    ]
-    .into_iter()
-    .flatten()
-    .find_map(|name| contexts.iter().find(|entry| entry["name"] == name));
+    let current = config["current-context"].as_str().filter(|_| one_cluster);
+    let chosen = (names.iter().copied().chain(current))
+        .find_map(|name| contexts.iter().find(|entry| entry["name"] == name));
     match (chosen, users) {
         (Some(entry), _) => users
             .iter()

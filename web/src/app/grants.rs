@@ -76,10 +76,8 @@ impl Grants {
         let ticking = app.clone();
         Self {
             all: RefCell::new(
-                stored
-                    .as_array()
-                    .into_iter()
-                    .flatten()
+                crate::json::items(&stored)
+                    .iter()
                     .filter_map(read)
                     .collect(),
             ),

@@ -232,9 +232,5 @@ impl App {
 /// The token that `pasted` holds for `cluster`, whose context in a kubeconfig
 /// may have its label or its name.
 pub fn token_in(pasted: &str, cluster: &ClusterInfo) -> Result<BearerToken, PasteError> {
-    let contexts = [cluster.title(), &cluster.name];
-    match contexts.map(|context| paste::read(pasted, Some(context))) {
-        [Err(PasteError::Ambiguous), by_name] => by_name,
-        [by_label, _] => by_label,
-    }
+    paste::read_among(pasted, &[cluster.title(), &cluster.name])
 }

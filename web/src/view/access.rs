@@ -105,7 +105,7 @@ pub fn Access(PlaceProps { account, namespace }: &PlaceProps) -> Html {
     html! {
         <div class="page stack">
             <div>{text("h1", "", "Access")}{text("p", "lead", format!("What {} can do in {namespace}.", account.name()))}</div>
-            <div class="toolbar"><NamespaceForm key={namespace.clone()} account={account.clone()} namespace={namespace.clone()} {onchoose} /></div>
+            <div class="toolbar"><NamespaceForm key={format!("{}/{namespace}", account.api().cluster)} account={account.clone()} namespace={namespace.clone()} {onchoose} /></div>
             {body}
             <Explain />
         </div>

@@ -9,7 +9,6 @@ use futures_util::{SinkExt, StreamExt};
 use porthole_protocol::channel::{V4, V5};
 use porthole_protocol::failure::{EXPLAIN_SUBPROTOCOL, Failure, Refusal};
 use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
-use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error, Message};
 use tokio_util::sync::CancellationToken;
@@ -23,7 +22,7 @@ use crate::metrics::{Counted, METRICS};
 use crate::refusal::Refused;
 use crate::serve::Gateway;
 use crate::sessions::Tether;
-use crate::socket::{self, CLOSE_WAIT, Handshake, Socket};
+use crate::socket::{self, CLOSE_WAIT, Handshake, Socket, close_frame};
 
 /// The longest message from a caller: the API server's own limit.
 const MAX_MESSAGE: usize = 32 * 1024 * 1024;
@@ -150,20 +149,20 @@ async fn relay(
         (failure, last) = Tap::must_stop(tap) => {
             let telling = async {
                 to_caller.send(last).await?;
-                to_caller.send(close(CloseCode::Normal, "")).await
+                to_caller.send(close_frame(CloseCode::Normal, "")).await
             };
             timeout(CLOSE_WAIT, telling).await.ok();
             stopped = Some(failure);
             false
         }
         failure = apart(tether.cut()) => {
-            let last = close(CloseCode::Policy, "the handle's user has signed out");
+            let last = close_frame(CloseCode::Policy, "the handle's user has signed out");
             timeout(CLOSE_WAIT, to_caller.send(last)).await.ok();
             stopped = Some(failure);
             false
         }
         () = apart(shutdown.cancelled()) => {
-            let last = close(CloseCode::Away, "the gateway is stopping");
+            let last = close_frame(CloseCode::Away, "the gateway is stopping");
             timeout(CLOSE_WAIT, to_caller.send(last)).await.is_ok()
         }
     };
@@ -179,11 +178,6 @@ async fn relay(
         timeout(CLOSE_WAIT, input).await.ok();
     }
     outcome
-}
-
-fn close(code: CloseCode, reason: &str) -> Message {
-    let reason = reason.into();
-    Message::Close(Some(CloseFrame { code, reason }))
 }
 
 /// Copies messages until either side ends, and says whether that was by a

@@ -34,6 +34,8 @@ const ANSWER_WAIT: Duration = Duration::from_secs(10);
 const MAX_SURVEYS: usize = 64;
 /// The most addresses that are remembered.
 const MAX_KNOWN: usize = 1024;
+/// How long an address that DNS has dropped is taken for a frozen replica's.
+const FROZEN_LIFE: Duration = Duration::from_secs(5 * 60);
 /// The longest answer, in bytes.
 const MAX_ANSWER: usize = 1 << 20;
 
@@ -121,13 +123,29 @@ impl Survey {
     }
 }
 
+/// An address that has called or answered.
+struct Known {
+    address: SocketAddr,
+    /// The name that it gave, unless a call to it has failed since.
+    name: Option<String>,
+    frozen_since: Option<Instant>,
+}
+
+impl Known {
+    /// Notes a call that it took and left unanswered, and says whether it still counts.
+    fn freeze(&mut self, now: Instant) -> bool {
+        self.name = None;
+        now < *self.frozen_since.get_or_insert(now) + FROZEN_LIFE
+    }
+}
+
 /// The way to the other replicas.
 pub struct Peers {
     hosts: Vec<String>,
     listening: SocketAddr,
     pub(super) client: Watched<tls::Client>,
-    /// Addresses that have called or answered, newest first, with the names they gave.
-    known: Mutex<Vec<(SocketAddr, Option<String>)>>,
+    /// The newest first.
+    known: Mutex<Vec<Known>>,
     /// When the last fruitless search began, and how it ended.
     search: tokio::sync::Mutex<Option<(Instant, Missing)>>,
     surveys: Semaphore,
@@ -207,7 +225,7 @@ impl Peers {
         let _turn = self.surveys.acquire().await;
         let (listed, complete) = self.resolve().await;
         let mut addresses = listed.clone();
-        addresses.extend(lock(&self.known).iter().map(|(address, _)| address));
+        addresses.extend(lock(&self.known).iter().map(|known| known.address));
         addresses.sort_unstable();
         addresses.dedup();
         let (from, answers) = (self.listening, Vec::new());
@@ -221,11 +239,9 @@ impl Peers {
                 Err(fault) => {
                     // Connecting has a shorter limit, so this took the call and left it unanswered.
                     let is_frozen = fault.is::<Elapsed>();
-                    if is_frozen {
-                        self.note(address, None);
-                    } else {
-                        lock(&self.known).retain(|(other, _)| *other != address);
-                    }
+                    lock(&self.known).retain_mut(|known| {
+                        known.address != address || (is_frozen && known.freeze(Instant::now()))
+                    });
                     // Where nothing listens there is no replica, and nothing that one held.
                     // An address that DNS has dropped and nothing reaches is a deleted pod's.
                     if is_frozen || (listed.contains(&address) && !is_refusal(&fault)) {
@@ -253,7 +269,7 @@ impl Peers {
 
     /// Takes note of a replica that has called, which DNS may not list yet.
     pub(super) fn introduce(&self, address: SocketAddr) {
-        let is_new = lock(&self.known).iter().all(|(other, _)| *other != address);
+        let is_new = lock(&self.known).iter().all(|it| it.address != address);
         if is_new {
             self.note(address, None);
         }
@@ -305,16 +321,24 @@ impl Peers {
 
     fn remembered(&self, name: &str) -> Option<Peer> {
         let known = lock(&self.known);
-        let (address, _) = *known.iter().find(|(_, is)| is.as_deref() == Some(name))?;
-        let name = name.to_owned();
+        let found = known.iter().find(|it| it.name.as_deref() == Some(name))?;
+        let (name, address) = (name.to_owned(), found.address);
         Some(Peer { name, address })
     }
 
     fn note(&self, address: SocketAddr, name: Option<String>) {
         let mut known = lock(&self.known);
-        known.retain(|(other, _)| *other != address);
+        known.retain(|other| other.address != address);
         known.truncate(MAX_KNOWN - 1);
-        known.insert(0, (address, name));
+        let frozen_since = None;
+        known.insert(
+            0,
+            Known {
+                address,
+                name,
+                frozen_since,
+            },
+        );
     }
 }
 
@@ -329,4 +353,22 @@ fn is_refusal(fault: &Fault) -> bool {
 
 fn words(fault: &Fault) -> String {
     Vec::from_iter(causes(fault).map(ToString::to_string)).join(": ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_that_stays_frozen_is_given_up() {
+        let mut known = Known {
+            address: ([127, 0, 0, 1], 1).into(),
+            name: Some("a".into()),
+            frozen_since: None,
+        };
+        let start = Instant::now();
+        let times = [start, start + FROZEN_LIFE / 2, start + FROZEN_LIFE];
+        assert_eq!(times.map(|now| known.freeze(now)), [true, true, false]);
+        assert_eq!(known.name, None);
+    }
 }

@@ -11,7 +11,7 @@ use super::credential::Credential;
 use super::sign_in::SignIn;
 use crate::upstream::Upstream;
 
-/// The first wait after a refusal. Each is twice the one before.
+/// The first wait after a refusal. Each is twice the one before, up to the usual.
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 
 /// The checks on one token.
@@ -58,18 +58,32 @@ impl Checks<'_> {
     /// just started refuses every OIDC token until it has reached the provider,
     /// and says so in the same words as for a bad one.
     pub async fn until_accepted(&self) {
-        let mut wait = FIRST_WAIT;
-        loop {
+        for wait in waits(self.every) {
             sleep(wait).await;
             if !self.credential.has_expired() && self.ask().await.is_ok() {
                 return;
             }
-            wait *= 2;
         }
     }
 
     async fn ask(&self) -> Result<(), Failure> {
         let asking = identify(self.upstream, self.cluster, &self.credential.caller);
         Box::pin(asking).await.map(drop)
+    }
+}
+
+fn waits(every: Duration) -> impl Iterator<Item = Duration> {
+    let longest = every.max(FIRST_WAIT);
+    std::iter::successors(Some(FIRST_WAIT), move |wait| Some(longest.min(*wait * 2)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refused_token_is_asked_about_soon_and_then_as_often_as_any() {
+        let waits = waits(Duration::from_secs(10)).map(|wait| wait.as_secs());
+        assert!(waits.take(6).eq([1, 2, 4, 8, 10, 10]));
     }
 }

@@ -37,15 +37,21 @@ async fn a_command_past_its_time_is_a_failure_and_is_stopped() {
     let (setup, seconds) = (Setup::new(&[]).await, unique());
     let run = Operation::Run {
         pods: vec!["test-pod".into()],
-        command: format!("sleep {seconds}"),
+        command: format!("echo started; sleep {seconds}"),
         seconds: 2,
     };
-    let mut socket = start(&setup, run).await;
-    let Event::Ran(_, ran) = next(&mut socket).await else {
-        panic!("no result");
-    };
-    assert_eq!(ran.end, Err(Stop::Problem("Stopped after 2 s.".into())));
-    eventually("it is gone", || !setup.is_sleeping("test-pod", &seconds)).await;
+    // On a slow node, the time can be over before the command has started.
+    for _ in 0..10 {
+        let mut socket = start(&setup, run.clone()).await;
+        let Event::Ran(_, ran) = next(&mut socket).await else {
+            panic!("no result");
+        };
+        assert_eq!(ran.end, Err(Stop::Problem("Stopped after 2 s.".into())));
+        if ran.stdout == "started\n" {
+            return eventually("it is gone", || !setup.is_sleeping("test-pod", &seconds)).await;
+        }
+    }
+    panic!("the command never started");
 }
 
 #[tokio::test]

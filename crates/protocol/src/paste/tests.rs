@@ -57,6 +57,8 @@ fn documents_give_their_token() {
 fn the_clusters_own_context_comes_before_the_current_one() {
     let config = kubeconfig("token: prod-token");
     assert_eq!(read(&config, Some("dev")).unwrap().reveal(), "dev-token");
+    let by_second_name = read_among(&config, &["Development", "dev"]);
+    assert_eq!(by_second_name.unwrap().reveal(), "dev-token");
     assert_eq!(read(&config, Some("other")).unwrap().reveal(), "prod-token");
     assert_eq!(
         found(&config.replace("current-context: prod", "")),

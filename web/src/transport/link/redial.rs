@@ -137,7 +137,9 @@ impl Link {
     pub(super) fn tick(&self) {
         let stuck = |socket: &Socket| {
             // A new terminal fails with this try, so it waits for a slow trade's own answer.
-            let patient = self.entries.borrow().iter().any(|entry| entry.fresh);
+            // In an outage the others must not wait with it.
+            let patient = self.down_since.get().is_none()
+                && self.entries.borrow().iter().any(|entry| entry.fresh);
             let trading = (!patient).then_some(self.last_dial.get());
             let since = socket.dialled().or(trading);
             !socket.is_open() && since.is_some_and(|since| now_ms() > since + DIAL_WAIT_MS)

@@ -256,10 +256,9 @@ impl Relay {
                 FromGateway::SignedOut { remaining } => Some(remaining),
                 _ => None,
             };
-            let ((counts, complete), handles_ended) = tokio::join!(
-                envoy.ask_all(FromClient::SignOut, pick),
-                envoy.peers.end_handles(user)
-            );
+            // In this order, or the sign-in's other tabs would hear only that a handle has ended.
+            let (counts, complete) = envoy.ask_all(FromClient::SignOut, pick).await;
+            let handles_ended = envoy.peers.end_handles(user).await;
             let remaining = (complete && handles_ended).then(|| counts.into_iter().sum());
             envoy.tell(News::SignedOut(remaining)).await;
         });
