@@ -6,12 +6,13 @@ import type { IncomingMessage } from "node:http";
 import https from "node:https";
 import { json } from "node:stream/consumers";
 import { Trail } from "../support/audit.ts";
-import { BUSYBOX, type Cluster, NAMESPACE, SHELL_RULES, unique } from "../support/cluster.ts";
+import { type Cluster, NAMESPACE, SHELL_RULES } from "../support/cluster.ts";
 import { expect } from "../support/fixtures.ts";
 import { bearer, send } from "../support/http.ts";
 import { type Talk, hears, test, upgrade } from "../support/limits.ts";
 import { metric } from "../support/metrics.ts";
 import { scripted } from "../support/operations.ts";
+import { idleWorkload } from "../support/pods.ts";
 import { ask, mirror, startApp } from "../support/previews.ts";
 
 const FOLLOW = { follow: true, previous: false, readable: false, resume: "" };
@@ -155,24 +156,19 @@ test("a folder, a line or a workload that is too large is cut, and says so @sand
   cluster,
   defer,
 }) => {
-  const [app, containers] = [unique("app"), [{ name: "app", image: BUSYBOX }]];
-  const spec = { containers, schedulerName: "none", nodeSelector: { no: "node" } };
-  const metadata = { generateName: `${app}-`, labels: { app } };
-  const items = Array(101).fill({ apiVersion: "v1", kind: "Pod", metadata, spec });
-  defer(() => cluster.kubectl(["delete", "--raw", `/api/v1/namespaces/${NAMESPACE}/pods?labelSelector=app%3D${app}`]));
-  const [{ operations, unharmed }, { token }, pod] = await Promise.all([
+  const [{ operations, unharmed }, { token }, pod, selector] = await Promise.all([
     capped(),
     cluster.userWith("logs", "files"),
     scripted(cluster, "printf '%020000d\\n' 0"),
-    cluster.kubectl(["create", "-f", "-"], JSON.stringify({ apiVersion: "v1", kind: "List", items })),
+    idleWorkload(cluster, defer, 101),
   ]);
   await cluster.exec("mkdir /tmp/many && cd /tmp/many && seq 5001 | xargs touch", pod);
   const talk = await operations(token);
   talk.say(
     [1, { Start: [target(cluster, pod), { List: "/tmp/many" }] }],
     [2, { Start: [target(cluster, pod), { Logs: FOLLOW }] }],
-    [3, { Start: [target(cluster, `app=${app}`), { SaveLogs: FOLLOW }] }],
-    [4, { Start: [target(cluster, `app=${app}`), { Logs: FOLLOW }] }],
+    [3, { Start: [target(cluster, selector), { SaveLogs: FOLLOW }] }],
+    [4, { Start: [target(cluster, selector), { Logs: FOLLOW }] }],
   );
   await hears(talk, '[1,{"Listing"');
   const [, entries, whole] = JSON.parse(/^\[1,\{"Listing".*/m.exec(talk.heard)?.[0] ?? "")[1].Listing;

@@ -5,6 +5,7 @@ import { BUSYBOX, unique } from "../support/cluster.ts";
 import { test as base, expect } from "../support/fixtures.ts";
 import { Wire } from "../support/network.ts";
 import { PRINTER, download, logLines, print, scripted, toolLink, transfers } from "../support/operations.ts";
+import { idlePod, idleWorkload } from "../support/pods.ts";
 
 const test = base.extend<object, { reader: string }>({
   reader: [async ({ cluster }, use) => use((await cluster.userWith("logs")).token), { scope: "worker" }],
@@ -205,6 +206,28 @@ test("a workload is merged by time, and its new pods are picked up", async ({ ui
   await expect(logLines(ui).filter({ hasText: "hello" })).toHaveText([`${late} hello`]);
   const saved = fs.readFileSync(await (await download(ui, "Download the log")).path(), "utf8");
   expect(saved).toMatch(new RegExp(`==> ${a} <==\\n\\S+ line0\\n\\S+ line2\\n`));
+});
+
+test("a workload of a hundred large pods is whole", async ({ ui, cluster, reader, defer }) => {
+  await ui.signIn(reader, toolLink(ui, "logs", await idleWorkload(cluster, defer, 100, 50_000)));
+  await expect(logLines(ui)).toHaveText(Array(100).fill(/^app-\S+ Waiting: the pod has no node yet\.$/));
+});
+
+test("a new pod is not taken for the old one of its name", async ({ ui, cluster, reader, serve, defer }) => {
+  const [gateway, name] = [await serve([]), unique("pod")];
+  await cluster.apply(idlePod(name));
+  defer(() => cluster.kubectl(["delete", "pod", name]));
+  await ui.at(gateway.url).signIn(reader, toolLink(ui, "logs", name));
+  await expect(logLines(ui)).toHaveText(["Waiting: the pod has no node yet."]);
+  // So that it cannot look while there is no pod.
+  gateway.process.child.kill("SIGSTOP");
+  try {
+    await cluster.kubectl(["delete", "pod", name]);
+    await cluster.apply(idlePod(name));
+  } finally {
+    gateway.process.child.kill("SIGCONT");
+  }
+  await expect(logLines(ui).last()).toHaveText("The pod was replaced by one of the same name.");
 });
 
 test("twenty streams share one socket, and leave HTTP free", async ({ ui, cluster, reader }) => {

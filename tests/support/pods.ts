@@ -3,7 +3,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import type { Locator, Page } from "@playwright/test";
-import { BUSYBOX, type Cluster, OWN_CLUSTER } from "./cluster.ts";
+import { BUSYBOX, type Cluster, NAMESPACE, OWN_CLUSTER, unique } from "./cluster.ts";
+import type { Defer } from "./network.ts";
 
 /** Whether containers have processes of their own. In an unconfined sandbox, process 1 is this machine's. */
 export function isConfined(cluster: Cluster): boolean {
@@ -32,6 +33,21 @@ export function idlePod(name: string, labels: object = {}, deployment?: string):
     metadata: { name, ...(deployment ? replicaOf(deployment, labels) : { labels }) },
     spec: { schedulingGates: [{ name: "never" }], containers: [{ name: "app", image: BUSYBOX }] },
   };
+}
+
+/** Makes `count` idle pods with this much filler each, until the test ends, and gives their selector. */
+export async function idleWorkload(cluster: Cluster, defer: Defer, count: number, filler = 0): Promise<string> {
+  const app = unique("app");
+  const metadata = { generateName: `${app}-`, labels: { app }, annotations: { filler: "x".repeat(filler) } };
+  const items = Array(count).fill({ ...idlePod(app), metadata });
+  defer(() => deleteApp(cluster, app));
+  await cluster.kubectl(["create", "-f", "-"], JSON.stringify({ apiVersion: "v1", kind: "List", items }));
+  return `app=${app}`;
+}
+
+/** Deletes the pods with this `app` label, in one request. */
+export function deleteApp(cluster: Cluster, app: string): Promise<string> {
+  return cluster.kubectl(["delete", "--raw", `/api/v1/namespaces/${NAMESPACE}/pods?labelSelector=app%3D${app}`]);
 }
 
 export function podLink(page: Page, name: string): Locator {

@@ -1,6 +1,7 @@
 //! The logs of a pod, or of all pods that a label selector matches.
 
 mod cursor;
+mod members;
 mod reader;
 mod source;
 
@@ -9,22 +10,19 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use porthole_protocol::failure::Failure;
 use porthole_protocol::operation::{Event, Line, LogOptions, Stop};
-use porthole_protocol::target::{Target, encode, is_name, pods_path};
+use porthole_protocol::target::is_name;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::download::Download;
-use super::pod::Pod;
 use super::{Ended, Job, problem};
 use crate::upstream::doubt::Doubt;
 use cursor::Cursor;
+use members::{MAX_PODS, Member, find};
 use reader::{Reader, selection};
 use source::{Batch, Source, is_waiting};
 
-/// The most pods whose logs are read together.
-const MAX_PODS: usize = 100;
 /// How often a workload is searched for new pods.
 const SEARCH_EVERY: Duration = Duration::from_secs(3);
 /// Lines are gathered for this long, unless they fill a batch.
@@ -34,37 +32,6 @@ const BATCH: usize = 256 * 1024;
 
 /// The place in each pod's log, by the pod's name.
 type Cursors = BTreeMap<String, Cursor>;
-
-/// The pods that the target means, and whether there are more.
-async fn find(job: &Job) -> Result<(Vec<Pod>, bool), Failure> {
-    let target = &job.target;
-    if is_name(&target.pod) {
-        let mut pod = Pod::read(job, target).await?;
-        pod.0["metadata"]["name"] = target.pod.clone().into();
-        return Ok((vec![pod], false));
-    }
-    let (pods, selector) = (pods_path(&target.namespace), encode(&target.pod));
-    let path = format!("{pods}?labelSelector={selector}&limit={MAX_PODS}");
-    let mut list = job.upstream.json(&job.caller, &path, None).await?;
-    let more = list["metadata"]["continue"]
-        .as_str()
-        .is_some_and(|it| !it.is_empty());
-    let items = list["items"].as_array_mut().map(std::mem::take);
-    let has_container = |pod: &Pod| {
-        let wanted = target.container.as_deref();
-        wanted.is_none_or(|wanted| pod.containers().any(|name| name == wanted))
-    };
-    let pods = items.into_iter().flatten().map(Pod).filter(has_container);
-    Ok((pods.collect(), more))
-}
-
-fn target_in(job: &Job, pod: &Pod) -> Target {
-    Target {
-        pod: pod.meta("name").to_owned(),
-        container: pod.choose(job.target.container.as_ref()),
-        ..job.target.clone()
-    }
-}
 
 /// Sends the logs, until all have ended.
 pub(super) async fn stream(job: &Job, options: &LogOptions) -> Ended {
@@ -87,8 +54,8 @@ async fn read_all(
     let searching = workload && options.follow && !options.previous;
     let (mut pods, more) = find(job).await?;
     if let Some(pod) = pods.first() {
-        let names = pod.containers().map(str::to_owned).collect();
-        let chosen = target_in(job, pod).container.unwrap_or_default();
+        let names = pod.containers.clone();
+        let chosen = pod.target.container.clone().unwrap_or_default();
         job.events.send(Event::Containers(names, chosen)).await;
     }
     let note = match (pods.len(), more) {
@@ -115,14 +82,14 @@ async fn read_all(
     };
     let mut sources = FuturesUnordered::new();
     loop {
-        known.retain(|uid: &String| pods.iter().any(|pod| pod.meta("uid") == uid));
+        known.retain(|uid| pods.iter().any(|pod| pod.uid == *uid));
         for pod in &pods {
-            if sources.len() < 2 * MAX_PODS && known.insert(pod.meta("uid").to_owned()) {
-                let cursor = cursors.get(pod.meta("name")).filter(|_| first);
+            if sources.len() < 2 * MAX_PODS && known.insert(pod.uid.clone()) {
+                let cursor = cursors.get(&pod.target.pod).filter(|_| first);
                 let cursor = cursor.copied().unwrap_or_default();
                 let fresh = first && options.resume.is_empty();
                 let options = if fresh { options } else { &later };
-                let source = Source::new(job, target_in(job, pod), options, cursor, out.clone());
+                let source = Source::new(job, pod.target.clone(), options, cursor, out.clone());
                 sources.push(source.run(workload));
             }
         }
@@ -185,9 +152,8 @@ pub(super) async fn save(job: &Job, options: &LogOptions) -> Ended {
     }
     let workload = !is_name(&job.target.pod);
     let mut logs = Vec::new();
-    for pod in &pods {
-        let target = target_in(job, pod);
-        match Reader::last_time(job, &target, options.previous).await {
+    for Member { target, .. } in &pods {
+        match Reader::last_time(job, target, options.previous).await {
             Ok(last) => logs.push((target, Ok(last))),
             Err(Stop::Failed(failure))
                 if workload && (is_waiting(&failure) || failure.cluster_status() == Some(400)) =>
@@ -208,12 +174,12 @@ pub(super) async fn save(job: &Job, options: &LogOptions) -> Ended {
             download.write(heading.into()).await?;
         }
         let Ok(Some(last)) = last else { continue };
-        let mut reader = Reader::open(job, &target, options.previous, &selection(options)).await?;
+        let mut reader = Reader::open(job, target, options.previous, &selection(options)).await?;
         while let Some((bytes, _)) = reader.next().await {
             download.write(bytes).await?;
         }
         reader
-            .finish_whole(job, &target, options, Some(last))
+            .finish_whole(job, target, options, Some(last))
             .await?;
     }
     download.finish().await?;
