@@ -1,9 +1,9 @@
 // The live pod list, a pod's details, and the link to a ready pod.
 
 import type { Page, Request } from "@playwright/test";
-import { BUSYBOX, NAMESPACE, SHELL_RULES, unique } from "../support/cluster.ts";
+import { BUSYBOX, NAMESPACE, unique } from "../support/cluster.ts";
 import { expect, test } from "../support/fixtures.ts";
-import { idlePod, podLink, podRow, replicaOf } from "../support/pods.ts";
+import { deleteApp, idlePod, podLink, podRow, replicaOf } from "../support/pods.ts";
 
 const POD_START = { timeout: 120_000 };
 const isWatch = (url: URL | string): boolean => `${url}`.includes("watch=true");
@@ -104,17 +104,22 @@ test("without watch and events the list is polled, says why, and is never denied
   await expect(page.getByText("you may not watch pods")).toBeVisible();
   await cluster.apply(idlePod(name, { app: name }, name));
   await field(page, "Pod").fill(name);
-  const logs = page.getByRole("table").getByRole("link", { name: "Logs", disabled: true });
+  const logs = page.getByRole("table").getByRole("link", { name: "Logs" });
   await expect(logs).toHaveAccessibleDescription(/you lack get on pods\/log/);
   await ui.button(`Details of ${name}`).click();
   await expect(page.getByRole("dialog")).toContainText(`you lack list on events in ${NAMESPACE}`);
   expect(denied).toEqual([]);
+
+  await page.keyboard.press("Escape");
+  await logs.click();
+  await expect(ui.diagnosis).toHaveAttribute("data-code", "rbac-denied");
+  await expect(ui.diagnosis).toContainText("pods/log");
 });
 
 test("a long list is drawn in part, filtered, grouped and chosen from", async ({ ui, page, cluster, defer }) => {
   const app = unique("many");
   const nth = (index: number): string => `${app}-${String(index).padStart(3, "0")}`;
-  defer(() => cluster.kubectl(["delete", "--raw", `/api/v1/namespaces/${NAMESPACE}/pods?labelSelector=app%3D${app}`]));
+  defer(() => deleteApp(cluster, app));
   await cluster.apply(
     ...Array.from({ length: 120 }, (_, index) => idlePod(nth(index), { app, shard: `s${index % 40}` }, app)),
   );
@@ -188,7 +193,7 @@ test("a link to a workload or a selector waits for a ready pod, and opens it", a
   defer(() => cluster.kubectl(["delete", "pod", "-l", `example.test/app=${app}`, "--wait=false"]));
   await cluster.apply(idlePod(`a-${app}`, labels, app));
   const link = `#/${cluster.name}/!ready/${NAMESPACE}`;
-  await ui.signIn((await cluster.user(SHELL_RULES)).token, `${link}/deployment/${app}`);
+  await ui.signIn((await cluster.userWith("shell")).token, `${link}/deployment/${app}`);
   await expect(page.getByText(`deployment/${app} has 1 pod`)).toBeVisible();
 
   const ready = await cluster.pod(["app"], replicaOf(app, labels));

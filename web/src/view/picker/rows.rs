@@ -202,12 +202,11 @@ impl List {
         let entries = &roster.0[places.clone()];
         let ready = entries.iter().filter(|entry| entry.pod.is_ready).count();
         let chosen = self.members(entries).all(|entry| entry.chosen);
+        // A denied link still leads to its tool, which has the Role that would allow it.
         let link = |tool, arguments, label: &'static str, denial: &Option<String>| {
-            if let Some(why) = denial {
-                return html! { <a class="chip" role="link" aria-disabled="true" tabindex="0" title={why.clone()}>{label}</a> };
-            }
             let href = tool_link(&self.cluster, tool, &pod.namespace, arguments).href();
-            html! { <a class="chip" {href}>{label}</a> }
+            let class = classes!("chip", denial.is_some().then_some("denied"));
+            html! { <a {class} {href} title={denial.clone()}>{label}</a> }
         };
         let (workload, selector) = (pod.workload.clone(), roster.selector(places));
         html! {
