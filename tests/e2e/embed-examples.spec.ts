@@ -4,6 +4,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { expect } from "../support/fixtures.ts";
 import type { Gateway } from "../support/gateway.ts";
+import { inspectPlain } from "../support/look.ts";
 import { scratch } from "../support/network.ts";
 import { Embedded, type Site, test } from "../support/portal.ts";
 import { ROOT, VERSION, run } from "../support/programs.ts";
@@ -34,6 +35,7 @@ test("the plain page shows a shell and a log", async ({ ui, page, site, allowing
   expect(await shell.run("echo typed")).toBe("typed");
   await expect(page.locator("output")).toHaveText("connected");
   await expect(page.locator("porthole-logs")).toHaveJSProperty("state", "connected");
+  await inspectPlain(page, "the plain example");
 });
 
 test("the iframe page shows a shell", async ({ ui, page, site, allowing, token }) => {
@@ -47,6 +49,7 @@ test("the iframe page shows a shell", async ({ ui, page, site, allowing, token }
   await shell.enterShell();
   expect(await shell.run("echo $kept")).toBe("yes");
   await expect(page.locator("output")).toHaveText("connected");
+  await inspectPlain(page, "the iframe example", true);
 });
 
 test("the React app builds on the packed package, and shows a shell", async ({ ui, page, site, allowing, token }) => {
@@ -82,4 +85,5 @@ test("the React app builds on the packed package, and shows a shell", async ({ u
   await page.getByRole("button", { name: "Show the shell" }).click();
   await shell.prompt();
   expect(await shell.text()).not.toContain("hostname");
+  await inspectPlain(page, "the React example");
 });

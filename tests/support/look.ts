@@ -21,9 +21,9 @@ export async function inspect(page: Page, name: string, root: Page | FrameLocato
   });
 }
 
-/** The same, for a page that has no console in it. */
-export async function inspectPlain(page: Page, name: string): Promise<void> {
-  await audit(page, name, true, (_, where) => expectToFit(page.locator("html"), where));
+/** The same, for a page that has no console in it, or one that keeps to one scheme. */
+export async function inspectPlain(page: Page, name: string, framed = false): Promise<void> {
+  await audit(page, name, !framed, (_, where) => expectToFit(page.locator("html"), where));
 }
 
 /** Each of `boxes` that is on show must hold all its content, or at least `enough` pixels of it. */

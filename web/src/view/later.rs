@@ -8,7 +8,7 @@ use wasm_bindgen_futures::spawn_local;
 use wasm_split_helpers::SplitLoaderError;
 use yew::prelude::*;
 
-use super::parts::{button, text, waiting};
+use super::parts::{Dialog, button, text, waiting};
 use super::picker::details;
 use super::tools::ToolProps;
 use super::use_ui;
@@ -102,18 +102,19 @@ fn Later(LaterProps { view }: &LaterProps) -> Html {
     });
     match fetched {
         Some(draw) => draw(view.clone()),
-        None if *failed => html! {
-            <div class="page stack">
-                {text("h1", "unseen", "Not loaded")}
-                <p class="problem" role="alert">{NOT_SENT}</p>
-                <div class="actions">
-                    {button("", "Try again", Callback::from(move |_| failed.set(false)))}
-                    if matches!(view, View::Clusters | View::Settings) {
-                        {button("", "Close", ui.on(|app| app.set_overlay(None)))}
-                    }
-                </div>
-            </div>
-        },
+        None if *failed => {
+            let body = html! {
+                <>
+                    <p class="problem" role="alert">{NOT_SENT}</p>
+                    <div class="actions">{button("", "Try again", Callback::from(move |_| failed.set(false)))}</div>
+                </>
+            };
+            if matches!(view, View::Clusters | View::Settings) {
+                let onclose = ui.on(|app| app.set_overlay(None));
+                return html! { <Dialog title="Not loaded" {onclose}><div class="stack">{body}</div></Dialog> };
+            }
+            html! { <div class="page stack">{text("h1", "unseen", "Not loaded")}{body}</div> }
+        }
         None => html! { <div class="page later">{waiting("Loading…")}</div> },
     }
 }
