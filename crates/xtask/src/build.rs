@@ -42,6 +42,14 @@ pub fn binaries(release: bool) -> anyhow::Result<PathBuf> {
     Ok(target().join(if release { "release" } else { "debug" }))
 }
 
+/// Builds the binaries with every test, and gives their folder. Built apart,
+/// the two would ask for different features, and compile their libraries twice.
+pub fn workspace() -> anyhow::Result<PathBuf> {
+    step("Compiling the workspace and its tests");
+    run(cargo().args(["build", "--locked", "--workspace", "--bins", "--tests"]))?;
+    Ok(target().join("debug"))
+}
+
 /// Fills `dist/`.
 pub fn dist() -> anyhow::Result<()> {
     site(Profile::Small)?;

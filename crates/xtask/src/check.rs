@@ -8,7 +8,7 @@ use porthole_setup::process::{output, run, step};
 use porthole_setup::site::Profile;
 use porthole_setup::tools::{self, WASM};
 
-use crate::test_tools::{self, npx};
+use crate::test_tools::{self, Programs, npx};
 use crate::{build, root, target};
 
 /// A group of checks.
@@ -26,14 +26,24 @@ pub enum Part {
 pub fn test(parts: &[Part], playwright: &[String]) -> anyhow::Result<()> {
     let wanted = |part| parts.is_empty() || parts.contains(&part);
     tools::npm_install(root(), true)?;
-    build::site(Profile::Small)?;
+    if parts == [Part::Lint] {
+        build::site(Profile::Small)?;
+        return lint();
+    }
+    // Downloads hardly need a processor, so they run beside the compiler.
+    let programs = std::thread::scope(|scope| {
+        let installing = scope.spawn(|| test_tools::programs(wanted(Part::E2e)));
+        build::site(Profile::Small)?;
+        installing.join().expect("installing does not panic")
+    })?;
     if wanted(Part::Lint) {
         lint()?;
     }
-    if parts == [Part::Lint] {
-        return Ok(());
-    }
-    let binaries = build::binaries(false)?;
+    let binaries = match wanted(Part::Rust) {
+        true => build::workspace()?,
+        false => build::binaries(false)?,
+    };
+    let equip = |command| equip(command, &binaries, &programs);
     if wanted(Part::Rust) {
         step("Running the Rust tests");
         // The screen's tests run `node`, which may be on no PATH but its command's.
@@ -41,7 +51,7 @@ pub fn test(parts: &[Part], playwright: &[String]) -> anyhow::Result<()> {
         let path = node
             .get_envs()
             .filter_map(|(name, value)| Some((name, value?)));
-        run(equip(build::cargo(), &binaries)?.envs(path).args([
+        run(equip(build::cargo())?.envs(path).args([
             "test",
             "--locked",
             "--workspace",
@@ -50,8 +60,7 @@ pub fn test(parts: &[Part], playwright: &[String]) -> anyhow::Result<()> {
     }
     if wanted(Part::E2e) {
         step("Running the end-to-end tests");
-        run(equip(npx("playwright")?, &binaries)?
-            .env("PORTHOLE_TEST_FIREFOX", test_tools::firefox()?)
+        run(equip(npx("playwright")?)?
             .args(["test", "--project=e2e", "--project=oldest"])
             .args(playwright))?;
     }
@@ -64,9 +73,10 @@ pub fn bench(only: &[String]) -> anyhow::Result<()> {
     build::dist()?;
     step("Running the benchmarks");
     let filter = (!only.is_empty()).then(|| format!("--grep={}", only.join("|")));
-    // The soak takes about 40 minutes, so it runs only when it is named.
+    // The soak takes about half an hour, so it runs only when it is named.
     let no_soak = (!only.iter().any(|word| word.contains("soak"))).then_some("--grep-invert=soak");
-    run(equip(npx("playwright")?, &root().join("dist"))?
+    let programs = test_tools::programs(false)?;
+    run(equip(npx("playwright")?, &root().join("dist"), &programs)?
         .env("PORTHOLE_TEST_TTYD", test_tools::program("ttyd", "ttyd")?)
         .args(["test", "--project=bench", "--workers=1"])
         .args(filter)
@@ -108,8 +118,8 @@ fn lint() -> anyhow::Result<()> {
     ruff(&["format", "--check", "tests", "crates"])
 }
 
-/// Installs what tests need, and tells `command` where it all is.
-fn equip(mut command: Command, binaries: &Path) -> anyhow::Result<Command> {
+/// Installs Kubernetes, and tells `command` where all that tests need is.
+fn equip(mut command: Command, binaries: &Path, programs: &Programs) -> anyhow::Result<Command> {
     let sandbox = binaries.join("porthole-sandbox");
     command
         .env(
@@ -119,20 +129,6 @@ fn equip(mut command: Command, binaries: &Path) -> anyhow::Result<Command> {
         .env("PORTHOLE_SANDBOX_BIN", sandbox)
         .env("PORTHOLE_BIN", binaries.join("porthole"))
         .env("PORTHOLE_TEST_SITE", build::site_folder())
-        .env(
-            "PORTHOLE_TEST_HELM",
-            test_tools::program("helm", "kubernetes-helm")?,
-        )
-        .env(
-            "PORTHOLE_TEST_MINIO",
-            test_tools::program("minio", "minio-server")?,
-        )
-        .env("PORTHOLE_TEST_NGINX", test_tools::nginx()?)
-        .env(
-            "PORTHOLE_TEST_OAUTH2_PROXY",
-            test_tools::program("oauth2-proxy", "oauth2-proxy")?,
-        )
-        .env("PORTHOLE_TEST_PYTHON", test_tools::python()?.join("python"))
-        .envs(test_tools::chromium()?.map(|path| ("PORTHOLE_TEST_CHROMIUM", path)));
+        .envs(programs);
     Ok(command)
 }

@@ -1,5 +1,6 @@
 //! The programs that only the tests need.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -8,6 +9,28 @@ use porthole_setup::process::{find, run, step};
 use porthole_setup::tools;
 
 use crate::{root, target};
+
+/// Programs, by the variables that name them to the tests.
+pub type Programs = BTreeMap<&'static str, PathBuf>;
+
+/// Installs the servers and clients that the tests run beside Porthole.
+pub fn programs(with_firefox: bool) -> anyhow::Result<Programs> {
+    let mut programs = Programs::from([
+        ("PORTHOLE_TEST_HELM", program("helm", "kubernetes-helm")?),
+        ("PORTHOLE_TEST_MINIO", program("minio", "minio-server")?),
+        ("PORTHOLE_TEST_NGINX", nginx()?),
+        (
+            "PORTHOLE_TEST_OAUTH2_PROXY",
+            program("oauth2-proxy", "oauth2-proxy")?,
+        ),
+        ("PORTHOLE_TEST_PYTHON", python()?.join("python")),
+    ]);
+    programs.extend(chromium()?.map(|path| ("PORTHOLE_TEST_CHROMIUM", path)));
+    if with_firefox {
+        programs.insert("PORTHOLE_TEST_FIREFOX", firefox()?);
+    }
+    Ok(programs)
+}
 
 /// A program of the repository's npm packages.
 pub fn npx(program: &str) -> anyhow::Result<Command> {
@@ -18,7 +41,7 @@ pub fn npx(program: &str) -> anyhow::Result<Command> {
 
 /// Chromium: the one that `PORTHOLE_TEST_CHROMIUM` names, else one on `PATH`,
 /// else Debian's. `None` means Playwright's own, which this installs.
-pub fn chromium() -> anyhow::Result<Option<PathBuf>> {
+fn chromium() -> anyhow::Result<Option<PathBuf>> {
     let names = ["chromium", "chromium-browser", "google-chrome"];
     let named = std::env::var_os("PORTHOLE_TEST_CHROMIUM").map(PathBuf::from);
     if let Some(found) = named
@@ -35,7 +58,7 @@ pub fn chromium() -> anyhow::Result<Option<PathBuf>> {
 
 /// Firefox: the one that `PORTHOLE_TEST_FIREFOX` names, else one on `PATH`,
 /// else Debian's.
-pub fn firefox() -> anyhow::Result<PathBuf> {
+fn firefox() -> anyhow::Result<PathBuf> {
     let names = ["firefox-esr", "firefox"];
     std::env::var_os("PORTHOLE_TEST_FIREFOX")
         .map(PathBuf::from)
@@ -45,7 +68,7 @@ pub fn firefox() -> anyhow::Result<PathBuf> {
 }
 
 /// nginx: from `PATH`, else Debian's, else conda-forge's.
-pub fn nginx() -> anyhow::Result<PathBuf> {
+fn nginx() -> anyhow::Result<PathBuf> {
     let names = ["nginx", "/usr/sbin/nginx"];
     match find(&names).or_else(|| apt(&["nginx-light"], &names)) {
         Some(found) => Ok(found),
