@@ -29,8 +29,8 @@ pub async fn identify(
     caller: &Caller,
 ) -> Result<Identity, Failure> {
     let path = access::Identity::PATH;
-    let body = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
-    match upstream.json(caller, path, Some(&body)).await {
+    let body = serde_json::from_str(access::Identity::BODY).ok();
+    match upstream.json(caller, path, body.as_ref()).await {
         Ok(review) => {
             let user = &review["status"]["userInfo"];
             // With a proxy that drops the token, everyone would be this user.
