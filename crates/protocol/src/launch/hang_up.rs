@@ -100,7 +100,9 @@ mod tests {
             ..Program::default()
         };
         let launch = Launch::new(&program, Size { cols: 80, rows: 24 }, &mark);
-        let mut child = Command::new("setsid")
+        // Under nohup, the script would inherit an ignored signal.
+        let mut child = Command::new("env")
+            .args(["--default-signal=HUP", "setsid"])
             .args(launch.argv())
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
