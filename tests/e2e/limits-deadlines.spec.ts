@@ -1,15 +1,17 @@
 // Callers, clusters and replicas that take too long or send too much, under a memory cap.
 
+import { once } from "node:events";
 import http from "node:http";
-import { WebSocketServer } from "ws";
+import { WebSocket, WebSocketServer } from "ws";
 import { type Cluster, NAMESPACE, unique } from "../support/cluster.ts";
 import { expect } from "../support/fixtures.ts";
-import { entry, send } from "../support/http.ts";
+import { bearer, entry, send } from "../support/http.ts";
 import { type Raw, head, hears, test, upgrade } from "../support/limits.ts";
 import { metric, metricsUrl } from "../support/metrics.ts";
 import { type Defer, certificate, kubeconfig } from "../support/network.ts";
 import { freePort, listen } from "../support/programs.ts";
 import { peerFlags } from "../support/replicas.ts";
+import { execPath } from "../support/shells.ts";
 
 /** The flag for a gateway on `cluster`, and on the clusters "odd" and "busy", which `server` stands in for. */
 async function beside(cluster: Cluster, server: http.Server, defer: Defer): Promise<string> {
@@ -56,6 +58,7 @@ test("whoever is waited for has a deadline", async ({ capped, serve, gateway: lo
     [upgrade("/api/sessions", "v1.session.porthole", token), "no hello came within 5 seconds"],
     [upgrade("/api/operations", "v1.operations.porthole", token), "a socket must start an operation within 10s"],
   ] as const;
+  const testPod = { cluster: cluster.name, namespace: NAMESPACE, pod: "test-pod" };
   const others = {
     async "a lone gateway, which reads this body itself"() {
       await hears(await connectTo(lone.port, post("/api/previews")), "4 KiB of JSON within 10 s");
@@ -81,6 +84,22 @@ test("whoever is waited for has a deadline", async ({ capped, serve, gateway: lo
       expect(JSON.parse((await send(gateway, "/api/clusters/odd/health")).text)).toEqual({ reachable: false });
       await hears(talk, "did not answer in 20 seconds");
     },
+    async "a cluster that never begins its reply"() {
+      const asking = await connect(head("GET /clusters/odd/api", "authorization: Bearer patient"));
+      await hears(asking, /502 [^]*no reply came within 65s/);
+    },
+    async "a browser that answers no ping"() {
+      const socket = new WebSocket(`${gateway.url}api/operations`, "v1.operations.porthole", {
+        headers: bearer(token),
+        autoPong: false,
+      });
+      await once(socket, "open");
+      socket.send(JSON.stringify([1, { Start: [testPod, { List: "/" }] }]));
+      let pings = 0;
+      await once(socket.on("ping", () => pings++), "close");
+      // One in 20 seconds, for 90.
+      expect(pings).toBe(5);
+    },
     async "new tokens that wait for a turn"() {
       // Each connection always has a next request. At 50 a second, the last of 400 would wait for 8.
       const guess = (): string => head("GET /clusters/busy/api", `authorization: Bearer ${unique("guess")}`);
@@ -94,7 +113,7 @@ test("whoever is waited for has a deadline", async ({ capped, serve, gateway: lo
       const file = `/tmp/${unique("unwanted")}`;
       await cluster.exec(`echo small >${file}`);
       const talk = await operations(token);
-      talk.say([1, { Start: [{ cluster: cluster.name, namespace: NAMESPACE, pod: "test-pod" }, { Download: file }] }]);
+      talk.say([1, { Start: [testPod, { Download: file }] }]);
       await hears(talk, "The browser did not start the download.");
       expect((await send(gateway, `/${/"Ticket":"(.*?)"/.exec(talk.heard)?.[1]}`)).status).toBe(410);
     },
@@ -125,12 +144,12 @@ test("a cluster's health is seldom asked, and what it sends is limited", async (
     reply.on("drain", more);
     more();
   });
-  // The second exec is the hang-up, which would be tried again if it broke too.
+  // The fourth exec is the session's hang-up, which would be tried again if it broke too.
   let execs = 0;
-  new WebSocketServer({ server, verifyClient: (_, done) => done(++execs === 1, 403) }).on("connection", (socket) => {
+  new WebSocketServer({ server, verifyClient: (_, done) => done(++execs < 4, 403) }).on("connection", (socket) => {
     socket.on("error", () => undefined).send(Buffer.alloc((1 << 20) + 1, 1));
   });
-  const { gateway, operations, sessions, unharmed } = await capped(await beside(cluster, server, defer));
+  const { gateway, connect, operations, sessions, unharmed } = await capped(await beside(cluster, server, defer));
 
   const start = performance.now();
   for (let count = 0; count < 20; count++) await send(gateway, "/api/clusters/odd/health");
@@ -141,7 +160,12 @@ test("a cluster's health is seldom asked, and what it sends is limited", async (
   const [tools, terminals] = [await operations("good"), await sessions("good", "odd")];
   tools.say([1, { Start: [target, { List: "/" }] }]);
   await hears(tools, "the cluster's reply is longer than the 4 MiB that the gateway reads");
+
+  const tooLong = "the cluster sent a message longer than the 1048576 bytes that the gateway takes";
+  tools.say([2, { Start: [{ ...target, container: "any" }, { List: "/" }] }]);
+  await hears(tools, tooLong);
+  await hears(await connect(upgrade(`/clusters/odd${execPath("true")}`, "v4.channel.k8s.io", "good")), tooLong);
   terminals.say({ open: { stream: 1, target, program: {}, size: { cols: 80, rows: 24 } } });
-  await hears(terminals, /"ended".*"lost"/);
+  await hears(terminals, new RegExp(`"ended".*"lost".*${tooLong}`));
   await unharmed();
 });

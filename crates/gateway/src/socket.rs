@@ -56,11 +56,23 @@ pub async fn close(mut socket: Socket) {
 
 /// The close that answers `error`, if that is a message past the socket's limit.
 pub fn too_long(error: &Error) -> Option<Message> {
-    let Error::Capacity(CapacityError::MessageTooLong { max_size, .. }) = error else {
-        return None;
-    };
-    let why = format!("a message may have {max_size} bytes");
+    let why = format!("a message may have {} bytes", passed_limit(error)?);
     Some(closing(CloseCode::Size, why))
+}
+
+/// Why a cluster's socket was given up, if `error` is a message past its limit.
+pub fn cluster_too_long(error: &Error) -> Option<String> {
+    let most = passed_limit(error)?;
+    Some(format!(
+        "the cluster sent a message longer than the {most} bytes that the gateway takes"
+    ))
+}
+
+fn passed_limit(error: &Error) -> Option<usize> {
+    match error {
+        Error::Capacity(CapacityError::MessageTooLong { max_size, .. }) => Some(*max_size),
+        _ => None,
+    }
 }
 
 /// The close for a peer that has passed some other limit. `why` must fit in 123 bytes.

@@ -143,7 +143,13 @@ async fn relay(
         }
         closed = apart(pump(&mut from_cluster, &mut to_caller, ping, watch)) => {
             outcome = Outcome::Unknown;
-            closed.unwrap_or(false)
+            match closed {
+                Err(error) if let Some(why) = socket::cluster_too_long(&error) => {
+                    let last = close_frame(CloseCode::Size, &why);
+                    timeout(CLOSE_WAIT, to_caller.send(last)).await.is_ok()
+                }
+                closed => closed.unwrap_or(false),
+            }
         }
         // Not a part of either direction, which a peer that does not read could stall.
         (failure, last) = Tap::must_stop(tap) => {

@@ -25,7 +25,7 @@ use super::marked::Marked;
 use super::{Job, lost, problem};
 use crate::ids::random_hex;
 use crate::sessions::open_exec;
-use crate::socket::{CLOSE_WAIT, Socket};
+use crate::socket::{CLOSE_WAIT, Socket, cluster_too_long};
 
 /// What every script has: `say` for a line to the gateway, `fail`, and `guard`.
 /// The mark is put together here, so that `ps` does not print it.
@@ -147,6 +147,9 @@ impl Script {
                     }
                     _ => {}
                 },
+                Some(Err(error)) if let Some(why) = cluster_too_long(&error) => {
+                    return Err(lost(&why));
+                }
                 Some(Ok(Message::Close(_)) | Err(_)) | None => return Err(self.cut_short()),
                 Some(Ok(_)) => {}
             }

@@ -20,7 +20,7 @@ use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_util::sync::CancellationToken;
 
-use crate::socket::{CLOSE_WAIT, Socket};
+use crate::socket::{CLOSE_WAIT, Socket, cluster_too_long};
 
 const DATA: u8 = 0;
 const ERROR: u8 = 1;
@@ -140,6 +140,7 @@ async fn receive(
             Some(Ok(Message::Binary(message))) => message,
             Some(Ok(Message::Close(_))) => return None,
             Some(Ok(_)) => continue,
+            Some(Err(error)) if let Some(why) = cluster_too_long(&error) => return Some(why),
             _ => return Some("the way to the node was lost".to_owned()),
         };
         match &message[..] {

@@ -19,7 +19,7 @@ use super::session::Session;
 use super::sign_in::SignIn;
 use crate::apart::apart;
 use crate::caller::Caller;
-use crate::socket::Socket;
+use crate::socket::{Socket, cluster_too_long};
 use crate::upstream::Upstream;
 
 /// The most output that the screen takes in one piece, with the session locked.
@@ -104,7 +104,10 @@ impl Exec<'_> {
             let (mut sink, mut source) = socket.split();
             let pulse = Mutex::default();
             let outcome = tokio::select! {
-                outcome = apart(self.read(&mut source, &mut launch, &pulse)) => outcome,
+                read = apart(self.read(&mut source, &mut launch, &pulse)) => match read {
+                    Ok(outcome) => outcome,
+                    Err(failure) => return End::Failed(failure),
+                },
                 never = apart(self.write(&mut sink, &pulse)) => match never {},
                 failure = apart(self.silence(&pulse)) => return End::Failed(failure),
             };
@@ -144,23 +147,26 @@ impl Exec<'_> {
         source: &mut SplitStream<Socket>,
         launch: &mut Launch,
         pulse: &Mutex<Pulse>,
-    ) -> Option<Outcome> {
+    ) -> Result<Option<Outcome>, Failure> {
         let mut budget = Budget::new(self.lanes);
         let mut held = launch.starting().then(Vec::new);
         if held.is_none() {
             self.started(launch);
         }
         let mut status = Vec::new();
-        while let Some(Ok(message)) = source.next().await {
+        while let Some(message) = source.next().await {
             lock(pulse).heard = true;
             let message = match message {
-                Message::Binary(message) => message,
-                Message::Pong(sent) => {
+                Ok(Message::Binary(message)) => message,
+                Ok(Message::Pong(sent)) => {
                     lock(pulse).confirmed = sent[..].try_into().map_or(0, u64::from_be_bytes);
                     continue;
                 }
-                Message::Close(_) => break,
-                _ => continue,
+                Err(error) if let Some(message) = cluster_too_long(&error) => {
+                    return Err(Failure::Lost { message });
+                }
+                Ok(Message::Close(_)) | Err(_) => break,
+                Ok(_) => continue,
             };
             match (Incoming::parse(&message), &mut held) {
                 (Incoming::Stdout(bytes) | Incoming::Stderr(bytes), Some(early)) => {
@@ -189,7 +195,7 @@ impl Exec<'_> {
             self.started(launch);
             self.print(&early, &mut budget).await;
         }
-        outcome
+        Ok(outcome)
     }
 
     fn started(&self, launch: &Launch) {

@@ -136,7 +136,7 @@ impl Endpoint {
             .or_insert(agent);
         match timeout(REPLY_WAIT, self.client.request(request.map(Full::new))).await {
             Ok(reply) => reply.map_err(|error| self.failure(&error)),
-            Err(elapsed) => Err(self.failure(&elapsed)),
+            Err(_) => Err(self.silent_for(REPLY_WAIT)),
         }
     }
 
@@ -156,7 +156,7 @@ impl Endpoint {
         };
         timeout(wait, fetching)
             .await
-            .unwrap_or_else(|elapsed| Err(self.failure(&elapsed)))
+            .unwrap_or_else(|_| Err(self.silent_for(wait)))
     }
 
     /// The WebSocket that the server has accepted with `reply`.
@@ -164,6 +164,12 @@ impl Endpoint {
         let upgraded = hyper::upgrade::on(reply).await;
         let upgraded = upgraded.map_err(|error| self.failure(&error))?;
         Ok(socket::wrap(upgraded, Role::Client, MAX_MESSAGE).await)
+    }
+
+    fn silent_for(&self, wait: Duration) -> Failure {
+        self.failure(&std::io::Error::other(format!(
+            "no reply came within {wait:?}"
+        )))
     }
 
     /// An error on the way to the server.
