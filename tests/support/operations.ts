@@ -5,6 +5,7 @@ import fs from "node:fs";
 import { type Download, type Locator, expect } from "@playwright/test";
 import { BUSYBOX, type Cluster, NAMESPACE } from "./cluster.ts";
 import type { Console } from "./console.ts";
+import { requireConfinement } from "./pods.ts";
 
 /** The link of a tool's page. */
 export function toolLink(ui: Console, tool: string, ...parts: string[]): string {
@@ -19,6 +20,7 @@ export function scripted(cluster: Cluster, script: string, metadata: object = {}
 
 /** A pod whose `sh` is dash. Unlike busybox's, it runs only the programs that are in /bin. */
 export function dashPod(cluster: Cluster): Promise<string> {
+  requireConfinement(cluster);
   return cluster.pod([], {}, { containers: [{ name: "app", image: "localhost/bash:1", command: ["sleep", "86400"] }] });
 }
 
@@ -32,7 +34,7 @@ export const PRINTER = "while :; do if [ -e /tmp/job ]; then mv /tmp/job /tmp/no
 
 /** Waits until none of the gateway's scripts is in the pod, nor a zombie, which `ps` shows in brackets. */
 export function nothingLeft(cluster: Cluster, pod: string): Promise<void> {
-  return expect.poll(() => cluster.exec("ps", pod)).not.toMatch(/\[\w+\]|say\(\)|\b(cat|sleep 777)\b/);
+  return expect.poll(() => cluster.exec("ps", pod)).not.toMatch(/\[\w+\]|say\(\)|_ph_|\b(cat|sleep 777)\b/);
 }
 
 export function logLines(ui: Console): Locator {

@@ -12,6 +12,11 @@ export function isConfined(cluster: Cluster): boolean {
   return JSON.parse(fs.readFileSync(path.join(cluster.folder, "info.json"), "utf8")).confined;
 }
 
+/** For tests that change a container's files, which in an unconfined sandbox are this machine's. */
+export function requireConfinement(cluster: Cluster): void {
+  if (!isConfined(cluster)) throw new Error("this test changes files, so it needs a bubblewrap that works");
+}
+
 /** The metadata that makes a pod look like a replica of `deployment`. */
 export function replicaOf(deployment: string, labels: object): object {
   // A garbage collector deletes a pod whose owner is missing, unless it does not know the owner's API.
