@@ -2,11 +2,14 @@
 
 import { createHash, randomBytes } from "node:crypto";
 import fs from "node:fs";
+import type { Download } from "@playwright/test";
+import { BUSYBOX } from "../support/cluster.ts";
 import type { Console } from "../support/console.ts";
 import { test as base, expect } from "../support/fixtures.ts";
 import { inspect } from "../support/look.ts";
 import { Wire } from "../support/network.ts";
 import { browse, dashPod, download, drop, md5, nothingLeft, toolLink, transfers } from "../support/operations.ts";
+import { requireConfinement } from "../support/pods.ts";
 import { run } from "../support/programs.ts";
 
 const test = base.extend<{ pod: string }, { user: string }>({
@@ -14,9 +17,19 @@ const test = base.extend<{ pod: string }, { user: string }>({
   pod: async ({ cluster }, use) => use(await cluster.pod()),
 });
 
+test.beforeEach(({ cluster }) => requireConfinement(cluster));
+
 function upload(ui: Console, files: Record<string, string | Buffer>): Promise<void> {
   const each = Object.entries(files).map(([name, data]) => ({ name, mimeType: "", buffer: Buffer.from(data) }));
   return ui.page.locator("input[type=file]").setInputFiles(each);
+}
+
+/** The text of a regular file in a downloaded archive. */
+async function unpacked(archive: Download, file: string): Promise<string> {
+  const out = fs.mkdtempSync(test.info().outputPath("out"));
+  expect((await run("tar", ["-xf", await archive.path(), "-C", out])).code).toBe(0);
+  expect(fs.lstatSync(`${out}/${file}`).isFile()).toBe(true);
+  return fs.readFileSync(`${out}/${file}`, "utf8");
 }
 
 async function open(ui: Console, token: string, pod: string, folder: string): Promise<void> {
@@ -63,15 +76,35 @@ test("a ConfigMap volume's contents arrive, alone or as a folder", async ({ ui, 
 
   const folder = await download(ui, "Download");
   expect(folder.suggestedFilename()).toBe("config.tar");
-  const out = test.info().outputPath("out");
-  fs.mkdirSync(out);
-  expect((await run("tar", ["-xf", await folder.path(), "-C", out])).code).toBe(0);
-  expect(fs.lstatSync(`${out}/config/key`).isFile()).toBe(true);
-  expect(fs.readFileSync(`${out}/config/key`, "utf8")).toBe("value");
+  expect(await unpacked(folder, "config/key")).toBe("value");
   await expect(transfers(ui).last()).toContainText(/\/config.*Checked/);
 
   await ui.page.getByLabel("Path").fill("/proc/self/status");
   expect(fs.readFileSync(await (await download(ui, "Download")).path(), "utf8")).toContain("Pid:");
+});
+
+test("links are followed, and files that change under GNU's tar are only a warning", async ({ ui, cluster, user }) => {
+  const pod = await dashPod(cluster);
+  await cluster.exec(
+    "cd /tmp; mkdir real; echo old >real/f; ln -s real d; ln -s d/f a; ln -s /tmp/a b; ln -s c c",
+    pod,
+  );
+  await open(ui, user, pod, "/tmp");
+  for (const [name, words] of Object.entries({ b: "Checked", c: "The link /tmp/c cannot be followed" })) {
+    await upload(ui, { [name]: "new" });
+    await ui.button("Replace it").click();
+    await expect(transfers(ui).last()).toContainText(words);
+  }
+  await ui.page.getByLabel("Path").fill("/tmp/d/");
+  expect(await unpacked(await download(ui, "Download"), "d/f")).toBe("new");
+
+  // Stand-ins for a `tar` that exits with 1.
+  for (const [maker, words] of Object.entries({ GNU: "Some files changed while", other: "Not transferred" })) {
+    const script = `#!/bin/sh\n[ $1 = --version ] && echo ${maker} && exit\nbusybox tar "$@"; exit 1`;
+    await cluster.exec(`rm /bin/tar; echo '${script}' >/bin/tar; chmod +x /bin/tar`, pod);
+    await ui.button("Download").click();
+    await expect(transfers(ui).last()).toContainText(words);
+  }
 });
 
 test("an upload asks before it overwrites, keeps the mode, and fails whole", async ({ ui, cluster, user }) => {
@@ -107,6 +140,25 @@ test("an upload asks before it overwrites, keeps the mode, and fails whole", asy
     await cluster.exec("touch /root/go", pod);
   });
   await expect.poll(state).toBe("f\n750\nnew\n");
+});
+
+test("from a debug container, paths under /proc/1/root stay in its target", async ({ ui, cluster, user, pod }) => {
+  const layout = (words: string): string =>
+    `mkdir -p /tmp/real; echo ${words} >/tmp/real/f; ln -s /tmp/real /tmp/d; ln -s /tmp/d/../real/f /tmp/link`;
+  await cluster.exec(layout("target"), pod);
+  const script = `${layout("debug")}; exec sleep 86400`;
+  await cluster.kubectl(["debug", pod, "--target=app", "-c", "debug", `--image=${BUSYBOX}`, "--", "sh", "-c", script]);
+  const own = (): Promise<string> => cluster.kubectl(["exec", pod, "-c", "debug", "--", "cat", "/tmp/link"]);
+  await expect.poll(() => own().catch(String)).toBe("debug\n");
+  await ui.signIn(user, toolLink(ui, "files", pod, "debug"));
+  await browse(ui, "/proc/1/root/tmp");
+  expect(fs.readFileSync(await (await download(ui, "Download link")).path(), "utf8")).toBe("target\n");
+  await upload(ui, { link: "new" });
+  await ui.button("Replace it").click();
+  await expect(transfers(ui).last()).toContainText("Checked");
+  expect([await cluster.exec("cat /tmp/real/f", pod), await own()]).toEqual(["new", "debug\n"]);
+  await ui.page.getByLabel("Path").fill("/proc/1/root/tmp/d");
+  expect(await unpacked(await download(ui, "Download"), "real/f")).toBe("new");
 });
 
 test("a large upload is whole, with or without dd", async ({ ui, cluster, user }) => {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use porthole_protocol::operation::{Entry, Event};
 
-use super::check_path;
+use super::at_path;
 use crate::operations::{Ended, Job, script};
 
 const MAX_ENTRIES: usize = 5000;
@@ -45,10 +45,11 @@ done; exit 0"#;
 
 /// Sends the entries of the folder `path`.
 pub async fn list(job: &Job, path: &str) -> Ended {
-    if !path.is_empty() {
-        check_path(path)?;
-    }
-    let output = script::output(job, LIST, &[path, &MAX_ENTRIES.to_string()], MAX_OUTPUT).await?;
+    let body = match path {
+        "" => LIST.to_owned(),
+        _ => at_path(path, LIST)?,
+    };
+    let output = script::output(job, &body, &[path, &MAX_ENTRIES.to_string()], MAX_OUTPUT).await?;
     job.events.send(parse(&output)).await;
     Ok(String::new())
 }

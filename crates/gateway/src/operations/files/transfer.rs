@@ -4,7 +4,7 @@ use bytes::Bytes;
 use porthole_protocol::operation::{Event, Stop};
 use tokio::sync::mpsc;
 
-use super::check_path;
+use super::at_path;
 use super::checksum::{Checksum, FIND_TOOL};
 use crate::audit::Activity;
 use crate::operations::download::Download;
@@ -14,18 +14,22 @@ use crate::operations::{Ended, Job, problem};
 /// Says what kind of thing it is, its size and the checksum tool; prints it;
 /// and says its checksum. A file that the kernel makes up has no size or sum to
 /// go by. The files of a ConfigMap or Secret volume are links, so there `tar`
-/// follows links.
+/// follows links. GNU's exits with 1 when a file changed as it was read.
 const DOWNLOAD: &str = r#"
 exec 4>&1
 if [ -d "$1" ]; then
   command -v tar >/dev/null || fail 'The container has no tar, so download the files one by one.'
   h=; [ -L "$1/..data" ] && h=h
-  cd -P "$1" && n=./${PWD##*/} && cd .. || exit
+  cd "$1" && n=./${PWD##*/} && cd .. || exit
+  [ -L "$n" ] && n=$n/.
   { tee /proc/self/fd/4 </dev/null; } 2>/dev/null || sum=
   say folder - $sum
-  [ -n "$sum" ] || { tar -c${h}f - "$n"; exit; }
+  pack() {
+    tar -c${h}f - "$n" && return
+    [ $? = 1 ] && case $(guard; tar --version 2>&1) in *GNU*) printf 'changed ' >&5;; *) false;; esac
+  }
   part() { guard; "$@" || echo failed >&5; }
-  s=$(guard; exec 5>&1; part tar -c${h}f - "$n" | part tee /proc/self/fd/4 | $sum)
+  s=$(guard; exec 5>&1; if [ -n "$sum" ]; then part pack | part tee /proc/self/fd/4 | $sum; else part pack >&4; fi)
   case $s in *failed*) exit 1;; esac
 else
   [ -e "$1" ] || fail "There is no file $1"
@@ -42,7 +46,8 @@ say "$s""#;
 const SUM_OF_START: &str = r#"head -c "$2" <"$1" | $sum"#;
 
 /// Reads exactly the file's bytes, since v4 cannot end stdin, and says their
-/// checksum. Only when the gateway agrees does the file get its name.
+/// checksum. Only when the gateway agrees does the file get its name. A link is
+/// followed step by step, since `readlink -f` would lead out of `/proc/<pid>/`.
 ///
 /// `dd` writes 8 MiB at a time, and each part is read back for the checksum
 /// while the next arrives. Busybox's `head` and `wc` go byte by byte, so they
@@ -53,7 +58,11 @@ f=$1 size=$2 overwrite=$3
 [ -d "$f" ] && fail "$f is a folder."
 taken() { [ -z "$overwrite" ] && { [ -e "$f" ] || [ -L "$f" ]; } && say exists; }
 taken && exit
-if [ -L "$f" ]; then f=$(readlink -f "$f" && echo .) || fail "The link $1 leads nowhere."; f=${f%??}; fi
+n=0
+while [ -L "$f" ]; do
+  to=$(readlink "$f" && echo .) && [ $((n += 1)) -le 40 ] || fail "The link $1 cannot be followed."
+  case $to in /*) f=${to%??};; *) f=${f%/*}/${to%??};; esac
+done
 [ -e "$f" ] && ! [ -f "$f" ] && fail "$f is not a regular file."
 t=${f%/*}/.porthole-$m
 trap 'rm -f "$t" 2>/dev/null' EXIT; trap 'exit 1' HUP INT TERM PIPE
@@ -103,8 +112,7 @@ async fn hear(script: &mut Script) -> Result<String, Stop> {
 /// Sends the file or folder at `path` to the browser. Of a file that grows,
 /// such as a log, that is as much as it held at the start.
 pub async fn download(job: &Job, path: &str, activity: &mut Activity) -> Ended {
-    check_path(path)?;
-    let body = format!("{FIND_TOOL}{DOWNLOAD}");
+    let body = at_path(path, &format!("{FIND_TOOL}{DOWNLOAD}"))?;
     let mut script = Script::start(job, &job.target, &body, &[path], Stdin::Unused).await?;
     let header = hear(&mut script).await?;
     let mut words = header.split(' ');
@@ -133,20 +141,24 @@ pub async fn download(job: &Job, path: &str, activity: &mut Activity) -> Ended {
         }
     }
     drop(script);
-    let verdict = match (size, checksum.confirm(&printed)) {
+    let (printed, caveat) = match printed.strip_prefix("changed ") {
+        Some(sum) => (sum, "Some files changed while they were read. "),
+        None => (printed.as_str(), ""),
+    };
+    let verdict = match (size, checksum.confirm(printed)) {
         (Some(size), _) if download.sent < size => Err(problem(format!(
             "Only {} of {size} bytes came; the file may have shrunk.",
             download.sent
         ))),
         (Some(size), Err(_)) => {
-            let body = format!("{FIND_TOOL}{SUM_OF_START}");
+            let body = at_path(path, &format!("{FIND_TOOL}{SUM_OF_START}"))?;
             let printed = script::output(job, &body, &[path, &size.to_string()], 1024).await?;
             checksum.confirm(&String::from_utf8_lossy(&printed))
         }
         (_, verdict) => verdict,
     }?;
     download.finish().await?;
-    Ok(verdict)
+    Ok(format!("{caveat}{verdict}"))
 }
 
 /// Writes `size` bytes of `pieces` to `path`, or leaves it as it was.
@@ -157,8 +169,7 @@ pub async fn upload(
     overwrite: bool,
     mut pieces: mpsc::Receiver<Bytes>,
 ) -> Ended {
-    check_path(path)?;
-    let body = format!("{FIND_TOOL}{UPLOAD}");
+    let body = at_path(path, &format!("{FIND_TOOL}{UPLOAD}"))?;
     let arguments = [path, &size.to_string(), if overwrite { "yes" } else { "" }];
     let mut script = Script::start(job, &job.target, &body, &arguments, Stdin::Read).await?;
     let ready = hear(&mut script).await?;
