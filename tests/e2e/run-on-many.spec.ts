@@ -2,7 +2,7 @@
 
 import type { Console } from "../support/console.ts";
 import { test as base, expect } from "../support/fixtures.ts";
-import { nothingLeft, toolLink } from "../support/operations.ts";
+import { dashPod, nothingLeft, toolLink } from "../support/operations.ts";
 
 const test = base.extend<{ pods: [string, string, string] }, { user: string }>({
   user: [async ({ cluster }, use) => use((await cluster.userWith("run-on-many")).token), { scope: "worker" }],
@@ -37,6 +37,14 @@ test("it is confirmed against the list, and results are grouped", async ({ ui, c
   // Outputs that differ only past what is shown are still told apart.
   await start(ui, "seq 20000; hostname");
   await expect(results.filter({ hasText: /1 pod: exit code 0[^]*more bytes/ })).toHaveCount(3);
+});
+
+test("a search of command lines finds only the pod's own processes", async ({ ui, cluster, user }) => {
+  const pods = await Promise.all([cluster.pod(), dashPod(cluster)]);
+  await ui.signIn(user, toolLink(ui, "run", ...pods));
+  await start(ui, "pkill -f no-such-app; echo $? $#; pgrep -f sleep; env | grep _ph_; exit 4");
+  await expect(ui.page.locator(".result > h2")).toHaveText(["2 pods: exit code 4"]);
+  await expect(ui.page.getByLabel("Output", { exact: true })).toHaveText("1 0\n1");
 });
 
 test("a confirmation that is left open does not freeze another page", async ({ ui, user }) => {

@@ -8,7 +8,7 @@ use porthole_protocol::target::Target;
 use ring::digest::{Context, SHA256};
 use tokio::time::timeout;
 
-use super::script::{Piece, Script, Stdin};
+use super::script::{Piece, Script};
 use super::styled::Styled;
 use super::trail::Run;
 use super::{Ended, Job, check_name, past_limit, pod, problem};
@@ -23,7 +23,8 @@ const KEPT: usize = 32 * 1024;
 const MAX_COMMAND: usize = 4096;
 const MAX_SECONDS: u32 = 3600;
 /// The trap makes the command's shell collect its foreground job when stopped.
-const RUN: &str = r#"sh -c "trap 'exit 143' TERM; $1""#;
+/// The command is no argument, so that `pkill -f` does not end its own shell.
+const RUN: &str = r#"_ph_a="unset _ph_a; trap 'exit 143' TERM; $1" sh -c 'eval "$_ph_a"'"#;
 
 /// Fails if the API server denies the caller an exec in the pod.
 pub async fn check(job: &Job) -> Ended {
@@ -74,7 +75,7 @@ async fn execute(
     let mut run = Run::begin(job, &target, command).await?;
     let running = async {
         pod::settle_container(job, &mut target).await?;
-        let mut script = Script::start(job, &target, RUN, &[command], Stdin::Unused).await?;
+        let mut script = Script::start_unlisted(job, &target, RUN, command).await?;
         loop {
             let piece = tokio::select! {
                 biased;

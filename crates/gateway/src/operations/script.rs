@@ -45,6 +45,11 @@ const WATCH: &str = r#"exec 3<&0 </dev/null
 { trap '' TERM; read -r _ <&3 || { kill -TERM -$$; sleep 1; kill -TERM -$$; }; } >/dev/null 2>&1 &
 exec 3<&-
 "#;
+/// Moves a script, its mark and its one argument off the command line, where
+/// `pgrep -f` would find them. They stay in the exec's address, and so in the
+/// API server's audit log.
+const UNLIST: &str = r#"export _ph_s='set -- "$_ph_m" "$_ph_a"; unset _ph_s _ph_m _ph_a;'"$0" _ph_m="$1" _ph_a="$2"
+exec sh -c 'eval "$_ph_s"'"#;
 const END: &str = r#"c=$?; say end $c >&2; say end $c"#;
 
 const PING_EVERY: Duration = Duration::from_secs(20);
@@ -92,15 +97,32 @@ impl Script {
         arguments: &[&str],
         stdin: Stdin,
     ) -> Result<Self, Stop> {
+        Self::exec(job, target, [&whole(body, stdin), "sh"], arguments).await
+    }
+
+    /// Starts `body`, with its `$1`, so that no command line in the container holds either.
+    pub async fn start_unlisted(
+        job: &Job,
+        target: &Target,
+        body: &str,
+        argument: &str,
+    ) -> Result<Self, Stop> {
+        let text = whole(body, Stdin::Unused);
+        Self::exec(job, target, [UNLIST, &text], &[argument]).await
+    }
+
+    /// Runs `text`, with `zeroth` as its `$0`, and then a new mark and `arguments`.
+    async fn exec(
+        job: &Job,
+        target: &Target,
+        [text, zeroth]: [&str; 2],
+        arguments: &[&str],
+    ) -> Result<Self, Stop> {
         if arguments.iter().any(|argument| argument.contains('\0')) {
             return Err(problem("A path or command cannot hold a NUL character."));
         }
         let mark = random_hex();
-        let text = match stdin {
-            Stdin::Unused => format!("{PRELUDE}{WATCH}(guard; {body}\n); {END}; wait; exit"),
-            Stdin::Read => format!("{PRELUDE}(guard; {body}\n); {END}; cat >/dev/null"),
-        };
-        let start = ["sh", "-c", &text, "sh", &mark];
+        let start = ["sh", "-c", text, zeroth, &mark];
         let argv: Vec<_> = start.iter().chain(arguments).map(|&it| it.into()).collect();
         let path = target.exec_path(&argv, false);
         let (socket, _) = open_exec(&job.upstream, &job.caller, &path).await?;
@@ -206,6 +228,13 @@ impl Script {
                 "the stream ended before the command did; the node or its runtime may have stopped",
             ),
         }
+    }
+}
+
+fn whole(body: &str, stdin: Stdin) -> String {
+    match stdin {
+        Stdin::Unused => format!("{PRELUDE}{WATCH}(guard; {body}\n); {END}; wait; exit"),
+        Stdin::Read => format!("{PRELUDE}(guard; {body}\n); {END}; cat >/dev/null"),
     }
 }
 
