@@ -1,9 +1,10 @@
 // The Logs tool, as a user with just deploy/rbac/logs.yaml.
 
 import fs from "node:fs";
-import { BUSYBOX, unique } from "../support/cluster.ts";
+import { BUSYBOX, type Cluster, unique } from "../support/cluster.ts";
 import { test as base, expect } from "../support/fixtures.ts";
-import { Wire } from "../support/network.ts";
+import { inspect } from "../support/look.ts";
+import { type Defer, Wire } from "../support/network.ts";
 import { PRINTER, download, logLines, print, scripted, toolLink, transfers } from "../support/operations.ts";
 import { idlePod, idleWorkload } from "../support/pods.ts";
 
@@ -12,6 +13,14 @@ const test = base.extend<object, { reader: string }>({
 });
 
 const numbers = (from: number, to: number): string[] => Array.from({ length: to - from + 1 }, (_, i) => `${from + i}`);
+
+/** A pod that is never restarted. */
+async function runOnce(cluster: Cluster, defer: Defer, spec: object): Promise<string> {
+  const name = unique("pod");
+  await cluster.apply({ apiVersion: "v1", kind: "Pod", metadata: { name }, spec: { ...spec, restartPolicy: "Never" } });
+  defer(() => cluster.kubectl(["delete", "pod", name, "--wait=false"]));
+  return name;
+}
 
 test("odd output is readable text, and a Forbidden line is explained @main", async ({ ui, cluster, reader }) => {
   const denial = String.raw`pods is forbidden: User \"ann\" cannot list resource \"pods\" in API group \"\" in the namespace \"shop\"`;
@@ -146,15 +155,8 @@ test("a log whose last line is long is whole, with or without its newline", asyn
   const long = String.raw`for n in 1 2; do head -c 40000 /dev/zero | tr '\0' x; sleep 0.2; done`;
   await ui.signIn(reader);
   for (const end of ["echo", "true"]) {
-    const name = unique("pod");
     const containers = [{ name: "app", image: BUSYBOX, command: ["sh", "-c", `${long}; ${end}`] }];
-    await cluster.apply({
-      apiVersion: "v1",
-      kind: "Pod",
-      metadata: { name },
-      spec: { containers, restartPolicy: "Never" },
-    });
-    defer(() => cluster.kubectl(["delete", "pod", name, "--wait=false"]));
+    const name = await runOnce(cluster, defer, { containers });
     await ui.page.goto(ui.url + toolLink(ui, "logs", name));
     const log = ui.page.getByRole("region", { name });
     await expect(log).toContainText("It will not run again.");
@@ -162,6 +164,57 @@ test("a log whose last line is long is whole, with or without its newline", asyn
     expect(fs.readFileSync(await saved.path(), "utf8")).toContain("x".repeat(80000));
     await expect(log).toContainText("Complete");
   }
+});
+
+test("a stopped container's log that is cut is not called whole @sandbox", async ({ ui, cluster, reader, defer }) => {
+  const name = await runOnce(cluster, defer, {
+    containers: [{ name: "app", image: BUSYBOX, command: ["seq", "100"] }],
+  });
+  await cluster.kubectl(["wait", `pod/${name}`, "--for=jsonpath={.status.phase}=Succeeded"]);
+  defer(() => cluster.fault("none"));
+  await cluster.fault("short-logs");
+  await ui.signIn(reader, toolLink(ui, "logs", name));
+  await expect(logLines(ui).last()).toHaveText(/^Trying again: .*the log ended before its last line/);
+  await cluster.fault("none");
+  await expect(logLines(ui).last()).toHaveText("It will not run again.");
+  await expect(logLines(ui).and(ui.page.locator(":not(.note)"))).toHaveText(numbers(1, 100));
+});
+
+test("a pod that failed before its container started is not waited for", async ({ ui, cluster, reader, defer }) => {
+  const failing = (name: string): object[] => [{ name, image: BUSYBOX, command: ["false"] }];
+  const name = await runOnce(cluster, defer, { initContainers: failing("first"), containers: failing("app") });
+  await ui.signIn(reader, toolLink(ui, "logs", name));
+  await expect(logLines(ui).last()).toHaveText("It has no log, and will not run again.");
+});
+
+test("a silent node is noticed, and does not block a download @sandbox", async ({ ui, cluster, reader, defer }) => {
+  const labels = { app: unique("app") };
+  const pod = await scripted(cluster, "echo first", { labels });
+  await ui.signIn(reader, toolLink(ui, "logs", `app=${labels.app}`));
+  await expect(logLines(ui)).toHaveText([`${pod} first`]);
+  defer(() => cluster.fault("none"));
+  // The open stream stays, as it does when a node hangs.
+  await cluster.fault("unreachable");
+  await expect(logLines(ui).last()).toHaveText(/Trying again: .*connection refused/);
+  const saved = await download(ui, "Download the log");
+  expect(fs.readFileSync(await saved.path(), "utf8")).toMatch(new RegExp(`^==> ${pod}: .*connection refused <==\n$`));
+  await expect(transfers(ui)).toContainText("No log from 1 of 1 pods");
+  await cluster.fault("none");
+  await expect(logLines(ui).last()).toHaveText(`${pod} Connected again.`);
+});
+
+test("a deleted pod's lines outlast a change of the controls, and can be copied", async ({ ui, cluster, reader }) => {
+  const pod = await scripted(cluster, "seq 900");
+  await ui.signIn(reader, toolLink(ui, "logs", pod));
+  await expect(logLines(ui).last()).toHaveText("900");
+  await cluster.kubectl(["delete", "pod", pod]);
+  await expect(ui.page.locator(".logs .pane-head")).toContainText("End of the log");
+  await ui.page.getByLabel("Readable JSON").uncheck();
+  await expect(ui.page.getByText("The lines below are from before your last change.")).toBeVisible();
+  await inspect(ui.page, "the lines of a deleted pod");
+  await ui.button("Copy these lines").click();
+  const copied = await ui.clipboard();
+  expect(copied.split("\n").slice(0, 900)).toEqual(numbers(1, 900));
 });
 
 test("a pod with no node is waited for", async ({ ui, cluster, reader }) => {

@@ -45,6 +45,8 @@ pub enum Fault {
     UnknownPod,
     /// The API server is killed. The next fault, such as none, starts it again.
     NoApiServer,
+    /// The node ends each log after 1,000 bytes, as if that were all.
+    ShortLogs,
 }
 
 /// Puts `fault` in force in the sandbox that runs in `dir`, in place of the last one.

@@ -51,6 +51,8 @@ pub struct State {
     pub anchor: Option<(u64, i32)>,
     /// The match that was last gone to.
     pub current: Option<Rc<Row>>,
+    /// Whether the lines are an earlier selection's.
+    pub inherited: bool,
     resume: String,
     task: Option<Task>,
     drawing: bool,
@@ -88,6 +90,14 @@ impl Log {
         }
     }
 
+    /// Shows the lines of `earlier` until its own stream opens, since they may
+    /// be all that is left of a deleted pod's log.
+    pub fn inherit(&self, earlier: &Self) {
+        let (state, earlier) = (&mut *self.state.borrow_mut(), earlier.state.take());
+        state.inherited = earlier.buffer.count() > 0;
+        (state.buffer, state.pods) = (earlier.buffer, earlier.pods);
+    }
+
     /// Opens the stream, after the lines that are held.
     pub fn connect(self: &Rc<Self>) {
         let (this, mut state) = (Rc::downgrade(self), self.state.borrow_mut());
@@ -119,6 +129,10 @@ impl Log {
         match event {
             Event::Containers(all, chosen) => (state.containers, state.container) = (all, chosen),
             Event::Lines(lines, resume) => {
+                if std::mem::take(&mut state.inherited) {
+                    (state.buffer, state.current) = Default::default();
+                    (state.pods, state.held) = Default::default();
+                }
                 for line in &lines {
                     if state.pods.len() < MAX_PODS && !state.pods.contains(&line.pod) {
                         state.pods.push(line.pod.clone());

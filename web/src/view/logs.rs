@@ -13,7 +13,7 @@ use self::rows::Drawing;
 use super::explain::explained;
 use super::later::{View, later};
 use super::operation::{Why, containers, opener, preset, use_redraw};
-use super::parts::{Dialog, bind, button, checkbox, glyph, icon_button, text, waiting};
+use super::parts::{CopyButton, Dialog, bind, button, checkbox, glyph, icon_button, text, waiting};
 use super::tools::{Tool, ToolProps};
 use super::transfers::{DOWNLOAD, list, use_transfers};
 use super::use_ui;
@@ -79,6 +79,11 @@ pub fn Logs(
     let log = use_memo((target.clone(), options.clone()), |(target, options)| {
         Log::new(account.clone(), target.clone(), options.clone(), redraw)
     });
+    let last = use_mut_ref(|| log.clone());
+    let earlier = last.replace(log.clone());
+    if earlier != log {
+        log.inherit(&earlier);
+    }
     use_effect_with((log.clone(), account.api().token), |(log, _)| log.connect());
     let (placed, node) = (log.clone(), scroller.clone());
     use_effect(move || {
@@ -142,6 +147,8 @@ pub fn Logs(
             }
         }),
     };
+    let (copied, with_times) = (log.clone(), *timed);
+    let copy = Callback::from(move |()| rows::plain(&copied.state.borrow(), with_times, workload));
     let drawn = state.window.iter().filter(|_| *shown || state.held);
     let rows: Html = drawn.map(|row| drawing.row(row)).collect();
     let (health, status) = match state.phase {
@@ -161,8 +168,11 @@ pub fn Logs(
             };
             let retry = Callback::from(move |_| retried.connect());
             html! {
-                <Why stop={stop.clone()} target={Target { pod, ..target.clone() }} action={Action::Logs}
-                    retry={Some(retry)} onpick={opener(&ui, "logs")} />
+                <>
+                    <Why stop={stop.clone()} target={Target { pod, ..target.clone() }} action={Action::Logs}
+                        retry={Some(retry)} onpick={opener(&ui, "logs")} />
+                    if state.inherited { {text("p", "hint", "The lines below are from before your last change.")} }
+                </>
             }
         }
         _ if !state.window.is_empty() => Html::default(),
@@ -210,6 +220,7 @@ pub fn Logs(
                 {toggle("Times", &timed)}
                 {toggle("Wrap", &wrap)}
                 {toggle("Readable JSON", &readable)}
+                <CopyButton label="Copy these lines" make={Some(copy)} />
             </div>
             <div class="aside">{list(&transfers)}{aside}</div>
             <div ref={scroller} class={classes!("lines", wrap.then_some("wrap"))} role="log" aria-live="off" tabindex="0" {onscroll}>{rows}</div>

@@ -151,7 +151,11 @@ fn copy(text: &str) -> bool {
 
 #[derive(Properties, PartialEq)]
 pub struct CopyProps {
+    #[prop_or_default]
     pub text: AttrValue,
+    /// Gives the text instead, where that is too much to make for every draw.
+    #[prop_or_default]
+    pub make: Option<Callback<(), String>>,
     #[prop_or("Copy")]
     pub label: &'static str,
 }
@@ -166,9 +170,10 @@ pub fn CopyButton(props: &CopyProps) -> Html {
         move || drop(timer)
     });
     let label = outcome.unwrap_or(props.label);
-    let text = props.text.clone();
+    let (text, make) = (props.text.clone(), props.make.clone());
     let onclick = move |_| {
-        outcome.set(Some(if copy(&text) {
+        let made = make.as_ref().map(|make| make.emit(()));
+        outcome.set(Some(if copy(made.as_deref().unwrap_or(&text)) {
             "Copied"
         } else {
             "The browser refused"

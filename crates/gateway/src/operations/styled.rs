@@ -154,7 +154,9 @@ pub fn readable(line: &str) -> Option<String> {
         .iter()
         .map(|(key, raw)| format!("\x1b[90m{key}=\x1b[m{}", plain(raw)));
     let parts: Vec<_> = level.into_iter().chain(message).chain(rest).collect();
-    (!parts.is_empty()).then(|| parts.join(" "))
+    // A carriage return by itself would wipe out all before it.
+    let line = parts.join(" ").replace("\r\n", "\n").replace('\r', "\\r");
+    (!parts.is_empty()).then_some(line)
 }
 
 #[cfg(test)]
@@ -185,6 +187,9 @@ mod tests {
         let line = r#"{"n":12345678901234567890123,"msg":"a \"b\"","level":"warn","o":{"k":1.0}}"#;
         let text = styled(&readable(line).unwrap()).0;
         assert_eq!(text, r#"WARN a "b" n=12345678901234567890123 o={"k":1.0}"#);
+        let line = r#"{"level":"error","msg":"a\r\nb","agent":"x\rINFO fine"}"#;
+        let text = styled(&readable(line).unwrap()).0;
+        assert_eq!(text, "ERROR a\nb agent=x\\rINFO fine");
         for line in ["{}", "{broken", "[1]", "plain"] {
             assert_eq!(readable(line), None);
         }

@@ -147,6 +147,10 @@ fn route(
         ["", "containerLogs", namespace, pod, container] => {
             let states = known(namespace, pod)
                 .ok_or_else(|| not_found(format!("pod {pod:?} does not exist\n")))?;
+            let mut query = query;
+            if node.fault() == Fault::ShortLogs {
+                query.0.push(("limitBytes".into(), "1000".into()));
+            }
             logs::answer(pod, container, &states, &query, node.rotated.subscribe())
         }
         ["", verb @ ("exec" | "attach"), namespace, pod, name] => {

@@ -69,6 +69,22 @@ impl Drawing<'_> {
     }
 }
 
+/// All the lines that are held and pass the filter, as they read on the page.
+pub fn plain(state: &State, timed: bool, workload: bool) -> String {
+    let mut text = String::new();
+    for row in state.buffer.around(None, usize::MAX) {
+        let line = &row.line;
+        if timed && line.time > 0 {
+            text.extend([&utc(line.time), " "]);
+        }
+        if workload && !line.pod.is_empty() {
+            text.extend([&line.pod, " "]);
+        }
+        text.extend([&line.text, "\n"]);
+    }
+    text
+}
+
 /// The text of `line`, cut wherever its style changes or a match starts or ends.
 fn pieces(line: &Line, query: Option<&str>, parts: &mut Vec<Html>) {
     let lower = query

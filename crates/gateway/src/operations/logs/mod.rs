@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
+use futures_util::stream::{self, FuturesUnordered};
 use porthole_protocol::operation::{Event, Line, LogOptions, Stop};
 use porthole_protocol::target::is_name;
 use tokio::sync::mpsc;
@@ -21,7 +21,7 @@ use crate::upstream::doubt::Doubt;
 use cursor::Cursor;
 use members::{MAX_PODS, Member, find};
 use reader::{Reader, selection};
-use source::{Batch, Source, is_waiting};
+use source::{Batch, Source, is_denial, is_waiting};
 
 /// How often a workload is searched for new pods.
 const SEARCH_EVERY: Duration = Duration::from_secs(3);
@@ -29,6 +29,8 @@ const SEARCH_EVERY: Duration = Duration::from_secs(3);
 const GATHER: Duration = Duration::from_millis(50);
 /// About how many bytes fill a batch.
 const BATCH: usize = 256 * 1024;
+/// How many nodes a download waits for at once.
+const ASKED_AT_ONCE: usize = 8;
 
 /// The place in each pod's log, by the pod's name.
 type Cursors = BTreeMap<String, Cursor>;
@@ -152,13 +154,22 @@ pub(super) async fn save(job: &Job, options: &LogOptions) -> Ended {
     }
     let workload = !is_name(&job.target.pod);
     let mut logs = Vec::new();
-    for Member { target, .. } in &pods {
-        match Reader::last_time(job, target, options.previous).await {
+    let ask = |Member { target, .. }| async move {
+        let last = Reader::last_time(job, &target, options.previous).await;
+        (target, last)
+    };
+    let count = pods.len();
+    let mut answers = stream::iter(pods).map(ask).buffered(ASKED_AT_ONCE);
+    while let Some((target, last)) = answers.next().await {
+        match last {
             Ok(last) => logs.push((target, Ok(last))),
             Err(Stop::Failed(failure))
                 if workload && (is_waiting(&failure) || failure.cluster_status() == Some(400)) =>
             {
                 logs.push((target, Err(" has no such log".to_owned())));
+            }
+            Err(Stop::Failed(failure)) if workload && !is_denial(&failure) => {
+                logs.push((target, Err(format!(": {}", failure.message()))));
             }
             Err(Stop::Problem(words)) if workload => logs.push((target, Err(format!(": {words}")))),
             Err(stop) => return Err(stop),
@@ -174,20 +185,17 @@ pub(super) async fn save(job: &Job, options: &LogOptions) -> Ended {
             download.write(heading.into()).await?;
         }
         let Ok(Some(last)) = last else { continue };
-        let mut reader = Reader::open(job, target, options.previous, &selection(options)).await?;
+        let mut reader = Reader::open(job, &target, options.previous, &selection(options)).await?;
         while let Some((bytes, _)) = reader.next().await {
             download.write(bytes).await?;
         }
         reader
-            .finish_whole(job, target, options, Some(last))
+            .finish_whole(job, &target, options, Some(last))
             .await?;
     }
     download.finish().await?;
     Ok(match missing {
         0 => "Complete.".into(),
-        _ => format!(
-            "No log from {missing} of {} pods; the file says why.",
-            pods.len()
-        ),
+        _ => format!("No log from {missing} of {count} pods; the file says why."),
     })
 }

@@ -36,6 +36,8 @@ pub struct RawLine {
 /// A log that is being read.
 pub struct Reader {
     body: Incoming,
+    /// Whether it is the log from before the last restart.
+    previous: bool,
     partial: RawLine,
     /// The time and length of the last line that was completed.
     completed: Option<(u64, usize)>,
@@ -71,6 +73,7 @@ impl Reader {
         }
         Ok(Self {
             body: reply.into_body(),
+            previous,
             partial: RawLine::default(),
             completed: None,
             broken: false,
@@ -134,7 +137,7 @@ impl Reader {
         options: &LogOptions,
         last: Option<u64>,
     ) -> Result<Option<RawLine>, Stop> {
-        let completed = self.completed;
+        let (completed, previous) = (self.completed, self.previous);
         let rest = self.finish()?;
         let Some(last) = last else { return Ok(rest) };
         let ours = rest.as_ref().and_then(RawLine::mark).or(completed);
@@ -149,7 +152,7 @@ impl Reader {
             None if options.since.is_some() || options.tail == Some(0) => selection(options),
             None => return Err(lost(CUT)),
         };
-        let again = Self::open(job, target, options.previous, &query).await?;
+        let again = Self::open(job, target, previous, &query).await?;
         if again.last_up_to(last).await? != ours {
             return Err(lost(CUT));
         }

@@ -69,7 +69,7 @@ impl<'a> Source<'a> {
         let result = if self.options.follow && !self.options.previous {
             self.follow().await
         } else {
-            self.read_once().await
+            self.read_once(self.options.previous).await
         };
         match result {
             Err(Stop::Failed(failure)) if among_others && !is_denial(&failure) => {
@@ -90,11 +90,13 @@ impl<'a> Source<'a> {
             None => selection(self.options),
         };
         let query = format!("&follow={follow}{part}");
-        Reader::open(self.job, &self.target, previous, &query).await
+        let reader = Reader::open(self.job, &self.target, previous, &query).await?;
+        self.patient = true;
+        Ok(reader)
     }
 
-    async fn read_once(&mut self) -> Result<(), Stop> {
-        let previous = self.options.previous;
+    /// Sends the log as far as it has been written, or fails.
+    async fn read_once(&mut self, previous: bool) -> Result<(), Stop> {
         let last = Reader::last_time(self.job, &self.target, previous).await?;
         let mut reader = self.open(previous, false).await?;
         while let Some((_, lines)) = reader.next().await {
@@ -162,77 +164,89 @@ impl<'a> Source<'a> {
         let ended = [&status["state"], &status["lastState"]].map(|it| &it["terminated"]);
         let code = ended.iter().find_map(|it| it["exitCode"].as_i64());
         let stopped = code.filter(|_| !status["state"]["running"].is_object());
-        if stopped.is_none() || !progress.drained {
-            let mut reader = self.open(false, true).await?;
-            self.patient = true;
-            if self.noted.starts_with("Trying") {
-                self.note(Line::NOTE, "Connected again.".into()).await;
+        let is_over = pod.is_over(&container);
+        let read = match stopped {
+            None => self.read_live().await,
+            Some(_) if progress.drained => Ok(()),
+            Some(_) => self.drain(false).await,
+        };
+        progress.drained = stopped.is_some() && read.is_ok();
+        match read {
+            Err(failure) if is_over && is_waiting(&failure) => {
+                return Ok(Some("It has no log, and will not run again."));
             }
-            self.read_live(&mut reader).await;
-            progress.drained = stopped.is_some();
-            self.finish(reader, progress.drained).await;
+            read => read?,
         }
         if let Some(code) = stopped {
             let words = format!("The container exited with {code}.");
             self.note(Line::NOTE, words).await;
         }
-        Ok(pod.is_over(&container).then_some("It will not run again."))
+        Ok(is_over.then_some("It will not run again."))
     }
 
-    /// Sends what came after the last newline: the node's error, or a stopped
-    /// container's last words. A running one's unfinished line comes again, whole.
-    async fn finish(&mut self, reader: Reader, stopped: bool) {
-        match reader.finish() {
-            Ok(rest) if stopped => self.send(rest).await,
+    /// Sends the rest of a run that has ended. If the node cannot read it,
+    /// another try would not help, so that is only a note.
+    async fn drain(&mut self, previous: bool) -> Result<(), Failure> {
+        match self.read_once(previous).await {
+            Err(Stop::Failed(failure)) => return Err(failure),
             Err(Stop::Problem(words)) => self.note(Line::NOTE, words).await,
             _ => {}
         }
+        Ok(())
     }
 
     /// Gets what the container wrote last, and marks its restart.
     async fn restarted(&mut self, was: u64, now: u64, drained: bool) {
-        if !drained && let Ok(mut reader) = self.open(true, false).await {
-            while let Some((_, lines)) = reader.next().await {
-                self.send(lines).await;
-            }
-            self.finish(reader, true).await;
-        }
+        let whole = drained || self.drain(true).await.is_ok();
         self.cursor.restart();
         self.cursor.restarts = Some(now);
-        let missed = if now > was + 1 {
-            " The logs of some runs are missing."
-        } else {
-            ""
+        let missed = match whole {
+            _ if now > was + 1 => " The logs of some runs are missing.",
+            false => " Its last lines may be missing.",
+            true => "",
         };
         let words = format!("The container restarted (restart {now}).{missed}");
         self.note(Line::RESTART, words).await;
     }
 
     /// Reads until the stream ends, or stays silent though the log has grown,
-    /// as it can after a rotation.
-    async fn read_live(&mut self, reader: &mut Reader) {
-        let (opened, mut quiet, mut behind) = (Instant::now(), QUIET[0], false);
+    /// as it can after a rotation. It fails if the node stops answering.
+    async fn read_live(&mut self) -> Result<(), Failure> {
+        let mut reader = self.open(false, true).await?;
+        if self.noted.starts_with("Trying") {
+            self.note(Line::NOTE, "Connected again.".into()).await;
+        }
+        let (opened, mut quiet) = (Instant::now(), QUIET[0]);
+        let (mut behind, mut unanswered) = (false, false);
         while opened.elapsed() < LEASE {
             match timeout(quiet, reader.next()).await {
-                Ok(None) => return,
+                Ok(None) => break,
                 Ok(Some((_, lines))) => {
                     self.send(lines).await;
-                    (quiet, behind) = (QUIET[0], false);
+                    (quiet, behind, unanswered) = (QUIET[0], false, false);
                 }
-                Err(_) if behind => return,
-                Err(_) => {
-                    let last = Reader::last_time(self.job, &self.target, false).await;
-                    let last = last.ok().flatten().unwrap_or_default();
-                    behind = last > self.cursor.latest.max(self.known);
-                    self.known = last;
-                    quiet = if behind {
-                        QUIET[0] / 2
-                    } else {
-                        (quiet * 2).min(QUIET[1])
-                    };
-                }
+                Err(_) if behind => break,
+                Err(_) => match Reader::last_time(self.job, &self.target, false).await {
+                    Err(Stop::Failed(failure)) if unanswered => return Err(failure),
+                    Err(Stop::Failed(_)) => (quiet, unanswered) = (QUIET[0], true),
+                    last => {
+                        let last = last.ok().flatten().unwrap_or_default();
+                        behind = last > self.cursor.latest.max(self.known);
+                        (self.known, unanswered) = (last, false);
+                        quiet = if behind {
+                            QUIET[0] / 2
+                        } else {
+                            (quiet * 2).min(QUIET[1])
+                        };
+                    }
+                },
             }
         }
+        // An unfinished line comes again, whole.
+        if let Err(Stop::Problem(words)) = reader.finish() {
+            self.note(Line::NOTE, words).await;
+        }
+        Ok(())
     }
 
     async fn send(&mut self, raw: impl IntoIterator<Item = RawLine>) {
@@ -317,7 +331,7 @@ fn is_from_node(failure: &Failure) -> bool {
 }
 
 /// Whether the API server refuses the caller.
-fn is_denial(failure: &Failure) -> bool {
+pub fn is_denial(failure: &Failure) -> bool {
     matches!(failure.cluster_status(), Some(401 | 403)) && !is_from_node(failure)
 }
 
@@ -325,6 +339,7 @@ fn is_passing(failure: &Failure) -> bool {
     match failure {
         Failure::Cluster { status, .. } => *status != 400 && !is_denial(failure),
         Failure::Gateway { code, .. } => *code == Refusal::Unreachable,
+        Failure::Lost { .. } => true,
         _ => false,
     }
 }
