@@ -118,11 +118,15 @@ impl Pod {
     }
 
     /// Whether every word of `filter`, which is in lower case, is in its name,
-    /// state or containers.
-    pub fn matches(&self, filter: &str) -> bool {
+    /// state or containers, or `with_namespace` in `namespace/name`.
+    pub fn matches(&self, filter: &str, with_namespace: bool) -> bool {
+        let words = match self.words.split_once('/') {
+            Some((_, rest)) if !with_namespace => rest,
+            _ => &self.words,
+        };
         filter
             .split_ascii_whitespace()
-            .all(|word| self.words.contains(word))
+            .all(|word| words.contains(word))
     }
 
     /// `good`, `wait`, `done` or `bad`.

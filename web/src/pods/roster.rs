@@ -6,13 +6,23 @@ use super::Pod;
 use super::selector::Selector;
 
 /// Labels that differ between a workload's pods, or from one rollout to the next.
-const PASSING_LABELS: [&str; 6] = [
+const PASSING_LABELS: [&str; 9] = [
     "pod-template-hash",
+    "rollouts-pod-template-hash",
     "pod-template-generation",
     "controller-revision-hash",
     "statefulset.kubernetes.io/pod-name",
     "apps.kubernetes.io/pod-index",
     "batch.kubernetes.io/job-completion-index",
+    "topology.kubernetes.io/region",
+    "topology.kubernetes.io/zone",
+];
+/// Labels that change with a release, but may also tell two workloads apart.
+const VERSION_LABELS: [&str; 4] = [
+    "version",
+    "app.kubernetes.io/version",
+    "chart",
+    "helm.sh/chart",
 ];
 
 pub struct Entry {
@@ -39,7 +49,7 @@ impl Filter {
     pub fn passes(&self, pod: &Pod) -> bool {
         (self.health.is_empty() || self.health == pod.health())
             && self.labels.matches(&pod.labels)
-            && pod.matches(&self.words)
+            && pod.matches(&self.words, false)
     }
 }
 
@@ -127,14 +137,19 @@ impl Roster {
     /// selector would take the right to read the workload.
     pub fn selector(&self, places: Range<usize>) -> String {
         let entries = &self.0[places];
-        let mut selector = String::new();
-        for label @ (key, value) in &entries[0].pod.labels {
-            if !PASSING_LABELS.contains(&key.as_str())
+        let shared = entries[0].pod.labels.iter().filter(|label| {
+            !PASSING_LABELS.contains(&label.0.as_str())
                 && entries.iter().all(|entry| entry.pod.labels.contains(label))
-            {
-                let comma = if selector.is_empty() { "" } else { "," };
-                selector += &format!("{comma}{key}={value}");
-            }
+        });
+        let is_version = |key: &String| VERSION_LABELS.contains(&key.as_str());
+        let (versions, lasting): (Vec<_>, Vec<_>) = shared.partition(|(key, _)| is_version(key));
+        let fits = |entry: &&Entry| lasting.iter().all(|it| entry.pod.labels.contains(it));
+        let needed = !versions.is_empty()
+            && (lasting.is_empty() || self.0.iter().filter(fits).nth(entries.len()).is_some());
+        let mut selector = String::new();
+        for (key, value) in lasting.iter().chain(versions.iter().filter(|_| needed)) {
+            let comma = if selector.is_empty() { "" } else { "," };
+            selector += &format!("{comma}{key}={value}");
         }
         selector
     }
@@ -149,7 +164,7 @@ mod tests {
         let owner = json!({"kind": "ReplicaSet", "name": format!("web-{hash}"), "controller": !hash.is_empty()});
         let labels = json!({"app": "web", "own": name, "pod-template-hash": hash});
         Pod::from_object(
-            &json!({"metadata": {"name": name, "labels": labels, "ownerReferences": [owner]}}),
+            &json!({"metadata": {"namespace": "web-shop", "name": name, "labels": labels, "ownerReferences": [owner]}}),
         )
     }
 
@@ -180,6 +195,27 @@ mod tests {
         assert_eq!(shown(&roster, ""), "a [web] web-1 web-2 z");
         assert_eq!(shown(&roster, "-2"), "[web] web-2");
         assert_eq!(roster.selector(roster.siblings(2)), "app=web");
+    }
+
+    #[test]
+    fn the_namespace_is_no_part_of_a_pods_name() {
+        assert_eq!(shown(&roster(), "web"), "[web] web-1 web-2");
+        assert!(pod("a", "").matches("shop/a", true));
+    }
+
+    #[test]
+    fn a_selector_names_the_version_only_to_keep_other_pods_out() {
+        let versioned = |name, hash, version: &str| {
+            let mut pod = pod(name, hash);
+            pod.labels.push(("version".into(), version.into()));
+            pod
+        };
+        let mut roster = Roster::default();
+        roster.add(versioned("web-1", "a", "1"));
+        roster.add(versioned("web-2", "a", "1"));
+        assert_eq!(roster.selector(0..2), "app=web");
+        roster.add(versioned("z", "", "2"));
+        assert_eq!(roster.selector(0..2), "app=web,version=1");
     }
 
     #[test]

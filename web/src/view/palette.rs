@@ -75,7 +75,7 @@ async fn load(
 fn matching<'a>(pods: &'a [Pod], typed: &str, namespace: &str) -> Vec<&'a Pod> {
     // A sort would add kilobytes to the wasm.
     let mut ranks: [Vec<&Pod>; 4] = Default::default();
-    for pod in pods.iter().filter(|pod| pod.matches(typed)) {
+    for pod in pods.iter().filter(|pod| pod.matches(typed, true)) {
         let rank = 2 * usize::from(pod.name != typed) + usize::from(pod.namespace != namespace);
         ranks[rank].push(pod);
     }
