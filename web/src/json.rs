@@ -1,12 +1,8 @@
 //! Reading JSON without a struct for each shape, which would add to the download.
 
 use porthole_protocol::failure::Failure;
+pub use porthole_protocol::json::items;
 use serde_json::Value;
-
-/// The items of a JSON list, and none of anything else.
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
 
 /// A JSON value as it is shown.
 pub fn text(value: &Value) -> String {

@@ -2,6 +2,7 @@
 //!
 //! Each is a POST of a body to a path on the API server.
 
+use porthole_protocol::json::items;
 use serde_json::{Value, json};
 
 use crate::text::add;
@@ -175,11 +176,6 @@ fn request(kind: &str, key: &str, value: Value) -> String {
 fn status(body: &str) -> Option<Value> {
     let mut reply: Value = serde_json::from_str(body).ok()?;
     reply.get_mut("status").map(Value::take)
-}
-
-/// The items of a JSON list, and none of anything else.
-pub(crate) fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn strings(list: &Value) -> Vec<String> {

@@ -1,5 +1,6 @@
 //! Finding a container in a pod's JSON, as the API server gives it.
 
+use porthole_protocol::json::items;
 use serde_json::Value;
 
 /// The keys of each list of containers in a pod's spec, and in its status.
@@ -8,11 +9,6 @@ const LISTS: [(&str, &str); 3] = [
     ("initContainers", "initContainerStatuses"),
     ("ephemeralContainers", "ephemeralContainerStatuses"),
 ];
-
-/// The items of a JSON list, and none of anything else.
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
 
 /// The entry of `list` that has this name, or null.
 pub fn named<'a>(list: &'a Value, name: &str) -> &'a Value {

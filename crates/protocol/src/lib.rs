@@ -7,6 +7,7 @@ pub mod api;
 pub mod channel;
 pub mod claims;
 pub mod failure;
+pub mod json;
 pub mod launch;
 pub mod operation;
 pub mod paste;

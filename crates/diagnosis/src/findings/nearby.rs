@@ -1,9 +1,9 @@
 //! The pods that someone may have meant.
 
+use porthole_protocol::json::items;
 use porthole_protocol::target::Target;
 use serde_json::Value;
 
-use crate::access::items;
 use crate::diagnosis::Suggestion;
 use crate::inquiry::Evidence;
 

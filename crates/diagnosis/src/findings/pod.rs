@@ -1,12 +1,12 @@
 //! Failures of the target itself: the pod, its container, or the program.
 
 use porthole_protocol::failure::Failure;
+use porthole_protocol::json::items;
 use porthole_protocol::paste::shell_quote;
 use porthole_protocol::target::Target;
 use serde_json::Value;
 
 use super::{nearby, of_failure, pod_arguments};
-use crate::access::items;
 use crate::code::{Code, Hop};
 use crate::diagnosis::{Diagnosis, Fix, Suggestion};
 use crate::inquiry::{Action, Evidence};

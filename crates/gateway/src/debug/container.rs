@@ -5,12 +5,13 @@
 //! level that the subject passes.
 
 use porthole_protocol::failure::Failure;
+use porthole_protocol::json::items;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Progress;
 use super::subject::Subject;
-use crate::pod::{items, named, status_of};
+use crate::pod::{named, status_of};
 use crate::refusal::bad_request;
 
 /// The variable that marks a debug container as ours, and names its subject.
@@ -19,6 +20,8 @@ const SUBJECT_VARIABLE: &str = "PORTHOLE_DEBUGS";
 /// The user where root is forbidden and the subject's is unknown. It is the
 /// `nonroot` of distroless images.
 const NON_ROOT: u64 = 65532;
+
+const GROUP: &str = "/securityContext/runAsGroup";
 
 const COPIED: [&str; 8] = [
     "runAsUser",
@@ -60,10 +63,10 @@ fn security_context(subject: &Subject, user: Option<u32>) -> Value {
     }
     let (user, group) = (user.map(u64::from), known_id(subject, "runAsGroup", "gid"));
     let guess = forbids_root(subject).then_some(NON_ROOT);
+    // An image's user mostly has a group of the same number, and `/proc` checks both.
     let ids = match known_id(subject, "runAsUser", "uid") {
-        Some(own) if user.is_none_or(|user| user == own) => [Some(own), group],
-        // An image's user mostly has a group of the same number, and `/proc` checks both.
-        _ => [user.or(guess), group.or(user).or(guess)],
+        Some(own) => [user.or(Some(own)), group.or(user)],
+        None => [user.or(guess), group.or(user).or(guess)],
     };
     for (field, id) in ["runAsUser", "runAsGroup"].into_iter().zip(ids) {
         if let Some(id) = id {
@@ -135,6 +138,7 @@ pub fn addition(subject: &Subject, wish: &Wish) -> Result<(Value, Option<Value>)
         (image == wish.image || image.ends_with(&format!("/{}", wish.image)))
             && same("/targetContainerName")
             && same("/securityContext/runAsUser")
+            && (same(GROUP) || container.pointer(GROUP).is_none())
     };
     let usable = |progress: &Progress| !matches!(progress, Progress::Ended(_));
     if let Some((other, _)) =
@@ -196,6 +200,7 @@ pub fn notes(subject: &Subject) -> Vec<String> {
         );
     }
     notes.push(match known_id(subject, "runAsUser", "uid") {
+        Some(user @ 1..) if known_id(subject, "runAsGroup", "gid").is_none() => format!("It runs as user {user}, like {name}. The pod does not say which group that has; if its files are closed to you, give the id {user}, which sets the group too."),
         Some(user) => format!("It runs as user {user}, like {name}."),
         None if forbids_root(subject) => format!("The pod forbids root and does not say which user {name} has, so it runs as {NON_ROOT} unless you give an id."),
         None => format!("The pod does not say which user {name} has. If that is not root, give its id, or its files will be closed to you."),
@@ -243,6 +248,7 @@ mod tests {
         assert_eq!(ids(none(), none(), none(), None), (None, None));
         assert_eq!(ids(user(1), none(), none(), None), (Some(1), None));
         assert_eq!(ids(user(1), user(2), none(), None), (Some(2), None));
+        assert_eq!(ids(user(1), user(2), none(), Some(2)), (Some(2), Some(2)));
         assert_eq!(ids(user(1), user(2), none(), Some(3)), (Some(3), Some(3)));
         assert_eq!(
             ids(non_root(), none(), json!({"uid": 4, "gid": 5}), None),
@@ -253,6 +259,23 @@ mod tests {
             (Some(NON_ROOT), Some(NON_ROOT))
         );
         assert!(added(non_root(), none(), none(), Some(0)).is_err());
+    }
+
+    #[test]
+    fn one_of_another_group_is_not_reused() {
+        let context = json!({"runAsUser": 7});
+        let mut first = added(context.clone(), Value::Null, Value::Null, None).unwrap();
+        first["name"] = "first".into();
+        let containers = json!([{"name": "app", "securityContext": context}]);
+        let spec =
+            json!({"nodeName": "n", "containers": containers, "ephemeralContainers": [first]});
+        let (pod, target) = (json!({"spec": spec}), Target::default());
+        let subject = Subject::of(&pod, &target, std::time::UNIX_EPOCH).unwrap();
+        let name = |user| {
+            let image = "i".into();
+            addition(&subject, &Wish { image, user }).unwrap().0
+        };
+        assert_eq!([None, Some(7)].map(name), ["first", "porthole-debug-1"]);
     }
 
     #[test]
