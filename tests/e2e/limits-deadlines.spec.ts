@@ -96,7 +96,10 @@ test("whoever is waited for has a deadline", async ({ capped, serve, gateway: lo
       await once(socket, "open");
       socket.send(JSON.stringify([1, { Start: [testPod, { List: "/" }] }]));
       let pings = 0;
-      await once(socket.on("ping", () => pings++), "close");
+      await once(
+        socket.on("ping", () => pings++),
+        "close",
+      );
       // One in 20 seconds, for 90.
       expect(pings).toBe(5);
     },

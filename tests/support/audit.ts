@@ -13,7 +13,7 @@ import { scratch } from "./network.ts";
 export type Line = Record<string, unknown>;
 
 /** An asciicast, read strictly. */
-export class Cast {
+class Cast {
   readonly header: Line;
   readonly events: [number, string, string][];
 
@@ -65,7 +65,7 @@ export class Trail {
   }
 }
 
-export interface Listed {
+interface Listed {
   recordings: (Line & { id: string })[];
   audits: string | null;
   next: string | null;

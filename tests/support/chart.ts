@@ -19,7 +19,7 @@ interface Volume {
 }
 
 /** The fields of a pod that the tests read. */
-export interface PodSpec {
+interface PodSpec {
   serviceAccountName: string;
   securityContext: { runAsUser: number };
   volumes: Volume[];

@@ -73,3 +73,13 @@ async fn main() -> ExitCode {
         ExitCode::FAILURE
     })
 }
+
+/// The settings of every property test: a fixed seed, and no files written.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

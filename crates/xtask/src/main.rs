@@ -35,7 +35,7 @@ enum Task {
         #[arg(last = true)]
         playwright: Vec<String>,
     },
-    /// Build dist/porthole, dist/porthole-sandbox and the static site in dist/web.
+    /// Build dist/porthole, dist/porthole-sandbox, the static site in dist/web and the npm package.
     Dist,
     /// Run the benchmarks on a release build.
     Bench {

@@ -109,7 +109,6 @@ fn matches(pattern: &str, segments: &[&str]) -> bool {
 mod tests {
     use super::*;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     fn judge(method: Method, path: &str) -> Option<String> {
         let uri = format!("/clusters/c/{path}").parse().unwrap();
@@ -149,7 +148,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn what_passes_cannot_be_read_another_way(tail in r"(/|%2[Ff]|\.\.|\.|%2e|%25|%5c|;|p|log|pods){0,8}") {

@@ -19,7 +19,7 @@ const WORDS: [&str; 10] = [
     ".other.example",
 ];
 
-fn site() -> Site {
+pub fn site() -> Site {
     "p.example".parse::<Domain>().unwrap().site("a")
 }
 

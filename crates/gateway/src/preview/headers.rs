@@ -228,12 +228,8 @@ fn relocate(site: &Site, port: u16, location: &HeaderValue) -> Option<HeaderValu
 
 #[cfg(test)]
 mod tests {
-    use super::super::settings::Domain;
+    use super::super::fuzz::site;
     use super::*;
-
-    fn site() -> Site {
-        "p.example".parse::<Domain>().unwrap().site("a")
-    }
 
     fn map(lines: &[&str]) -> HeaderMap {
         let pairs = lines.iter().map(|line| line.split_once(": ").unwrap());

@@ -9,7 +9,7 @@ use clap::{Args, ValueEnum};
 #[derive(Debug, Args)]
 #[group(id = "recordings")]
 pub struct Settings {
-    /// Record shells and commands: off, on, or required, under which nothing runs unrecorded.
+    /// Record shells and commands. If that is required, nothing runs unrecorded.
     #[arg(
         long,
         env = "PORTHOLE_RECORDING",
