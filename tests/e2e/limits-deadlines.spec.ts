@@ -93,13 +93,11 @@ test("whoever is waited for has a deadline", async ({ capped, serve, gateway: lo
         headers: bearer(token),
         autoPong: false,
       });
+      let pings = 0;
+      socket.on("ping", () => pings++);
       await once(socket, "open");
       socket.send(JSON.stringify([1, { Start: [testPod, { List: "/" }] }]));
-      let pings = 0;
-      await once(
-        socket.on("ping", () => pings++),
-        "close",
-      );
+      await once(socket, "close");
       // One in 20 seconds, for 90.
       expect(pings).toBe(5);
     },

@@ -42,9 +42,10 @@ test("it is confirmed against the list, and results are grouped", async ({ ui, c
 test("a search of command lines finds only the pod's own processes", async ({ ui, cluster, user }) => {
   const pods = await Promise.all([cluster.pod(), dashPod(cluster)]);
   await ui.signIn(user, toolLink(ui, "run", ...pods));
-  await start(ui, "pkill -f no-such-app; echo $? $#; pgrep -f sleep; env | grep _ph_; exit 4");
+  // As `pgrep -f sleep` does, which not every busybox has.
+  await start(ui, "grep -l sleep /proc/[0-9]*/cmdline; echo $#; env | grep _ph_; exit 4");
   await expect(ui.page.locator(".result > h2")).toHaveText(["2 pods: exit code 4"]);
-  await expect(ui.page.getByLabel("Output", { exact: true })).toHaveText("1 0\n1");
+  await expect(ui.page.getByLabel("Output", { exact: true })).toHaveText("/proc/1/cmdline\n0");
 });
 
 test("a confirmation that is left open does not freeze another page", async ({ ui, user }) => {
