@@ -210,9 +210,9 @@ test("a deleted pod's lines outlast a change of the controls, and can be copied"
   await cluster.kubectl(["delete", "pod", pod]);
   await expect(ui.page.locator(".logs .pane-head")).toContainText("End of the log");
   await ui.page.getByLabel("Readable JSON").uncheck();
-  await expect(ui.page.getByText("The lines below are from before your last change.")).toBeVisible();
+  await expect(ui.page.getByText("These lines are from before your last change.")).toBeVisible();
   await inspect(ui.page, "the lines of a deleted pod");
-  await ui.button("Copy these lines").click();
+  await ui.button("Copy lines").click();
   const copied = await ui.clipboard();
   expect(copied.split("\n").slice(0, 900)).toEqual(numbers(1, 900));
 });

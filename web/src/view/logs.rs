@@ -168,11 +168,8 @@ pub fn Logs(
             };
             let retry = Callback::from(move |_| retried.connect());
             html! {
-                <>
-                    <Why stop={stop.clone()} target={Target { pod, ..target.clone() }} action={Action::Logs}
-                        retry={Some(retry)} onpick={opener(&ui, "logs")} />
-                    if state.inherited { {text("p", "hint", "The lines below are from before your last change.")} }
-                </>
+                <Why stop={stop.clone()} target={Target { pod, ..target.clone() }} action={Action::Logs}
+                    retry={Some(retry)} onpick={opener(&ui, "logs")} />
             }
         }
         _ if !state.window.is_empty() => Html::default(),
@@ -200,6 +197,7 @@ pub fn Logs(
                 {text("span", "wide", words::count(buffer.count(), "line"))}
                 {dropped.unwrap_or_default()}
                 <span class="tools">
+                    <CopyButton label="Copy lines" make={Some(copy)} />
                     {icon_button("M5 4h14M6 16l6-6 6 6", "Go to the oldest line", act(|it| it.go_to(it.buffer.oldest(), 0)))}
                     {icon_button(DOWNLOAD, "Download the log", save)}
                 </span>
@@ -220,9 +218,11 @@ pub fn Logs(
                 {toggle("Times", &timed)}
                 {toggle("Wrap", &wrap)}
                 {toggle("Readable JSON", &readable)}
-                <CopyButton label="Copy these lines" make={Some(copy)} />
             </div>
             <div class="aside">{list(&transfers)}{aside}</div>
+            if state.inherited && matches!(state.phase, Phase::Stopped(_)) {
+                {text("p", "inherited", "These lines are from before your last change.")}
+            }
             <div ref={scroller} class={classes!("lines", wrap.then_some("wrap"))} role="log" aria-live="off" tabindex="0" {onscroll}>{rows}</div>
             {if state.held { button("primary newest", "Back to the end", act(|it| it.held = false)) } else { Html::default() }}
             {dialog.unwrap_or_default()}
