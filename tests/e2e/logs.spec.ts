@@ -134,6 +134,8 @@ test("the node's stream drops, then its log rotates @sandbox", async ({ ui, clus
   await cluster.fault("unauthorized");
   await ui.page.getByLabel("Follow").uncheck();
   await expect(ui.diagnosis.locator(".broken")).toContainText("Kubelet");
+  await ui.button("Show the lines from before").click();
+  await expect(output).toHaveText(numbers(1, 101));
   await expect(ui.button("Sign out")).toBeVisible();
 });
 
@@ -210,8 +212,12 @@ test("a deleted pod's lines outlast a change of the controls, and can be copied"
   await cluster.kubectl(["delete", "pod", pod]);
   await expect(ui.page.locator(".logs .pane-head")).toContainText("End of the log");
   await ui.page.getByLabel("Readable JSON").uncheck();
+  await expect(ui.diagnosis).toHaveAttribute("data-code", "pod-not-found");
+  await ui.page.getByLabel("Follow").uncheck();
+  await expect(ui.button("Show the lines from before")).toBeVisible();
+  await inspect(ui.page, "the log of a deleted pod");
+  await ui.button("Show the lines from before").click();
   await expect(ui.page.getByText("These lines are from before your last change.")).toBeVisible();
-  await inspect(ui.page, "the lines of a deleted pod");
   await ui.button("Copy lines").click();
   const copied = await ui.clipboard();
   expect(copied.split("\n").slice(0, 900)).toEqual(numbers(1, 900));

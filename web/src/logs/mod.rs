@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use gloo_timers::callback::Timeout;
 use porthole_protocol::failure::Failure;
-use porthole_protocol::operation::{Event, LogOptions, Operation, Stop};
+use porthole_protocol::operation::{Event, Line, LogOptions, Operation, Stop};
 use porthole_protocol::target::Target;
 use yew::Callback;
 
@@ -51,8 +51,13 @@ pub struct State {
     pub anchor: Option<(u64, i32)>,
     /// The match that was last gone to.
     pub current: Option<Rc<Row>>,
-    /// Whether the lines are an earlier selection's.
-    pub inherited: bool,
+    /// An earlier selection's lines, until this one has output. They may be all
+    /// that is left of a deleted pod's log.
+    pub earlier: Option<Buffer>,
+    /// Whether those are on show, in place of a stream.
+    pub recalled: bool,
+    /// Whether any line is more than a note.
+    printed: bool,
     resume: String,
     task: Option<Task>,
     drawing: bool,
@@ -90,17 +95,17 @@ impl Log {
         }
     }
 
-    /// Shows the lines of `earlier` until its own stream opens, since they may
-    /// be all that is left of a deleted pod's log.
-    pub fn inherit(&self, earlier: &Self) {
-        let (state, earlier) = (&mut *self.state.borrow_mut(), earlier.state.take());
-        state.inherited = earlier.buffer.count() > 0;
-        (state.buffer, state.pods) = (earlier.buffer, earlier.pods);
+    /// Takes over the lines of the selection that it replaces.
+    pub fn inherit(&self, replaced: &Self) {
+        self.state.borrow_mut().earlier = replaced.state.borrow_mut().leave();
     }
 
     /// Opens the stream, after the lines that are held.
     pub fn connect(self: &Rc<Self>) {
         let (this, mut state) = (Rc::downgrade(self), self.state.borrow_mut());
+        if state.recalled {
+            return;
+        }
         let operation = Operation::Logs(LogOptions {
             resume: state.resume.clone(),
             ..self.options.clone()
@@ -129,11 +134,10 @@ impl Log {
         match event {
             Event::Containers(all, chosen) => (state.containers, state.container) = (all, chosen),
             Event::Lines(lines, resume) => {
-                if std::mem::take(&mut state.inherited) {
-                    (state.buffer, state.current) = Default::default();
-                    (state.pods, state.held) = Default::default();
-                }
                 for line in &lines {
+                    if line.kind == Line::OUTPUT {
+                        (state.printed, state.earlier) = (true, None);
+                    }
                     if state.pods.len() < MAX_PODS && !state.pods.contains(&line.pod) {
                         state.pods.push(line.pod.clone());
                     }
@@ -164,6 +168,20 @@ impl Log {
 }
 
 impl State {
+    /// Gives up the latest lines that are worth keeping.
+    fn leave(&mut self) -> Option<Buffer> {
+        let own = self.printed.then(|| std::mem::take(&mut self.buffer));
+        own.or(self.earlier.take())
+    }
+
+    /// Stops the stream, and shows the earlier selection's lines.
+    pub fn recall(&mut self) {
+        if let Some(buffer) = self.earlier.take() {
+            (self.buffer, self.task, self.phase) = (buffer, None, Phase::Ended);
+            (self.recalled, self.printed, self.held) = (true, true, false);
+        }
+    }
+
     /// Brings the window up to date, before a draw.
     pub fn prepare(&mut self, query: &str, filtered: bool) {
         if !query.eq_ignore_ascii_case(&self.buffer.query) {

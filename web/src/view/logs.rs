@@ -220,10 +220,12 @@ pub fn Logs(
                 {toggle("Readable JSON", &readable)}
             </div>
             <div class="aside">{list(&transfers)}{aside}</div>
-            if state.inherited && matches!(state.phase, Phase::Stopped(_)) {
-                {text("p", "inherited", "These lines are from before your last change.")}
-            }
             <div ref={scroller} class={classes!("lines", wrap.then_some("wrap"))} role="log" aria-live="off" tabindex="0" {onscroll}>{rows}</div>
+            if state.recalled {
+                {text("p", "earlier", "These lines are from before your last change.")}
+            } else if state.earlier.is_some() {
+                <p class="earlier offer">{button("small", "Show the lines from before", act(State::recall))}</p>
+            }
             {if state.held { button("primary newest", "Back to the end", act(|it| it.held = false)) } else { Html::default() }}
             {dialog.unwrap_or_default()}
         </section>
