@@ -143,9 +143,11 @@ impl Roster {
         });
         let is_version = |key: &String| VERSION_LABELS.contains(&key.as_str());
         let (versions, lasting): (Vec<_>, Vec<_>) = shared.partition(|(key, _)| is_version(key));
-        let fits = |entry: &&Entry| lasting.iter().all(|it| entry.pod.labels.contains(it));
-        let needed = !versions.is_empty()
-            && (lasting.is_empty() || self.0.iter().filter(fits).nth(entries.len()).is_some());
+        let has = |entry: &Entry, all: &[&(String, String)]| {
+            all.iter().all(|it| entry.pod.labels.contains(it))
+        };
+        let kept_out = |entry| !has(entry, &versions) && has(entry, &lasting);
+        let needed = lasting.is_empty() || self.0.iter().any(kept_out);
         let mut selector = String::new();
         for (key, value) in lasting.iter().chain(versions.iter().filter(|_| needed)) {
             let comma = if selector.is_empty() { "" } else { "," };
@@ -213,6 +215,7 @@ mod tests {
         let mut roster = Roster::default();
         roster.add(versioned("web-1", "a", "1"));
         roster.add(versioned("web-2", "a", "1"));
+        roster.add(versioned("y", "", "1"));
         assert_eq!(roster.selector(0..2), "app=web");
         roster.add(versioned("z", "", "2"));
         assert_eq!(roster.selector(0..2), "app=web,version=1");

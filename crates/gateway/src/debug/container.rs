@@ -21,6 +21,7 @@ const SUBJECT_VARIABLE: &str = "PORTHOLE_DEBUGS";
 /// `nonroot` of distroless images.
 const NON_ROOT: u64 = 65532;
 
+const USER: &str = "/securityContext/runAsUser";
 const GROUP: &str = "/securityContext/runAsGroup";
 
 const COPIED: [&str; 8] = [
@@ -135,10 +136,12 @@ pub fn addition(subject: &Subject, wish: &Wish) -> Result<(Value, Option<Value>)
     let fits = |other: &Value| {
         let same = |pointer| other.pointer(pointer) == container.pointer(pointer);
         let image = other["image"].as_str().unwrap_or_default();
+        // A group that equals the user was asked for.
+        let group_unasked = other.pointer(GROUP) != other.pointer(USER);
         (image == wish.image || image.ends_with(&format!("/{}", wish.image)))
             && same("/targetContainerName")
-            && same("/securityContext/runAsUser")
-            && (same(GROUP) || container.pointer(GROUP).is_none())
+            && same(USER)
+            && (same(GROUP) || (container.pointer(GROUP).is_none() && group_unasked))
     };
     let usable = |progress: &Progress| !matches!(progress, Progress::Ended(_));
     if let Some((other, _)) =
@@ -263,19 +266,21 @@ mod tests {
 
     #[test]
     fn one_of_another_group_is_not_reused() {
-        let context = json!({"runAsUser": 7});
-        let mut first = added(context.clone(), Value::Null, Value::Null, None).unwrap();
-        first["name"] = "first".into();
-        let containers = json!([{"name": "app", "securityContext": context}]);
-        let spec =
-            json!({"nodeName": "n", "containers": containers, "ephemeralContainers": [first]});
-        let (pod, target) = (json!({"spec": spec}), Target::default());
-        let subject = Subject::of(&pod, &target, std::time::UNIX_EPOCH).unwrap();
-        let name = |user| {
-            let image = "i".into();
-            addition(&subject, &Wish { image, user }).unwrap().0
-        };
-        assert_eq!([None, Some(7)].map(name), ["first", "porthole-debug-1"]);
+        for (user, other) in [(None, Some(7)), (Some(7), None)] {
+            let context = json!({"runAsUser": 7});
+            let mut first = added(context.clone(), Value::Null, Value::Null, user).unwrap();
+            first["name"] = "first".into();
+            let app = json!({"name": "app", "securityContext": context});
+            let spec =
+                json!({"nodeName": "n", "containers": [app], "ephemeralContainers": [first]});
+            let (pod, target) = (json!({"spec": spec}), Target::default());
+            let subject = Subject::of(&pod, &target, std::time::UNIX_EPOCH).unwrap();
+            let name = |user| {
+                let image = "i".into();
+                addition(&subject, &Wish { image, user }).unwrap().0
+            };
+            assert_eq!([user, other].map(name), ["first", "porthole-debug-1"]);
+        }
     }
 
     #[test]
