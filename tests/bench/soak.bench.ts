@@ -83,21 +83,21 @@ test("soak of the gateway", async ({ serve, cluster }) => {
     expect(await metric(gateway, `porthole_${failures}_total`), failures).toBe(0);
 });
 
+/** Runs in the page. DevTools' own search for objects may never return. */
+function watchWasmMemory(): void {
+  const [memories, instantiate] = [new Set<WebAssembly.Memory>(), WebAssembly.instantiateStreaming];
+  WebAssembly.instantiateStreaming = async (...args) => {
+    const made = await instantiate(...args);
+    for (const each of Object.values(made.instance.exports)) if (each instanceof WebAssembly.Memory) memories.add(each);
+    return made;
+  };
+  Object.assign(globalThis, { wasmBytes: () => [...memories].reduce((sum, it) => sum + it.buffer.byteLength, 0) });
+}
+
 /** What the page holds once its garbage is collected. */
 async function held(devtools: CDPSession): Promise<Record<string, number>> {
-  const objectGroup = "soak";
-  const { result } = await devtools.send("Runtime.evaluate", {
-    expression: "WebAssembly.Memory.prototype",
-    objectGroup,
-  });
-  const prototypeObjectId = result.objectId ?? "";
-  const { objects } = await devtools.send("Runtime.queryObjects", { prototypeObjectId, objectGroup });
-  const wasm = await devtools.send("Runtime.callFunctionOn", {
-    objectId: objects.objectId,
-    functionDeclaration: "function () { return this.reduce((sum, it) => sum + it.buffer.byteLength, 0); }",
-  });
+  const wasm = await devtools.send("Runtime.evaluate", { expression: "wasmBytes()" });
   expect(wasm.result.value).toBeGreaterThan(0);
-  await devtools.send("Runtime.releaseObjectGroup", { objectGroup });
   // What one collection finalizes, the next frees.
   for (let round = 0; round < 3; round++) {
     await setTimeout(1000);
@@ -116,6 +116,7 @@ async function held(devtools: CDPSession): Promise<Record<string, number>> {
 
 test("soak of the page", async ({ ui, page, token }) => {
   test.setTimeout((TERMINALS + 30) * 15_000);
+  await page.addInitScript(watchWasmMemory);
   await ui.shell(token);
   const devtools = await page.context().newCDPSession(page);
   const use = async (terminals: number): Promise<void> => {
