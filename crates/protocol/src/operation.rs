@@ -86,6 +86,13 @@ pub struct LogOptions {
     pub resume: String,
 }
 
+impl LogOptions {
+    /// Whether new lines are waited for. A previous log gets none.
+    pub fn follows(&self) -> bool {
+        self.follow && !self.previous
+    }
+}
+
 /// What the gateway sends.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Event {

@@ -147,7 +147,7 @@ impl Roster {
             all.iter().all(|it| entry.pod.labels.contains(it))
         };
         let kept_out = |entry| !has(entry, &versions) && has(entry, &lasting);
-        let needed = lasting.is_empty() || self.0.iter().any(kept_out);
+        let needed = !versions.is_empty() && (lasting.is_empty() || self.0.iter().any(kept_out));
         let mut selector = String::new();
         for (key, value) in lasting.iter().chain(versions.iter().filter(|_| needed)) {
             let comma = if selector.is_empty() { "" } else { "," };

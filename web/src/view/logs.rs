@@ -76,6 +76,7 @@ pub fn Logs(
         readable: *readable,
         resume: String::new(),
     };
+    let follows = options.follows();
     let log = use_memo((target.clone(), options.clone()), |(target, options)| {
         Log::new(account.clone(), target.clone(), options.clone(), redraw)
     });
@@ -153,7 +154,7 @@ pub fn Logs(
     let rows: Html = drawn.map(|row| drawing.row(row)).collect();
     let (health, status) = match state.phase {
         Phase::Connecting => ("state wait", "Connecting"),
-        Phase::Open if *follow && !*previous => ("state good", "Following"),
+        Phase::Open if follows => ("state good", "Following"),
         Phase::Open => ("state wait", "Reading"),
         Phase::Reconnecting => ("state wait", "Reconnecting"),
         Phase::Ended => ("state", "End of the log"),

@@ -154,8 +154,11 @@ pub fn readable(line: &str) -> Option<String> {
         .iter()
         .map(|(key, raw)| format!("\x1b[90m{key}=\x1b[m{}", plain(raw)));
     let parts: Vec<_> = level.into_iter().chain(message).chain(rest).collect();
+    let mut line = parts.join(" ");
     // A carriage return by itself would wipe out all before it.
-    let line = parts.join(" ").replace("\r\n", "\n").replace('\r', "\\r");
+    if line.contains('\r') {
+        line = line.replace("\r\n", "\n").replace('\r', "\\r");
+    }
     (!parts.is_empty()).then_some(line)
 }
 

@@ -53,7 +53,7 @@ async fn read_all(
     out: mpsc::Sender<Batch>,
 ) -> Result<(), Stop> {
     let workload = !is_name(&job.target.pod);
-    let searching = workload && options.follow && !options.previous;
+    let searching = workload && options.follows();
     let (mut pods, more) = find(job).await?;
     if let Some(pod) = pods.first() {
         let names = pod.containers.clone();
@@ -110,9 +110,7 @@ async fn read_all(
         match found {
             Ok((found, _)) => (pods, doubt) = (found, Doubt::default()),
             Err(failure) if doubt.excuses(&failure) => {}
-            Err(failure) if matches!(failure.cluster_status(), Some(401 | 403)) => {
-                return Err(failure.into());
-            }
+            Err(failure) if is_denial(&failure) => return Err(failure.into()),
             // Each pod's own log says that the cluster is away.
             Err(_) => {}
         }

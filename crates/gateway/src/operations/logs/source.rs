@@ -66,7 +66,7 @@ impl<'a> Source<'a> {
     /// of the caller is more than a note.
     pub async fn run(mut self, among_others: bool) -> Result<(), Stop> {
         self.patient |= among_others;
-        let result = if self.follows() {
+        let result = if self.options.follows() {
             self.follow().await
         } else {
             self.read_once(self.options.previous).await
@@ -84,10 +84,6 @@ impl<'a> Source<'a> {
         }
     }
 
-    fn follows(&self) -> bool {
-        self.options.follow && !self.options.previous
-    }
-
     async fn open(&mut self, previous: bool, follow: bool) -> Result<Reader, Failure> {
         let part = match self.cursor.resume() {
             Some(time) => format!("&sinceTime={time}"),
@@ -103,7 +99,7 @@ impl<'a> Source<'a> {
     async fn read_once(&mut self, previous: bool) -> Result<(), Stop> {
         let last = match Reader::last_time(self.job, &self.target, previous).await {
             // The last line may be all that the node cannot read.
-            Err(Stop::Problem(_)) if self.follows() => None,
+            Err(Stop::Problem(_)) if self.options.follows() => None,
             last => last?,
         };
         let mut reader = self.open(previous, false).await?;
