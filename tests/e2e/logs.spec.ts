@@ -93,6 +93,32 @@ test("tail, since, scrolling, search and filter", async ({ ui, cluster, reader }
   await expect(head).toContainText("End of the log");
 });
 
+test("a change of size keeps a followed log at its end", async ({ ui, cluster, reader }) => {
+  const pod = await scripted(cluster, `for n in $(seq 100); do echo $(seq 40) $n; done; ${PRINTER}`);
+  await ui.signIn(reader, toolLink(ui, "logs", pod));
+  const last = logLines(ui).last();
+  await expect(last).toHaveText(/ 100$/);
+  for (const width of [360, 1200, 500]) {
+    await ui.page.setViewportSize({ width, height: 740 });
+    await expect(last).toBeInViewport();
+  }
+  // As in a drag: growing scrolls the view, and it has shrunk again before the page hears of that.
+  await ui.page.getByRole("log").evaluate(async (it) => {
+    const scrolled = new Promise((done) => it.addEventListener("scroll", done));
+    it.style.width = "2000px";
+    it.getBoundingClientRect();
+    it.style.width = "300px";
+    await scrolled;
+  });
+  await print(cluster, pod, "echo more");
+  await expect(last).toHaveText("more");
+  await expect(last).toBeInViewport();
+
+  await ui.page.getByRole("log").hover();
+  await ui.page.mouse.wheel(0, -300);
+  await expect(ui.button("Back to the end")).toBeVisible();
+});
+
 // A kubelet sends each line by itself, which takes a slow one minutes, and only the page is on trial.
 test("old lines are dropped and counted @sandbox", async ({ ui, cluster, reader }) => {
   const pod = await scripted(cluster, `echo 1; ${PRINTER}`);

@@ -49,6 +49,8 @@ pub struct State {
     pub held: bool,
     /// A line's id, and how far below the top edge to put it in the next draw.
     pub anchor: Option<(u64, i32)>,
+    /// How many pixels the view could scroll after the last draw.
+    pub range: i32,
     /// The match that was last gone to.
     pub current: Option<Rc<Row>>,
     /// An earlier selection's lines, until this one has output. They may be all

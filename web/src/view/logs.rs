@@ -1,15 +1,15 @@
 //! The Logs tool.
 
 mod rows;
+mod scrolling;
 
 use porthole_diagnosis::Action;
 use porthole_protocol::operation::{LogOptions, Operation};
 use porthole_protocol::target::{Target, is_name};
-use wasm_bindgen::JsCast;
-use web_sys::{Element, HtmlElement};
 use yew::prelude::*;
 
 use self::rows::Drawing;
+use self::scrolling::{scroll, use_scroller};
 use super::explain::explained;
 use super::later::{View, later};
 use super::operation::{Why, containers, opener, preset, use_redraw};
@@ -41,8 +41,6 @@ const SPANS: [(&str, Option<u32>); 5] = [
     ("1 h ago", Some(3600)),
     ("24 h ago", Some(86_400)),
 ];
-/// How near an edge, in pixels, scrolling brings more lines.
-const NEAR: i32 = 400;
 
 #[component]
 pub fn Logs(
@@ -52,7 +50,7 @@ pub fn Logs(
         shown,
     }: &ToolProps,
 ) -> Html {
-    let (ui, redraw, scroller) = (use_ui(), use_redraw(), use_node_ref());
+    let (ui, redraw) = (use_ui(), use_redraw());
     let transfers = use_transfers(account);
     let container = use_state(|| page.target().container);
     let (tail, since) = (use_state(|| 1), use_state(|| 0));
@@ -86,13 +84,7 @@ pub fn Logs(
         log.inherit(&earlier);
     }
     use_effect_with((log.clone(), account.api().token), |(log, _)| log.connect());
-    let (placed, node) = (log.clone(), scroller.clone());
-    use_effect(move || {
-        drop(
-            node.cast()
-                .inspect(|it| place(it, &mut placed.state.borrow_mut())),
-        )
-    });
+    let scroller = use_scroller(log.clone());
     log.state.borrow_mut().prepare(&query, *filtered);
     let state = log.state.borrow();
     if let Some(embedder) = &ui.host.embedder {
@@ -236,38 +228,4 @@ pub fn Logs(
 fn find(state: &mut State, forward: bool) {
     state.current = state.buffer.next_hit(state.current.as_deref(), forward);
     state.go_to(state.current.clone(), 100);
-}
-
-fn top_of(scroller: &Element, id: u64) -> Option<i32> {
-    let row = scroller
-        .query_selector(&format!("[data-id='{id}']"))
-        .ok()??;
-    Some(row.unchecked_into::<HtmlElement>().offset_top())
-}
-
-/// Scrolls to where the state wants, after a draw.
-fn place(scroller: &Element, state: &mut State) {
-    if let Some((id, offset)) = state.anchor.take() {
-        scroller.set_scroll_top(top_of(scroller, id).unwrap_or_default() - offset);
-    } else if !state.held {
-        scroller.set_scroll_top(scroller.scroll_height());
-    }
-}
-
-/// Slides the window of drawn lines along when the reader nears its edge.
-fn scroll(log: &Log, scroller: &Element) {
-    let above = scroller.scroll_top();
-    let below = scroller.scroll_height() - scroller.client_height() - above;
-    log.change(|state| {
-        let edge = match () {
-            // The page has yet to catch up with the last move.
-            () if state.anchor.is_some() => return,
-            () if !state.held && below < 8 => return,
-            () if above < NEAR && state.has_more(false) => state.window.first(),
-            () if state.held && below < NEAR && state.has_more(true) => state.window.last(),
-            () => return state.held = below >= 8 || state.current.is_some() && state.held,
-        };
-        let top = edge.and_then(|row| top_of(scroller, row.id));
-        state.go_to(edge.cloned(), top.unwrap_or_default() - above);
-    });
 }
