@@ -9,15 +9,29 @@ import { bearer, entry, send } from "../support/http.ts";
 import { type Raw, head, hears, test, upgrade } from "../support/limits.ts";
 import { metric, metricsUrl } from "../support/metrics.ts";
 import { type Defer, certificate, kubeconfig } from "../support/network.ts";
-import { freePort, listen } from "../support/programs.ts";
+import { Process, freePort, listen, provided } from "../support/programs.ts";
 import { peerFlags } from "../support/replicas.ts";
 import { execPath } from "../support/shells.ts";
 
-/** The flag for a gateway on `cluster`, and on the clusters "odd" and "busy", which `server` stands in for. */
+/** A loopback port that ignores whoever connects, as a firewall does: its queue is full, and it accepts nothing. */
+async function deafPort(defer: Defer): Promise<number> {
+  const script = `import signal, socket
+server = socket.create_server(("127.0.0.1", 0), backlog=0)
+queued = socket.create_connection(server.getsockname())
+print(server.getsockname()[1], flush=True)
+signal.pause()`;
+  const holder = new Process(provided("PORTHOLE_TEST_PYTHON"), ["-c", script]);
+  defer(() => holder.stop());
+  await holder.until(() => holder.stdout.endsWith("\n"));
+  return Number(holder.stdout);
+}
+
+/** The flag for a gateway on `cluster`, on "odd" and "busy", which `server` stands in for, and on "deaf". */
 async function beside(cluster: Cluster, server: http.Server, defer: Defer): Promise<string> {
   const odd = { server: `http://127.0.0.1:${await listen(server)}` };
   defer(() => server.close().closeAllConnections());
-  return `--kubeconfig=${kubeconfig({ [cluster.name]: entry(cluster), odd, busy: odd })}`;
+  const deaf = { server: `http://127.0.0.1:${await deafPort(defer)}` };
+  return `--kubeconfig=${kubeconfig({ [cluster.name]: entry(cluster), odd, busy: odd, deaf })}`;
 }
 
 function closes({ socket }: Raw): Promise<void> {
@@ -83,6 +97,10 @@ test("whoever is waited for has a deadline", async ({ capped, serve, gateway: lo
       const talk = await sessions(token, "odd");
       expect(JSON.parse((await send(gateway, "/api/clusters/odd/health")).text)).toEqual({ reachable: false });
       await hears(talk, "did not answer in 20 seconds");
+    },
+    async "a cluster that takes no connection"() {
+      const asking = await connect(head("GET /clusters/deaf/api", "authorization: Bearer patient"));
+      await hears(asking, /502 [^]*no connection was made within 10s/);
     },
     async "a cluster that never begins its reply"() {
       const asking = await connect(head("GET /clusters/odd/api", "authorization: Bearer patient"));

@@ -18,7 +18,8 @@ use super::ahead::ReadAhead;
 use super::tls;
 use crate::guard::is_loopback;
 
-const CONNECT_WAIT: Duration = Duration::from_secs(10);
+/// How long a server, or the proxy before it, may take to accept a connection.
+pub const CONNECT_WAIT: Duration = Duration::from_secs(10);
 
 /// A connector that gives a byte stream to the API server.
 #[derive(Clone)]

@@ -16,10 +16,11 @@ use porthole_protocol::failure::{Failure, Refusal};
 use rustls::client::WantsClientCert;
 use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ConfigBuilder};
+use tokio::time::error::Elapsed;
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::protocol::Role;
 
-use super::dial::Dialer;
+use super::dial::{CONNECT_WAIT, Dialer};
 use super::{tls, unsendable};
 use crate::body;
 use crate::credentials::Certificate;
@@ -185,7 +186,10 @@ impl Endpoint {
         let mut words: Vec<_> = causes
             .iter()
             .skip(usize::from(causes.len() > 1))
-            .map(ToString::to_string)
+            .map(|cause| match cause.downcast_ref::<Elapsed>() {
+                Some(_) => format!("no connection was made within {CONNECT_WAIT:?}"),
+                None => cause.to_string(),
+            })
             .collect();
         words.dedup();
         let cause = words.join(": ");
