@@ -93,6 +93,9 @@ impl Client {
 
     /// Lets time pass. Call it every 100 ms or so; late calls do no harm.
     pub fn tick(&mut self, now: u64) {
+        for stream in &mut self.streams {
+            stream.thrifty = false;
+        }
         match self.link.as_mut().map(|link| link.liveness.tick(now)) {
             Some(Verdict::Ping) => self.send(FromClient::Ping),
             Some(Verdict::Dead) => self.give_up(Event::Dead),

@@ -77,6 +77,9 @@ pub(super) struct Stream {
     unparsed: usize,
     /// Bytes that the gateway counts against the window.
     owed: usize,
+    /// Whether a small acknowledgement waits for the next tick. One for each
+    /// frame of steady output would be a sixth of all the bytes.
+    pub(super) thrifty: bool,
 }
 
 impl Stream {
@@ -99,6 +102,7 @@ impl Stream {
             inflater: Inflater::default(),
             unparsed: 0,
             owed: 0,
+            thrifty: false,
         }
     }
 
@@ -224,7 +228,8 @@ impl Stream {
     /// when they arrive, except the last, which waits for the whole.
     pub(super) fn next_ack(&mut self) -> Option<FromClient> {
         let bytes = self.owed.saturating_sub(self.unparsed);
-        if !self.attached || bytes == 0 || (self.unparsed > 0 && bytes < ACK_STEP) {
+        let can_wait = self.unparsed > 0 || self.thrifty;
+        if !self.attached || bytes == 0 || (can_wait && bytes < ACK_STEP) {
             return None;
         }
         self.owed -= bytes;
@@ -267,12 +272,13 @@ impl Stream {
     }
 
     pub(super) fn receive(&mut self, data: Data) -> Result<Vec<StreamEvent>, OutOfOrder> {
-        let bytes = match data.kind {
-            Kind::DeflatedOutput | Kind::DeflatedReplay => {
-                self.inflater.inflate(data.payload).ok_or(OutOfOrder)?
-            }
-            _ => data.payload.to_vec(),
+        let steady = matches!(data.kind, Kind::DeflatedOutput | Kind::DeflatedReplay);
+        let bytes = match steady {
+            true => self.inflater.inflate(data.payload).ok_or(OutOfOrder)?,
+            false => data.payload.to_vec(),
         };
+        // In a flood, the next snapshot waits for the acknowledgement.
+        self.thrifty = steady && !self.brief;
         self.owed += bytes.len();
         match (data.kind, &mut self.snapshot) {
             (Kind::Snapshot, Some(partial)) if data.offset == partial.bytes.len() as u64 => {

@@ -4,7 +4,7 @@
 use super::*;
 use crate::failure::Failure;
 use crate::launch::End;
-use crate::session::{Data, FromGateway, Kind, SessionInfo};
+use crate::session::{Data, Deflater, FromGateway, Kind, SessionInfo};
 
 const SIZE: Size = Size { cols: 80, rows: 24 };
 
@@ -126,6 +126,45 @@ fn output_is_acknowledged_only_once_parsed_even_across_a_cut() {
     attach(&mut client, 1);
     client.parsed(1, 5);
     assert_eq!(sent(&mut client), [r#"{"ack":{"stream":1,"bytes":5}}"#]);
+}
+
+#[test]
+fn steady_output_is_acknowledged_once_a_tick_unless_more_waits_on_it() {
+    let (mut client, mut deflater) = (attached(), Deflater::default());
+    let mut steady = |client: &mut Client, offset, length| {
+        let data = Data {
+            kind: Kind::DeflatedOutput,
+            stream: 1,
+            offset,
+            payload: &deflater.deflate(&vec![b'x'; length]),
+        };
+        client.received(Message::Binary(data.encode()), 0);
+        client.parsed(1, length);
+        sent(client)
+    };
+    let ack = |bytes| [format!(r#"{{"ack":{{"stream":1,"bytes":{bytes}}}}}"#)];
+    assert_eq!(steady(&mut client, 0, 10), [""; 0]);
+    assert_eq!(steady(&mut client, 10, 10), [""; 0]);
+    client.tick(100);
+    assert_eq!(sent(&mut client), ack(20));
+
+    assert_eq!(steady(&mut client, 20, 10_000), [""; 0]);
+    assert_eq!(steady(&mut client, 10_020, 10_000), ack(20_000));
+
+    assert_eq!(steady(&mut client, 20_020, 10), [""; 0]);
+    output(&mut client, 20_030, b"echo");
+    client.parsed(1, 4);
+    assert_eq!(sent(&mut client), ack(14));
+
+    let flood = FromGateway::Snapshot {
+        stream: 1,
+        offset: 90_000,
+        size: SIZE,
+        length: 0,
+        brief: true,
+    };
+    client.received(flood.into(), 0);
+    assert_eq!(steady(&mut client, 90_000, 10), ack(10));
 }
 
 #[test]
