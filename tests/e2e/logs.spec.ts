@@ -104,11 +104,10 @@ test("a change of size keeps a followed log at its end", async ({ ui, cluster, r
   }
   // As in a drag: growing scrolls the view, and it has shrunk again before the page hears of that.
   await ui.page.getByRole("log").evaluate(async (it) => {
-    const scrolled = new Promise((done) => it.addEventListener("scroll", done));
+    const scrolled = new Promise((done) => it.getRootNode().addEventListener("scroll", done, { capture: true }));
     it.style.width = "2000px";
-    it.getBoundingClientRect();
-    it.style.width = "300px";
     await scrolled;
+    it.style.width = "300px";
   });
   await print(cluster, pod, "echo more");
   await expect(last).toHaveText("more");
@@ -330,6 +329,15 @@ test("twenty streams share one socket, and leave HTTP free", async ({ ui, cluste
   await expect(ui.page.locator(".logs .pane-head").filter({ hasText: "2 lines" })).toHaveCount(20);
   expect(await ui.page.evaluate(async () => (await fetch("healthz")).status)).toBe(200);
   expect(sockets).toBe(1);
+});
+
+test("a quiet log stops once its right is withdrawn", async ({ ui, cluster }) => {
+  const [{ name, token }, pod] = [await cluster.userWith("logs"), await scripted(cluster, `echo 1; ${PRINTER}`)];
+  await ui.signIn(token, toolLink(ui, "logs", pod));
+  await expect(logLines(ui)).toHaveText(["1"]);
+  await cluster.kubectl(["delete", "rolebinding", `${name}-porthole-logs`]);
+  await expect(ui.page.getByRole("heading", { name: "is denied get on pods/log" })).toBeVisible({ timeout: 60_000 });
+  await expect(logLines(ui).first()).toHaveText("1");
 });
 
 test("without the right, the reason and the rule are shown", async ({ ui, token }) => {
