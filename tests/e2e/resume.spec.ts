@@ -1,6 +1,6 @@
 // Shells that outlive their socket.
 
-import { SHELL_RULES, unique } from "../support/cluster.ts";
+import { BUSYBOX, SHELL_RULES, unique } from "../support/cluster.ts";
 import type { Console } from "../support/console.ts";
 import { test as base, expect } from "../support/fixtures.ts";
 import { inspect } from "../support/look.ts";
@@ -236,6 +236,25 @@ test("withdrawn rights end the shell, with the reason", async ({ ui, page, serve
   await expect(ui.status).toHaveText("Disconnected");
   await expect(ui.pane.locator(".prompt")).toContainText("exec");
   await expect(page.getByLabel("Notices")).toContainText("may still be running");
+});
+
+test("a shell that is closed and never finishes starting may remain", async ({ ui, page, token, cluster }) => {
+  // Its first `sh` only leaves a sign that it was called.
+  const script = String.raw`mkdir /tmp/slow; printf '#!/bin/sh\n: >/tmp/called; sleep 600' >/tmp/slow/sh; chmod +x /tmp/slow/sh`;
+  const env = [{ name: "PATH", value: "/tmp/slow:/bin" }];
+  const pod = await cluster.pod(
+    [],
+    {},
+    { containers: [{ name: "app", image: BUSYBOX, command: ["sleep", "600"], env }] },
+  );
+  const inside = (script: string): Promise<string> => cluster.kubectl(["exec", pod, "--", "/bin/sh", "-c", script]);
+  await inside(script);
+  await ui.signIn(token, ui.link(pod));
+  await expect.poll(() => inside("ls /tmp")).toContain("called");
+  await ui.button("Close the terminal").click();
+  await expect(page.getByLabel("Notices")).toContainText(
+    "may still be running: it was still starting 10s after it was closed",
+  );
 });
 
 test("a shell that the gateway has given up says so after a reload", async ({ ui, page, serve, token, cluster }) => {

@@ -286,7 +286,12 @@ test("output cannot reach the clipboard, wedge the terminal, or link to anything
   }).toPass();
 });
 
-test("every visible terminal draws with WebGL, after 30 were closed and with 20 open", async ({ ui, page, token }) => {
+// Fifty shells at once take a slow node minutes, and only the page is on trial.
+test("every visible terminal draws with WebGL, after 30 were closed and with 20 open @sandbox", async ({
+  ui,
+  page,
+  token,
+}) => {
   test.slow();
   const lost: string[] = [];
   page.on("console", (message) => message.text().includes("Too many active WebGL") && lost.push(message.text()));

@@ -159,7 +159,8 @@ pub async fn live(
                 _ = stage.wait_for(|stage| matches!(stage, Stage::Running(_))) => None,
                 end = &mut running => Some(end),
                 () = sleep(START_WAIT) => {
-                    return Err(unproven("the session ended while its process was being started"));
+                    let why = format!("it was still starting {START_WAIT:?} after it was closed");
+                    return Err(unproven(&why));
                 }
             }
         }
