@@ -2,13 +2,16 @@
 
 import { setTimeout } from "node:timers/promises";
 import { ratio, report, residentKiB } from "../support/bench.ts";
-import { test } from "../support/fixtures.ts";
+import { test as base } from "../support/fixtures.ts";
 import type { Gateway } from "../support/gateway.ts";
 import { processorTime } from "../support/processes.ts";
 import { ECHOES, Shell, echoes } from "../support/shells.ts";
 
 /** As long as the gateway's slowest periodic check. */
 const IDLE_SECONDS = 60;
+
+// A worker fixture gives this file a sandbox of its own, with which its shells end.
+const test = base.extend<object, { alone: void }>({ alone: [({}, use) => use(), { scope: "worker", auto: true }] });
 
 test("200 and 2,000 idle sessions", async ({ serve, cluster, token, defer }) => {
   test.setTimeout(900_000);
@@ -57,4 +60,6 @@ test("200 and 2,000 idle sessions", async ({ serve, cluster, token, defer }) => 
 
   const { p99 } = await echoes(typed);
   ratio("echo p99, 2,000 sessions over one", p99["2,000 sessions"], p99["1 session"], { most: 2 });
+  // Stopped gently, they would hang up 2,200 shells in one pod at once, which stalls the machine for minutes.
+  for (const gateway of [few, many]) gateway.process.child.kill("SIGKILL");
 });
