@@ -55,7 +55,7 @@ fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .ancestors()
         .nth(2)
-        .expect("this crate is in crates/")
+        .expect("this crate is in tools/")
 }
 
 /// Where Cargo builds.

@@ -25,9 +25,9 @@ const WORDS: [&str; 16] = [
 #[test]
 fn fuzz_a_screen_is_bounded_and_the_same_however_output_is_cut() {
     let recordings: [&[u8]; 3] = [
-        include_bytes!("../../../screen/tests/recordings/vim.raw"),
-        include_bytes!("../../../screen/tests/recordings/tmux.raw"),
-        include_bytes!("../../../screen/tests/recordings/bash.raw"),
+        include_bytes!("../../../../crates/screen/tests/recordings/vim.raw"),
+        include_bytes!("../../../../crates/screen/tests/recordings/tmux.raw"),
+        include_bytes!("../../../../crates/screen/tests/recordings/bash.raw"),
     ];
     let samples: Vec<_> = recordings.iter().flat_map(|it| it.chunks(200)).collect();
     run(1000, |fuzzer| {
