@@ -17,7 +17,6 @@ mod logs;
 mod operations;
 mod pane;
 mod pods;
-mod route;
 mod settings;
 mod site;
 mod socket;
@@ -25,9 +24,9 @@ mod transfers;
 mod transport;
 mod view;
 mod widget;
-mod words;
 mod workspace;
 
+use porthole_console::{route, words};
 use wasm_bindgen::prelude::*;
 
 /// Draws the console in `root`. `base` is the site's address, ending in `/`.

@@ -10,9 +10,10 @@ use crate::process::{run, step};
 use crate::tools::{WASM, node, npm_install, wasm_cargo};
 
 /// What the site is made from, relative to the repository's root.
-pub const SOURCES: [&str; 7] = [
+pub const SOURCES: [&str; 8] = [
     "Cargo.lock",
     "Cargo.toml",
+    "crates/console",
     "crates/diagnosis",
     "crates/protocol",
     "index.html",

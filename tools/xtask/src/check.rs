@@ -90,8 +90,13 @@ fn lint() -> anyhow::Result<()> {
     run(build::cargo()
         .args(["clippy", "--locked", "--workspace", "--all-targets"])
         .args(deny))?;
-    let for_wasm = ["porthole-web", "porthole-protocol", "porthole-diagnosis"]
-        .map(|name| format!("--package={name}"));
+    let for_wasm = [
+        "porthole-web",
+        "porthole-console",
+        "porthole-protocol",
+        "porthole-diagnosis",
+    ]
+    .map(|name| format!("--package={name}"));
     let mut clippy = tools::wasm_cargo()?;
     clippy
         .current_dir(root())

@@ -1,0 +1,1 @@
+//! The state of the pod list, logs, transfers and the other tools.
