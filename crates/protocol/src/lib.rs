@@ -11,6 +11,7 @@ pub mod json;
 pub mod launch;
 pub mod operation;
 pub mod paste;
+pub mod pod;
 pub mod session;
 pub mod target;
 pub mod token;

@@ -1,4 +1,9 @@
-//! The gateway's own HTTP routes.
+//! The gateway's own HTTP routes, with their requests and replies.
+
+pub mod debug;
+pub mod previews;
+pub mod recordings;
+pub mod sign_in;
 
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +26,7 @@ pub const LOCAL_SIGN_IN: &str = "local";
 /// that its trusted proxy supplies.
 pub const PROXY_TOKEN: &str = "porthole-proxy.";
 
-/// The route at which posting `{"cluster", "token"}` gives `{"handle"}`.
+/// The route at which posting a [`Trade`] gives a [`Handle`].
 pub const HANDLES_PATH: &str = "/api/handles";
 
 /// What a handle starts with. It travels wherever its token would.
@@ -30,6 +35,29 @@ pub const HANDLE_PREFIX: &str = "porthole-handle.";
 /// The longest token that the page puts in a header. It trades a longer one
 /// for a handle, since many proxies allow all headers together only 8 KiB.
 pub const MAX_HEADER_TOKEN: usize = 4096;
+
+/// A token to trade for a handle.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Trade {
+    /// The one cluster that the handle will reach.
+    pub cluster: String,
+    /// The token.
+    pub token: String,
+}
+
+/// A short stand-in for a token, and as secret.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Handle {
+    /// Its text, which starts with [`HANDLE_PREFIX`].
+    pub handle: String,
+}
+
+/// The reply of `/api/clusters/<name>/health`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Health {
+    /// Whether the API server answers, if only to refuse.
+    pub reachable: bool,
+}
 
 /// The reply of `/config.json`, which tells the page what it can reach. The
 /// gateway makes it; a static site has it as a file.

@@ -1,0 +1,82 @@
+//! The list at `/api/clusters/<name>/recordings`.
+
+use serde::{Deserialize, Serialize};
+
+/// The list's query.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Query {
+    /// A namespace that the caller may audit.
+    pub namespace: Option<String>,
+    /// With any value, only the caller's own.
+    pub mine: Option<String>,
+    /// The last page's `next`.
+    pub before: Option<String>,
+}
+
+/// One page, the newest first.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Page {
+    /// What the caller may read.
+    pub recordings: Vec<Row>,
+    /// Where they are an auditor.
+    pub audits: Option<Scope>,
+    /// Where the next page starts, if there may be one.
+    pub next: Option<String>,
+}
+
+/// How far an auditor's right reaches.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scope {
+    /// The whole cluster.
+    Cluster,
+    /// The namespace of the query.
+    Namespace,
+}
+
+/// One recording.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Row {
+    /// Its id.
+    pub id: String,
+    /// When it began, in seconds since the Unix epoch.
+    pub started: u64,
+    /// What it ran, unless that was the best shell or an attach.
+    pub command: Option<String>,
+    /// Whose it is, and where it ran.
+    #[serde(flatten)]
+    pub about: About,
+    /// How it ended, unless it still runs or its gateway was killed.
+    pub end: Option<Ending>,
+}
+
+/// What a recording's header has under `porthole`. This is a stored format.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct About {
+    /// Its action in the audit log.
+    pub action: String,
+    /// The user, if the API server gave a name.
+    pub user: Option<String>,
+    /// The cluster.
+    pub cluster: String,
+    /// The namespace.
+    pub namespace: String,
+    /// The pod.
+    pub pod: String,
+    /// The container.
+    pub container: Option<String>,
+    /// A node shell's node.
+    pub node: Option<String>,
+    /// Whether input was recorded too.
+    pub input: bool,
+}
+
+/// A recording's `end.json`. This is a stored format.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ending {
+    /// How long it lasted.
+    pub seconds: u64,
+    /// Whether the store took all of it.
+    pub whole: bool,
+}
