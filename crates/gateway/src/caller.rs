@@ -118,14 +118,6 @@ impl Caller {
     pub fn is_from_proxy(&self) -> bool {
         self.from_proxy
     }
-
-    /// The token as an `Authorization` value.
-    pub fn authorization(&self) -> HeaderValue {
-        let mut value = HeaderValue::try_from(format!("Bearer {}", self.token.reveal()))
-            .expect("a token is printable ASCII");
-        value.set_sensitive(true);
-        value
-    }
 }
 
 /// The id in the handle that a request carries in place of a token.

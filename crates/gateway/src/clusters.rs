@@ -11,9 +11,10 @@ use porthole_protocol::token::BearerToken;
 
 use crate::config::{Config, is_segment};
 use crate::ids::{digest, hex};
-use crate::kubeconfig;
+use crate::kubeconfig::{self, cluster_of};
 use crate::sign_in::SignIns;
-use crate::upstream::{Mode, Own, Source, Upstream};
+use crate::upstream::Upstream;
+use porthole_cluster::{CredentialSource, Mode, OwnCredential};
 
 /// Every cluster, usable or not.
 pub struct Clusters(Vec<Entry>);
@@ -158,8 +159,8 @@ fn own_cluster(settings: &Config) -> Option<Cluster> {
     })
 }
 
-fn user_of(settings: &Config, context: &NamedContext, cluster: &Cluster) -> Source {
-    Source::Context {
+fn user_of(settings: &Config, context: &NamedContext, cluster: &Cluster) -> CredentialSource {
+    CredentialSource::Context {
         kubeconfig: settings.kubeconfig.clone(),
         name: context.name.clone(),
         server: cluster.server.clone(),
@@ -167,31 +168,14 @@ fn user_of(settings: &Config, context: &NamedContext, cluster: &Cluster) -> Sour
 }
 
 /// The mode that lends `own` to the holder of `launch`, and tells the page so.
-fn local_mode(info: &mut ClusterInfo, launch: &BearerToken, own: Source) -> Mode {
+fn local_mode(info: &mut ClusterInfo, launch: &BearerToken, own: CredentialSource) -> Mode {
     info.sign_in = Some(SignInInfo {
         name: LOCAL_SIGN_IN.into(),
         kind: SignInKind::Local,
         label: "your kubeconfig".into(),
         sign_out_url: None,
     });
-    Mode::Local(digest(launch.reveal()), Own::new(own))
-}
-
-/// The cluster entry that `context` points to.
-pub fn cluster_of<'a>(
-    config: &'a Kubeconfig,
-    context: &NamedContext,
-) -> anyhow::Result<&'a Cluster> {
-    let name = context
-        .context
-        .as_ref()
-        .map_or("", |context| &context.cluster);
-    let named = config.clusters.iter().find(|cluster| cluster.name == name);
-    named
-        .and_then(|named| named.cluster.as_ref())
-        .with_context(|| {
-            format!("the context names the cluster {name:?}, which the kubeconfig does not have")
-        })
+    Mode::Local(digest(launch.reveal()), OwnCredential::new(own))
 }
 
 fn info(named: &NamedContext) -> ClusterInfo {

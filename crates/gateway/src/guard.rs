@@ -2,7 +2,7 @@
 //! `Origin` checks, the base path, CORS and the security headers.
 
 use std::fmt;
-use std::net::IpAddr;
+
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use http::uri::Authority;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
+use porthole_cluster::is_loopback;
 use porthole_protocol::failure::{FROM_GATEWAY, Refusal, SOURCE_HEADER};
 
 use crate::assets;
@@ -163,15 +164,6 @@ fn admit(config: &Config, headers: &HeaderMap) -> Result<(), Refused> {
         "the origin {origin_text:?} is not the gateway's own ({host_text:?}), and no --allow-origin names it"
     );
     Err(Refused::new(Refusal::OriginNotAllowed, message))
-}
-
-/// Whether `host`, as it stands in a URL, is this machine.
-pub fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || host
-            .trim_matches(['[', ']'])
-            .parse::<IpAddr>()
-            .is_ok_and(|address| address.is_loopback())
 }
 
 async fn route(base_path: &str, mut request: Request, next: Next) -> Response {

@@ -4,19 +4,18 @@
 mod admission;
 mod apart;
 mod assets;
-mod attempt;
+
 mod audit;
 mod body;
 mod caller;
 mod clusters;
 mod config;
-mod credentials;
+
 mod debug;
 mod doctor;
 mod explain;
 mod guard;
-mod ids;
-mod kubeconfig;
+
 mod kubernetes;
 mod listener;
 mod metrics;
@@ -33,11 +32,12 @@ mod socket;
 mod source;
 mod text;
 mod upstream;
-mod watched;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use porthole_basics::{ids, watched};
+use porthole_cluster::{credentials, kubeconfig};
 
 /// A browser exec console for Kubernetes.
 #[derive(Parser)]

@@ -1,78 +1,25 @@
 //! WebSocket handshakes with callers.
 
-use std::time::Duration;
-
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-use futures_util::StreamExt;
+
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
-use hyper::upgrade::{OnUpgrade, Upgraded};
-use hyper_util::rt::TokioIo;
+use hyper::upgrade::OnUpgrade;
+pub use porthole_cluster::socket::*;
 use porthole_protocol::failure::{Failure, Refusal};
-use tokio_tungstenite::WebSocketStream;
-use tokio_tungstenite::tungstenite::error::CapacityError;
+
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
-use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
+use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role};
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use crate::refusal::bad_request;
 use crate::serve::Gateway;
 
-/// An open WebSocket, to a caller or to a cluster.
-pub type Socket = WebSocketStream<TokioIo<Upgraded>>;
-
-/// How long a peer may take to answer a close.
-pub const CLOSE_WAIT: Duration = Duration::from_secs(3);
-
-/// Speaks WebSocket on an upgraded connection, taking messages of up to
-/// `max_message` bytes.
-pub async fn wrap(upgraded: Upgraded, role: Role, max_message: usize) -> Socket {
-    // The default buffers would cost every idle socket 128 KiB.
-    let config = WebSocketConfig::default()
-        .read_buffer_size(16 * 1024)
-        .write_buffer_size(0)
-        // A peer that pings and never reads would grow it without end. It
-        // must hold the longest message that is sent, which is relayed input.
-        .max_write_buffer_size(if role == Role::Client {
-            33 << 20
-        } else {
-            2 << 20
-        })
-        .max_message_size(Some(max_message))
-        .max_frame_size(Some(max_message));
-    WebSocketStream::from_raw_socket(TokioIo::new(upgraded), role, Some(config)).await
-}
-
-/// Closes `socket`, and waits a little for the peer's answer. Dropping it with
-/// input unread would reset the connection and could lose the last messages.
-pub async fn close(mut socket: Socket) {
-    let closing = async {
-        socket.close(None).await.ok();
-        while let Some(Ok(_)) = socket.next().await {}
-    };
-    tokio::time::timeout(CLOSE_WAIT, closing).await.ok();
-}
-
 /// The close that answers `error`, if that is a message past the socket's limit.
 pub fn too_long(error: &Error) -> Option<Message> {
     let why = format!("a message may have {} bytes", passed_limit(error)?);
     Some(closing(CloseCode::Size, why))
-}
-
-/// Why a cluster's socket was given up, if `error` is a message past its limit.
-pub fn cluster_too_long(error: &Error) -> Option<String> {
-    let most = passed_limit(error)?;
-    Some(format!(
-        "the cluster sent a message longer than the {most} bytes that the gateway takes"
-    ))
-}
-
-fn passed_limit(error: &Error) -> Option<usize> {
-    match error {
-        Error::Capacity(CapacityError::MessageTooLong { max_size, .. }) => Some(*max_size),
-        _ => None,
-    }
 }
 
 /// The close for a peer that has passed some other limit. `why` must fit in 123 bytes.

@@ -14,10 +14,10 @@ use porthole_protocol::failure::{Failure, Refusal};
 use tokio::sync::Mutex as Queue;
 use tokio::time::{sleep, timeout};
 
-use crate::attempt::{Budget, lock};
 use crate::caller::Caller;
 use crate::ids::{Digest, digest, digest_parts};
 use crate::metrics::METRICS;
+use porthole_basics::{lock, rate::RateLimit as Budget};
 
 /// How many such requests may go at once, after a quiet time.
 const BURST: u32 = 100;

@@ -9,10 +9,10 @@ use futures_util::future::{AbortHandle, abortable};
 use porthole_protocol::failure::Failure;
 
 use super::{Settings, VISIT};
-use crate::attempt::lock;
 use crate::ids::Digest;
 use crate::metrics::{Counted, METRICS};
 use crate::sessions::{Quota, Slot};
+use porthole_basics::lock;
 
 /// The most connections that serve nobody who has signed in.
 const PLACES: usize = 512;

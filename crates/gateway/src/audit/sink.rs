@@ -13,8 +13,8 @@ use anyhow::Context;
 use serde_json::Map;
 
 use super::line::render;
-use crate::attempt::lock;
 use crate::metrics::METRICS;
+use porthole_basics::lock;
 
 /// The most bytes that may wait, beside as many that are being written.
 const QUEUE: usize = 4 << 20;

@@ -11,11 +11,11 @@ use serde_json::json;
 use tokio_tungstenite::tungstenite::Message;
 
 use super::{Activity, Actor, Outcome};
-use crate::attempt::lock;
 use crate::caller::Caller;
 use crate::recording::{self, Recorder, Scene};
 use crate::serve::Gateway;
 use crate::upstream::Upstream;
+use porthole_basics::lock;
 
 /// What a stream's address asks for.
 #[derive(Debug, PartialEq)]

@@ -12,7 +12,11 @@ use crate::credentials::Credentials;
 use crate::kubeconfig;
 use crate::sign_in::{SignIn, SignIns};
 use crate::text::read_text;
-use crate::upstream::{Concierge, Impersonator, Mode, Own, Source, Upstream, roots_in};
+use crate::upstream::Upstream;
+use porthole_cluster::tls::roots_in;
+use porthole_cluster::{
+    Concierge, CredentialSource, Impersonate, Impersonator, Mode, OwnCredential,
+};
 
 /// The clusters that the file lists. A mistake in any is an error.
 pub fn load(config: &Config, sign_ins: &SignIns) -> anyhow::Result<Vec<Entry>> {
@@ -58,7 +62,7 @@ struct Reader<'a> {
 struct Found {
     cluster: Cluster,
     info: ClusterInfo,
-    own: Option<Source>,
+    own: Option<CredentialSource>,
     /// The key to blame if the address cannot be used.
     key: &'static str,
 }
@@ -199,7 +203,7 @@ impl Reader<'_> {
                 cluster: own_cluster(self.config)
                     .ok_or_else(|| place.mistake(key, "the gateway is not running in a pod"))?,
                 info: ClusterInfo::default(),
-                own: Some(Source::TokenFile(token)),
+                own: Some(CredentialSource::TokenFile(token)),
                 key,
             });
         }
@@ -249,9 +253,9 @@ impl Reader<'_> {
 
     fn impersonate(
         &self,
-        settings: &fleet::Impersonate,
+        settings: &Impersonate,
         sign_in: Option<&SignIn>,
-        own: Option<Source>,
+        own: Option<CredentialSource>,
     ) -> anyhow::Result<Mode> {
         const TOKEN_FILE: &str = "impersonate.tokenFile";
         let place = &self.place;
@@ -273,7 +277,7 @@ impl Reader<'_> {
                 let path = place.file.resolve(path);
                 Credentials::from_token_file(Path::new(&path), "")
                     .map_err(|error| place.mistake(TOKEN_FILE, error))?;
-                Source::TokenFile(path.into())
+                CredentialSource::TokenFile(path.into())
             }
             None => {
                 own.ok_or_else(|| place.mistake(TOKEN_FILE, "this key is required with server"))?
@@ -281,7 +285,7 @@ impl Reader<'_> {
         };
         Ok(Mode::Impersonate(
             Box::new(Impersonator::new(provider, settings.clone())),
-            Own::new(own),
+            OwnCredential::new(own),
         ))
     }
 }

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use porthole_cluster::{Impersonate, Pinniped};
 use porthole_protocol::api::Feature;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -122,43 +123,4 @@ pub enum Mode {
     Pinniped,
     Impersonate,
     Local,
-}
-
-/// A Pinniped Concierge.
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Pinniped {
-    /// The name of the authenticator that judges tokens.
-    pub authenticator: String,
-    /// Its type. By default `jwt`.
-    pub authenticator_type: Option<AuthenticatorType>,
-    /// The suffix of the Concierge's API groups. By default `pinniped.dev`.
-    pub api_group_suffix: Option<String>,
-}
-
-/// A JWTAuthenticator or a WebhookAuthenticator.
-#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum AuthenticatorType {
-    Jwt,
-    Webhook,
-}
-
-/// How a verified token's claims become a user and groups.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Impersonate {
-    /// A file that holds the gateway's own token. By default the context's user, or the pod's service account.
-    pub token_file: Option<String>,
-    /// The audiences of which a token must have one. By default the sign-in's client ID.
-    #[serde(default)]
-    pub audiences: Vec<String>,
-    /// The claim that names the user. By default `sub`.
-    pub username_claim: Option<String>,
-    /// What goes before that name. It may be "".
-    pub username_prefix: String,
-    /// The claim that lists the groups. By default there are none.
-    pub groups_claim: Option<String>,
-    /// What goes before each group. It is required with `groupsClaim`, and may be "".
-    pub groups_prefix: Option<String>,
 }

@@ -14,7 +14,7 @@ use std::time::{Duration, SystemTime};
 use axum::Json;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
-use http::{Method, header};
+use http::Method;
 use porthole_protocol::api::Feature;
 use porthole_protocol::failure::{FROM_GATEWAY, Failure, Refusal, SOURCE_HEADER};
 use porthole_protocol::target::{Target, is_name};
@@ -187,22 +187,11 @@ async fn change(
     path: &str,
     body: &Value,
 ) -> Result<(), Failure> {
-    let kind = match method {
-        Method::PATCH => "application/strategic-merge-patch+json",
-        _ => "application/json",
-    };
-    let request = http::Request::builder()
-        .method(method)
-        .uri(path)
-        .header(header::CONTENT_TYPE, kind)
-        .body(body.to_string().into())
-        .map_err(|error| bad_request(error.to_string()))?;
-    let reply = upstream.request(caller, request).await?;
-    if reply.status().is_success() {
-        Ok(())
-    } else {
-        Err(upstream::refusal(caller, reply).await)
-    }
+    let transport = upstream::As(upstream, caller);
+    porthole_cluster::Transport::api(&transport)
+        .write(method, path, body.to_string())
+        .await
+        .map(drop)
 }
 
 /// How far a container has come.

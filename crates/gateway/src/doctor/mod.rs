@@ -1,8 +1,8 @@
 //! `porthole doctor`: tries each hop on the way to a container, and explains
 //! the ones that fail.
 
+mod client;
 mod exec;
-mod link;
 mod report;
 mod walk;
 
@@ -14,13 +14,15 @@ use kube::config::{Kubeconfig, NamedContext};
 use porthole_protocol::claims::Shape;
 use porthole_protocol::target::{Target, is_name};
 
-use crate::clusters::{Clusters, cluster_of};
+use crate::clusters::Clusters;
 use crate::config::Config;
 use crate::credentials::Credentials;
+use crate::kubeconfig::cluster_of;
 use crate::sign_in::SignIns;
 use crate::upstream::{Mode, Upstream};
 use crate::{explain, kubeconfig, text};
-use link::Link;
+use client::Client;
+use porthole_cluster::Transport;
 
 /// The arguments of `porthole doctor`.
 #[derive(clap::Args)]
@@ -58,13 +60,13 @@ pub struct Args {
 
 /// Runs the checks. Fails unless every exec that could be tried worked.
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (link, target) = match &args.config {
+    let (client, target) = match &args.config {
         Some(file) => by_config(&args, file)?,
         None => by_kubeconfig(&args)?,
     };
     let pasted = args.error_file.as_deref().map(explain::read).transpose()?;
 
-    let print = |words: &str| text::print(&link.redact(words));
+    let print = |words: &str| text::print(&client.redact(words));
     let show = |check: &report::Check| {
         if args.json {
             Ok(())
@@ -72,7 +74,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             print(&check.line())
         }
     };
-    let report = walk::run(&link, target, pasted, &show).await?;
+    let report = walk::run(&client, target, pasted, &show).await?;
     if args.json {
         print(&(serde_json::to_string_pretty(&report)? + "\n"))?;
     } else {
@@ -81,7 +83,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(explain::exit_code(report.ok))
 }
 
-fn by_kubeconfig(args: &Args) -> anyhow::Result<(Link, Target)> {
+fn by_kubeconfig(args: &Args) -> anyhow::Result<(Client, Target)> {
     let config = kubeconfig::load(args.kubeconfig.as_deref())?
         .context("found no kubeconfig; name one with --kubeconfig")?;
     let named = choose_context(&config, args.context.as_deref())?;
@@ -96,11 +98,11 @@ fn by_kubeconfig(args: &Args) -> anyhow::Result<(Link, Target)> {
         .and_then(|context| context.namespace.as_deref());
     let target = target(args, &named.name, namespace, &credentials)?;
     let upstream = Upstream::new(&named.name, cluster, Mode::Passthrough, false)?;
-    Ok((Link::new(upstream, credentials)?, target))
+    Ok((Client::new(upstream, credentials)?, target))
 }
 
 /// The way that a gateway with this file would take.
-fn by_config(args: &Args, file: &Path) -> anyhow::Result<(Link, Target)> {
+fn by_config(args: &Args, file: &Path) -> anyhow::Result<(Client, Target)> {
     let config = Config::of_file(file, args.kubeconfig.as_deref())?;
     let sign_ins = SignIns::load(&config)?;
     let clusters = Clusters::load(&config, &sign_ins)?;
@@ -123,7 +125,7 @@ fn by_config(args: &Args, file: &Path) -> anyhow::Result<(Link, Target)> {
         _ => anyhow::bail!("give a user's token for {} with --token-file", info.name),
     };
     let target = target(args, &info.name, info.namespace.as_deref(), &credentials)?;
-    Ok((Link::new(upstream.clone(), credentials)?, target))
+    Ok((Client::new(upstream.clone(), credentials)?, target))
 }
 
 fn choose_context<'a>(

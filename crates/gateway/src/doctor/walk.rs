@@ -2,15 +2,15 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use porthole_diagnosis::access::{Identity, Review};
+use porthole_cluster::{Api, Transport};
 use porthole_diagnosis::{Action, Code, Context, Diagnosis, Explanation, Inquiry, Request};
 use porthole_protocol::claims::Shape;
 use porthole_protocol::failure::Failure;
 use porthole_protocol::target::{Target, encode};
-use serde_json::Value;
+use serde::Deserialize;
 
+use super::client::{Client, Proof};
 use super::exec;
-use super::link::{Link, Proof};
 use super::report::{Check, Report, Verdict};
 
 const CONNECT: &str = "connect";
@@ -25,13 +25,13 @@ type Show<'a> = &'a dyn Fn(&Check) -> anyhow::Result<()>;
 
 /// Makes every check that can be made, and shows each as it ends.
 pub async fn run(
-    link: &Link,
+    client: &Client,
     target: Target,
     pasted: Option<Explanation>,
     show: Show<'_>,
 ) -> anyhow::Result<Report> {
     let mut walk = Walk {
-        link,
+        client,
         target,
         checks: Vec::new(),
         show,
@@ -58,8 +58,19 @@ pub async fn run(
     })
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Version {
+    git_version: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Discovery {
+    issuer: String,
+}
+
 struct Walk<'a> {
-    link: &'a Link,
+    client: &'a Client,
     target: Target,
     checks: Vec<Check>,
     show: Show<'a>,
@@ -79,13 +90,14 @@ impl Walk<'_> {
         }
         let pod = self.read_pod().await;
         self.check(REST, Action::ListPods, pod).await?;
-        let by_header = exec::run(self.link, &self.target, Proof::Usual).await;
+        let by_header = exec::run(self.client.api(), &self.target).await;
         let mut ok = self.check(EXEC_HEADER, Action::Exec, by_header).await?;
-        if let Some(mode) = self.link.mode() {
+        if let Some(mode) = self.client.mode() {
             let why = format!("in the mode {mode}, the token does not reach the cluster");
             self.add(Check::new(EXEC_SUBPROTOCOL, Verdict::NotTried, &why))?;
-        } else if self.link.token().is_some() {
-            let by_subprotocol = exec::run(self.link, &self.target, Proof::Subprotocol).await;
+        } else if self.client.token.as_ref().is_some() {
+            let browser = self.client.by(Proof::Subprotocol);
+            let by_subprotocol = exec::run(browser.api(), &self.target).await;
             ok &= self
                 .check(EXEC_SUBPROTOCOL, Action::Exec, by_subprotocol)
                 .await?;
@@ -100,38 +112,31 @@ impl Walk<'_> {
 
     async fn connect(&self) -> Result<String, Failure> {
         // A sign-in mode has hops of its own, which belong to the next check.
-        let proof = self.link.mode().map_or(Proof::Usual, |_| Proof::Anonymous);
-        let version = match self.json_by("/version", None, proof).await {
-            Ok(version) => version["gitVersion"].as_str().map(str::to_owned),
+        let proof = self
+            .client
+            .mode()
+            .map_or(Proof::Usual, |_| Proof::Anonymous);
+        let version = match self.client.by(proof).api().get("/version").await {
+            Ok(Version { git_version }) => git_version,
             // Something answered, and the next check asks what that means.
             Err(failure) if matches!(failure.cluster_status(), Some(401 | 403 | 404)) => None,
             Err(failure) => return Err(failure),
         };
         let version = version.map(|version| format!(", Kubernetes {version}"));
-        let trust = if self.link.verified {
+        let trust = if self.client.cluster.endpoint().is_verified() {
             ""
         } else {
             ", NOT verified by TLS"
         };
         Ok(format!(
             "{}{}{trust}",
-            self.link.server(),
+            self.client.cluster.server(),
             version.unwrap_or_default()
         ))
     }
 
     async fn authenticate(&self) -> Result<String, Failure> {
-        let reply = self
-            .json(Identity::PATH, Some(Identity::BODY.to_owned()))
-            .await;
-        let identity = match reply {
-            Err(failure) if failure.cluster_status() == Some(404) => {
-                let review = Review::body("get", "pods", &self.target.namespace, "");
-                self.json(Review::PATH, Some(review)).await.map(|_| None)?
-            }
-            Err(failure) if is_named_denial(&failure) => None,
-            reply => Identity::parse(&reply?.to_string()),
-        };
+        let identity = self.client.api().identify().await?;
         Ok(identity.map_or(
             "accepted; the server does not say as whom".to_owned(),
             |identity| format!("as {:?}", identity.username),
@@ -140,13 +145,15 @@ impl Walk<'_> {
 
     /// Reads the pod and, unless one was named, chooses its container as kubectl does.
     async fn read_pod(&mut self) -> Result<String, Failure> {
-        let pod = self.json(&self.target.pod_path(), None).await?;
-        let chosen = crate::pod::default_container(&pod);
+        let pod = self.client.api().pod(&self.target).await?;
+        let chosen = pod.default_container();
         self.target.container = self.target.container.take().or(chosen.map(str::to_owned));
         Ok(format!(
             "the pod is {} on {}; trying container {}",
-            pod["status"]["phase"].as_str().unwrap_or("new"),
-            pod["spec"]["nodeName"].as_str().unwrap_or("no node"),
+            Some(&*pod.status.phase)
+                .filter(|it| !it.is_empty())
+                .unwrap_or("new"),
+            pod.spec.node_name.as_deref().unwrap_or("no node"),
             self.target.container.as_deref().unwrap_or_default(),
         ))
     }
@@ -156,24 +163,8 @@ impl Walk<'_> {
         if let Some(container) = &self.target.container {
             path += &format!("&container={}", encode(container));
         }
-        self.link.fetch(&path, None, Proof::Usual).await?;
+        self.client.api().stream(&path).await?;
         Ok("readable".to_owned())
-    }
-
-    /// A JSON object from the API server. A login page comes with status 200 too.
-    async fn json(&self, path: &str, body: Option<String>) -> Result<Value, Failure> {
-        self.json_by(path, body, Proof::Usual).await
-    }
-
-    async fn json_by(
-        &self,
-        path: &str,
-        body: Option<String>,
-        proof: Proof,
-    ) -> Result<Value, Failure> {
-        let reply = self.link.fetch(path, body, proof).await?;
-        let object = serde_json::from_str(&reply).ok().filter(Value::is_object);
-        object.ok_or_else(|| self.link.unwanted(200, &reply))
     }
 
     /// What another client's error means, now that the same credential was tried.
@@ -185,7 +176,7 @@ impl Walk<'_> {
                 "exec fails here too; fix that first",
             );
         }
-        let token = self.link.token();
+        let token = self.client.token.as_ref();
         let of_client = token.and_then(|_| pasted.given_working_token(&self.target));
         match (of_client, pasted.diagnoses.first()) {
             (Some(diagnosis), _) => Check::failed(PASTED, diagnosis),
@@ -227,7 +218,7 @@ impl Walk<'_> {
     }
 
     async fn diagnose(&self, action: Action, failure: Failure) -> Diagnosis {
-        let token = self.link.token();
+        let token = self.client.token.as_ref();
         let now = SystemTime::now()
             .duration_since(UNIX_EPOCH)
             .unwrap_or_default();
@@ -250,7 +241,7 @@ impl Walk<'_> {
                 Request::Post { path, body } => (path, Some(body)),
                 Request::SocketCheck => continue,
             };
-            inquiry.record(probe, self.link.fetch(&path, body, Proof::Usual).await);
+            inquiry.record(probe, fetch(self.client.api(), &path, body).await);
         }
         let in_doubt = [
             Code::TokenCheckIssuer,
@@ -267,18 +258,20 @@ impl Walk<'_> {
 
     /// The issuer of the cluster's tokens, if it tells anyone who asks.
     async fn published_issuer(&self) -> Option<String> {
-        let reply = self
-            .link
-            .fetch("/.well-known/openid-configuration", None, Proof::Anonymous);
-        let discovery: Value = serde_json::from_str(&reply.await.ok()?).ok()?;
-        discovery["issuer"].as_str().map(str::to_owned)
+        let anyone = self.client.by(Proof::Anonymous);
+        let discovery = anyone
+            .api()
+            .get::<Discovery>("/.well-known/openid-configuration");
+        Some(discovery.await.ok()?.issuer)
     }
 }
 
-/// Whether the server knew the user, and only refused to review it.
-fn is_named_denial(failure: &Failure) -> bool {
-    let message = failure.message();
-    failure.cluster_status() == Some(403)
-        && message.contains("\"selfsubjectreviews\"")
-        && !message.contains("\"system:anonymous\"")
+/// The text of the reply to one of the diagnosis's probes.
+async fn fetch(api: Api<'_>, path: &str, body: Option<String>) -> Result<String, Failure> {
+    let reply = match body {
+        Some(body) => api.write(http::Method::POST, path, body).await?,
+        None => api.stream(path).await?,
+    };
+    // Room for a page of 500 large pods.
+    Ok(porthole_cluster::start_of(reply, 32 << 20).await)
 }

@@ -76,12 +76,15 @@ pub async fn forward(
         .map_err(|error| Refused::new(Refusal::BadRequest, error.to_string()))?;
     *request.headers_mut() = listed(&head.headers, &REQUEST_HEADERS, route.streams);
 
-    let reply = match upstream.request(caller, request).await {
-        Ok(reply) if tap.is_some() && reply.status() != StatusCode::SWITCHING_PROTOCOLS => {
-            Err(crate::upstream::refusal(caller, reply).await)
-        }
-        reply => reply,
+    let is_wanted = if tap.is_some() {
+        |status| status == 101
+    } else {
+        |_| true
     };
+    let transport = crate::upstream::As(upstream, caller);
+    let reply = porthole_cluster::Transport::api(&transport)
+        .expect(Ok(request), is_wanted)
+        .await;
     let (reply, tap) = Tap::after(tap, reply).await?;
     let switched = route.streams && reply.status() == StatusCode::SWITCHING_PROTOCOLS;
     let mut response = Response::default();

@@ -21,9 +21,9 @@ use tokio::time::{Instant, timeout};
 
 use super::connection::Events;
 use super::{Job, problem};
-use crate::attempt::lock;
 use crate::peers;
 use crate::serve::Gateway;
+use porthole_basics::lock;
 
 /// Where a ticket is redeemed, less the ticket.
 pub const DOWNLOADS: &str = "/api/downloads/";

@@ -24,9 +24,9 @@ use tokio::time::error::Elapsed;
 use tokio::time::{Instant, timeout};
 
 use super::{Settings, ids, port, tls};
-use crate::attempt::lock;
 use crate::ids::Digest;
 use crate::watched::Watched;
+use porthole_basics::lock;
 
 /// How long DNS or a peer may take to answer.
 const ANSWER_WAIT: Duration = Duration::from_secs(10);

@@ -16,12 +16,12 @@ use tokio::time::{Instant, timeout_at};
 use super::Previews;
 use super::door::ENTRANCE;
 use super::port::{Preview, Subject};
-use crate::attempt::lock;
 use crate::audit::{Actor, Outcome};
 use crate::caller::Caller;
 use crate::refusal::{Refused, bad_request};
 use crate::serve::Gateway;
 use crate::sessions::{Owner, Tether};
+use porthole_basics::lock;
 
 /// Where the console posts.
 pub const PATH: &str = "/api/previews";

@@ -11,9 +11,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::port::Preview;
 use super::{headers, proxy};
-use crate::attempt::lock;
 use crate::serve::Gateway;
 use crate::socket::asks_for;
+use porthole_basics::lock;
 
 /// The one path on a preview's host that is not the app's. Its query is a ticket.
 pub const ENTRANCE: &str = "/.porthole/enter";

@@ -19,11 +19,11 @@ use std::sync::{Arc, Mutex};
 
 use porthole_protocol::failure::{Failure, Refusal};
 
-use crate::attempt::lock;
 use crate::audit::Actor;
 use crate::serve::Gateway;
 use crate::sessions::Owner;
 use port::{Preview, Subject};
+use porthole_basics::lock;
 pub use settings::Settings;
 
 /// How many ended previews are remembered, to tell their owners why.

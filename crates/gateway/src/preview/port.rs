@@ -17,12 +17,12 @@ use super::headers;
 use super::passes::Passes;
 use super::settings::{Domain, Site};
 use super::tunnel::Tunnel;
-use crate::attempt::lock;
 use crate::refusal::bad_request;
 use crate::serve::Gateway;
 use crate::sessions::{Over, Seat};
 use crate::socket::Socket;
 use crate::upstream::Upstream;
+use porthole_basics::lock;
 
 /// How many connections are kept for later requests: as many as a browser opens.
 const SPARE: usize = 6;

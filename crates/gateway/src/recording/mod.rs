@@ -28,8 +28,8 @@ use settings::Mode;
 pub use settings::Settings;
 use store::Store;
 
-use crate::attempt::lock;
 use crate::audit::Actor;
+use porthole_basics::lock;
 
 /// What a recording shows.
 pub struct Scene<'a> {

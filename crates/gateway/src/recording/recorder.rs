@@ -9,8 +9,8 @@ use super::name::Name;
 use super::store::Store;
 use super::writer::{Pending, SEGMENT, Writer};
 use super::{Recordings, Scene};
-use crate::attempt::lock;
 use crate::audit::Activity;
+use porthole_basics::lock;
 
 /// Output waits at a full segment. Input and sizes wait only at this many
 /// bytes, so never behind output.

@@ -15,7 +15,7 @@ use super::cast::{self, Decoder};
 use super::name::Name;
 use super::not_recorded;
 use super::store::Store;
-use crate::attempt::lock;
+use porthole_basics::lock;
 
 /// How many bytes make a segment full.
 pub const SEGMENT: usize = 1 << 20;

@@ -12,8 +12,8 @@ use tokio_tungstenite::tungstenite::Message;
 
 use super::exec;
 use super::sign_in::SignIn;
-use crate::upstream::doubt::Doubt;
 use crate::upstream::{Upstream, is_gone};
+use porthole_cluster::failure::RetryAfterOutage as Doubt;
 
 /// How long to keep trying. A kubelet that restarts is usually back within it.
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -25,7 +25,7 @@ mod node_shell;
 mod output;
 mod packer;
 mod process;
-mod quota;
+
 mod recheck;
 mod registry;
 mod relay;
@@ -50,18 +50,18 @@ use tokio::time::Instant;
 pub use access::{Identity, identify};
 pub use exec::open as open_exec;
 pub use limits::Limits;
-pub use quota::{Quota, Slot};
+pub use porthole_basics::quota::{self, Quota, Slot};
 pub use registry::sign_in_key;
 pub use seat::{Over, Owner, Seat};
 pub use tether::Tether;
 
-use crate::attempt::lock;
 use crate::audit::Actor;
 use crate::caller::Caller;
 use crate::ids::{Digest, digest_parts, random_text};
 use crate::refusal::Refused;
 use crate::serve::Gateway;
 use crate::socket::Handshake;
+use porthole_basics::lock;
 
 /// What all sockets and sessions share.
 pub struct Sessions {

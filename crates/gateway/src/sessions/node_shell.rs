@@ -13,7 +13,7 @@ use super::sign_in::SignIn;
 use crate::debug::node;
 use crate::serve::Gateway;
 use crate::upstream::Upstream;
-use crate::upstream::doubt::Doubt;
+use porthole_cluster::failure::RetryAfterOutage as Doubt;
 
 /// How long the pod may take to start, with the pull of its image.
 const START_WAIT: Duration = Duration::from_secs(180);

@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 
 use super::client::{self, Secret, form, refused};
 use super::provider::{Provider, now, split};
-use crate::attempt::{Attempts, Budget, lock};
 use crate::ids::{Digest, digest, random_text};
+use porthole_basics::{attempt::Attempts, lock, rate::RateLimit as Budget};
 
 /// The parameters that the flow sets itself.
 pub const OWN_PARAMETERS: [&str; 9] = [

@@ -9,8 +9,8 @@ use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::token::BearerToken;
 use tempfile::NamedTempFile;
 
-use crate::attempt::lock;
 use crate::ids::{digest, random_text};
+use porthole_basics::lock;
 
 /// One run's launch token.
 pub struct Launch {

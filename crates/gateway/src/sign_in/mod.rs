@@ -3,11 +3,9 @@
 
 mod client;
 mod flow;
-#[cfg(test)]
-mod fuzz;
-mod jwt;
+
 mod launch;
-mod provider;
+
 pub mod proxy;
 mod routes;
 
@@ -23,7 +21,7 @@ use crate::text::read_text;
 use client::Secret;
 use flow::{Flow, OWN_PARAMETERS};
 use launch::Launch;
-pub use provider::Provider;
+pub use porthole_cluster::provider::{self, Provider};
 use proxy::Proxy;
 pub use routes::handle;
 

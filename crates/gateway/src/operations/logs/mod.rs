@@ -17,9 +17,9 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::download::Download;
 use super::{Ended, Job, problem};
-use crate::upstream::doubt::Doubt;
 use cursor::Cursor;
 use members::{MAX_PODS, Member, find};
+use porthole_cluster::failure::RetryAfterOutage as Doubt;
 use reader::{Reader, selection};
 use source::{Batch, Source, is_denial, is_waiting};
 

@@ -1,16 +1,16 @@
 //! One request for a container's log, and its reply as timed lines.
 
 use bytes::Bytes;
-use http::StatusCode;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use k8s_openapi::jiff::Timestamp;
+use porthole_cluster::Transport;
 use porthole_protocol::failure::Failure;
 use porthole_protocol::operation::{LogOptions, Stop};
 use porthole_protocol::target::{Target, encode};
 
 use crate::operations::{Job, lost, problem};
-use crate::upstream::{json_request, refusal};
+use crate::upstream::As;
 
 /// How much of one line is kept. Runtimes store longer ones in pieces.
 const MAX_LINE: usize = 16 * 1024;
@@ -66,11 +66,7 @@ impl Reader {
             "{}/log?timestamps=true&container={container}&previous={previous}{query}",
             target.pod_path()
         );
-        let request = json_request(&path, None)?;
-        let reply = job.upstream.request(&job.caller, request).await?;
-        if reply.status() != StatusCode::OK {
-            return Err(refusal(&job.caller, reply).await);
-        }
+        let reply = As(&job.upstream, &job.caller).api().stream(&path).await?;
         Ok(Self {
             body: reply.into_body(),
             previous,

@@ -14,7 +14,7 @@ use crate::operations::Job;
 use crate::operations::pod::Pod;
 use crate::operations::styled::{Styled, readable};
 use crate::pod::status_of;
-use crate::upstream::doubt::Doubt;
+use porthole_cluster::failure::RetryAfterOutage as Doubt;
 
 /// The least and the most time between tries to open a log.
 const RETRY: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(5)];

@@ -5,8 +5,8 @@ use porthole_protocol::session::FromGateway;
 
 use super::leg::{News, Over};
 use super::{Relay, SignOut, State};
-use crate::attempt::lock;
 use crate::sessions::link::Poll;
+use porthole_basics::lock;
 
 impl Relay {
     /// The next message, from `link` and from the peers in turn.

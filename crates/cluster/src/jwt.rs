@@ -1,5 +1,8 @@
 //! Checking a JWT's signature and claims. No I/O.
 
+#[cfg(test)]
+mod fuzz;
+
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use porthole_protocol::failure::{Failure, Refusal};

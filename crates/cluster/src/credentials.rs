@@ -7,10 +7,11 @@ use std::time::SystemTime;
 
 use anyhow::{Context, anyhow, ensure};
 use http::{HeaderMap, HeaderName, HeaderValue};
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 use kube::config::{
     AuthInfo, Cluster, ExecAuthCluster, ExecConfig, ExecInteractiveMode, Kubeconfig, NamedContext,
 };
+use porthole_basics::text::{decode_text, read_input};
 use porthole_protocol::paste::{self, MAX_PASTE_LEN};
 use porthole_protocol::target::encode;
 use porthole_protocol::token::BearerToken;
@@ -20,7 +21,6 @@ use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
 use crate::kubeconfig::{decode_data, given};
-use crate::text::{decode_text, read_input};
 
 /// A client certificate's chain and key.
 pub type Certificate = (Vec<CertificateDer<'static>>, PrivateKeyDer<'static>);

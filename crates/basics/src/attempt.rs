@@ -1,15 +1,15 @@
 //! Sparing providers, Concierges and plugins: one attempt at a time for each
-//! thing asked, and a budget for the attempts of strangers.
+//! thing asked.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
-use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::failure::Failure;
 use tokio::sync::SetOnce;
-use tokio::time::Instant;
 
 use crate::ids::{Digest, digest};
+use crate::lock;
 
 /// How long a failure is repeated to whoever asks, before another attempt.
 const FAILURE_LIFE: Duration = Duration::from_secs(3);
@@ -117,7 +117,7 @@ impl<T: Clone + Send + Sync + 'static> Attempts<T> {
     }
 
     /// Drops the value for `key`, unless it is too new to have gone stale.
-    pub fn doubt(&self, key: &str) {
+    pub fn forget_stale(&self, key: &str) {
         let (key, mut all) = (digest(key), lock(&self.0));
         if all.get(&key).and_then(Attempt::succeeded) > Some(Duration::from_secs(1)) {
             all.remove(&key);
@@ -125,69 +125,9 @@ impl<T: Clone + Send + Sync + 'static> Attempts<T> {
     }
 }
 
-/// How many attempts may be made for callers of whom nothing is known: a
-/// burst, then a steady few. One that succeeds is given back.
-#[derive(Clone)]
-pub struct Budget {
-    burst: u32,
-    each: Duration,
-    /// When it will be whole again.
-    whole: Arc<Mutex<Option<Instant>>>,
-}
-
-impl Default for Budget {
-    fn default() -> Self {
-        Self::new(30, Duration::from_millis(200))
-    }
-}
-
-impl Budget {
-    /// `burst` attempts at once, and then one for `each` period.
-    pub fn new(burst: u32, each: Duration) -> Self {
-        let whole = Arc::default();
-        Self { burst, each, whole }
-    }
-
-    /// Takes one attempt at `service` out of it.
-    pub fn spend(&self, service: &str) -> Result<(), Failure> {
-        let (now, mut whole) = (Instant::now(), lock(&self.whole));
-        let next = whole.unwrap_or(now).max(now) + self.each;
-        if next > now + self.each * self.burst {
-            let message = format!(
-                "too many sign-ins have just failed at {service}, so this one was not tried"
-            );
-            return Err(Failure::gateway(Refusal::SignInBusy, message));
-        }
-        *whole = Some(next);
-        Ok(())
-    }
-
-    /// Gives one back.
-    pub fn refund(&self) {
-        let mut whole = lock(&self.whole);
-        *whole = whole.and_then(|whole| whole.checked_sub(self.each));
-    }
-}
-
-/// Locks `mutex`, even if a holder has panicked.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[tokio::test(start_paused = true)]
-    async fn a_budget_allows_a_burst_and_then_five_a_second() {
-        let budget = Budget::default();
-        let allowed = || (0..100).filter(|_| budget.spend("it").is_ok()).count();
-        assert_eq!(allowed(), 30);
-        tokio::time::advance(Duration::from_secs(1)).await;
-        assert_eq!(allowed(), 5);
-        budget.refund();
-        assert_eq!(allowed(), 1);
-    }
 
     #[tokio::test]
     async fn a_lease_is_shared_by_key_until_it_ends() {

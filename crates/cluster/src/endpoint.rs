@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use bytes::Bytes;
 use http::{HeaderValue, Request, Response, Uri, header};
-use http_body_util::Full;
+use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
@@ -18,20 +18,20 @@ use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ConfigBuilder};
 use tokio::time::error::Elapsed;
 use tokio::time::timeout;
-use tokio_tungstenite::tungstenite::protocol::Role;
 
-use super::dial::{CONNECT_WAIT, Dialer};
-use super::{tls, unsendable};
-use crate::body;
 use crate::credentials::Certificate;
+use crate::dial::{CONNECT_WAIT, Dialer};
 use crate::kubeconfig::given;
-use crate::socket::{self, Socket};
+use crate::tls;
 
 /// How long a reply may take to begin. The API server's own limit is a minute.
 const REPLY_WAIT: Duration = Duration::from_secs(65);
 
-/// The longest message taken from a cluster. Real ones are at most 32 KiB.
-const MAX_MESSAGE: usize = 1024 * 1024;
+/// How long the body of a reply that the gateway reads for itself may take.
+const BODY_WAIT: Duration = Duration::from_secs(10);
+
+/// A server's reply, whose body is still to be read.
+pub type Reply = Response<Incoming>;
 
 /// A client for one server. Clones share its connections.
 #[derive(Clone)]
@@ -126,7 +126,7 @@ impl Endpoint {
     }
 
     /// Sends `request`, whose URI is a path on the server, just as it is.
-    pub async fn send(&self, mut request: Request<Bytes>) -> Result<Response<Incoming>, Failure> {
+    pub async fn send(&self, mut request: Request<Bytes>) -> Result<Reply, Failure> {
         *request.uri_mut() = format!("{}{}", self.server, request.uri())
             .parse()
             .map_err(unsendable)?;
@@ -151,20 +151,11 @@ impl Endpoint {
         let request = request.map_err(unsendable)?;
         let fetching = async {
             let reply = self.send(request).await?;
-            let status = reply.status().as_u16();
-            let body = body::start_of(reply.into_body(), MAX_REPLY, super::BODY_WAIT).await;
-            Ok((status, String::from_utf8_lossy(&body).into_owned()))
+            Ok((reply.status().as_u16(), start_of(reply, MAX_REPLY).await))
         };
         timeout(wait, fetching)
             .await
             .unwrap_or_else(|_| Err(self.silent_for(wait)))
-    }
-
-    /// The WebSocket that the server has accepted with `reply`.
-    pub async fn upgrade(&self, reply: Response<Incoming>) -> Result<Socket, Failure> {
-        let upgraded = hyper::upgrade::on(reply).await;
-        let upgraded = upgraded.map_err(|error| self.failure(&error))?;
-        Ok(socket::wrap(upgraded, Role::Client, MAX_MESSAGE).await)
     }
 
     fn silent_for(&self, wait: Duration) -> Failure {
@@ -173,8 +164,7 @@ impl Endpoint {
         )))
     }
 
-    /// An error on the way to the server.
-    pub fn failure(&self, error: &(dyn Error + 'static)) -> Failure {
+    fn failure(&self, error: &(dyn Error + 'static)) -> Failure {
         let causes: Vec<_> = std::iter::successors(Some(error), |&error| cause(error)).collect();
         let untrusted = causes.iter().any(|cause| {
             matches!(
@@ -204,6 +194,28 @@ impl Endpoint {
             )
         }
     }
+}
+
+/// As much of a reply's body as comes in time, stopping once past `limit`.
+pub async fn start_of(reply: Reply, limit: usize) -> String {
+    let (mut body, mut bytes) = (reply.into_body(), Vec::new());
+    let reading = async {
+        while bytes.len() < limit
+            && let Some(Ok(frame)) = body.frame().await
+        {
+            bytes.extend_from_slice(&frame.into_data().unwrap_or_default());
+        }
+    };
+    timeout(BODY_WAIT, reading).await.ok();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// The failure of a request that cannot be put together.
+pub fn unsendable(error: impl Error) -> Failure {
+    Failure::gateway(
+        Refusal::BadRequest,
+        format!("the request cannot be sent on: {error}"),
+    )
 }
 
 /// `Error::source`, which passes over what an `io::Error` wraps.

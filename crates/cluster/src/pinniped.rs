@@ -4,30 +4,51 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use http::{Request, header};
+use porthole_basics::attempt::{Attempts, Lease};
+use porthole_basics::rate::RateLimit;
 use porthole_protocol::claims::Shape;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::token::BearerToken;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Endpoint;
-use super::mode::Pass;
-use crate::attempt::{Attempts, Budget, Lease};
-use crate::caller::Caller;
-use crate::config::fleet::{AuthenticatorType, Pinniped};
+use crate::authenticated::Authenticated;
 use crate::credentials::Credentials;
-use crate::sign_in::Provider;
+use crate::endpoint::Endpoint;
+use crate::provider::Provider;
 
 const EXCHANGE_WAIT: Duration = Duration::from_secs(15);
 /// The life of the Concierge's certificates, and the most that one is kept.
 const CERTIFICATE_LIFE: Duration = Duration::from_secs(5 * 60);
+
+/// A Pinniped Concierge.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Pinniped {
+    /// The name of the authenticator that judges tokens.
+    pub authenticator: String,
+    /// Its type. By default `jwt`.
+    pub authenticator_type: Option<AuthenticatorType>,
+    /// The suffix of the Concierge's API groups. By default `pinniped.dev`.
+    pub api_group_suffix: Option<String>,
+}
+
+/// A JWTAuthenticator or a WebhookAuthenticator.
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum AuthenticatorType {
+    Jwt,
+    Webhook,
+}
 
 /// One cluster's Concierge, and the certificates that it has issued.
 pub struct Concierge {
     api_version: String,
     authenticator: Value,
     provider: Option<Arc<Provider>>,
-    passes: Attempts<Pass>,
-    strangers: Budget,
+    certificates: Attempts<Authenticated>,
+    strangers: RateLimit,
 }
 
 impl Concierge {
@@ -49,23 +70,26 @@ impl Concierge {
                 "name": settings.authenticator,
             }),
             provider,
-            passes: Attempts::default(),
-            strangers: Budget::default(),
+            certificates: Attempts::default(),
+            strangers: RateLimit::default(),
         }
     }
 
-    pub(super) async fn pass(&self, endpoint: &Endpoint, caller: &Caller) -> Result<Pass, Failure> {
-        let token = caller.token();
+    pub(crate) async fn authenticate(
+        &self,
+        endpoint: &Endpoint,
+        token: &BearerToken,
+    ) -> Result<Authenticated, Failure> {
         let join = |vouched_for: bool| {
-            self.passes.join(token.reveal(), |known| {
-                let budget = (!known && !vouched_for).then(|| self.strangers.clone());
-                if let Some(budget) = &budget {
-                    budget.spend("the Concierge")?;
+            self.certificates.join(token.reveal(), |known| {
+                let limit = (!known && !vouched_for).then(|| self.strangers.clone());
+                if let Some(limit) = &limit {
+                    limit.spend("the Concierge")?;
                 }
                 let exchange = self.exchange(endpoint.clone(), token.clone());
                 Ok(async move {
                     let lease = exchange.await?;
-                    budget.inspect(Budget::refund);
+                    limit.inspect(RateLimit::refund);
                     Ok(lease)
                 })
             })
@@ -77,8 +101,8 @@ impl Concierge {
         attempt?.result().await
     }
 
-    pub(super) fn doubt(&self, caller: &Caller) {
-        self.passes.doubt(caller.token().reveal());
+    pub(crate) fn forget_stale(&self, token: &BearerToken) {
+        self.certificates.forget_stale(token.reveal());
     }
 
     /// A TokenCredentialRequest. It is anonymous: the token is in the body.
@@ -86,7 +110,7 @@ impl Concierge {
         &self,
         endpoint: Endpoint,
         token: BearerToken,
-    ) -> impl Future<Output = Result<Lease<Pass>, Failure>> + use<> {
+    ) -> impl Future<Output = Result<Lease<Authenticated>, Failure>> + use<> {
         let path = format!("/apis/{}/tokencredentialrequests", self.api_version);
         let body = json!({
             "apiVersion": self.api_version,
@@ -123,7 +147,7 @@ impl Concierge {
             }
             let lease = Credentials::from_status(credential).and_then(|credentials| {
                 let until = keep_until(SystemTime::now(), credentials.expires, &token);
-                Ok((Pass::new(&endpoint, credentials)?, until))
+                Ok((Authenticated::new(&endpoint, credentials)?, until))
             });
             lease.map_err(|error| missing(&format!("the reply is no credential: {error:#}")))
         }

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use http::{HeaderMap, HeaderValue, Request, header};
-use porthole_diagnosis::access::Identity;
+use http::{HeaderMap, HeaderValue};
+use porthole_basics::attempt::Attempts;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::token::BearerToken;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::mode::Pass;
-use crate::attempt::Attempts;
-use crate::config::fleet::Impersonate;
-use crate::sign_in::Provider;
+use crate::api::Transport;
+use crate::authenticated::Authenticated;
+use crate::provider::Provider;
 
 const USER: &str = "impersonate-user";
 
@@ -23,6 +24,25 @@ const NOBODY: (&str, &str) = ("porthole:nobody", "/porthole-impersonation-check"
 
 /// How long it stands that the cluster heeds impersonation.
 const HEEDED_LIFE: Duration = Duration::from_secs(60);
+
+/// How a verified token's claims become a user and groups.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Impersonate {
+    /// A file that holds the gateway's own token. By default the context's user, or the pod's service account.
+    pub token_file: Option<String>,
+    /// The audiences of which a token must have one. By default the sign-in's client ID.
+    #[serde(default)]
+    pub audiences: Vec<String>,
+    /// The claim that names the user. By default `sub`.
+    pub username_claim: Option<String>,
+    /// What goes before that name. It may be "".
+    pub username_prefix: String,
+    /// The claim that lists the groups. By default there are none.
+    pub groups_claim: Option<String>,
+    /// What goes before each group. It is required with `groupsClaim`, and may be "".
+    pub groups_prefix: Option<String>,
+}
 
 /// Whose tokens a cluster takes, and how their claims are mapped.
 pub struct Impersonator {
@@ -43,7 +63,7 @@ impl Impersonator {
 
     /// Verifies `token`. The headers always name a user: without one, a request
     /// would run as the gateway itself.
-    pub(super) async fn headers(&self, token: &BearerToken) -> Result<HeaderMap, Failure> {
+    pub(crate) async fn headers(&self, token: &BearerToken) -> Result<HeaderMap, Failure> {
         let claims = self
             .provider
             .verify(token, &self.settings.audiences)
@@ -51,63 +71,63 @@ impl Impersonator {
         map(&self.settings, &claims).map_err(|why| Failure::gateway(Refusal::TokenRefused, why))
     }
 
-    /// Fails if the cluster takes `pass` for another user than it names, as it
-    /// would behind a proxy that drops the headers. One answer serves everyone.
-    pub(super) async fn ensure_heeded(&self, pass: &Pass) -> Result<(), Failure> {
-        let pass = pass.clone();
-        let asking = async move {
-            let request =
-                Request::post(Identity::PATH).header(header::CONTENT_TYPE, "application/json");
-            let (status, text) = pass.ask(request, Identity::BODY).await?;
-            let reply: Value = serde_json::from_str(&text).unwrap_or_default();
-            let life = match reply["status"]["userInfo"]["username"].as_str() {
-                Some(name) if pass.headers[USER] != name => {
-                    let message = format!(
-                        "the cluster took the request for {name:?}, so something on the way drops the Impersonate headers"
-                    );
-                    return Err(Failure::gateway(Refusal::CannotImpersonate, message));
-                }
-                Some(_) => HEEDED_LIFE,
-                None if status == 403 => judge_refusal(&pass, status, text)?,
-                // Before Kubernetes 1.28, only a refusal names the user.
-                None if status == 404 => {
-                    let (mut nobody, (user, path)) = (pass, NOBODY);
-                    nobody.headers.insert(USER, HeaderValue::from_static(user));
-                    nobody.headers.remove(GROUP);
-                    let (status, text) = nobody.ask(Request::get(path), "").await?;
-                    judge_refusal(&nobody, status, text)?
-                }
-                // The request itself will meet the same refusal.
-                None if status == 401 => Duration::ZERO,
-                None => {
-                    let body =
-                        "the cluster did not say whom it takes an impersonated request for".into();
-                    return Err(Failure::Cluster {
-                        status: status.max(500),
-                        body,
-                    });
-                }
-            };
-            Ok(((), SystemTime::now() + life))
-        };
+    /// Fails if the cluster takes `user` for another than its headers name, as it
+    /// would behind a proxy that drops them. One answer serves everyone.
+    pub(crate) async fn ensure_heeded(&self, user: &Authenticated) -> Result<(), Failure> {
+        let user = user.clone();
+        let asking = async move { Ok(((), SystemTime::now() + heeded_for(user).await?)) };
         self.heeded.join("", |_| Ok(asking))?.result().await
     }
 }
 
-/// How long a reply vouches for impersonation. Only a refusal that shows that
-/// the cluster saw the headers of `pass` does.
-fn judge_refusal(pass: &Pass, status: u16, body: String) -> Result<Duration, Failure> {
-    let words = Failure::Cluster { status, body }.message();
-    let user = String::from_utf8_lossy(pass.headers[USER].as_bytes());
-    if status == 403
-        && (words.contains("cannot impersonate") || words.contains(&format!("User {user:?}")))
-    {
+/// For how long the cluster's answer vouches for impersonation.
+async fn heeded_for(mut user: Authenticated) -> Result<Duration, Failure> {
+    let dropped = |message: String| Err(Failure::gateway(Refusal::CannotImpersonate, message));
+    let refusal = match user.api().self_review().await {
+        Ok(seen) if user.impersonation[USER] == seen.username => return Ok(HEEDED_LIFE),
+        Ok(seen) => {
+            let name = seen.username;
+            return dropped(format!(
+                "the cluster took the request for {name:?}, so something on the way drops the Impersonate headers"
+            ));
+        }
+        // The request itself will meet the same refusal.
+        Err(Failure::Cluster { status: 401, .. }) => return Ok(Duration::ZERO),
+        Err(failure @ Failure::Cluster { status: 403, .. }) => Some(failure),
+        // Before Kubernetes 1.28, only a refusal names the user.
+        Err(Failure::Cluster { status: 404, .. }) => {
+            user.impersonation
+                .insert(USER, HeaderValue::from_static(NOBODY.0));
+            user.impersonation.remove(GROUP);
+            user.api().stream(NOBODY.1).await.err()
+        }
+        Err(Failure::Cluster { status, .. }) => {
+            let body = "the cluster did not say whom it takes an impersonated request for".into();
+            return Err(Failure::Cluster {
+                status: status.max(500),
+                body,
+            });
+        }
+        Err(failure) => return Err(failure),
+    };
+    let name = String::from_utf8_lossy(user.impersonation[USER].as_bytes());
+    let (status, words) = match refusal {
+        Some(failure) if forbids_impersonation(&failure) => return Ok(HEEDED_LIFE),
+        Some(failure @ Failure::Cluster { status, .. }) => (status, failure.message()),
+        Some(failure) => return Err(failure),
+        None => (200, String::new()),
+    };
+    if status == 403 && words.contains(&format!("User {name:?}")) {
         return Ok(HEEDED_LIFE);
     }
-    let message = format!(
-        "the cluster did not show that it took the request for {user:?}, so something on the way may drop the Impersonate headers; it answered {status}: {words}"
-    );
-    Err(Failure::gateway(Refusal::CannotImpersonate, message))
+    dropped(format!(
+        "the cluster did not show that it took the request for {name:?}, so something on the way may drop the Impersonate headers; it answered {status}: {words}"
+    ))
+}
+
+/// Whether the cluster refuses to let the gateway impersonate. Only its words say so.
+pub(crate) fn forbids_impersonation(failure: &Failure) -> bool {
+    failure.cluster_status() == Some(403) && failure.message().contains("cannot impersonate")
 }
 
 fn map(settings: &Impersonate, claims: &Value) -> Result<HeaderMap, String> {

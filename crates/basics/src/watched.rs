@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use crate::attempt::lock;
+use crate::lock;
 use crate::text::read_text;
 
 type Make<T> = Box<dyn Fn(&[String]) -> anyhow::Result<T> + Send + Sync>;

@@ -10,47 +10,47 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 
 const PIECE: usize = 64 * 1024;
 
-/// A stream that is read ahead while it is busy. A quiet one holds no buffer.
-pub struct ReadAhead<S> {
+/// A stream that is read in large pieces while it is busy. A quiet one holds no buffer.
+pub struct LargeReads<S> {
     stream: S,
-    ahead: Vec<u8>,
+    buffer: Vec<u8>,
     taken: usize,
 }
 
-impl<S> ReadAhead<S> {
+impl<S> LargeReads<S> {
     /// Wraps `stream`.
     pub fn new(stream: S) -> Self {
         Self {
             stream,
-            ahead: Vec::new(),
+            buffer: Vec::new(),
             taken: 0,
         }
     }
 }
 
-impl<S: AsyncRead + Unpin> AsyncRead for ReadAhead<S> {
+impl<S: AsyncRead + Unpin> AsyncRead for LargeReads<S> {
     fn poll_read(
         self: Pin<&mut Self>,
         task: &mut Context<'_>,
         out: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let this = self.get_mut();
-        if this.ahead.capacity() == 0 {
+        if this.buffer.capacity() == 0 {
             ready!(Pin::new(&mut this.stream).poll_read(task, out))?;
             if out.remaining() == 0 {
-                this.ahead.reserve_exact(PIECE);
+                this.buffer.reserve_exact(PIECE);
             }
             return Poll::Ready(Ok(()));
         }
-        if this.taken == this.ahead.len() {
+        if this.taken == this.buffer.len() {
             // Unless there is more, the buffer is dropped.
-            let mut ahead = std::mem::take(&mut this.ahead);
+            let mut buffer = std::mem::take(&mut this.buffer);
             this.taken = 0;
-            ahead.clear();
-            ready!(pin!(this.stream.read_buf(&mut ahead)).poll(task))?;
-            this.ahead = ahead;
+            buffer.clear();
+            ready!(pin!(this.stream.read_buf(&mut buffer)).poll(task))?;
+            this.buffer = buffer;
         }
-        let rest = &this.ahead[this.taken..];
+        let rest = &this.buffer[this.taken..];
         let count = rest.len().min(out.remaining());
         out.put_slice(&rest[..count]);
         this.taken += count;
@@ -58,7 +58,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for ReadAhead<S> {
     }
 }
 
-impl<S: AsyncWrite + Unpin> AsyncWrite for ReadAhead<S> {
+impl<S: AsyncWrite + Unpin> AsyncWrite for LargeReads<S> {
     fn poll_write(
         mut self: Pin<&mut Self>,
         task: &mut Context<'_>,
@@ -88,7 +88,7 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for ReadAhead<S> {
     }
 }
 
-impl<S: Connection> Connection for ReadAhead<S> {
+impl<S: Connection> Connection for LargeReads<S> {
     fn connected(&self) -> Connected {
         self.stream.connected()
     }
@@ -104,7 +104,7 @@ mod tests {
     #[tokio::test]
     async fn all_arrives_in_order_and_a_quiet_stream_holds_no_buffer() {
         let (near, mut far) = duplex(4 * PIECE);
-        let (mut near, mut piece) = (ReadAhead::new(near), [0; 4096]);
+        let (mut near, mut piece) = (LargeReads::new(near), [0; 4096]);
         for length in [1, 4096, 4097, 3 * PIECE + 5, 10] {
             let sent: Vec<_> = (0..length).map(|at| (at % 251) as u8).collect();
             far.write_all(&sent).await.unwrap();
@@ -114,9 +114,9 @@ mod tests {
                 received.extend(&piece[..count]);
             }
             assert_eq!(received, sent);
-            assert_eq!(near.ahead.capacity() > 0, length >= piece.len());
+            assert_eq!(near.buffer.capacity() > 0, length >= piece.len());
             assert!(near.read(&mut piece).now_or_never().is_none());
-            assert_eq!(near.ahead.capacity(), 0);
+            assert_eq!(near.buffer.capacity(), 0);
         }
         far.write_all(&piece).await.unwrap();
         drop(far);

@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, ensure};
 use kube::config::Cluster;
+use porthole_basics::watched::Watched;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{WantsClientCert, WebPkiServerVerifier};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
@@ -15,7 +16,6 @@ use rustls::{
 };
 
 use crate::kubeconfig::{decode_data, given};
-use crate::watched::Watched;
 
 /// TLS settings that trust the cluster's CA, or the system's where it names
 /// none, or anything where it says `insecure-skip-tls-verify`.

@@ -8,15 +8,16 @@ use bytes::Bytes;
 use http::request::Builder;
 use http::{Request, Uri};
 use kube::config::Cluster;
+use porthole_basics::attempt::{Attempt, Attempts};
+use porthole_basics::lock;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::token::BearerToken;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::jwt::{Jwt, refused};
-use crate::attempt::{Attempt, Attempts, lock};
-use crate::guard::is_loopback;
-use crate::upstream::Endpoint;
+use crate::dial::is_loopback;
+use crate::endpoint::Endpoint;
+use crate::jwt::{Jwt, refused};
 
 const REPLY_WAIT: Duration = Duration::from_secs(10);
 /// The least time between two readings of the keys, whoever asks.

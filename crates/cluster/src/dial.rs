@@ -1,5 +1,6 @@
 //! Reaching an API server's port: straight, or through a proxy as kubectl would.
 
+use std::net::IpAddr;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -14,9 +15,8 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tower::{BoxError, Service, ServiceExt};
 
-use super::ahead::ReadAhead;
-use super::tls;
-use crate::guard::is_loopback;
+use crate::large_reads::LargeReads;
+use crate::tls;
 
 /// How long a server, or the proxy before it, may take to accept a connection.
 pub const CONNECT_WAIT: Duration = Duration::from_secs(10);
@@ -110,6 +110,15 @@ fn from_variables(server: &Uri, variable: impl Fn(&str) -> Option<String>) -> Ma
         .build()
 }
 
+/// Whether `host`, as it stands in a URL, is this machine.
+pub fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || host
+            .trim_matches(['[', ']'])
+            .parse::<IpAddr>()
+            .is_ok_and(|address| address.is_loopback())
+}
+
 fn port(server: &Uri) -> u16 {
     server
         .port_u16()
@@ -121,7 +130,7 @@ fn port(server: &Uri) -> u16 {
 }
 
 impl Service<Uri> for Dialer {
-    type Response = TokioIo<ReadAhead<TokioIo<MaybeHttpsStream<TokioIo<TcpStream>>>>>;
+    type Response = TokioIo<LargeReads<TokioIo<MaybeHttpsStream<TokioIo<TcpStream>>>>>;
     type Error = BoxError;
     type Future = BoxFuture<'static, Result<Self::Response, BoxError>>;
 
@@ -144,7 +153,7 @@ impl Service<Uri> for Dialer {
                 Self::Tunnel(tunnel) => tunnel.oneshot(server).await?,
                 Self::Socks(socks) => MaybeHttpsStream::Http(socks.oneshot(server).await?),
             };
-            Ok(TokioIo::new(ReadAhead::new(TokioIo::new(stream))))
+            Ok(TokioIo::new(LargeReads::new(TokioIo::new(stream))))
         })
     }
 }

@@ -6,7 +6,7 @@ use porthole_fuzz::run;
 use ring::signature::{Ed25519KeyPair, KeyPair};
 use serde_json::{Value, json};
 
-use super::jwt::Jwt;
+use super::Jwt;
 
 const NOW: f64 = 1000.0;
 

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use porthole_protocol::failure::{Failure, Refusal};
 
-use super::{Digest, lock};
+use crate::ids::Digest;
+use crate::lock;
 
 /// Two limits on one kind of thing.
 pub struct Quota {

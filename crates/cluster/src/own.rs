@@ -4,15 +4,14 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, ensure};
+use porthole_basics::attempt::{Attempts, Lease};
 use porthole_protocol::failure::{Failure, Refusal};
 use tokio::sync::oneshot;
 
-use super::Endpoint;
-use super::mode::Pass;
-use crate::attempt::{Attempts, Lease};
-use crate::clusters::cluster_of;
+use crate::authenticated::Authenticated;
 use crate::credentials::Credentials;
-use crate::kubeconfig;
+use crate::endpoint::Endpoint;
+use crate::kubeconfig::{self, cluster_of};
 
 /// How long what was read from a file is used before it is read again.
 const FILE_LIFE: Duration = Duration::from_secs(60);
@@ -23,7 +22,7 @@ const PLUGIN_WAIT: Duration = Duration::from_secs(60);
 
 /// Where the credential is.
 #[derive(Clone)]
-pub enum Source {
+pub enum CredentialSource {
     /// A file that holds a token.
     TokenFile(PathBuf),
     /// The user of a kubeconfig's context.
@@ -38,21 +37,21 @@ pub enum Source {
 }
 
 /// A credential that is read when it is needed, and again when it goes stale.
-pub struct Own {
-    source: Source,
-    latest: Attempts<Pass>,
+pub struct OwnCredential {
+    source: CredentialSource,
+    latest: Attempts<Authenticated>,
 }
 
-impl Own {
+impl OwnCredential {
     /// Reads nothing yet, so that no plugin runs for a cluster that is not used.
-    pub fn new(source: Source) -> Self {
+    pub fn new(source: CredentialSource) -> Self {
         Self {
             source,
             latest: Attempts::default(),
         }
     }
 
-    pub(super) async fn pass(&self, endpoint: &Endpoint) -> Result<Pass, Failure> {
+    pub(crate) async fn authenticate(&self, endpoint: &Endpoint) -> Result<Authenticated, Failure> {
         let attempt = self.latest.join("", |_| {
             let (source, endpoint) = (self.source.clone(), endpoint.clone());
             let (done, lease) = oneshot::channel();
@@ -71,13 +70,13 @@ impl Own {
         })
     }
 
-    pub(super) fn doubt(&self) {
-        self.latest.doubt("");
+    pub(crate) fn forget_stale(&self) {
+        self.latest.forget_stale("");
     }
 }
 
-impl Source {
-    fn read(&self, endpoint: &Endpoint) -> anyhow::Result<Lease<Pass>> {
+impl CredentialSource {
+    fn read(&self, endpoint: &Endpoint) -> anyhow::Result<Lease<Authenticated>> {
         let credentials = match self {
             Self::TokenFile(path) => Credentials::from_token_file(path, "")?,
             Self::Context {
@@ -101,7 +100,7 @@ impl Source {
             Some(expiry) => (expiry - MARGIN).max(now + Duration::from_secs(1)),
             None => now + FILE_LIFE,
         };
-        Ok((Pass::new(endpoint, credentials)?, until))
+        Ok((Authenticated::new(endpoint, credentials)?, until))
     }
 }
 

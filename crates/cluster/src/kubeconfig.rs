@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use kube::config::{Kubeconfig, KubeconfigError};
-
-use crate::text::decode_text;
+use kube::config::{Cluster, Kubeconfig, KubeconfigError, NamedContext};
+use porthole_basics::text::decode_text;
 
 /// Reads `explicit`, else merges the files of `KUBECONFIG` that exist, else
 /// reads `~/.kube/config`. `None` means that there is no file.
@@ -56,6 +55,23 @@ fn place(message: &str) -> String {
     let line = message.split("line ").skip(1).find_map(number);
     line.map(|line| format!(": see line {line}"))
         .unwrap_or_default()
+}
+
+/// The cluster entry that `context` points to.
+pub fn cluster_of<'a>(
+    config: &'a Kubeconfig,
+    context: &NamedContext,
+) -> anyhow::Result<&'a Cluster> {
+    let name = context
+        .context
+        .as_ref()
+        .map_or("", |context| &context.cluster);
+    let named = config.clusters.iter().find(|cluster| cluster.name == name);
+    named
+        .and_then(|named| named.cluster.as_ref())
+        .with_context(|| {
+            format!("the context names the cluster {name:?}, which the kubeconfig does not have")
+        })
 }
 
 /// A field's text, where an empty one counts as absent.
