@@ -18,7 +18,11 @@ websocket() {
   accept=$(printf %s "${key}258EAFA5-E914-47DA-95CA-C5AB0DC85B11" | sha1sum | cut -c1-40 | xxd -r -p | base64)
   printf '%s\r\n' "HTTP/1.1 101 Switching Protocols" "Upgrade: websocket" "Connection: Upgrade" \
     "Sec-WebSocket-Accept: $accept" "Sec-WebSocket-Protocol: chat" ""
-  while frame=($(bytes 6)) && [[ ${frame[0]} == 129 ]]; do
+  while
+    # shellcheck disable=SC2207 # Split into numbers.
+    frame=($(bytes 6)) && [[ ${frame[0]} == 129 ]]
+  do
+    # shellcheck disable=SC2207 # Split into numbers.
     masked=($(bytes $((frame[1] - 128)))) text=
     for at in "${!masked[@]}"; do
       printf -v letter '\\x%02x' $((masked[at] ^ frame[2 + at % 4]))

@@ -10,12 +10,13 @@ use crate::process::{run, step};
 use crate::tools::{WASM, node, npm_install, wasm_cargo};
 
 /// What the site is made from, relative to the repository's root.
-pub const SOURCES: [&str; 8] = [
+pub const SOURCES: [&str; 9] = [
     "Cargo.lock",
     "Cargo.toml",
     "crates/console",
     "crates/diagnosis",
     "crates/protocol",
+    "crates/shell",
     "index.html",
     "package-lock.json",
     "web",

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::process::Command;
+use std::{fs, io};
 
 use clap::ValueEnum;
 use porthole_setup::process::{output, run, step};
@@ -94,6 +95,7 @@ fn lint() -> anyhow::Result<()> {
         "porthole-web",
         "porthole-console",
         "porthole-protocol",
+        "porthole-shell",
         "porthole-diagnosis",
     ]
     .map(|name| format!("--package={name}"));
@@ -111,6 +113,16 @@ fn lint() -> anyhow::Result<()> {
     run(npx("prettier")?.args(["--check", "."]))?;
     run(npx("eslint")?.args(["--max-warnings=0", "."]))?;
     run(&mut npx("tsc")?)?;
+
+    step("Checking shell scripts");
+    let shellcheck = test_tools::program("shellcheck", "shellcheck")?;
+    let scripts = fs::read_dir(root().join("crates/shell/scripts"))?.map(|file| Ok(file?.path()));
+    run(Command::new(&shellcheck)
+        .arg("--shell=sh")
+        .args(scripts.collect::<io::Result<Vec<_>>>()?))?;
+    run(Command::new(&shellcheck)
+        .args([".ci/run", "deploy/rootfs.sh", "tests/support/pod-app.bash"])
+        .current_dir(root()))?;
 
     step("Checking Python");
     let python = test_tools::python()?;

@@ -7,9 +7,10 @@ use std::rc::{Rc, Weak};
 use gloo_timers::callback::Interval;
 use porthole_protocol::channel::{self, Incoming, KEEP_ALIVE, Outcome, Size, V4, V5};
 use porthole_protocol::failure::{EXPLAIN_SUBPROTOCOL, Failure, MAX_BODY};
-use porthole_protocol::launch::{self, End, Launch, Program};
+use porthole_protocol::launch::{End, Program};
 use porthole_protocol::session::{Message, StreamEvent};
 use porthole_protocol::target::Target;
+use porthole_shell::launch::{self, Launch};
 use wasm_bindgen_futures::spawn_local;
 
 use super::flood::FloodCap;

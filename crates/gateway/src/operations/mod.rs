@@ -8,7 +8,6 @@ mod connection;
 mod download;
 mod files;
 mod logs;
-mod marked;
 mod pod;
 mod run;
 mod script;

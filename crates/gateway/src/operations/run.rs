@@ -5,10 +5,11 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use porthole_protocol::operation::{Event, MAX_PODS, Ran, Stop};
 use porthole_protocol::target::Target;
+use porthole_shell::{Piece, Script};
 use ring::digest::{Context, SHA256};
 use tokio::time::timeout;
 
-use super::script::{Piece, Script};
+use super::script::RunningScript;
 use super::styled::Styled;
 use super::trail::Run;
 use super::{Ended, Job, check_name, past_limit, pod, problem};
@@ -22,9 +23,6 @@ const KEPT: usize = 32 * 1024;
 /// The command travels in a URL, which proxies limit.
 const MAX_COMMAND: usize = 4096;
 const MAX_SECONDS: u32 = 3600;
-/// The trap makes the command's shell collect its foreground job when stopped.
-/// The command is no argument, so that `pkill -f` does not end its own shell.
-const RUN: &str = r#"_ph_a="unset _ph_a; trap 'exit 143' TERM; $1" sh -c 'eval "$_ph_a"'"#;
 
 /// Fails if the API server denies the caller an exec in the pod.
 pub async fn check(job: &Job) -> Ended {
@@ -75,7 +73,7 @@ async fn execute(
     let mut run = Run::begin(job, &target, command).await?;
     let running = async {
         pod::settle_container(job, &mut target).await?;
-        let mut script = Script::start_unlisted(job, &target, RUN, command).await?;
+        let mut script = RunningScript::start(job, &target, &Script::command(command)?).await?;
         loop {
             let piece = tokio::select! {
                 biased;

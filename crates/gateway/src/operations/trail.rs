@@ -4,10 +4,10 @@
 use porthole_protocol::failure::Failure;
 use porthole_protocol::operation::{Operation, Stop};
 use porthole_protocol::target::Target;
+use porthole_shell::Piece;
 use serde_json::{Value, json};
 
 use super::Job;
-use super::script::Piece;
 use crate::audit::{Activity, Outcome};
 use crate::recording::{self, Recorder, Scene};
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use porthole_protocol::channel::{Incoming, Outcome};
 use porthole_protocol::failure::{Failure, MAX_BODY};
-use porthole_protocol::launch::hung_up;
 use porthole_protocol::target::Target;
+use porthole_shell::launch::hung_up;
 use tokio::time::{sleep, timeout};
 use tokio_tungstenite::tungstenite::Message;
 

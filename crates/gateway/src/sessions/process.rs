@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use porthole_protocol::failure::{Failure, Refusal};
-use porthole_protocol::launch::{self, End, Launch};
+use porthole_protocol::launch::End;
+use porthole_shell::launch::{self, Launch};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 

@@ -1,9 +1,20 @@
 //! Finding what a script says among what it prints.
 
-use bytes::{Buf, BytesMut};
+use bytes::{Buf, Bytes, BytesMut};
 use memchr::memmem;
 
-use super::script::Piece;
+/// What comes from a script.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Piece {
+    /// Output.
+    Out(Bytes),
+    /// Error output.
+    Err(Bytes),
+    /// What it gave to `say`.
+    Said(String),
+    /// Its exit code. Nothing is missing before this.
+    End(u8),
+}
 
 /// The longest line that `say` may print.
 const MAX_SAID: usize = 256;
@@ -63,7 +74,7 @@ impl Marked {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
     use super::*;
 

@@ -1,66 +1,16 @@
 //! Hanging up a terminal's processes from a second exec, since runtimes leave
 //! them running when the socket closes.
 
-use super::{MARK_VARIABLE, clean};
+use super::clean;
 
-/// Finds the launch script by the mark in its command line, and signals the
-/// processes of its session, which are those that a closing terminal reaches:
-/// not a daemon, nor the panes of a tmux. Where the script does not lead its
-/// session, each process must carry the mark as well. They are stopped first,
-/// so that none forks a child unseen.
-///
-/// It needs only the shell's builtins. But `read`, which skips NUL bytes, takes
-/// a byte at a time, so `grep` narrows each search where there is one.
-const SCRIPT: &str = r#"
-m=$1 v=$2 sid= leader=
-exec 2>/dev/null
-narrow() { grep -lF -e "$@"; }
-has() { while read -r l || [ -n "$l" ]; do case $l in *"$2"*) return 0;; esac; done <"$1"; return 1; }
-look() {
-  p=${1#/proc/}; p=${p%/*}; l=; read -r l </proc/$p/stat
-  set -f; set -- ${l##*) }; set +f; state=$1 session=$4
-}
-list() {
-  found=
-  for f in $(narrow " $sid " /proc/[0-9]*/stat); do
-    look $f
-    [ "$session" = "$sid" ] && [ "$state" != Z ] || continue
-    [ "$sid" = "$leader" ] || [ $p = "$leader" ] || has /proc/$p/environ "$v=$m" || continue
-    found="$found $p"
-  done
-  [ -n "$found" ]
-}
-[ -r /proc/self/stat ] || { echo "$m:blind"; exit; }
-scripts=$(narrow "$m" /proc/[0-9]*/cmdline)
-# This command holds the mark too, so a grep that works has found something.
-[ -n "$scripts" ] || { narrow() { shift; echo "$@"; }; scripts=/proc/[0-9]*/cmdline; }
-for f in $scripts; do
-  [ $f != /proc/$$/cmdline ] && has $f "7717;start;$m\\" || continue
-  look $f
-  [ -n "$session" ] || continue
-  sid=$session leader=$p
-  [ "$sid" = "$leader" ] && break
-done
-if [ -n "$sid" ]; then
-  frozen=
-  for n in 1 2 3 4; do
-    list && [ "$found" != "$frozen" ] || break
-    kill -STOP $found; frozen=$found
-  done
-  [ -z "$found" ] || { kill -HUP $found; kill -CONT $found; }
-  for pause in 0.05 0.2 1 1 ''; do
-    list || break
-    [ -n "$pause" ] || { echo "$m:left"; exit; }
-    sleep $pause || { n=0; while [ $((n+=1)) -lt 50000 ]; do :; done; }
-  done
-fi
-echo "$m:gone"
-"#;
+/// The variable that `start.sh` sets to the mark.
+const MARK_VARIABLE: &str = "PORTHOLE_TERMINAL";
 
 /// The command that hangs up the terminal launched with `mark`. Run it in the
 /// same container with no terminal, and give its output to [`hung_up`].
 pub fn hang_up(mark: &str) -> Vec<String> {
-    ["sh", "-c", SCRIPT, "hang-up", &clean(mark), MARK_VARIABLE]
+    let script = embed!("hang-up.sh");
+    ["sh", "-c", script, "hang-up", &clean(mark), MARK_VARIABLE]
         .map(str::to_owned)
         .into()
 }
@@ -88,9 +38,11 @@ mod tests {
     use std::io::{BufRead, BufReader};
     use std::process::{Command, Stdio};
 
+    use porthole_protocol::channel::Size;
+    use porthole_protocol::launch::Program;
+
     use super::*;
-    use crate::channel::Size;
-    use crate::launch::{Launch, Program};
+    use crate::launch::Launch;
 
     /// Starts a launch script in a new session, and hangs it up with `path` for PATH.
     fn check(name: &str, path: &str) {

@@ -1,28 +1,20 @@
 //! The gateway's side of a container's checksum tool.
 
 use crc32fast::Hasher;
+use data_encoding::HEXLOWER;
 use porthole_protocol::operation::Stop;
-use ring::digest::{Context, SHA256};
-
-use crate::ids::hex;
-use crate::operations::problem;
-
-/// Sets `$sum` to a tool that gives the right sum of nothing, or to nothing. The
-/// sums find damage, not forgery, so the cheapest come first.
-pub const FIND_TOOL: &str = r#"
-for sum in cksum crc32 sha256sum ''; do
-  [ -z "$sum" ] || case $(guard; $sum </dev/null 2>/dev/null) in 4294967295*|00000000*|e3b0c442*) break;; esac
-done
-"#;
+use sha2::{Digest, Sha256};
 
 /// A checksum that is being taken.
 pub enum Checksum {
+    /// The container has no tool.
     None,
     /// POSIX's CRC, and the length so far. It is zip's with every bit order reversed.
     Posix(Hasher, u64),
     /// Zip's CRC.
     Crc32(Hasher),
-    Sha256(Box<Context>),
+    /// SHA-256.
+    Sha256(Sha256),
 }
 
 impl Checksum {
@@ -31,11 +23,12 @@ impl Checksum {
         match tool {
             "cksum" => Self::Posix(Hasher::new_with_initial(u32::MAX), 0),
             "crc32" => Self::Crc32(Hasher::new()),
-            "sha256sum" => Self::Sha256(Box::new(Context::new(&SHA256))),
+            "sha256sum" => Self::Sha256(Sha256::new()),
             _ => Self::None,
         }
     }
 
+    /// Takes the next bytes.
     pub fn update(&mut self, bytes: &[u8]) {
         match self {
             Self::None => {}
@@ -59,13 +52,13 @@ impl Checksum {
                 ("cksum", sum.finalize().reverse_bits().to_string())
             }
             Self::Crc32(sum) => ("CRC-32", format!("{:08x}", sum.clone().finalize())),
-            Self::Sha256(sum) => ("SHA-256", hex(sum.clone().finish().as_ref())),
+            Self::Sha256(sum) => ("SHA-256", HEXLOWER.encode(&sum.clone().finalize())),
         };
         if printed.split_whitespace().next() == Some(&ours) {
             return Ok(format!("Checked: {name} {ours}"));
         }
-        Err(problem(
-            "The checksums differ: the file changed meanwhile, or was damaged on the way.",
+        Err(Stop::Problem(
+            "The checksums differ: the file changed meanwhile, or was damaged on the way.".into(),
         ))
     }
 }
@@ -74,7 +67,7 @@ fn reversed(bytes: &[u8]) -> Vec<u8> {
     bytes.iter().map(|byte| byte.reverse_bits()).collect()
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
     use std::process::Command;
 

@@ -105,7 +105,11 @@ fn a_command_is_an_argument_and_then_words() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(ProptestConfig {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(0x706f_7274),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
     fn the_marks_are_found_however_output_is_cut(between: Vec<u8>, after: Vec<u8>, step in 1..40usize) {

@@ -1,0 +1,117 @@
+//! Reading the messages of a script's exec.
+
+use porthole_protocol::channel::{Incoming, Outcome};
+use porthole_protocol::failure::{Failure, MAX_BODY};
+use porthole_protocol::launch::is_missing_program;
+use porthole_protocol::operation::Stop;
+
+use crate::marked::{Marked, Piece};
+
+/// Turns the messages of a [`Script`](crate::Script)'s exec into [`Piece`]s.
+pub struct Reader {
+    outputs: [Marked; 2],
+    /// The start of the error output.
+    errors: Vec<u8>,
+    status: Vec<u8>,
+}
+
+impl Reader {
+    /// A reader of the script that was started with `mark`.
+    pub fn new(mark: &str) -> Self {
+        Self {
+            outputs: [Marked::new(mark), Marked::new(mark)],
+            errors: Vec::new(),
+            status: Vec::new(),
+        }
+    }
+
+    /// Takes the socket's next binary message.
+    pub fn feed(&mut self, message: &[u8]) {
+        match Incoming::parse(message) {
+            Incoming::Stdout(bytes) => self.outputs[0].feed(bytes),
+            Incoming::Stderr(bytes) => self.outputs[1].feed(bytes),
+            Incoming::Status(part) if self.status.len() < MAX_BODY => self.status.extend(part),
+            _ => {}
+        }
+    }
+
+    /// The next piece, if it has come.
+    pub fn next_piece(&mut self) -> Option<Piece> {
+        if let Some(piece) = self.outputs[0].next() {
+            return Some(piece);
+        }
+        if let Some(Piece::Out(bytes)) = self.outputs[1].next() {
+            let room = MAX_BODY - self.errors.len();
+            self.errors.extend(bytes.iter().take(room));
+            return Some(Piece::Err(bytes));
+        }
+        self.outputs[1]
+            .code
+            .and(self.outputs[0].code)
+            .map(Piece::End)
+    }
+
+    /// Why the script ended with `code`, in its own words if it had any.
+    pub fn problem(&self, code: u8) -> Stop {
+        Stop::Problem(match String::from_utf8_lossy(&self.errors).trim() {
+            "" => format!("The container’s command exited with {code}."),
+            words => words.to_owned(),
+        })
+    }
+
+    /// Why the socket closed before [`Piece::End`].
+    pub fn cut_short(&self) -> Stop {
+        let lost = |message: &str| {
+            let message = message.to_owned();
+            Failure::Lost { message }.into()
+        };
+        let not_started = |message| {
+            let tried = vec!["sh".into()];
+            Failure::NotStarted { tried, message }.into()
+        };
+        // Docker and CRI-O print the runtime's error and give an exit code.
+        let printed = self
+            .outputs
+            .iter()
+            .map(|it| String::from_utf8_lossy(&it.head));
+        let printed: String = printed.collect();
+        match Outcome::parse(&self.status) {
+            Some(Outcome::Failed(message)) if is_missing_program(&message) => not_started(message),
+            Some(Outcome::Failed(message)) => Failure::Stream { message }.into(),
+            Some(Outcome::Exited(1..)) if is_missing_program(&printed) => not_started(printed),
+            Some(Outcome::Exited(code @ 1..)) => lost(&format!(
+                "the command was ended before it finished (exit code {code})"
+            )),
+            _ => lost(
+                "the stream ended before the command did; the node or its runtime may have stopped",
+            ),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_script_has_ended_only_when_both_outputs_have() {
+        let mut reader = Reader::new("ab");
+        reader.feed(b"\x01\x01ab:end 1\n");
+        assert_eq!(reader.next_piece(), None);
+        reader.feed(b"\x02No.\n\x01ab:end 1\n");
+        assert_eq!(reader.next_piece(), Some(Piece::Err("No.\n".into())));
+        assert_eq!(reader.next_piece(), Some(Piece::End(1)));
+        assert_eq!(reader.problem(1), Stop::Problem("No.".into()));
+    }
+
+    #[test]
+    fn a_status_of_success_proves_no_end() {
+        let mut reader = Reader::new("ab");
+        reader.feed(b"\x03{\"status\":\"Success\"}");
+        assert_eq!(reader.next_piece(), None);
+        assert!(matches!(
+            reader.cut_short(),
+            Stop::Failed(Failure::Lost { .. })
+        ));
+    }
+}
