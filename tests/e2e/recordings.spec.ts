@@ -317,6 +317,8 @@ test("in S3, a killed gateway's recording plays from another, until its retentio
   const env = {
     ...{ AWS_ACCESS_KEY_ID: "porthole", AWS_SECRET_ACCESS_KEY: secret, AWS_SESSION_TOKEN: undefined },
     ...{ AWS_ENDPOINT_URL: endpoint, AWS_ENDPOINT: undefined, AWS_ENDPOINT_URL_S3: undefined, SSL_CERT_FILE: ca },
+    // Requests to the store use no proxy. This one would not work.
+    HTTPS_PROXY: `http://127.0.0.1:${port}`,
   };
   const flags = trail.flags("required", "s3://casts/team/a");
   const [doomed, survivor] = await Promise.all([serve(flags, env), serve(flags, env)]);

@@ -42,7 +42,7 @@ impl Dialer {
             Some(url) => Some(
                 Matcher::builder()
                     .all(url.to_owned())
-                    .build()
+                    .build_lossy()
                     .intercept(server)
                     .context("proxy-url is not an http, https or socks5 URL")?,
             ),
@@ -84,7 +84,7 @@ impl Dialer {
 /// and a `NO_PROXY` entry may have a port or start with `*.`.
 fn from_variables(server: &Uri, variable: impl Fn(&str) -> Option<String>) -> Matcher {
     if is_loopback(server.host().unwrap_or_default()) {
-        return Matcher::builder().build();
+        return Matcher::builder().build_lossy();
     }
     let read = |name: &str| {
         let mut values = [name, &name.to_lowercase()]
@@ -96,7 +96,7 @@ fn from_variables(server: &Uri, variable: impl Fn(&str) -> Option<String>) -> Ma
     let exceptions = read("NO_PROXY");
     let exceptions: Vec<_> = exceptions.split(',').map(str::trim).collect();
     if exceptions.contains(&"*") {
-        return Matcher::builder().build();
+        return Matcher::builder().build_lossy();
     }
     let port = format!(":{}", port(server));
     let exceptions: Vec<_> = exceptions
@@ -107,7 +107,7 @@ fn from_variables(server: &Uri, variable: impl Fn(&str) -> Option<String>) -> Ma
         .http(read("HTTP_PROXY"))
         .https(read("HTTPS_PROXY"))
         .no(exceptions.join(","))
-        .build()
+        .build_lossy()
 }
 
 /// Whether `host`, as it stands in a URL, is this machine.

@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use crate::api::Transport;
 use crate::authenticated::Authenticated;
+use crate::jwt::{Claims, refused};
 use crate::provider::Provider;
 
 const USER: &str = "impersonate-user";
@@ -64,11 +65,8 @@ impl Impersonator {
     /// Verifies `token`. The headers always name a user: without one, a request
     /// would run as the gateway itself.
     pub(crate) async fn headers(&self, token: &BearerToken) -> Result<HeaderMap, Failure> {
-        let claims = self
-            .provider
-            .verify(token, &self.settings.audiences)
-            .await?;
-        map(&self.settings, &claims).map_err(|why| Failure::gateway(Refusal::TokenRefused, why))
+        let claims = self.provider.verify(token, &self.settings.audiences);
+        map(&self.settings, &claims.await?).map_err(|why| refused(&why))
     }
 
     /// Fails if the cluster takes `user` for another than its headers name, as it
@@ -130,18 +128,16 @@ pub(crate) fn forbids_impersonation(failure: &Failure) -> bool {
     failure.cluster_status() == Some(403) && failure.message().contains("cannot impersonate")
 }
 
-fn map(settings: &Impersonate, claims: &Value) -> Result<HeaderMap, String> {
+fn map(settings: &Impersonate, claims: &Claims) -> Result<HeaderMap, String> {
     let claim = settings.username_claim.as_deref().unwrap_or("sub");
-    if claim == "email" && claims["email_verified"] != true {
+    if claim == "email" && claims.email_verified != true {
         return Err("the token does not say that its e-mail address is verified".into());
     }
     let mut headers = HeaderMap::new();
-    headers.insert(
-        USER,
-        name(&settings.username_prefix, claim, &claims[claim])?,
-    );
+    let user = name(&settings.username_prefix, claim, &claims.others[claim])?;
+    headers.insert(USER, user);
     if let Some(claim) = &settings.groups_claim {
-        let groups = match &claims[claim] {
+        let groups = match &claims.others[claim] {
             Value::Null => &[],
             Value::Array(groups) => groups.as_slice(),
             group => std::slice::from_ref(group),
@@ -182,6 +178,7 @@ mod tests {
             "usernameClaim": "email", "usernamePrefix": prefix,
             "groupsClaim": "groups", "groupsPrefix": prefix,
         });
+        let claims = serde_json::from_value(claims).unwrap();
         let headers = map(&serde_json::from_value(settings).unwrap(), &claims)?;
         Ok(headers
             .values()

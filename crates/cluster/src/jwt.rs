@@ -1,146 +1,121 @@
-//! Checking a JWT's signature and claims. No I/O.
+//! Porthole's rules for a JWT, which `jsonwebtoken` checks. No I/O.
 
 #[cfg(test)]
-mod fuzz;
+mod tests;
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use jsonwebtoken::dangerous::insecure_decode;
+use jsonwebtoken::errors::ErrorKind;
+use jsonwebtoken::jwk::{AlgorithmParameters, CommonParameters, Jwk, PublicKeyUse};
+use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header, Validation};
 use porthole_protocol::failure::{Failure, Refusal};
-use ring::signature::{self, RsaPublicKeyComponents, UnparsedPublicKey, VerificationAlgorithm};
+use serde::Deserialize;
 use serde_json::Value;
 
 /// How far ahead of the gateway's a provider's clock may be, in seconds.
-const SKEW: f64 = 60.0;
+const SKEW: u64 = 60;
 
-/// A token that has the form of a JWT. Nothing in it is to be believed yet.
-pub struct Jwt<'a> {
-    header: Value,
-    claims: Value,
-    signed: &'a str,
-    signature: Vec<u8>,
+/// What a verified token says.
+#[derive(Deserialize)]
+pub struct Claims {
+    /// Its expiry, in seconds since the Unix epoch.
+    pub exp: Option<f64>,
+    /// The nonce of the sign-in that it ended.
+    pub nonce: Option<String>,
+    /// Whether the provider vouches for its address. Some give a string.
+    #[serde(default)]
+    pub email_verified: Value,
+    /// The rest, among which the operator chooses by name.
+    #[serde(flatten)]
+    pub others: Value,
 }
 
-enum Algorithm {
-    Rsa(&'static signature::RsaParameters),
-    Curve(&'static str, &'static dyn VerificationAlgorithm),
+/// One of a provider's public keys for signatures.
+pub struct Key(CommonParameters, DecodingKey);
+
+impl Key {
+    /// `None` for a JWK that is of no use, which must not spoil the rest of its set.
+    pub fn read(jwk: Value) -> Option<Self> {
+        let Jwk { common, algorithm } = serde_json::from_value(jwk).ok()?;
+        let unpadded = |part: &str| part.trim_end_matches('=').to_owned();
+        // The library takes an RSA key of under 2048 bits, and panics at a short Ed25519 key.
+        let has_bits = |part: &str, bits| unpadded(part).len() * 6 >= bits;
+        let key = match algorithm {
+            AlgorithmParameters::RSA(key) if has_bits(&key.n, 2048) => {
+                DecodingKey::from_rsa_components(&unpadded(&key.n), &unpadded(&key.e))
+            }
+            AlgorithmParameters::EllipticCurve(key) => {
+                DecodingKey::from_ec_components(&unpadded(&key.x), &unpadded(&key.y))
+            }
+            AlgorithmParameters::OctetKeyPair(key) if has_bits(&key.x, 256) => {
+                DecodingKey::from_ed_components(&unpadded(&key.x))
+            }
+            _ => return None,
+        };
+        let signs = matches!(common.public_key_use, None | Some(PublicKeyUse::Signature));
+        signs.then_some(Self(common, key.ok()?))
+    }
+
+    fn fits(&self, header: &Header) -> bool {
+        let mut ids = self.0.key_id.iter().zip(&header.kid);
+        ids.all(|(own, named)| own == named)
+            && (self.0.key_algorithm).is_none_or(|own| own == header.alg.into())
+    }
 }
+
+/// A token that names the right issuer. Nothing in it is to be believed yet.
+pub struct Jwt<'a>(&'a str, Header);
 
 impl<'a> Jwt<'a> {
-    /// Reads `text`, and refuses what no key could make good.
-    pub fn parse(text: &'a str) -> Result<Self, Failure> {
-        let object = |part| {
-            serde_json::from_slice(&decode(part)?)
-                .ok()
-                .filter(Value::is_object)
-        };
-        let parsed = text.rsplit_once('.').and_then(|(signed, signature)| {
-            let (header, claims) = signed.split_once('.')?;
-            Some(Self {
-                header: object(header)?,
-                claims: object(claims)?,
-                signature: decode(signature)?,
-                signed,
-            })
-        });
-        let jwt = parsed.ok_or_else(|| refused("the token is not a signed JWT"))?;
-        if jwt.algorithm().is_none() || !jwt.header["crit"].is_null() {
-            return Err(refused(
-                "the token is not signed with RSA, ECDSA or Ed25519",
-            ));
+    /// Refuses what no key of `issuer` could make good.
+    pub fn parse(text: &'a str, issuer: &str) -> Result<Self, Failure> {
+        #[derive(Deserialize)]
+        struct Origin {
+            iss: Option<String>,
         }
-        Ok(jwt)
-    }
-
-    /// Only public-key algorithms: neither `none` nor an HMAC.
-    fn algorithm(&self) -> Option<Algorithm> {
-        Some(match self.header["alg"].as_str()? {
-            "RS256" => Algorithm::Rsa(&signature::RSA_PKCS1_2048_8192_SHA256),
-            "RS384" => Algorithm::Rsa(&signature::RSA_PKCS1_2048_8192_SHA384),
-            "RS512" => Algorithm::Rsa(&signature::RSA_PKCS1_2048_8192_SHA512),
-            "PS256" => Algorithm::Rsa(&signature::RSA_PSS_2048_8192_SHA256),
-            "PS384" => Algorithm::Rsa(&signature::RSA_PSS_2048_8192_SHA384),
-            "PS512" => Algorithm::Rsa(&signature::RSA_PSS_2048_8192_SHA512),
-            "ES256" => Algorithm::Curve("P-256", &signature::ECDSA_P256_SHA256_FIXED),
-            "ES384" => Algorithm::Curve("P-384", &signature::ECDSA_P384_SHA384_FIXED),
-            "EdDSA" | "Ed25519" => Algorithm::Curve("Ed25519", &signature::ED25519),
-            _ => return None,
-        })
-    }
-
-    /// Whether one of `keys`, which are JWKs, made the signature.
-    pub fn is_signed_by(&self, keys: &[Value]) -> bool {
-        let agrees = |a: &Value, b: &Value| a.is_null() || b.is_null() || a == b;
-        keys.iter().any(|key| {
-            agrees(&key["kid"], &self.header["kid"])
-                && agrees(&key["alg"], &self.header["alg"])
-                && agrees(&key["use"], &"sig".into())
-                && self.verify(key).is_some()
-        })
-    }
-
-    fn verify(&self, key: &Value) -> Option<()> {
-        let part = |name: &str| decode(key[name].as_str()?.trim_end_matches('='));
-        let (message, signature) = (self.signed.as_bytes(), &self.signature);
-        match self.algorithm()? {
-            Algorithm::Rsa(parameters) if key["kty"] == "RSA" => {
-                // Some providers pad the modulus with a zero, which ring refuses.
-                let n = part("n")?
-                    .into_iter()
-                    .skip_while(|byte| *byte == 0)
-                    .collect();
-                let key = RsaPublicKeyComponents::<Vec<u8>> { n, e: part("e")? };
-                key.verify(parameters, message, signature).ok()
-            }
-            Algorithm::Curve(curve, algorithm) if key["crv"] == curve => {
-                let point = match curve {
-                    "Ed25519" => part("x")?,
-                    _ => [vec![4], part("x")?, part("y")?].concat(),
-                };
-                UnparsedPublicKey::new(algorithm, point)
-                    .verify(message, signature)
-                    .ok()
-            }
-            _ => None,
-        }
-    }
-
-    /// Checks the issuer, the audience and the times. `now` is in seconds.
-    pub fn check(&self, issuer: &str, audiences: &[String], now: f64) -> Result<(), Failure> {
-        let claims = &self.claims;
-        if claims["iss"] != issuer {
+        let token = insecure_decode::<Origin>(text)
+            .ok()
+            .filter(|it| it.header.alg.family() != AlgorithmFamily::Hmac)
+            .filter(|it| it.header.crit.is_none())
+            .ok_or_else(|| refused("the token is not a JWT signed with RSA, ECDSA or Ed25519"))?;
+        if token.claims.iss.as_deref() != Some(issuer) {
             return Err(refused(&format!("the token was not issued by {issuer}")));
         }
-        let own = claims["aud"]
-            .as_array()
-            .map_or(std::slice::from_ref(&claims["aud"]), Vec::as_slice);
-        if !own
-            .iter()
-            .any(|own| audiences.iter().any(|wanted| own == wanted))
-        {
-            let message = format!("the token's audience is not one of {audiences:?}");
-            return Err(Failure::gateway(Refusal::WrongAudience, message));
-        }
-        if !claims["exp"].as_f64().is_some_and(|expiry| expiry > now) {
-            return Err(refused("the token has expired, or has no expiry"));
-        }
-        if !claims["nbf"].is_null()
-            && !claims["nbf"]
-                .as_f64()
-                .is_some_and(|start| start <= now + SKEW)
-        {
-            return Err(refused("the token is not valid yet"));
-        }
-        Ok(())
+        Ok(Self(text, token.header))
     }
 
-    /// Its claims.
-    pub fn into_claims(self) -> Value {
-        self.claims
+    /// Its claims, or what is wrong with them. `None` if none of `keys` signed it.
+    pub fn verify(&self, keys: &[Key], audiences: &[String]) -> Option<Result<Claims, Failure>> {
+        let mut rules = Validation::new(self.1.alg);
+        rules.set_audience(audiences);
+        rules.set_required_spec_claims(&["exp", "aud"]);
+        rules.validate_nbf = true;
+        rules.leeway = SKEW;
+        // This takes the leeway back from `exp`.
+        rules.reject_tokens_expiring_in_less_than = SKEW + 1;
+        let mut keys = keys.iter().filter(|key| key.fits(&self.1));
+        keys.find_map(|key| match jsonwebtoken::decode(self.0, &key.1, &rules) {
+            Ok(token) => Some(Ok(token.claims)),
+            Err(error) => fault_in_claims(error.kind(), audiences).map(Err),
+        })
     }
 }
 
-fn decode(part: &str) -> Option<Vec<u8>> {
-    URL_SAFE_NO_PAD.decode(part).ok()
+/// In our own words, since the library's may quote the token.
+fn fault_in_claims(error: &ErrorKind, audiences: &[String]) -> Option<Failure> {
+    let wrong_audience = format!("the token's audience is not one of {audiences:?}");
+    let wrong_audience = Failure::gateway(Refusal::WrongAudience, wrong_audience);
+    Some(match error {
+        ErrorKind::InvalidAudience => wrong_audience,
+        ErrorKind::MissingRequiredClaim(claim) if claim == "aud" => wrong_audience,
+        ErrorKind::MissingRequiredClaim(_) | ErrorKind::ExpiredSignature => {
+            refused("the token has expired, or has no expiry")
+        }
+        ErrorKind::ImmatureSignature => refused("the token is not valid yet"),
+        ErrorKind::InvalidClaimFormat(_) | ErrorKind::InvalidToken | ErrorKind::Json(_) => {
+            refused("the token has a claim that cannot be read")
+        }
+        _ => return None,
+    })
 }
 
 /// The gateway's refusal of a token.

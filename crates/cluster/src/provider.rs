@@ -1,7 +1,10 @@
 //! An OpenID Connect provider: its published settings and keys.
+//!
+//! The `openidconnect` crate neither keeps keys nor reads them again, does not
+//! check `nbf`, and leaves revocation and `iss` in answers to its user.
 
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, ensure};
 use bytes::Bytes;
@@ -12,12 +15,14 @@ use porthole_basics::attempt::{Attempt, Attempts};
 use porthole_basics::lock;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::token::BearerToken;
-use serde_json::Value;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
 use crate::dial::is_loopback;
 use crate::endpoint::Endpoint;
-use crate::jwt::{Jwt, refused};
+pub use crate::jwt::Claims;
+use crate::jwt::{Jwt, Key, refused};
 
 const REPLY_WAIT: Duration = Duration::from_secs(10);
 /// The least time between two readings of the keys, whoever asks.
@@ -27,11 +32,30 @@ const STALE: Duration = Duration::from_secs(5 * 60);
 /// The age past which they are not trusted, while the provider is down.
 const EXPIRED: Duration = Duration::from_secs(60 * 60);
 
+/// The fields that Porthole uses of a discovery document.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Discovery {
+    issuer: String,
+    jwks_uri: String,
+    pub authorization_endpoint: Option<String>,
+    pub token_endpoint: Option<String>,
+    pub revocation_endpoint: Option<String>,
+    pub scopes_supported: Option<Vec<String>>,
+    pub token_endpoint_auth_methods_supported: Option<Vec<String>>,
+    pub authorization_response_iss_parameter_supported: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct KeySet {
+    keys: Vec<serde_json::Value>,
+}
+
 /// What a provider publishes.
 pub struct Published {
     /// Its discovery document.
-    pub settings: Value,
-    keys: Vec<Value>,
+    pub settings: Discovery,
+    keys: Vec<Key>,
     read: Instant,
 }
 
@@ -70,61 +94,50 @@ impl Provider {
         self: &Arc<Self>,
         token: &BearerToken,
         audiences: &[String],
-    ) -> Result<Value, Failure> {
+    ) -> Result<Claims, Failure> {
         let audiences = match audiences {
             [] => std::slice::from_ref(&self.client_id),
             given => given,
         };
-        let jwt = Jwt::parse(token.reveal())?;
-        jwt.check(&self.issuer, audiences, now())?;
-        // A signature that fails may be that of a key which is new.
-        if jwt.is_signed_by(&self.published().await?.keys)
-            || jwt.is_signed_by(&self.read()?.result().await?.keys)
-        {
-            return Ok(jwt.into_claims());
+        let jwt = Jwt::parse(token.reveal(), &self.issuer)?;
+        if let Some(verdict) = jwt.verify(&self.published().await?.keys, audiences) {
+            return verdict;
         }
-        Err(refused(&format!(
+        // The key may be new.
+        let verdict = jwt.verify(&self.read()?.result().await?.keys, audiences);
+        let why = format!(
             "the token's signature was not made by a key of {}",
             self.issuer
-        )))
+        );
+        verdict.unwrap_or_else(|| Err(refused(&why)))
     }
 
     /// What it publishes. Only a caller with nothing usable waits for it.
     pub async fn published(self: &Arc<Self>) -> Result<Arc<Published>, Failure> {
         let last = lock(&self.last).clone();
-        match last.filter(|last| last.read.elapsed() < EXPIRED) {
-            Some(last) => {
-                if last.read.elapsed() > STALE {
-                    self.read()?;
-                }
-                Ok(last)
-            }
-            None => self.read()?.result().await,
+        let Some(last) = last.filter(|last| last.read.elapsed() < EXPIRED) else {
+            return self.read()?.result().await;
+        };
+        if last.read.elapsed() > STALE {
+            self.read()?;
         }
+        Ok(last)
     }
 
     fn read(self: &Arc<Self>) -> Result<Attempt<Arc<Published>>, Failure> {
         let this = self.clone();
         let reading = async move {
             let base = this.issuer.trim_end_matches('/');
-            let settings = this
-                .get(&format!("{base}/.well-known/openid-configuration"))
-                .await?;
-            if settings["issuer"] != *this.issuer {
-                let why = format!(
-                    "it calls itself {}, and the two must be the same",
-                    settings["issuer"]
-                );
+            let url = format!("{base}/.well-known/openid-configuration");
+            let settings: Discovery = this.get(&url, "settings").await?;
+            let issuer = &settings.issuer;
+            if *issuer != this.issuer {
+                let why = format!("it calls itself {issuer:?}, and the two must be the same");
                 return Err(this.unusable(&why));
             }
-            let set = this
-                .get(settings["jwks_uri"].as_str().unwrap_or_default())
-                .await?;
-            let keys = set["keys"]
-                .as_array()
-                .ok_or_else(|| this.unusable("it publishes no keys"))?;
+            let KeySet { keys } = this.get(&settings.jwks_uri, "keys").await?;
             let published = Arc::new(Published {
-                keys: keys.clone(),
+                keys: keys.into_iter().filter_map(Key::read).collect(),
                 settings,
                 read: Instant::now(),
             });
@@ -134,32 +147,25 @@ impl Provider {
         self.reading.join("", |_| Ok(reading))
     }
 
-    async fn get(&self, url: &str) -> Result<Value, Failure> {
-        match self.call(url, Request::builder(), Bytes::new()).await? {
-            (200, json) if json.is_object() => Ok(json),
-            (status, _) => Err(self.unusable(&format!(
-                "{url} answered HTTP {status}, and not with its settings"
-            ))),
-        }
+    async fn get<T: DeserializeOwned>(&self, url: &str, what: &str) -> Result<T, Failure> {
+        let (status, json) = self.call(url, Request::builder(), Bytes::new()).await?;
+        let why = format!("{url} answered HTTP {status}, and not with its {what}");
+        (json.filter(|_| status == 200)).ok_or_else(|| self.unusable(&why))
     }
 
-    /// Sends a request to one of its addresses, and gives the status and JSON.
-    pub async fn call(
+    /// Sends a request to one of its addresses, and gives the status and, if it is a `T`, the body.
+    pub async fn call<T: DeserializeOwned>(
         &self,
         url: &str,
         request: Builder,
         body: Bytes,
-    ) -> Result<(u16, Value), Failure> {
-        let (endpoint, path) = self
-            .locate(url)
-            .map_err(|error| self.unusable(&format!("{error:#}")))?;
-        let request = request
-            .uri(path)
-            .header("accept", "application/json")
-            .body(body);
-        let reply = endpoint.fetch(request, REPLY_WAIT).await;
+    ) -> Result<(u16, Option<T>), Failure> {
+        let located = self.locate(url);
+        let (endpoint, path) = located.map_err(|error| self.unusable(&format!("{error:#}")))?;
+        let request = request.uri(path).header("accept", "application/json");
+        let reply = endpoint.fetch(request.body(body), REPLY_WAIT).await;
         let (status, body) = reply.map_err(|failure| self.unusable(&failure.message()))?;
-        Ok((status, serde_json::from_str(&body).unwrap_or_default()))
+        Ok((status, serde_json::from_str(&body).ok()))
     }
 
     fn locate(&self, url: &str) -> anyhow::Result<(Endpoint, String)> {
@@ -188,9 +194,4 @@ pub fn split(url: &str) -> anyhow::Result<(String, String)> {
     ensure!(is_private && !authority.as_str().contains('@'), EXPECTED);
     let rest = uri.path_and_query().map_or("/", |rest| rest.as_str());
     Ok((format!("{scheme}://{authority}"), rest.to_owned()))
-}
-
-/// Seconds since the Unix epoch.
-pub fn now() -> f64 {
-    UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
 }

@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use http::Request;
 pub use porthole_cluster::Mode;
 pub use porthole_cluster::failure::is_gone;
-pub use porthole_cluster::tls::{crypto, roots_in, system_roots};
+pub use porthole_cluster::tls::{crypto, roots_in};
 use porthole_cluster::{Cluster, Endpoint, Reply, Transport};
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::token::BearerToken;

@@ -6,7 +6,6 @@
 
 pub mod api;
 mod cast;
-mod client;
 mod name;
 mod recorder;
 mod retention;

@@ -7,18 +7,18 @@ use std::os::unix::fs::DirBuilderExt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use object_store::aws::AmazonS3Builder;
+use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, Result, RetryConfig};
+use object_store::{ClientConfigKey, ObjectMeta, ObjectStore, ObjectStoreExt, Result, RetryConfig};
 use percent_encoding::percent_decode_str;
+use porthole_cluster::tls::{crypto, system_roots};
 use tokio::time::timeout;
 
-use super::client::Connector;
 use super::name::{Name, day};
 use super::settings::Place;
 use crate::metrics::METRICS;
@@ -42,18 +42,8 @@ impl Store {
                 Arc::new(files.with_automatic_cleanup(true))
             }
             Place::Bucket(name, prefix) => {
-                let retry = RetryConfig {
-                    max_retries: 5,
-                    retry_timeout: WRITE_WAIT,
-                    ..RetryConfig::default()
-                };
-                let bucket = AmazonS3Builder::from_env()
-                    .with_bucket_name(name)
-                    .with_retry(retry)
-                    .with_http_connector(Connector);
-                Connector::check(&bucket)?;
-                let bucket = bucket.build().context("cannot keep recordings in S3")?;
-                Arc::new(PrefixStore::new(bucket, prefix.clone()))
+                let settings = AmazonS3Builder::from_env().with_bucket_name(name);
+                Arc::new(PrefixStore::new(bucket(settings)?, prefix.clone()))
             }
         }))
     }
@@ -139,6 +129,42 @@ impl Store {
     }
 }
 
+/// Fails for an endpoint that no request could reach.
+fn bucket(settings: AmazonS3Builder) -> anyhow::Result<AmazonS3> {
+    let setting = |key| settings.get_config_value(&key);
+    let plain = setting(Key::Client(ClientConfigKey::AllowHttp)).unwrap_or_default();
+    let plain = ["1", "true", "on", "yes", "y"].contains(&&*plain.to_lowercase());
+    if let Some(endpoint) = setting(Key::S3Endpoint).or(setting(Key::Endpoint)) {
+        let uri = endpoint.parse::<http::Uri>().unwrap_or_default();
+        let scheme = (uri.scheme_str())
+            .context("AWS_ENDPOINT_URL must be a URL, such as https://s3.example.com")?;
+        ensure!(
+            scheme == "https" || (scheme == "http" && plain),
+            "AWS_ENDPOINT_URL is not https; to send recordings unencrypted, set AWS_ALLOW_HTTP=true"
+        );
+    }
+    // The client takes the process's cryptography, and wants authorities even for plain HTTP.
+    Arc::unwrap_or_clone(crypto()).install_default().ok();
+    let trusts_none = (plain && system_roots().is_err()).to_string();
+    let retry = RetryConfig {
+        max_retries: 5,
+        retry_timeout: WRITE_WAIT,
+        ..RetryConfig::default()
+    };
+    settings
+        .with_retry(retry)
+        .with_config(
+            Key::Client(ClientConfigKey::NoSystemCertificates),
+            trusts_none,
+        )
+        // The proxy variables are for clusters. Only a proxy of its own makes
+        // the client ignore them, so it gets one that applies to no address.
+        .with_proxy_url("http://unused.invalid")
+        .with_proxy_excludes("*")
+        .build()
+        .context("cannot keep recordings in S3")
+}
+
 /// Whether `result` says that there is no such object.
 pub fn is_missing<T>(result: &Result<T>) -> bool {
     matches!(result, Err(object_store::Error::NotFound { .. }))
@@ -162,4 +188,31 @@ fn io_kind(error: &object_store::Error) -> Option<io::ErrorKind> {
     let chain = std::iter::successors(Some(error as &dyn Error), |error| (*error).source());
     let kinds = chain.filter_map(|error| Some(error.downcast_ref::<io::Error>()?.kind()));
     kinds.last()
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::net::TcpSocket;
+
+    use super::*;
+
+    fn settings(endpoint: &str) -> AmazonS3Builder {
+        AmazonS3Builder::new()
+            .with_bucket_name("casts")
+            .with_access_key_id("key")
+            .with_secret_access_key("secret")
+            .with_endpoint(endpoint)
+    }
+
+    #[tokio::test]
+    async fn plain_http_must_be_allowed_and_a_closed_port_cannot_be_reached() {
+        let closed = TcpSocket::new_v4().unwrap();
+        closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let settings = settings(&format!("http://{}", closed.local_addr().unwrap()));
+        let refusal = bucket(settings.clone()).unwrap_err().to_string();
+        assert!(refusal.contains("AWS_ALLOW_HTTP"), "{refusal}");
+        let bucket = bucket(settings.with_allow_http(true)).unwrap();
+        let error = bucket.put(&"a".into(), "text".into()).await.unwrap_err();
+        assert_eq!(cause(&error), "cannot be reached");
+    }
 }

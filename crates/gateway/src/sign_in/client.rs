@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use form_urlencoded::Serializer as Form;
 use http::{Request, header};
+use porthole_basics::text::read_text;
+use porthole_cluster::provider::Provider;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::target::encode;
 use porthole_protocol::token::BearerToken;
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::Value;
-
-use super::Provider;
-use crate::text::read_text;
+use serde::Deserialize;
 
 /// Where the client secret is.
 pub enum Secret {
@@ -23,59 +23,58 @@ pub enum Secret {
     Text(SecretString),
 }
 
-/// Posts a form to the endpoint that discovery lists under `name`, as a client
-/// that has `secret` or else as a public one.
+/// The answer of the token endpoint, or of the one for revocation.
+#[derive(Default, Deserialize)]
+pub struct Answer {
+    pub id_token: Option<String>,
+    pub refresh_token: Option<String>,
+    error: Option<String>,
+    error_description: Option<String>,
+}
+
+/// Posts a form to `url`, as a client that has `secret` or else as a public one.
 pub async fn post(
     provider: &Arc<Provider>,
     secret: Option<&Secret>,
-    name: &str,
+    url: &str,
     fields: &[(&str, &str)],
-) -> Result<Value, Failure> {
+) -> Result<Answer, Failure> {
+    let secret = secret.map(|secret| match secret {
+        Secret::File(path) => read_text(path).map_err(|it| provider.unusable(&format!("{it:#}"))),
+        Secret::Text(text) => Ok(text.expose_secret().to_owned()),
+    });
+    let secret = secret.transpose()?;
+    let secret = secret.as_deref().map(str::trim);
     let settings = &provider.published().await?.settings;
-    let secret = match secret {
-        Some(Secret::File(path)) => {
-            Some(read_text(path).map_err(|error| provider.unusable(&format!("{error:#}")))?)
-        }
-        Some(Secret::Text(text)) => Some(text.expose_secret().to_owned()),
-        None => None,
-    };
-    let methods = settings["token_endpoint_auth_methods_supported"].as_array();
-    let basic =
-        methods.is_none_or(|methods| methods.iter().any(|method| method == "client_secret_basic"));
+    let methods = &settings.token_endpoint_auth_methods_supported;
     let mut request =
         Request::post("/").header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
     let mut fields = fields.to_vec();
-    let secret = secret.as_deref().map(str::trim);
-    match secret {
-        Some(secret) if basic => {
-            let pair = format!("{}:{}", encode(&provider.client_id), encode(secret));
-            request = request.header(
-                header::AUTHORIZATION,
-                format!("Basic {}", STANDARD.encode(pair)),
-            );
-        }
-        secret => {
-            fields.push(("client_id", &provider.client_id));
-            fields.extend(secret.map(|secret| ("client_secret", secret)));
-        }
+    if let Some(secret) = secret.filter(|_| offers(methods, "client_secret_basic")) {
+        let pair = STANDARD.encode([&provider.client_id, secret].map(encode).join(":"));
+        request = request.header(header::AUTHORIZATION, format!("Basic {pair}"));
+    } else {
+        fields.push(("client_id", &provider.client_id));
+        fields.extend(secret.map(|secret| ("client_secret", secret)));
     }
-    let url = settings[name].as_str().unwrap_or_default();
-    let (status, reply) = provider
-        .call(url, request, form(fields.iter().copied()).into())
-        .await?;
-    match (status, reply["error"].as_str()) {
-        (200, None) => Ok(reply),
+    let form = Form::new(String::new()).extend_pairs(&fields).finish();
+    let (status, answer) = provider.call(url, request, form.into()).await?;
+    let answer: Answer = answer.unwrap_or_default();
+    match (status, &answer.error) {
+        (200, None) => Ok(answer),
         (200 | 400..=403, Some(error)) => {
-            let reason = reply["error_description"].as_str();
+            let (issuer, reason) = (&provider.issuer, answer.error_description.as_deref());
             let words = format!("{error} ({})", reason.unwrap_or("no reason given"));
             let words = redact(words, &fields, secret);
-            Err(refused(&format!(
-                "the provider {} refused: {words}",
-                provider.issuer
-            )))
+            Err(refused(&format!("the provider {issuer} refused: {words}")))
         }
-        _ => Err(provider.unusable(&format!("its {name} answered HTTP {status}"))),
+        _ => Err(provider.unusable(&format!("{url} answered HTTP {status}"))),
     }
+}
+
+/// Whether a list in a discovery document has `name`. One that is left out has everything.
+pub fn offers(list: &Option<Vec<String>>, name: &str) -> bool {
+    (list.as_ref()).is_none_or(|list| list.iter().any(|each| each == name))
 }
 
 /// A provider's `words` without the secrets that it was sent. Some quote what they refuse.
@@ -86,14 +85,6 @@ fn redact(words: String, fields: &[(&str, &str)], secret: Option<&str>) -> Strin
     secrets
         .filter_map(|text| BearerToken::new(text).ok())
         .fold(words, |words, secret| secret.redact(&words))
-}
-
-/// `fields` as a query or a form's body.
-pub fn form<'a>(fields: impl Iterator<Item = (&'a str, &'a str)>) -> String {
-    let pairs: Vec<_> = fields
-        .map(|(name, value)| format!("{}={}", encode(name), encode(value)))
-        .collect();
-    pairs.join("&")
 }
 
 /// The failure of a sign-in that the provider would not, or did not, complete.

@@ -3,18 +3,18 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use porthole_basics::ids::{Digest, digest, random_text};
+use porthole_basics::{attempt::Attempts, lock, rate::RateLimit};
+use porthole_cluster::provider::{Provider, split};
+use porthole_protocol::api::sign_in::{Started, Tokens};
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::token::BearerToken;
-use serde_json::{Value, json};
 
-use super::client::{self, Secret, form, refused};
-use super::provider::{Provider, now, split};
-use crate::ids::{Digest, digest, random_text};
-use porthole_basics::{attempt::Attempts, lock, rate::RateLimit as Budget};
+use super::client::{Secret, offers, post, refused};
 
 /// The parameters that the flow sets itself.
 pub const OWN_PARAMETERS: [&str; 9] = [
@@ -29,6 +29,9 @@ pub const OWN_PARAMETERS: [&str; 9] = [
     "code_challenge_method",
 ];
 
+/// The scopes to ask for, of those on offer, unless the operator names others.
+const USUAL_SCOPES: [&str; 3] = ["email", "profile", "offline_access"];
+
 /// How many of the refresh tokens that it has handed out a flow remembers.
 const REMEMBERED: usize = 10_000;
 
@@ -38,11 +41,11 @@ pub struct Flow {
     secret: Option<Secret>,
     scopes: Option<Vec<String>>,
     parameters: BTreeMap<String, String>,
-    strangers: Budget,
+    strangers: RateLimit,
     /// The holders of these are no strangers, so a flood cannot lock them out.
     handed_out: Mutex<VecDeque<Digest>>,
     /// New tokens, and when they are due to be renewed.
-    refreshes: Attempts<(Value, SystemTime)>,
+    refreshes: Attempts<(Tokens, SystemTime)>,
 }
 
 impl Flow {
@@ -58,34 +61,23 @@ impl Flow {
             secret,
             scopes,
             parameters,
-            strangers: Budget::default(),
+            strangers: RateLimit::default(),
             handed_out: Mutex::default(),
             refreshes: Attempts::default(),
         }
     }
 
     /// The address to send the browser to, and what the page must keep meanwhile.
-    pub async fn start(&self, redirect: &str) -> Result<Value, Failure> {
+    pub async fn start(&self, redirect: &str) -> Result<Started, Failure> {
         let settings = &self.provider.published().await?.settings;
-        let address = settings["authorization_endpoint"]
-            .as_str()
-            .unwrap_or_default();
-        split(address).map_err(|error| {
-            self.provider
-                .unusable(&format!("authorization_endpoint: {error}"))
-        })?;
-        let offered = settings["scopes_supported"].as_array();
+        let address = settings.authorization_endpoint.clone().unwrap_or_default();
+        let unusable = |why| (self.provider).unusable(&format!("authorization_endpoint: {why}"));
+        split(&address).map_err(unusable)?;
+        let is_offered = |scope: &&str| offers(&settings.scopes_supported, scope);
         let mut scopes = vec!["openid"];
         match &self.scopes {
-            Some(given) => scopes.extend(
-                given
-                    .iter()
-                    .map(String::as_str)
-                    .filter(|scope| *scope != "openid"),
-            ),
-            None => scopes.extend(["email", "profile", "offline_access"].into_iter().filter(
-                |scope| offered.is_none_or(|offered| offered.iter().any(|each| each == scope)),
-            )),
+            Some(given) => scopes.extend(given.iter().map(|it| &**it).filter(|it| *it != "openid")),
+            None => scopes.extend(USUAL_SCOPES.into_iter().filter(is_offered)),
         }
         let (state, verifier) = (random_text::<32>(), random_text::<32>());
         let values = [
@@ -99,13 +91,16 @@ impl Flow {
             &URL_SAFE_NO_PAD.encode(digest(&verifier)),
             "S256",
         ];
-        let more = self
-            .parameters
-            .iter()
-            .map(|(name, value)| (name.as_str(), value.as_str()));
-        let query = form(OWN_PARAMETERS.into_iter().zip(values).chain(more));
+        let query = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(OWN_PARAMETERS.into_iter().zip(values))
+            .extend_pairs(&self.parameters)
+            .finish();
         let joint = if address.contains('?') { '&' } else { '?' };
-        Ok(json!({"url": format!("{address}{joint}{query}"), "state": state, "verifier": verifier}))
+        Ok(Started {
+            url: format!("{address}{joint}{query}"),
+            state,
+            verifier,
+        })
     }
 
     /// Trades a code for tokens. `issuer` is the `iss` that came with it, if one did.
@@ -115,9 +110,9 @@ impl Flow {
         verifier: &str,
         redirect: &str,
         issuer: Option<&str>,
-    ) -> Result<Value, Failure> {
+    ) -> Result<Tokens, Failure> {
         let settings = &self.provider.published().await?.settings;
-        let must_say = settings["authorization_response_iss_parameter_supported"] == true;
+        let must_say = settings.authorization_response_iss_parameter_supported == Some(true);
         if issuer.map_or(must_say, |issuer| issuer != self.provider.issuer) {
             return Err(refused(
                 "the answer came from another provider than the one that was asked",
@@ -130,8 +125,7 @@ impl Flow {
             ("code_verifier", verifier),
             ("redirect_uri", redirect),
         ];
-        let reply = self.post("token_endpoint", &fields).await?;
-        let (tokens, _) = self.tokens(&reply, Some(&nonce(verifier)), None).await?;
+        let (tokens, _) = self.trade(&fields, Some(nonce(verifier)), None).await?;
         self.strangers.refund();
         Ok(tokens)
     }
@@ -139,12 +133,13 @@ impl Flow {
     /// Trades a refresh token for new tokens. The answer is repeated for a
     /// while: a duplicated browser tab asks too, and a provider that saw the
     /// same refresh token twice would end the sign-in.
-    pub async fn refresh(self: &Arc<Self>, refresh: &str) -> Result<Value, Failure> {
+    pub async fn refresh(self: &Arc<Self>, refresh: &str) -> Result<Tokens, Failure> {
         let attempt = self.refreshes.join(refresh, |_| {
             let is_stranger = self.admit(refresh)?;
             let (this, refresh) = (self.clone(), refresh.to_owned());
             Ok(async move {
-                let outcome = this.trade(&refresh).await;
+                let fields = [("grant_type", "refresh_token"), ("refresh_token", &refresh)];
+                let outcome = this.trade(&fields, None, Some(&refresh)).await;
                 match &outcome {
                     Ok(_) if is_stranger => this.strangers.refund(),
                     Err(failure) if !is_stranger && !is_refusal(failure) => this.remember(&refresh),
@@ -158,26 +153,20 @@ impl Flow {
         // Every tab is given the same moment, however late it asks.
         let (mut tokens, due) = attempt.result().await?;
         let left = due.duration_since(SystemTime::now()).unwrap_or_default();
-        tokens["renewIn"] = (left.as_secs_f64().ceil() as u64).into();
+        tokens.renew_in = Some(left.as_secs_f64().ceil() as u64);
         Ok(tokens)
     }
 
-    async fn trade(&self, refresh: &str) -> Result<(Value, u64), Failure> {
-        let fields = [("grant_type", "refresh_token"), ("refresh_token", refresh)];
-        let reply = self.post("token_endpoint", &fields).await?;
-        self.tokens(&reply, None, Some(refresh)).await
-    }
-
     /// Revokes a refresh token, if the provider has a way to.
-    pub async fn revoke(&self, refresh: &str) -> Result<Value, Failure> {
+    pub async fn revoke(&self, refresh: &str) -> Result<(), Failure> {
         self.admit(refresh)?;
-        self.refreshes
-            .discard(|(tokens, _)| tokens["refresh"] == refresh);
-        if self.provider.published().await?.settings["revocation_endpoint"].is_string() {
+        (self.refreshes).discard(|(tokens, _)| tokens.refresh.as_deref() == Some(refresh));
+        let settings = &self.provider.published().await?.settings;
+        if let Some(url) = &settings.revocation_endpoint {
             let fields = [("token", refresh), ("token_type_hint", "refresh_token")];
-            self.post("revocation_endpoint", &fields).await?;
+            post(&self.provider, self.secret.as_ref(), url, &fields).await?;
         }
-        Ok(json!({}))
+        Ok(())
     }
 
     /// Whether it handed out the refresh token with this digest, or has just traded it.
@@ -194,49 +183,45 @@ impl Flow {
     }
 
     /// A refresh token that is remembered gets an attempt for free, and is
-    /// forgotten. Says whether the budget paid instead.
+    /// forgotten. Says whether the strangers' limit paid instead.
     fn admit(&self, refresh: &str) -> Result<bool, Failure> {
         let (wanted, mut known) = (digest(refresh), lock(&self.handed_out));
-        match known
-            .iter()
-            .position(|each| *each == wanted)
-            .and_then(|place| known.remove(place))
-        {
+        let place = known.iter().position(|each| *each == wanted);
+        match place.and_then(|place| known.remove(place)) {
             Some(_) => Ok(false),
             None => self.strangers.spend("the provider").map(|()| true),
         }
     }
 
-    /// What the page gets of the token endpoint's reply, and the token's life in seconds.
-    async fn tokens(
+    /// The tokens that the provider gives for `fields`, and the ID token's life in seconds.
+    async fn trade(
         &self,
-        reply: &Value,
-        nonce: Option<&str>,
-        old: Option<&str>,
-    ) -> Result<(Value, u64), Failure> {
-        let token = reply["id_token"]
-            .as_str()
-            .and_then(|text| BearerToken::new(text).ok());
-        let token = token.ok_or_else(|| refused("the provider gave no ID token"))?;
+        fields: &[(&str, &str)],
+        nonce: Option<String>,
+        old_refresh: Option<&str>,
+    ) -> Result<(Tokens, u64), Failure> {
+        let settings = &self.provider.published().await?.settings;
+        let url = settings.token_endpoint.as_deref().unwrap_or_default();
+        let answer = post(&self.provider, self.secret.as_ref(), url, fields).await?;
+        let token = BearerToken::new(&answer.id_token.unwrap_or_default());
+        let token = token.map_err(|_| refused("the provider gave no ID token"))?;
         let claims = self.provider.verify(&token, &[]).await?;
-        if nonce.is_some_and(|nonce| claims["nonce"] != nonce) {
-            return Err(refused(
-                "the ID token belongs to another sign-in: its nonce differs",
-            ));
+        if nonce.is_some() && claims.nonce != nonce {
+            let why = "the ID token belongs to another sign-in: its nonce differs";
+            return Err(refused(why));
         }
-        let refresh = reply["refresh_token"].as_str().or(old);
-        if let Some(refresh) = refresh {
+        let refresh = answer.refresh_token.or(old_refresh.map(str::to_owned));
+        if let Some(refresh) = &refresh {
             self.remember(refresh);
         }
-        let life = (claims["exp"].as_f64().unwrap_or_default() - now()) as u64;
-        Ok((
-            json!({"token": token.reveal(), "refresh": refresh, "renewIn": renew_in(life)}),
-            life,
-        ))
-    }
-
-    async fn post(&self, name: &str, fields: &[(&str, &str)]) -> Result<Value, Failure> {
-        client::post(&self.provider, self.secret.as_ref(), name, fields).await
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+        let life = (claims.exp.unwrap_or_default() - now) as u64;
+        let tokens = Tokens {
+            token: token.reveal().to_owned(),
+            refresh,
+            renew_in: Some(renew_in(life)),
+        };
+        Ok((tokens, life))
     }
 }
 

@@ -50,18 +50,23 @@ pub async fn handle(
     let flow = sign_in.and_then(|sign_in| sign_in.flow.as_ref());
     Ok(Json(
         match (step.as_str(), flow, &gateway.sign_ins.launch) {
-            ("start", Some(flow), _) => flow.start(redirect()?).await?,
+            ("start", Some(flow), _) => json!(flow.start(redirect()?).await?),
             ("finish", Some(flow), _) => {
-                flow.finish(
-                    field("code")?,
-                    field("verifier")?,
-                    redirect()?,
-                    given("iss"),
+                json!(
+                    flow.finish(
+                        field("code")?,
+                        field("verifier")?,
+                        redirect()?,
+                        given("iss"),
+                    )
+                    .await?
                 )
-                .await?
             }
-            ("refresh", Some(flow), _) => flow.refresh(field("refresh")?).await?,
-            ("revoke", Some(flow), _) => flow.revoke(field("refresh")?).await?,
+            ("refresh", Some(flow), _) => json!(flow.refresh(field("refresh")?).await?),
+            ("revoke", Some(flow), _) => {
+                flow.revoke(field("refresh")?).await?;
+                json!({})
+            }
             ("finish", _, Some(launch)) if name == LOCAL_SIGN_IN => {
                 json!({"token": launch.redeem(field("code")?)?.reveal()})
             }
