@@ -9,9 +9,10 @@ import WebSocket from "ws";
 import { Cluster, OLDEST } from "../support/cluster.ts";
 import { expect, test } from "../support/fixtures.ts";
 import { Gateway } from "../support/gateway.ts";
-import { bearer, entry, handshakes, send, subprotocol } from "../support/http.ts";
+import { bearer, entry, send, subprotocol } from "../support/http.ts";
 import { HOST, UPGRADE, Wire, certificate, kubeconfig, nginx, scratch } from "../support/network.ts";
 import { Process, listen, provided } from "../support/programs.ts";
+import { Shell, execPath } from "../support/shells.ts";
 
 const POD = "api/v1/namespaces/test-ns/pods/test-pod";
 
@@ -174,37 +175,39 @@ test("in a pod it serves its own cluster, without its own token", async ({ clust
   expect((await fetch(`${gateway.url}clusters/in-cluster/${POD}`)).status).toBe(401);
 });
 
-for (const sessions of [true, false]) {
-  test(`an idle shell stays open between two proxies that time out (sessions: ${sessions})`, async ({
-    ui,
-    serve,
-    cluster,
-    token,
-    defer,
-  }) => {
-    // Five seconds stand for the usual sixty, with pings to match.
-    const impatient = (to: string): Promise<number> =>
-      nginx(`location / { proxy_pass ${to}; ${UPGRADE} ${HOST} proxy_read_timeout 5s; }`, defer);
-    const file = kubeconfig({ c: { server: `http://127.0.0.1:${await impatient(cluster.server)}` } });
-    const gateway = await serve([
-      "--kubeconfig",
-      file,
-      "--relay-ping=1s",
-      "--session-heartbeat=1s",
-      "--session-keep-alive=1s",
-    ]);
-    const wire = await Wire.to(await impatient(gateway.url), defer);
-    const proxied = ui.at(wire.url, "c");
-    await proxied.prefer({ sessions });
-    await proxied.shell(token);
-    await ui.enter("echo as''leep; sleep 8; echo aw''ake");
-    // A page dials again when a busy gateway is slow to answer a key, so only the quiet time counts.
-    await ui.shows(/^asleep$/m);
-    const upgrades = wire.upgrades;
-    await ui.shows(/^awake$/m);
-    expect(wire.upgrades).toBe(upgrades);
-  });
-}
+test("an idle session and an idle relay stay open between two proxies that time out", async ({
+  ui,
+  serve,
+  cluster,
+  token,
+  defer,
+}) => {
+  // Five seconds stand for the usual sixty, with pings to match.
+  const impatient = (to: string): Promise<number> =>
+    nginx(`location / { proxy_pass ${to}; ${UPGRADE} ${HOST} proxy_read_timeout 5s; }`, defer);
+  const file = kubeconfig({ c: { server: `http://127.0.0.1:${await impatient(cluster.server)}` } });
+  const gateway = await serve([
+    "--kubeconfig",
+    file,
+    "--relay-ping=1s",
+    "--session-heartbeat=1s",
+    "--session-keep-alive=1s",
+  ]);
+  const front = await impatient(gateway.url);
+  const wire = await Wire.to(front, defer);
+  const proxied = ui.at(wire.url, "c");
+  await proxied.shell(token);
+  await ui.enter("echo as''leep; sleep 8; echo aw''ake");
+  // A page dials again when a busy gateway is slow to answer a key, so only the quiet time counts.
+  await ui.shows(/^asleep$/m);
+  const upgrades = wire.upgrades;
+  await ui.shows(/^awake$/m);
+  expect(wire.upgrades).toBe(upgrades);
+
+  const relayed = Shell.channel(`http://127.0.0.1:${front}/clusters/c`, cluster, token, "sleep 8; echo awake");
+  defer(() => relayed.close());
+  await relayed.prints("awake");
+});
 
 test("the oldest API server, with only v4 and no SelfSubjectReview, gives a shell @sandbox", async ({
   ui,
@@ -215,7 +218,7 @@ test("the oldest API server, with only v4 and no SelfSubjectReview, gives a shel
   const old = await Cluster.start(["--kubernetes-version", OLDEST]);
   defer(() => old.stop());
   const gateway = await serve(["--kubeconfig", old.kubeconfig]);
-  const [token, sockets] = [await old.token("test-sa"), await handshakes(page)];
+  const token = await old.token("test-sa");
   await page.goto(gateway.url);
   await ui.submitToken("not-the-token");
   await expect(ui.diagnosis).toContainText("Unauthorized");
@@ -226,12 +229,12 @@ test("the oldest API server, with only v4 and no SelfSubjectReview, gives a shel
   await ui.reload();
   expect(await ui.run("echo $$")).toBe(pid);
 
-  await ui.button("Settings").click();
-  await page.getByLabel("Keep new shells running").uncheck();
-  await page.keyboard.press("Escape");
-  await ui.button("Split down").click();
-  await ui.prompt();
   await ui.enter("exit 6");
   await expect(ui.status).toHaveText("Exited with code 6");
-  expect(sockets.at(-1)?.reply["sec-websocket-protocol"]).toBe("v4.channel.k8s.io");
+
+  const offer = ["v5.channel.k8s.io", "v4.channel.k8s.io", subprotocol(token)];
+  const relayed = new WebSocket(`${gateway.url}clusters/${old.name}${execPath("true")}`, offer);
+  await once(relayed, "open");
+  expect(relayed.protocol).toBe("v4.channel.k8s.io");
+  relayed.close();
 });

@@ -14,89 +14,79 @@ async function expectDiagnosis(ui: Console, code: string, hop: string, words: st
   await expect(ui.diagnosis).toContainText(words);
 }
 
-for (const sessions of [true, false]) {
-  test.describe(sessions ? "session protocol" : "channel protocol", () => {
-    test.beforeEach(({ ui }) => ui.prefer({ sessions }));
+test("nobody is refused, and the fix on the page lets them in to just that pod @main", async ({
+  ui,
+  page,
+  cluster,
+}) => {
+  const { name, token } = await cluster.user([]);
+  await ui.signIn(token, ui.link("test-pod"));
+  await expectDiagnosis(ui, "rbac-denied", "Authorization", name);
+  await page.getByLabel("Grant it only for the named object").check();
+  await ui.button("Copy report").click();
+  await expect.poll(() => ui.clipboard()).toMatch(new RegExp(`${name}[^]*rbac-denied[^]*resourceNames`));
+  expect(await ui.clipboard()).not.toContain(token.split(".")[2]);
 
-    test("nobody is refused, and the fix on the page lets them in to just that pod @main", async ({
-      ui,
-      page,
-      cluster,
-    }) => {
-      const { name, token } = await cluster.user([]);
-      await ui.signIn(token, ui.link("test-pod"));
-      await expectDiagnosis(ui, "rbac-denied", "Authorization", name);
-      await page.getByLabel("Grant it only for the named object").check();
-      await ui.button("Copy report").click();
-      await expect.poll(() => ui.clipboard()).toMatch(new RegExp(`${name}[^]*rbac-denied[^]*resourceNames`));
-      expect(await ui.clipboard()).not.toContain(token.split(".")[2]);
+  await ui.button("Copy").first().click();
+  await expect.poll(() => ui.clipboard()).toMatch(/^apiVersion/);
+  await cluster.kubectl(["apply", "-f", "-"], await ui.clipboard());
+  await ui.button("Try again").click();
+  await ui.prompt();
+  expect(await ui.run("hostname")).toBe("test-pod");
+  await page.goto(ui.url + ui.link("bash-pod"));
+  await expect(ui.diagnosis).toHaveAttribute("data-code", "rbac-denied");
+});
 
-      await ui.button("Copy").first().click();
-      await expect.poll(() => ui.clipboard()).toMatch(/^apiVersion/);
-      await cluster.kubectl(["apply", "-f", "-"], await ui.clipboard());
-      await ui.button("Try again").click();
-      await ui.prompt();
-      expect(await ui.run("hostname")).toBe("test-pod");
-      await page.goto(ui.url + ui.link("bash-pod"));
-      await expect(ui.diagnosis).toHaveAttribute("data-code", "rbac-denied");
-    });
+test("create alone is told that a WebSocket needs get", async ({ ui, cluster }) => {
+  const { token } = await cluster.user([{ resources: ["pods/exec"], verbs: ["create"] }]);
+  await ui.signIn(token, ui.link("test-pod"));
+  await expectDiagnosis(ui, "exec-needs-get", "Authorization", /WebSocket[^]*--verb=get/);
+});
 
-    test("create alone is told that a WebSocket needs get", async ({ ui, cluster }) => {
-      const { token } = await cluster.user([{ resources: ["pods/exec"], verbs: ["create"] }]);
-      await ui.signIn(token, ui.link("test-pod"));
-      await expectDiagnosis(ui, "exec-needs-get", "Authorization", /WebSocket[^]*--verb=get/);
-    });
+test("a kubelet's 401 blames that hop, and the user stays signed in @sandbox", async ({
+  ui,
+  cluster,
+  token,
+  defer,
+}) => {
+  defer(() => cluster.fault("none"));
+  await cluster.fault("unauthorized");
+  await ui.signIn(token, ui.link("test-pod"));
+  await expectDiagnosis(ui, "kubelet-unauthorized", "Kubelet", "--kubelet-client-certificate");
+  await expect(ui.button("Paste a new token")).toBeHidden();
+  await cluster.fault("none");
+  await ui.button("Try again").click();
+  await ui.prompt();
+});
 
-    test("a kubelet's 401 blames that hop, and the user stays signed in @sandbox", async ({
-      ui,
-      cluster,
-      token,
-      defer,
-    }) => {
-      defer(() => cluster.fault("none"));
-      await cluster.fault("unauthorized");
-      await ui.signIn(token, ui.link("test-pod"));
-      await expectDiagnosis(ui, "kubelet-unauthorized", "Kubelet", "--kubelet-client-certificate");
-      await expect(ui.button("Paste a new token")).toBeHidden();
-      await cluster.fault("none");
-      await ui.button("Try again").click();
-      await ui.prompt();
-    });
+test("an image with no shell says so", async ({ ui, token }) => {
+  await ui.signIn(token, ui.link("no-shell-pod"));
+  await expectDiagnosis(ui, "no-shell", "Container", "kubectl debug");
+});
 
-    test("an image with no shell says so", async ({ ui, token }) => {
-      await ui.signIn(token, ui.link("no-shell-pod"));
-      await expectDiagnosis(ui, "no-shell", "Container", "kubectl debug");
-    });
+test("a shell that opens makes no probe", async ({ ui, page, token }) => {
+  const probes: string[] = [];
+  const note = (asked: { url(): string }): unknown =>
+    probes.push(...(asked.url().match(/\w+reviews|socket-check/) ?? []));
+  page.on("request", note).on("websocket", note);
+  await ui.shell(token);
+  await ui.run("true");
+  expect(probes).toEqual(["selfsubjectreviews"]);
+});
 
-    test("a shell that opens makes no probe", async ({ ui, page, token }) => {
-      const probes: string[] = [];
-      const note = (asked: { url(): string }): unknown =>
-        probes.push(...(asked.url().match(/\w+reviews|socket-check/) ?? []));
-      page.on("request", note).on("websocket", note);
-      await ui.shell(token);
-      await ui.run("true");
-      expect(probes).toEqual(["selfsubjectreviews"]);
-    });
+test("a proxy that drops Upgrade is named, with nginx's lines", async ({ ui, gateway, token, defer }) => {
+  const proxied = ui.at(`http://127.0.0.1:${await nginx(`location / { proxy_pass ${gateway.url}; ${HOST} }`, defer)}/`);
+  await proxied.signIn(token, ui.link("test-pod"));
+  await expectDiagnosis(ui, "upgrade-dropped", "Proxy", "proxy_set_header Upgrade");
+});
 
-    test("a proxy that drops Upgrade is named, with nginx's lines", async ({ ui, gateway, token, defer }) => {
-      const proxied = ui.at(
-        `http://127.0.0.1:${await nginx(`location / { proxy_pass ${gateway.url}; ${HOST} }`, defer)}/`,
-      );
-      await proxied.prefer({ sessions });
-      await proxied.signIn(token, ui.link("test-pod"));
-      await expectDiagnosis(ui, "upgrade-dropped", "Proxy", "proxy_set_header Upgrade");
-    });
-
-    test("a gateway that is down is named", async ({ ui, page, serve, token }) => {
-      const gateway = await serve();
-      await ui.at(gateway.url).prefer({ sessions });
-      await ui.at(gateway.url).signIn(token);
-      await gateway.process.stop();
-      await page.goto(gateway.url + ui.link("test-pod"));
-      await expect(ui.diagnosis).toHaveAttribute("data-code", "gateway-down");
-    });
-  });
-}
+test("a gateway that is down is named", async ({ ui, page, serve, token }) => {
+  const gateway = await serve();
+  await ui.at(gateway.url).signIn(token);
+  await gateway.process.stop();
+  await page.goto(gateway.url + ui.link("test-pod"));
+  await expect(ui.diagnosis).toHaveAttribute("data-code", "gateway-down");
+});
 
 test("a mistyped pod offers the near name", async ({ ui, token }) => {
   await ui.signIn(token, ui.link("test-pdo"));

@@ -1,39 +1,11 @@
 // Direct mode: the static site on nginx, and no gateway.
 
-import { X509Certificate, createHash } from "node:crypto";
-import { once } from "node:events";
-import tls from "node:tls";
-import { test as base, expect } from "../support/fixtures.ts";
+import { test } from "../support/direct.ts";
+import { expect } from "../support/fixtures.ts";
 import { handshakes } from "../support/http.ts";
 import { inspect } from "../support/look.ts";
-import { nginx } from "../support/network.ts";
-import { provided } from "../support/programs.ts";
+import { Wire, nginx } from "../support/network.ts";
 import { expectTokenOnlyInSubprotocol } from "../support/tokens.ts";
-
-const test = base.extend<{ site: (config?: object) => Promise<string> }>({
-  // A fresh profile that trusts the API server's key, as if its CA were installed.
-  page: async ({ playwright, launchOptions, cluster }, use) => {
-    const { hostname, port } = new URL(cluster.server);
-    const socket = tls.connect({ host: hostname, port: Number(port), ca: cluster.ca });
-    await once(socket, "secureConnect");
-    const key = new X509Certificate(socket.getPeerCertificate().raw).publicKey.export({ type: "spki", format: "der" });
-    socket.destroy();
-    const trust = `--ignore-certificate-errors-spki-list=${createHash("sha256").update(key).digest("base64")}`;
-    const context = await playwright.chromium.launchPersistentContext("", {
-      ...launchOptions,
-      args: [...(launchOptions.args ?? []), trust],
-    });
-    await use(await context.newPage());
-    await context.close();
-  },
-  site: async ({ defer }, use) => {
-    await use(async (config) => {
-      const own = config ? `location = /tools/config.json { return 200 '${JSON.stringify(config)}'; }` : "";
-      const port = await nginx(`location /tools/ { alias ${provided("PORTHOLE_TEST_SITE")}/; } ${own}`, defer);
-      return `http://127.0.0.1:${port}/tools/`;
-    });
-  },
-});
 
 test("a typed address, a token and a pod open a shell straight on the API server", async ({
   ui,
@@ -94,6 +66,25 @@ test("a socket that does not open lists the possible causes", async ({ ui, page,
   await page.getByRole("link", { name: "Access" }).click();
   await expect(page.getByText("kubectl auth can-i --list")).toBeVisible();
   await inspect(page, "direct access");
+});
+
+test("an image with no shell says so", async ({ ui, token }) => {
+  await ui.signIn(token, ui.link("no-shell-pod"));
+  await expect(ui.diagnosis).toHaveAttribute("data-code", "no-shell");
+  await expect(ui.diagnosis.locator(".hops .broken")).toContainText("Container");
+  await expect(ui.diagnosis).toContainText("kubectl debug");
+});
+
+// The wire leads to loopback, where only the sandbox's API server is sure to be.
+test("a shell whose socket was lost is hung up for the next @sandbox", async ({ ui, site, token, cluster, defer }) => {
+  const wire = await Wire.to(Number(new URL(cluster.server).port), defer);
+  const server = wire.url.replace("http", "https");
+  await ui.at(await site({ clusters: [{ name: cluster.name, server }] })).shell(token);
+  const pid = await ui.run("echo $$");
+  wire.cut();
+  await expect(ui.status).toHaveText("Disconnected");
+  await ui.button("New shell").click();
+  await expect.poll(() => cluster.hasProcess(pid)).toBe(false);
 });
 
 test("an element of the static site opens a shell straight on the API server", async ({ ui, site, cluster, token }) => {

@@ -214,21 +214,6 @@ test("a lock that runs out ends the shell, and says so @sandbox", async ({ ui, p
   await expect(page.locator("header").getByRole("alert")).not.toContainText("keep running");
 });
 
-test("on the channel protocol, a shell whose socket was lost is hung up for the next", async ({
-  wired: ui,
-  wire,
-  token,
-  cluster,
-}) => {
-  await ui.prefer({ sessions: false });
-  await ui.shell(token);
-  const pid = await ui.run("echo $$");
-  wire.cut();
-  await expect(ui.status).toHaveText("Disconnected");
-  await ui.button("New shell").click();
-  await expect.poll(() => cluster.hasProcess(pid)).toBe(false);
-});
-
 test("withdrawn rights end the shell, with the reason", async ({ ui, page, serve, cluster }) => {
   const { name, token } = await cluster.user(SHELL_RULES);
   await ui.at((await serve(["--session-recheck=500ms"])).url).shell(token);

@@ -3,6 +3,7 @@
 import { createHash } from "node:crypto";
 import { unique } from "../support/cluster.ts";
 import type { Console } from "../support/console.ts";
+import { TRANSPORTS } from "../support/direct.ts";
 import { expect, test } from "../support/fixtures.ts";
 
 const size = (ui: Console): Promise<string> => ui.terminal(({ rows, cols }) => `${rows} ${cols}`);
@@ -10,13 +11,11 @@ const size = (ui: Console): Promise<string> => ui.terminal(({ rows, cols }) => `
 async function openCommand(ui: Console, token: string, command: string, pod = "test-pod"): Promise<void> {
   await ui.signIn(token);
   await ui.page.getByLabel("Command", { exact: true }).fill(command);
-  await ui.page.getByRole("link", { name: pod, exact: true }).click();
+  await ui.pick(pod);
 }
 
-for (const sessions of [true, false]) {
-  test.describe(sessions ? "session protocol" : "channel protocol", () => {
-    test.beforeEach(({ ui }) => ui.prefer({ sessions }));
-
+for (const { name, test } of TRANSPORTS) {
+  test.describe(name, () => {
     test("the size is true from the first command, and after a resize, a split and a zoom @main", async ({
       ui,
       page,
@@ -75,7 +74,7 @@ for (const sessions of [true, false]) {
       await ui.shows(/^a&b é #2$/);
       await page.keyboard.press("Control+Shift+L");
       await page.getByLabel("Command", { exact: true }).fill("/sleep never");
-      await page.getByRole("link", { name: "no-shell-pod", exact: true }).click();
+      await ui.pick("no-shell-pod");
       await expect(ui.status).toHaveText("Exited with code 1");
       await ui.shows(/invalid number 'never'/);
     });

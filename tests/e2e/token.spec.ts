@@ -1,13 +1,13 @@
 // Pasting a token, and signing out.
 
+import { TRANSPORTS } from "../support/direct.ts";
 import { expect, test } from "../support/fixtures.ts";
 import { handshakes } from "../support/http.ts";
 import { expectTokenOnlyInSubprotocol, now, resigned } from "../support/tokens.ts";
 
-for (const [sessions, protocol] of [
-  [true, "v1.session.porthole"],
-  [false, "v5.channel.k8s.io"],
-] as const) {
+for (const { isDirect, test } of TRANSPORTS) {
+  const protocol = isDirect ? "v5.channel.k8s.io" : "v1.session.porthole";
+
   test(`test-sa signs in and runs a command, with the token only in the subprotocol of ${protocol}`, async ({
     ui,
     page,
@@ -17,19 +17,20 @@ for (const [sessions, protocol] of [
     const sockets = await handshakes(page);
     const addresses: string[] = [];
     page.on("request", (request) => addresses.push(request.url()));
-    await ui.prefer({ sessions });
     await page.goto(ui.url);
     await expect(page.getByText("kubectl create token")).toBeVisible();
     await ui.submitToken(token);
-    await expect(ui.button(/test-ns\/test-sa\s*expires in [78] h/)).toBeVisible();
-    await page.getByRole("link", { name: "test-pod", exact: true }).click();
+    await expect(
+      ui.button(RegExp(`test-ns.test-sa\\s*${isDirect ? "unverified · " : ""}expires in [78] h`)),
+    ).toBeVisible();
+    await ui.pick("test-pod");
     await ui.prompt();
     expect(await ui.run("echo $((6 * 7)) $(hostname)")).toBe("42 test-pod");
     expect(await ui.run("{ env; cat /proc/*/cmdline; } | grep -c 'eyJhbG[c]i'")).toBe("0");
 
     expectTokenOnlyInSubprotocol(sockets.at(-1), token, protocol);
     expect([...addresses, page.url(), gateway.log].join()).not.toContain(token);
-    expect(gateway.log).toContain('"level":"DEBUG"');
+    if (!isDirect) expect(gateway.log).toContain('"level":"DEBUG"');
     expect(await page.evaluate(() => JSON.stringify({ ...localStorage }) + document.cookie)).not.toContain(token);
     // Its 403 on the namespace list is expected, and is not worth a word.
     await expect(page.getByRole("alert")).toHaveCount(0);
@@ -42,7 +43,6 @@ for (const [sessions, protocol] of [
     cluster,
   }) => {
     const sockets = await handshakes(page);
-    await ui.prefer({ sessions });
     await ui.shell(token);
     const pid = await ui.run("echo $$");
     expect(await page.evaluate(() => JSON.stringify({ ...sessionStorage }))).toContain(token);

@@ -56,6 +56,11 @@ export class Console {
     return `#/${this.cluster}/${NAMESPACE}/${pod}`;
   }
 
+  /** Opens `pod` from the page of pods. */
+  async pick(pod: string): Promise<void> {
+    await this.page.getByRole("link", { name: pod, exact: true }).click();
+  }
+
   /** Signs in by a deep link, and waits for the prompt. */
   async shell(token: string, pod = "test-pod"): Promise<void> {
     await this.signIn(token, this.link(pod));

@@ -9,14 +9,14 @@ use porthole_diagnosis::{Action, Context, Diagnosis, Inquiry};
 use porthole_protocol::api::{
     AUTHORIZATION_HEADER, HANDLES_PATH, MAX_HEADER_TOKEN, SOCKET_CHECK_PATH,
 };
-use porthole_protocol::claims::{Shape, service_account};
+use porthole_protocol::claims::Shape;
 use porthole_protocol::failure::{Failure, Refusal, SOURCE_HEADER};
 use porthole_protocol::target::{Target, encode};
 use porthole_protocol::token::BearerToken;
 use serde_json::{Value, json};
 use web_sys::{AbortSignal, RequestCredentials, RequestMode, RequestRedirect};
 
-use crate::host::{self, Host, Keep};
+use crate::host::{self, Host};
 use crate::socket;
 
 /// Longer than the gateway waits, so that its account of a delay comes first.
@@ -205,19 +205,6 @@ impl Api {
         request.send().await.ok();
     }
 
-    /// The cluster has accepted the token as `user`. If that is a service
-    /// account, its issuer later tells another cluster's token from a bad one.
-    pub fn note_issuer(&self, user: &str) {
-        let claims = Shape::of(&self.token).claims().cloned().unwrap_or_default();
-        if let (Some(_), Some(issuer)) = (service_account(user), claims.issuer) {
-            self.host.store(Keep::ForGood, &self.issuer_key(), &issuer);
-        }
-    }
-
-    fn issuer_key(&self) -> String {
-        format!("issuer:{}", self.cluster)
-    }
-
     /// Explains `failure`, asking the cluster whatever that takes.
     pub async fn diagnose(&self, failure: Failure, action: Action, target: Target) -> Diagnosis {
         let context = Context {
@@ -230,7 +217,7 @@ impl Api {
             origin: Some(host::window().origin()),
         };
         let mut inquiry = Inquiry::new(failure, context);
-        if let Some(issuer) = self.host.load(Keep::ForGood, &self.issuer_key()) {
+        if let Some(issuer) = self.host.state().issuer_of(&self.cluster) {
             inquiry.set_cluster_issuer(issuer);
         }
         while let Some(probe) = inquiry.next_probe() {
@@ -255,9 +242,16 @@ impl Api {
             .as_ref()
             .filter(|_| action != Action::SignIn)
         {
-            embedder.diagnosed(&self.cluster, &crate::embed::json(&diagnosis));
+            embedder.diagnosed(&self.cluster, &crate::embedder::json(&diagnosis));
         }
         diagnosis
+    }
+}
+
+impl socket::Credentials for Api {
+    fn for_socket(&self) -> socket::Pending {
+        let api = self.clone();
+        Box::pin(async move { api.fresh_credential().await })
     }
 }
 

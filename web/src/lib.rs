@@ -1,42 +1,41 @@
-//! Porthole's front end.
+//! Porthole's front end: what `porthole_console` needs of a browser.
 //!
-//! State and connections live in plain structs under [`app::App`], outside any
-//! component; [`view`] only draws them. Nothing is global: all that an
-//! instance knows of its page comes from its [`host::Host`].
+//! That crate holds the state and makes the decisions. Here, [`store`] keeps the
+//! state, [`view`] draws it, and [`app`] carries out its effects. Nothing is
+//! global, so one page can hold several consoles.
 
 mod account;
 mod api;
 mod app;
-mod embed;
+mod element;
+mod embedder;
 #[cfg(test)]
 mod fuzz;
 mod host;
 mod json;
-mod keys;
+mod keyboard;
 mod logs;
 mod operations;
-mod pane;
 mod pods;
-mod settings;
 mod site;
 mod socket;
+mod storage;
+mod store;
+mod terminal;
 mod transfers;
 mod transport;
 mod view;
 mod widget;
-mod workspace;
 
-use porthole_console::{route, words};
+use porthole_console::{pane, route, words};
 use wasm_bindgen::prelude::*;
 
 /// Draws the console in `root`. `base` is the site's address, ending in `/`.
 #[wasm_bindgen]
 pub async fn start(root: web_sys::Element, base: String) -> Result<(), JsError> {
-    let host = host::Host::new(base, None);
-    let config = site::config(&host)
+    let config = site::config(&base)
         .await
         .map_err(|why| JsError::new(&why))?;
-    let app = app::App::new(host, config);
-    yew::Renderer::<view::Console>::with_root_and_props(root, view::ConsoleProps { app }).render();
+    view::draw(root, app::App::start(base, config, None));
     Ok(())
 }

@@ -1,15 +1,13 @@
 //! What the site says of itself: its `config.json`, and API servers' addresses in direct mode.
 
 use gloo_net::http::Request;
-use porthole_protocol::api::SiteConfig;
+use porthole_protocol::api::{ClusterInfo, SiteConfig};
 use web_sys::Url;
 
-use crate::host::Host;
-
 /// Reads the site's `config.json`. A static site need not have one.
-pub async fn config(host: &Host) -> Result<SiteConfig, String> {
+pub async fn config(base: &str) -> Result<SiteConfig, String> {
     let unreadable = |why: String| format!("cannot read config.json: {why}");
-    let reply = Request::get(&host.url("config.json"))
+    let reply = Request::get(&format!("{base}config.json"))
         .send()
         .await
         .map_err(|error| unreadable(error.to_string()))?;
@@ -21,6 +19,17 @@ pub async fn config(host: &Host) -> Result<SiteConfig, String> {
         200 => serde_json::from_str(&text).map_err(|error| unreadable(error.to_string())),
         404 => Ok(SiteConfig::default()),
         status => Err(unreadable(format!("the server answered {status}"))),
+    }
+}
+
+/// Checks an address from a static site's `config.json`.
+pub fn check_server(cluster: &mut ClusterInfo) {
+    match cluster.server.as_deref().map(server_address) {
+        Some(Ok(server)) => cluster.server = Some(server),
+        Some(Err(why)) => {
+            cluster.problem = Some(format!("Its server in config.json cannot be used. {why}"))
+        }
+        None => {}
     }
 }
 

@@ -1,19 +1,27 @@
 //! A browser WebSocket that reports to one function, and closes when dropped.
 
 use std::cell::OnceCell;
+use std::pin::Pin;
 use std::rc::Rc;
 
 use gloo_events::EventListener;
 use js_sys::{Array, Uint8Array};
 use porthole_protocol::failure::Failure;
 use porthole_protocol::session::Message;
+use porthole_protocol::token::BearerToken;
 use wasm_bindgen::prelude::*;
 use web_sys::{BinaryType, MessageEvent, WebSocket};
 
-use crate::api::Api;
 use crate::host::now_ms;
 
 type Report = Rc<dyn Fn(SocketEvent)>;
+
+pub type Pending = Pin<Box<dyn Future<Output = Result<BearerToken, Failure>>>>;
+
+/// What gives a socket the token, or its handle, to offer.
+pub trait Credentials {
+    fn for_socket(&self) -> Pending;
+}
 
 /// What a socket reports.
 pub enum SocketEvent {
@@ -34,26 +42,27 @@ struct Dialled {
 }
 
 impl Socket {
-    /// Opens the socket of an http(s) `url`, with the token of `api`, or its
-    /// handle, in the subprotocol. `report` is never called during this call.
+    /// Opens the socket of an http(s) `url`, with what `credentials`
+    /// gives in the subprotocol. `report` is never called during this call.
     pub fn open(
         url: &str,
         protocols: &[&str],
-        api: Option<&Api>,
+        credentials: Option<&dyn Credentials>,
         report: impl Fn(SocketEvent) + 'static,
     ) -> Self {
         let offer = protocols.iter().map(|name| JsValue::from_str(name));
         let url = url.replacen("http", "ws", 1);
-        Self::start(url, offer.collect(), api.cloned(), Rc::new(report))
+        let credential = credentials.map(Credentials::for_socket);
+        Self::start(url, offer.collect(), credential, Rc::new(report))
     }
 
-    fn start(url: String, offer: Array, api: Option<Api>, report: Report) -> Self {
+    fn start(url: String, offer: Array, credential: Option<Pending>, report: Report) -> Self {
         let socket = Self(Rc::default());
         let place = Rc::downgrade(&socket.0);
         wasm_bindgen_futures::spawn_local(async move {
             // A browser cannot read why a handshake failed, so no old handle is tried.
-            let credential = match api {
-                Some(api) => api.fresh_credential().await.map(Some),
+            let credential = match credential {
+                Some(pending) => pending.await.map(Some),
                 None => Ok(None),
             };
             let Some(place) = place.upgrade() else { return };
@@ -131,14 +140,18 @@ impl Drop for Dialled {
 
 /// Runs a socket to its end, for at most 15 seconds, and gives its binary
 /// messages. `None` means that it never opened.
-pub async fn collect(url: &str, protocols: &[&str], api: Option<&Api>) -> Option<Vec<Vec<u8>>> {
+pub async fn collect(
+    url: &str,
+    protocols: &[&str],
+    credentials: Option<&dyn Credentials>,
+) -> Option<Vec<Vec<u8>>> {
     let received = Rc::new(std::cell::RefCell::new(None));
     let mut running = None;
     let done = js_sys::Promise::new(&mut |finish, _| {
         let finish = move || drop(finish.call0(&JsValue::NULL));
         let deadline = gloo_timers::callback::Timeout::new(15_000, finish.clone());
         let received = received.clone();
-        let socket = Socket::open(url, protocols, api, move |event| {
+        let socket = Socket::open(url, protocols, credentials, move |event| {
             match (event, &mut *received.borrow_mut()) {
                 (SocketEvent::Open(_), received) => *received = Some(Vec::new()),
                 (SocketEvent::Message(Message::Binary(bytes)), Some(all)) if all.len() < 64 => {

@@ -62,13 +62,13 @@ pub trait Listener: 'static {
     fn pasted(&self, text: String);
 }
 
-/// A widget that is disposed of when dropped.
-pub struct Terminal {
+/// A widget with its callbacks, which is disposed of when dropped.
+pub struct OwnedWidget {
     widget: Widget,
     _callbacks: Vec<Box<dyn AsRef<JsValue>>>,
 }
 
-impl Terminal {
+impl OwnedWidget {
     /// A terminal that `follows` takes its size from snapshots, and takes no keys.
     pub fn new(listener: std::rc::Weak<dyn Listener>, follows: bool) -> Self {
         macro_rules! callback {
@@ -105,7 +105,7 @@ impl Terminal {
     }
 }
 
-impl std::ops::Deref for Terminal {
+impl std::ops::Deref for OwnedWidget {
     type Target = Widget;
 
     fn deref(&self) -> &Widget {
@@ -113,7 +113,7 @@ impl std::ops::Deref for Terminal {
     }
 }
 
-impl Drop for Terminal {
+impl Drop for OwnedWidget {
     fn drop(&mut self) {
         self.widget.dispose();
     }

@@ -5,9 +5,10 @@ use porthole_protocol::target::{Target, encode};
 use serde::{Deserialize, Serialize};
 
 /// A place in the console.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Route {
     /// `#/`: the default cluster.
+    #[default]
     Home,
     /// `#/!explain`: the paste box, which needs no sign-in.
     Explain,

@@ -1,4 +1,4 @@
-// What a console in an element has in place of the browser's tab. web/src/embed/mod.rs declares it.
+// What a console in an element has in place of the browser's tab. web/src/embedder.rs declares it.
 
 import type { Diagnosis, State, Target } from "../../package/index.js";
 import type { Memory } from "./memory.ts";
@@ -33,10 +33,8 @@ export class Embedder {
   readonly #parts: Parts;
   readonly #owner: Owner;
   readonly #panes = new Map<number, Heard>();
-  readonly #signedIn = new Set<string>();
   #log: State = "connecting";
   #ready = false;
-  #begun = false;
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -67,42 +65,26 @@ export class Embedder {
     return this.#owner.attributes.command;
   }
 
-  /** The fragment to show at a sign-in. */
-  get place(): string {
-    return this.load("place") ?? this.#parts.start;
-  }
-
-  moved(place: string): void {
-    this.store("place", place);
+  /** The fragment that the attributes ask for. */
+  get start(): string {
+    return this.#parts.start;
   }
 
   mayFocus(): boolean {
     return this.#parts.surface.mayFocus();
   }
 
-  load(name: string): string | undefined {
-    return this.#parts.memory.get(name);
+  /** What was stored before a reload: pairs of a name and a text, in JSON. */
+  get stored(): string {
+    return JSON.stringify(this.#parts.memory.entries());
   }
 
-  store(name: string, json: string | undefined): void {
-    // The attributes alone say what a bare element shows.
-    if (!this.bare || name === "workspace") this.#parts.memory.set(name, json);
+  store(name: string, text: string | undefined): void {
+    this.#parts.memory.set(name, text);
   }
 
-  /** The secret of a new sign-in: for the first to a cluster, the one from before the reload. */
-  secret(cluster: string, fresh: string): string {
-    const secret = (!this.#signedIn.has(cluster) && this.load(`secret:${cluster}`)) || fresh;
-    this.#signedIn.add(cluster);
-    this.#parts.memory.set(`secret:${cluster}`, secret);
-    return secret;
-  }
-
-  /** Whether a new sign-in may open what the attributes ask for. A command is not run twice: the element closes. */
-  begins(): boolean {
-    const repeats = this.#begun && this.bare && this.command !== undefined;
-    this.#begun = true;
-    if (repeats) this.#owner.close();
-    return !repeats;
+  close(): void {
+    this.#owner.close();
   }
 
   download(url: string): void {

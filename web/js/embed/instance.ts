@@ -51,7 +51,7 @@ export class Instance {
   private constructor(owner: Owner, config: SiteConfig, start: string) {
     const surface = new Surface(owner, {
       go: (fragment) => this.#console?.go(fragment),
-      recoloured: () => this.#console?.redraw(),
+      recoloured: () => this.#console?.refresh(),
     });
     const [memory, tokens] = [new Memory(owner), new Tokens(owner, () => this.#console)];
     [this.#surface, this.#memory, this.#tokens] = [surface, memory, tokens];

@@ -2,7 +2,7 @@
 
 import type { Owner } from "./owner.ts";
 
-/** All that is kept. Whatever else the console stores, tokens above all, is dropped. */
+/** All that is kept. The console stores no token here, and this makes sure. */
 const KEPT = /^(workspace|tools|place|secret:.*)$/;
 
 /** The keys of the elements that are open in this page. */
@@ -24,9 +24,8 @@ export class Memory {
     this.#withStorage((storage) => Object.assign(this.#items ?? {}, JSON.parse(storage.getItem(this.#key) ?? "{}")));
   }
 
-  get(name: string): string | undefined {
-    const value = this.#items?.[name];
-    return typeof value === "string" ? value : undefined;
+  entries(): [string, unknown][] {
+    return Object.entries(this.#items ?? {}).filter(([, value]) => typeof value === "string");
   }
 
   set(name: string, value: string | undefined): void {

@@ -57,8 +57,8 @@ export class Tokens {
     if (failure && reason === "start") this.#owner.setState("failed");
     if (failure && (reason === "start" || !standing.reported)) this.#owner.emit("error", { diagnosis: failure });
     standing.reported = failure !== undefined;
-    // The draw leads to `watch`, which plans the next.
-    this.#console()?.redraw();
+    // Its report leads to `watch`, which plans the next.
+    this.#console()?.refresh();
   }
 
   /** Plans the next ask for a cluster that is signed in to. `expires` is in seconds. */
@@ -99,7 +99,7 @@ export class Tokens {
     const pause = Math.min(MIN_PAUSE_MS * 2 ** standing.tries, MAX_PAUSE_MS);
     const wait = Math.max(due, standing.asked + pause) - Date.now();
     clearTimeout(standing.timer);
-    // The console is drawn every few seconds, so a later ask gets its timer in time.
+    // The console reports every second, so a later ask gets its timer in time.
     if (wait > 2 * LEAD_MS) return;
     standing.timer = setTimeout(() => void this.ask(cluster, rejected ? "rejected" : "expiring"), wait);
   }

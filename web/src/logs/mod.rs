@@ -25,6 +25,7 @@ const MAX_PODS: usize = 200;
 
 /// How the stream is.
 #[derive(Default, PartialEq)]
+#[derive(Clone)]
 pub enum Phase {
     #[default]
     Connecting,

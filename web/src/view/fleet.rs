@@ -1,12 +1,14 @@
 //! Telling clusters apart: their marks, and the list of them all.
 
-use porthole_protocol::api::ClusterInfo;
+use porthole_console::Message;
+use porthole_console::account::ClusterToken;
+use porthole_protocol::api::{ClusterInfo, Health};
 use wasm_bindgen_futures::spawn_local;
 use yew::prelude::*;
 
 use super::login::ClusterProps;
 use super::parts::{Dialog, text};
-use super::{Ui, use_ui};
+use super::{use_app, use_slice};
 use crate::account::identify;
 use crate::app::App;
 use crate::route::Route;
@@ -16,27 +18,15 @@ pub fn chip(cluster: &ClusterInfo) -> Html {
     html! { <small class="cluster-mark" data-color={cluster.color.clone()}>{cluster.title()}</small> }
 }
 
-/// The chip for a tab of the cluster called `name`, where it could be mistaken
-/// or has a colour.
-pub fn mark(ui: &Ui, name: &str) -> Html {
-    let is_needed = |cluster: &ClusterInfo| cluster.color.is_some() || ui.accounts().len() > 1;
-    let cluster = ui
-        .clusters
-        .iter()
-        .find(|cluster| cluster.name == name && is_needed(cluster));
-    cluster.map(chip).unwrap_or_default()
-}
-
 /// The dialog that shows each cluster's identity and health.
 #[component]
 pub fn Clusters() -> Html {
-    let ui = use_ui();
-    let rows = ui
-        .clusters
+    let (ui, clusters) = (use_app(), use_slice(|console| console.clusters.clone()));
+    let rows = clusters
         .iter()
         .map(|cluster| html! { <Row cluster={cluster.clone()} /> });
     html! {
-        <Dialog title="Clusters" onclose={ui.on(|app| app.set_overlay(None))}>
+        <Dialog title="Clusters" onclose={ui.sets_overlay(None)}>
             <ul class="fleet">{for rows}</ul>
         </Dialog>
     }
@@ -45,29 +35,32 @@ pub fn Clusters() -> Html {
 /// Each asks for itself, so that one which is down holds no other up.
 #[component]
 fn Row(ClusterProps { cluster }: &ClusterProps) -> Html {
-    let ui = use_ui();
+    let ui = use_app();
     let state = use_state(|| ("wait", "Checking…"));
     let asking = (ui.clone(), cluster.clone(), state.setter());
     use_effect_with((), |()| {
         let (ui, cluster, state) = asking;
         spawn_local(async move { state.set(health(&ui, &cluster).await) });
     });
-    let who = match (
-        ui.account_of(&cluster.name),
-        ui.grant(cluster).and(cluster.sign_in.as_ref()),
-    ) {
-        (Some(account), _) => account.name(),
-        (None, Some(sign_in)) => format!("Signs in with {}", sign_in.label),
-        (None, None) => "Not signed in".into(),
-    };
+    let own = cluster.clone();
+    let slice = use_slice(move |console| {
+        let shared = console.shared_token(&own).and(own.sign_in.as_ref());
+        let who = match (console.account_of(&own.name), shared) {
+            (Some(account), _) => account.name().to_owned(),
+            (None, Some(sign_in)) => format!("Signs in with {}", sign_in.label),
+            (None, None) => "Not signed in".into(),
+        };
+        (who, console.cluster() == Some(&own))
+    });
+    let (who, is_current) = (*slice).clone();
     let name = cluster.name.clone();
     let onclick = ui.on(move |app| {
-        app.set_overlay(None);
+        app.send(Message::SetOverlay(None));
         app.go(Route::start_of(&name));
     });
     html! {
         <li>
-            <button type="button" {onclick} aria-current={(ui.cluster() == Some(cluster)).then_some("true")}>
+            <button type="button" {onclick} aria-current={is_current.then_some("true")}>
                 {chip(cluster)}
                 <span class={classes!("state", state.0)}>{state.1}</span>
                 {text("span", "who", who)}
@@ -84,9 +77,14 @@ async fn health(app: &App, cluster: &ClusterInfo) -> (&'static str, &'static str
     if !app.gateway {
         return ("done", "Not checked");
     }
+    let api = app.api_for(ClusterToken::anonymous(&cluster.name));
     let path = format!("api/clusters/{}/health", cluster.name);
-    match app.anonymous(cluster).get(&path).await {
-        Ok(reply) if reply.contains("true") => {}
+    match api
+        .get(&path)
+        .await
+        .map(|reply| serde_json::from_str(&reply))
+    {
+        Ok(Ok(Health { reachable: true })) => {}
         Ok(_) => return ("bad", "Unreachable"),
         Err(_) => return ("done", "Not checked"),
     }

@@ -11,7 +11,7 @@ use yew::prelude::*;
 use super::parts::{Dialog, button, text, waiting};
 use super::picker::details;
 use super::tools::ToolProps;
-use super::use_ui;
+use super::use_app;
 use super::{
     access, debug, dropped, explain, files, fleet, logs, ports, recordings, run, settings,
 };
@@ -86,7 +86,7 @@ struct LaterProps {
 
 #[component]
 fn Later(LaterProps { view }: &LaterProps) -> Html {
-    let (ui, failed, fetched) = (use_ui(), use_state(|| false), FETCHED.get());
+    let (ui, failed, fetched) = (use_app(), use_state(|| false), FETCHED.get());
     let host = ui.host.clone();
     use_effect_with(failed.clone(), move |failed| {
         if let Some(embedder) = host.embedder.as_ref().filter(|_| **failed) {
@@ -110,7 +110,7 @@ fn Later(LaterProps { view }: &LaterProps) -> Html {
                 </>
             };
             if matches!(view, View::Clusters | View::Settings) {
-                let onclose = ui.on(|app| app.set_overlay(None));
+                let onclose = ui.sets_overlay(None);
                 return html! { <Dialog title="Not loaded" {onclose}><div class="stack">{body}</div></Dialog> };
             }
             html! { <div class="page stack">{text("h1", "unseen", "Not loaded")}{body}</div> }

@@ -1,43 +1,48 @@
 //! Asking for a token: to sign in, or to go on after one has expired.
 
+use std::rc::Rc;
+
+use porthole_console::Message;
+use porthole_console::message::SignInMessage;
+use porthole_console::route::Route;
+use porthole_console::sign_in::{Progress, SignInError, kind};
 use porthole_protocol::api::{ClusterInfo, SignInKind};
 use porthole_protocol::claims::service_account;
 use porthole_protocol::paste::shell_quote;
-use wasm_bindgen_futures::spawn_local;
 use web_sys::HtmlTextAreaElement;
 use yew::prelude::*;
 
 use super::diagnosis::DiagnosisView;
 use super::parts::{Dialog, button, glyph, icon, snippet, submit, text, use_focus, value, waiting};
-use super::{Ui, use_ui};
-use crate::app::{Refusal, kind};
-use crate::host;
-use crate::route::Route;
+use super::{Ui, use_app, use_slice};
+use crate::{host, site};
 
 #[derive(Properties, PartialEq)]
 pub struct ClusterProps {
-    pub cluster: ClusterInfo,
+    pub cluster: Rc<ClusterInfo>,
 }
 
 /// The page of a cluster that the user is not signed in to.
-pub fn page(ui: &Ui, cluster: &ClusterInfo) -> Html {
+#[component]
+pub fn SignInPage(ClusterProps { cluster }: &ClusterProps) -> Html {
+    let (ui, own) = (use_app(), cluster.clone());
+    let slice = use_slice(move |it| {
+        let error = it.joins.error(&own.name).cloned();
+        (error, it.is_joining(&own), it.route.clone())
+    });
+    let (error, is_joining, route) = &*slice;
     let is_embedded = ui.host.embedder.is_some();
-    if let Some(refusal) = ui.join_refusal(cluster).filter(|_| is_embedded) {
-        let cluster = cluster.clone();
-        let retry = button(
-            "primary",
-            "Try again",
-            ui.on(move |app| app.rejoin(&cluster)),
-        );
-        return html! { <div class="page stack">{refusal_view(&refusal)}<div>{retry}</div></div> };
+    if let Some(error) = error.as_ref().filter(|_| is_embedded) {
+        let retry = ui.signs_in(&cluster.name, SignInMessage::Retry);
+        return html! { <div class="page stack">{error_view(error)}<div>{button("primary", "Try again", retry)}</div></div> };
     }
-    if is_embedded || ui.is_joining(cluster) {
+    if is_embedded || *is_joining {
         let words = format!("Signing in to {}…", cluster.title());
         return html! { <div class="page narrow">{text("h1", "unseen", "Signing in")}{waiting(words)}</div> };
     }
     let pastes = kind(cluster).is_none_or(|kind| kind == SignInKind::Token);
     let ask = if pastes { "Paste a token" } else { "Sign in" };
-    let purpose = match ui.route() {
+    let purpose = match route {
         Route::Shell(target) => format!(
             "{ask} to open a shell in {}/{}.",
             target.namespace, target.pod
@@ -62,7 +67,7 @@ pub fn page(ui: &Ui, cluster: &ClusterInfo) -> Html {
                 </div>
             } else {
                 {text("p", "lead", purpose)}
-                <div class="card stack">{ways(ui, cluster)}</div>
+                <div class="card stack"><Ways cluster={cluster.clone()} /></div>
             }
             <p class="hint">
                 {"An error from kubectl or another program? "}
@@ -73,50 +78,65 @@ pub fn page(ui: &Ui, cluster: &ClusterInfo) -> Html {
 }
 
 /// The page of a link that names an unknown cluster.
-pub fn no_such_cluster(ui: &Ui) -> Html {
-    let links = ui.clusters.iter().map(|cluster| {
+pub fn no_such_cluster(ui: &Ui, name: &str) -> Html {
+    let console = ui.host.state();
+    let links = console.clusters.iter().map(|cluster| {
         let route = Route::start_of(&cluster.name);
         html! { <li><a href={route.href()}>{cluster.title()}</a></li> }
     });
     html! {
         <div class="page narrow">
             {text("h1", "", "No such cluster")}
-            {text("p", "lead", format!("This console has no cluster named “{}”. It has:", ui.route().cluster().unwrap_or_default()))}
+            {text("p", "lead", format!("This console has no cluster named “{name}”. It has:"))}
             <ul>{for links}</ul>
         </div>
     }
 }
 
+#[derive(Properties, PartialEq)]
+pub struct RenewalProps {
+    pub cluster: String,
+}
+
 /// The dialog that takes a new token for a cluster that the user is signed in to.
-pub fn renewal(ui: &Ui, cluster: &str) -> Html {
-    let Some(account) = ui.account_of(cluster) else {
+#[component]
+pub fn Renewal(RenewalProps { cluster }: &RenewalProps) -> Html {
+    let (ui, name) = (use_app(), cluster.clone());
+    let account = use_slice(move |console| {
+        let account = console.account_of(&name)?;
+        Some((account.cluster.clone(), account.user.clone()))
+    });
+    let Some((cluster, user)) = &*account else {
         return Html::default();
     };
-    let words = match &account.user {
-        Some(user) => format!("You are signed in to {} as {user}. With a new token for that identity, your shells carry on.", account.cluster.title()),
+    let words = match user {
+        Some(user) => format!("You are signed in to {} as {user}. With a new token for that identity, your shells carry on.", cluster.title()),
         None => "This cluster does not say who a token belongs to, so resumable shells stay with the token that opened them.".into(),
     };
-    let title = match kind(&account.cluster) {
+    let title = match kind(cluster) {
         None | Some(SignInKind::Token) => "Paste a new token",
         Some(_) => "Sign in again",
     };
     html! {
-        <Dialog {title} onclose={ui.on(|app| app.set_overlay(None))}>
+        <Dialog {title} onclose={ui.sets_overlay(None)}>
             {text("p", "lead", words)}
-            {ways(ui, &account.cluster)}
+            <Ways cluster={cluster.clone()} />
         </Dialog>
     }
 }
 
 /// The ways to sign in to `cluster`, after why the last try failed.
-fn ways(ui: &Ui, cluster: &ClusterInfo) -> Html {
-    let (again, visited) = (cluster.clone(), cluster.clone());
-    let (rejoin, visit) = (
-        ui.on(move |app| app.rejoin(&again)),
-        ui.on(move |app| app.visit_provider(&visited)),
-    );
-    let refusal = ui.join_refusal(cluster);
-    let may_retry = refusal.is_some() && ui.grant(cluster).is_some();
+#[component]
+fn Ways(ClusterProps { cluster }: &ClusterProps) -> Html {
+    let (ui, own) = (use_app(), cluster.clone());
+    let slice = use_slice(move |it| {
+        let error = it.joins.error(&own.name).cloned();
+        let may_retry = error.is_some() && it.shared_token(&own).is_some();
+        (error, may_retry, it.account_of(&own.name).is_some())
+    });
+    let &(ref error, may_retry, is_signed_in) = &*slice;
+    let rejoin = ui.signs_in(&cluster.name, SignInMessage::Retry);
+    let visit = ui.signs_in(&cluster.name, SignInMessage::VisitProvider);
     let retry = may_retry.then(|| button("", "Try again", rejoin.clone()));
     let label = cluster
         .sign_in
@@ -128,9 +148,7 @@ fn ways(ui: &Ui, cluster: &ClusterInfo) -> Html {
         Some(SignInKind::Provider) => {
             html! { <>{primary("Sign in with", visit)}{text("p", "or", "or paste a token")}{form}</> }
         }
-        Some(SignInKind::Proxy) if ui.account_of(&cluster.name).is_some() => {
-            primary("Sign in with", visit)
-        }
+        Some(SignInKind::Proxy) if is_signed_in => primary("Sign in with", visit),
         Some(SignInKind::Proxy) if may_retry => Html::default(),
         Some(SignInKind::Proxy) => primary("Continue with", rejoin),
         Some(SignInKind::Local) => text(
@@ -140,51 +158,45 @@ fn ways(ui: &Ui, cluster: &ClusterInfo) -> Html {
         ),
         Some(SignInKind::Token) | None => form,
     };
-    html! { <>{refusal.as_ref().map(refusal_view).unwrap_or_default()}{retry.unwrap_or_default()}{way}</> }
+    html! { <>{error.as_ref().map(error_view).unwrap_or_default()}{retry.unwrap_or_default()}{way}</> }
 }
 
 #[component]
 fn TokenForm(ClusterProps { cluster }: &ClusterProps) -> Html {
-    let ui = use_ui();
+    let (ui, name) = (use_app(), cluster.name.clone());
+    let slice = use_slice(move |console| {
+        let account = console.account_of(&name);
+        (
+            account.map(|it| (it.name().to_owned(), it.token().server.clone())),
+            console.route.namespace().map(str::to_owned),
+            console.joins.error(&name).is_some(),
+            console.pastes.progress(&name).cloned(),
+        )
+    });
+    let (account, namespace, join_failed, progress) = &*slice;
+    let (busy, error) = match progress {
+        Some(Progress::Failed(error)) => (false, Some(error)),
+        other => (other.is_some(), None),
+    };
     let (focused, plain, server) = (use_focus(), use_node_ref(), use_node_ref());
     // The keyboard would scroll the page past a provider's button, or a refusal.
-    let is_first =
-        kind(cluster) != Some(SignInKind::Provider) && ui.join_refusal(cluster).is_none();
+    let is_first = kind(cluster) != Some(SignInKind::Provider) && !join_failed;
     let token = if is_first { focused } else { plain };
-    let busy = use_state(|| false);
-    let refusal = use_state(|| None::<Refusal>);
-    let account = ui.account_of(&cluster.name);
-
-    let sign_in = {
-        let parts = (
-            ui.clone(),
-            cluster.clone(),
-            token.clone(),
-            server.clone(),
-            busy.clone(),
-            refusal.clone(),
-        );
-        Callback::from(move |()| {
-            let (ui, cluster, token, server, busy, refusal) = parts.clone();
-            if *busy {
-                return;
-            }
-            busy.set(true);
-            refusal.set(None);
-            spawn_local(async move {
-                refusal.set(
-                    ui.sign_in(&cluster, &value(&token), &value(&server))
-                        .await
-                        .err(),
-                );
-                busy.set(false);
-                // So that the next paste replaces this one.
-                token
-                    .cast::<HtmlTextAreaElement>()
-                    .inspect(|area| area.select());
-            });
-        })
-    };
+    let (app, name, fields) = (
+        ui.clone(),
+        cluster.name.clone(),
+        [&token, &server].map(Clone::clone),
+    );
+    let sign_in = Callback::from(move |()| {
+        let [token, server] = &fields;
+        // So that the next paste replaces this one.
+        token.cast().inspect(HtmlTextAreaElement::select);
+        let pasted = SignInMessage::Pasted {
+            text: value(token),
+            server: site::server_address(&value(server)),
+        };
+        app.send(Message::SignIn(name.clone(), pasted));
+    });
     let on_enter = sign_in.clone();
     let onkeydown = move |event: KeyboardEvent| {
         if event.key() == "Enter" && !event.shift_key() && !event.is_composing() {
@@ -193,14 +205,9 @@ fn TokenForm(ClusterProps { cluster }: &ClusterProps) -> Html {
         }
     };
 
-    let name = account
-        .as_ref()
-        .map(|account| account.name())
-        .unwrap_or_default();
-    let route = ui.route();
     let command = match (
-        service_account(&name),
-        route.namespace().or(cluster.namespace.as_deref()),
+        account.as_ref().and_then(|(name, _)| service_account(name)),
+        namespace.as_deref().or(cluster.namespace.as_deref()),
     ) {
         (Some((namespace, name)), _) => format!(
             "kubectl create token {} -n {}",
@@ -214,7 +221,7 @@ fn TokenForm(ClusterProps { cluster }: &ClusterProps) -> Html {
     };
     let destination = match account
         .as_ref()
-        .and_then(|account| account.api().server)
+        .and_then(|(_, server)| server.clone())
         .or(cluster.server.clone())
     {
         _ if kind(cluster) == Some(SignInKind::Token) => {
@@ -242,22 +249,22 @@ fn TokenForm(ClusterProps { cluster }: &ClusterProps) -> Html {
                     spellcheck="false" autocomplete="off" autocapitalize="off" autocorrect="off" data-gramm="false" />
             </label>
             <button class={(kind(cluster) != Some(SignInKind::Provider)).then_some("primary")} aria-busy={busy.to_string()}>
-                {match (*busy, account.is_some()) { (true, _) => "Checking…", (_, true) => "Use this token", _ => "Sign in" }}
+                {match (busy, account.is_some()) { (true, _) => "Checking…", (_, true) => "Use this token", _ => "Sign in" }}
             </button>
-            {refusal.as_ref().map(refusal_view).unwrap_or_default()}
+            {error.map(error_view).unwrap_or_default()}
             <div>{text("p", "hint", "This command prints a token:")}{snippet(command)}</div>
             {text("p", "hint", format!("The token stays in this browser tab, and is sent only to {destination}."))}
         </form>
     }
 }
 
-fn refusal_view(refusal: &Refusal) -> Html {
-    let (words, command) = match refusal {
-        Refusal::Diagnosed(diagnosis) => {
+fn error_view(error: &SignInError) -> Html {
+    let (words, command) = match error {
+        SignInError::Diagnosed(diagnosis) => {
             return html! { <DiagnosisView diagnosis={diagnosis.clone()} /> };
         }
-        Refusal::Plain(words) => (words.clone(), None),
-        Refusal::Paste(error) => (error.to_string(), error.command().map(str::to_owned)),
+        SignInError::Plain(words) => (words.clone(), None),
+        SignInError::Paste(error) => (error.to_string(), error.command().map(str::to_owned)),
     };
     html! { <div class="problem" role="alert">{text("p", "", words)}{command.map(snippet)}</div> }
 }

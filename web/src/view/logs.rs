@@ -87,9 +87,10 @@ pub fn Logs(
     let scroller = use_scroller(log.clone());
     log.state.borrow_mut().prepare(&query, *filtered);
     let state = log.state.borrow();
-    if let Some(embedder) = &ui.host.embedder {
-        crate::embed::report_log(&state.phase, embedder);
-    }
+    let host = ui.host.clone();
+    use_effect_with(state.phase.clone(), move |phase| {
+        host.embedder.as_ref().inspect(|it| report(phase, it));
+    });
 
     let act = |act: fn(&mut State)| {
         let log = log.clone();
@@ -228,4 +229,17 @@ pub fn Logs(
 fn find(state: &mut State, forward: bool) {
     state.current = state.buffer.next_hit(state.current.as_deref(), forward);
     state.go_to(state.current.clone(), 100);
+}
+
+/// Tells an element how far its log has come.
+fn report(phase: &Phase, to: &crate::embedder::Embedder) {
+    use porthole_protocol::operation::Stop;
+    match phase {
+        Phase::Connecting => to.log("connecting", None),
+        Phase::Open => to.log("connected", None),
+        Phase::Reconnecting => to.log("reconnecting", None),
+        Phase::Ended => to.log("exited", None),
+        Phase::Stopped(Stop::Problem(words)) => to.log("failed", Some(words)),
+        Phase::Stopped(_) => to.log("failed", None),
+    }
 }

@@ -2,12 +2,13 @@
 
 use std::rc::Rc;
 
+use porthole_console::Message;
 use porthole_protocol::target::is_name;
 use wasm_bindgen_futures::spawn_local;
 use yew::prelude::*;
 
 use super::parts::{bind, submit, value};
-use super::use_ui;
+use super::use_app;
 use crate::account::Account;
 use crate::pods;
 
@@ -34,7 +35,7 @@ pub fn NamespaceForm(
         onchoose,
     }: &NamespaceProps,
 ) -> Html {
-    let ui = use_ui();
+    let ui = use_app();
     let names = use_state(Vec::new);
     let typed = use_state(|| namespace.clone());
     let input = use_node_ref();
@@ -55,7 +56,7 @@ pub fn NamespaceForm(
     let choose = Callback::from(move |()| {
         let name = value(&source).trim().to_ascii_lowercase();
         if is_name(&name) && name != current {
-            ui.remember_namespace(&account, &name);
+            ui.send(Message::NamespaceChosen(account.id, name.clone()));
             onchoose.emit(name);
         } else if !is_name(&name) && !name.is_empty() {
             ui.host.notify(format!(

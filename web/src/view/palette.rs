@@ -3,17 +3,19 @@
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 
+use porthole_console::keys::{Command, SHORTCUTS};
+use porthole_console::message::PaneMessage;
+use porthole_console::pane::{PaneId, Spec};
+use porthole_console::state::Overlay;
+use porthole_console::{Console, Message};
 use porthole_protocol::launch::Program;
 use porthole_protocol::target::{Target, is_name};
 use wasm_bindgen_futures::spawn_local;
 use yew::prelude::*;
 
 use super::parts::{Dialog, changed_value, text};
-use super::{Ui, use_ui};
+use super::{use_app, use_slice};
 use crate::api::Api;
-use crate::app::{App, Overlay};
-use crate::keys::{Command, SHORTCUTS};
-use crate::pane::Spec;
 use crate::pods::{self, Pod};
 
 const MAX_CHOICES: usize = 40;
@@ -21,19 +23,15 @@ const MAX_CHOICES: usize = 40;
 struct Choice {
     label: String,
     detail: String,
-    act: Rc<dyn Fn(&App)>,
+    message: Message,
 }
 
 impl Choice {
-    fn new(
-        label: impl Into<String>,
-        detail: impl Into<String>,
-        act: impl Fn(&App) + 'static,
-    ) -> Self {
+    fn new(label: impl Into<String>, detail: impl Into<String>, message: Message) -> Self {
         Self {
             label: label.into(),
             detail: detail.into(),
-            act: Rc::new(act),
+            message,
         }
     }
 
@@ -47,7 +45,7 @@ impl Choice {
             },
             ..Spec::default()
         };
-        Self::new(label, detail, move |app| app.open(spec.clone()))
+        Self::new(label, detail, Message::Open(spec))
     }
 }
 
@@ -82,29 +80,44 @@ fn matching<'a>(pods: &'a [Pod], typed: &str, namespace: &str) -> Vec<&'a Pod> {
     ranks.concat()
 }
 
-fn choices(ui: &Ui, cluster: &str, namespace: &str, pods: &[Pod], typed: &str) -> Vec<Choice> {
+/// What the palette offers of the state.
+#[derive(Default, PartialEq)]
+struct Slice {
+    cluster: String,
+    namespace: String,
+    panes: Vec<(PaneId, Target)>,
+    current: Option<PaneId>,
+}
+
+impl Slice {
+    fn of(console: &Console) -> Self {
+        let (panes, account) = (console.workspace.panes(), console.account());
+        let slice = account.map(|account| Self {
+            cluster: account.cluster.name.clone(),
+            namespace: console.namespace(account),
+            panes: panes.map(|it| (it.id, it.spec.target.clone())).collect(),
+            current: console.pane().map(|pane| pane.id),
+        });
+        slice.unwrap_or_default()
+    }
+}
+
+fn choices(slice: &Slice, pods: &[Pod], typed: &str) -> Vec<Choice> {
+    let (cluster, namespace) = (slice.cluster.as_str(), slice.namespace.as_str());
     let mut fixed = Vec::new();
-    for pane in ui.workspace.borrow().panes() {
-        let target = pane.state().spec.target.clone();
-        fixed.push(Choice::new(
-            format!("{}/{}", target.namespace, target.pod),
-            "Open terminal",
-            move |app| app.show(&pane),
-        ));
+    for (id, target) in &slice.panes {
+        let label = format!("{}/{}", target.namespace, target.pod);
+        let show = Message::Pane(*id, PaneMessage::Show);
+        fixed.push(Choice::new(label, "Open terminal", show));
     }
-    let applies =
-        |command| command == Command::Pods || (command != Command::Palette && ui.pane().is_some());
-    for (command, key, name) in SHORTCUTS
-        .into_iter()
-        .filter(|(command, ..)| applies(*command))
-    {
-        fixed.push(Choice::new(name, format!("Ctrl+Shift+{key}"), move |app| {
-            app.run(command)
-        }));
+    for (command, key, name) in SHORTCUTS {
+        if command == Command::Pods || (command != Command::Palette && slice.current.is_some()) {
+            let keys = format!("Ctrl+Shift+{key}");
+            fixed.push(Choice::new(name, keys, Message::Run(command)));
+        }
     }
-    fixed.push(Choice::new("Settings", "", |app| {
-        app.set_overlay(Some(Overlay::Settings))
-    }));
+    let settings = Message::SetOverlay(Some(Overlay::Settings));
+    fixed.push(Choice::new("Settings", "", settings));
     // The browser has the tables that would add kilobytes to the wasm.
     let lower = |text: &str| String::from(js_sys::JsString::from(text).to_lower_case());
     let typed = lower(typed.trim());
@@ -138,19 +151,15 @@ fn choices(ui: &Ui, cluster: &str, namespace: &str, pods: &[Pod], typed: &str) -
 
 #[component]
 pub fn Palette() -> Html {
-    let ui = use_ui();
+    let ui = use_app();
     let (pods, redraw) = (use_mut_ref(Vec::new), use_force_update());
     let typed = use_state(String::new);
     let place = use_state(|| 0_usize);
     let list = use_node_ref();
-    let account = ui.account();
-    let namespace = account
-        .as_ref()
-        .map(|account| ui.namespace(account))
-        .unwrap_or_default();
+    let slice = use_slice(Slice::of);
     let (api, listed, all) = (
-        account.as_ref().map(|account| account.api()),
-        namespace.clone(),
+        ui.account_of(&slice.cluster).map(|account| account.api()),
+        slice.namespace.clone(),
         Rc::downgrade(&pods),
     );
     use_effect_with((), move |()| {
@@ -165,17 +174,16 @@ pub fn Palette() -> Html {
         chosen.inspect(|item| item.scroll_into_view_with_bool(false));
     });
 
-    let cluster = account
-        .map(|account| account.cluster.name.clone())
-        .unwrap_or_default();
-    let choices = choices(&ui, &cluster, &namespace, &pods.borrow(), &typed);
+    let choices = choices(&slice, &pods.borrow(), &typed);
     let (count, at) = (choices.len(), (*place).min(choices.len().saturating_sub(1)));
     let pick = |choice: &Choice| {
-        let act = choice.act.clone();
+        let (message, current) = (choice.message.clone(), slice.current);
         ui.on(move |app| {
-            app.set_overlay(None);
-            app.pane().inspect(|pane| pane.terminal.focus());
-            act(app);
+            app.send(Message::SetOverlay(None));
+            if let Some(terminal) = current.and_then(|id| app.terminal(id)) {
+                terminal.widget.focus();
+            }
+            app.send(message.clone());
         })
     };
     let (chosen, moved) = (
@@ -203,7 +211,7 @@ pub fn Palette() -> Html {
         }
     };
     html! {
-        <Dialog title="Go to" class="palette" onclose={ui.on(|app| app.set_overlay(None))}>
+        <Dialog title="Go to" class="palette" onclose={ui.sets_overlay(None)}>
             <input role="combobox" aria-label="A pod, namespace/pod, or a command" placeholder="A pod, namespace/pod, or a command"
                 aria-expanded="true" aria-controls="choices" aria-activedescendant={(count > 0).then(|| format!("choice-{at}"))}
                 spellcheck="false" autocapitalize="off" autocomplete="off" {oninput} {onkeydown} />

@@ -2,100 +2,58 @@
 
 use std::rc::Rc;
 
+use porthole_console::Message;
+use porthole_console::message::PaneMessage;
+use porthole_console::pane::{Choice, Health, Pane, Prompt};
+use porthole_console::route::Route;
+use porthole_console::words;
 use porthole_diagnosis::printable;
 use yew::prelude::*;
 
-use super::Ui;
 use super::later::NOT_SENT;
 use super::pane::PaneProps;
 use super::parts::{Dialog, button, glyph, icon_button, snippet, text, use_focus, value};
-use crate::pane::{Pane, Phase};
-use crate::route::Route;
-use crate::transport::Session;
-use crate::words;
+use crate::terminal::Terminal;
 
-/// An event handler that acts on `pane`.
-pub fn on<E>(pane: &Rc<Pane>, act: impl Fn(&Pane) + 'static) -> Callback<E> {
-    let pane = pane.clone();
-    Callback::from(move |_| act(&pane))
+/// An event handler that sends `message` about the pane of `terminal`.
+pub fn tells<E>(terminal: &Terminal, message: PaneMessage) -> Callback<E> {
+    let (host, id) = (terminal.account.host.clone(), terminal.id);
+    Callback::from(move |_| host.send(Message::Pane(id, message.clone())))
 }
 
-/// A pane's state: the class of its dot, and a few words.
-pub fn status(pane: &Pane) -> (&'static str, String) {
-    let state = pane.state();
-    let link = pane.link_state();
-    let (health, words) = match (&state.phase, link) {
-        (Phase::Exited(Some(code)), _) => {
-            return (
-                if *code == 0 { "done" } else { "bad" },
-                format!("Exited with code {code}"),
-            );
-        }
-        (Phase::Exited(None), _) => ("done", "Ended"),
-        (Phase::Failed(_), _) if state.has_output => ("bad", "Disconnected"),
-        (Phase::Failed(_), _) => ("bad", "Failed"),
-        (Phase::TakenOver, _) => ("done", "Open elsewhere"),
-        (_, Some(link)) if link.locked_until.is_some() => ("bad", "Locked"),
-        (Phase::Connecting, _) => ("wait", "Connecting…"),
-        (_, Some(link)) if !link.up => ("wait", "Reconnecting…"),
-        _ if state.owner_away && pane.is_guest() => ("wait", "The owner is away"),
-        // The dot shows on a hidden tab too.
-        _ if state.ends.is_some() => ("wait", "Connected"),
-        _ => ("good", "Connected"),
-    };
-    (health, words.into())
+/// The class of a status dot.
+pub fn health_class(health: Health) -> &'static str {
+    match health {
+        Health::Good => "good",
+        Health::Waiting => "wait",
+        Health::Done => "done",
+        Health::Bad => "bad",
+    }
 }
 
-/// The line under the terminal, when there is something to say or decide.
-pub fn prompt(ui: &Ui, pane: &Rc<Pane>, show_details: Callback<MouseEvent>) -> Html {
-    let state = pane.state();
-    let closing = pane.clone();
-    let after_the_end = html! {
-        <>
-            if !pane.is_guest() {
-                // An element's page chose the command, and may not want to offer a shell.
-                if !ui.host.is_bare() || state.spec.program.command.is_none() {
-                    {button("small primary", "New shell", on(pane, |pane| pane.restart(false)))}
-                }
-                if state.spec.program.attach.is_some() {
-                    {button("small", "Attach again", on(pane, |pane| pane.restart(true)))}
-                }
-                if state.spec.program.command.is_some() {
-                    {button("small", "Run again", on(pane, |pane| pane.restart(true)))}
-                }
-            }
-            {button("small", "Close", ui.on(move |app| app.close(&closing)))}
-        </>
+/// The line under the terminal.
+pub fn prompt(terminal: &Terminal, prompt: &Prompt, show_details: &Callback<MouseEvent>) -> Html {
+    let (plain, primary) = ("small", "small primary");
+    let restart = |same_command| PaneMessage::Restart { same_command };
+    let offer = |choice: &Choice| {
+        let (kind, label, message) = match choice {
+            Choice::Details => return button(plain, "Details", show_details.clone()),
+            Choice::NewShell => (primary, "New shell", restart(false)),
+            Choice::AttachAgain => (plain, "Attach again", restart(true)),
+            Choice::RunAgain => (plain, "Run again", restart(true)),
+            Choice::Close => (plain, "Close", PaneMessage::Close),
+            Choice::TakeBack => (primary, "Take it back", PaneMessage::Reattach),
+            Choice::SendHeldInput => (primary, "Send", PaneMessage::SendHeldInput),
+            Choice::DiscardHeldInput => (plain, "Discard", PaneMessage::Reattach),
+        };
+        button(kind, label, tells(terminal, message))
     };
-    let held = pane.with_session(Session::held_input).unwrap_or_default();
-    let refusal = pane.link_state().and_then(|link| link.refusal.clone());
-    let (words, actions) = match (&state.phase, refusal) {
-        (Phase::Exited(Some(code)), _) => (format!("The process exited with code {code}."), after_the_end),
-        (Phase::Exited(None), _) if state.spec.program.attach.is_some() => ("The attach has ended. Kubernetes gives no exit code for one.".into(), after_the_end),
-        (Phase::Exited(None), _) => ("The process ended. The cluster reports success, but would say the same of a lost node.".into(), after_the_end),
-        (Phase::Failed(None), _) => ("The connection ended. Finding out why…".into(), after_the_end),
-        (Phase::Failed(Some(diagnosis)), _) => (diagnosis.summary.clone(), html! { <>{button("small", "Details", show_details)}{after_the_end}</> }),
-        (Phase::TakenOver, _) => ("Another browser tab has taken this shell.".into(), button("small primary", "Take it back", on(pane, Pane::reattach))),
-        (_, Some(refusal)) => (format!("The shell cannot be resumed yet: {}", refusal.message()), Html::default()),
-        _ if held > 0 => {
-            let send = on(pane, |pane| {
-                pane.with_session(Session::release_input);
-                pane.terminal.focus();
-            });
-            let actions = html! { <>{button("small primary", "Send", send)}{button("small", "Discard", on(pane, Pane::reattach))}</> };
-            (format!("What you typed while disconnected has not been sent ({}).", words::count(held, "byte")), actions)
-        }
-        _ => {
-            let Some(ends) = state.ends else { return Html::default() };
-            let left = words::span(ends - crate::host::now());
-            (format!("The gateway that holds this shell is stopping, and will end it in {left}."), Html::default())
-        }
-    };
-    html! { <div class="prompt"><span class="grow" role="alert">{words}</span>{actions}</div> }
+    let choices: Html = prompt.choices.iter().map(offer).collect();
+    html! { <div class="prompt"><span class="grow" role="alert">{&prompt.words}</span>{choices}</div> }
 }
 
 /// Keys that a phone's keyboard lacks. Only touch screens show them.
-pub fn touch_keys(pane: &Rc<Pane>) -> Html {
+pub fn touch_keys(terminal: &Rc<Terminal>) -> Html {
     const KEYS: [(&str, &str); 9] = [
         ("Esc", "\x1b"),
         ("Tab", "\t"),
@@ -108,31 +66,27 @@ pub fn touch_keys(pane: &Rc<Pane>) -> Html {
         ("→", "\x1b[C"),
     ];
     let key = |(label, keys): (&'static str, &'static str)| {
-        let press = on(pane, move |pane| {
-            pane.terminal.type_text(&keys.replace(
-                '[',
-                if pane.terminal.application_cursor() {
-                    "O"
-                } else {
-                    "["
-                },
-            ));
-            pane.terminal.focus();
-        });
-        button("small", label, press)
+        let terminal = terminal.clone();
+        let press = move |_| {
+            let widget = &terminal.widget;
+            let lead = if widget.application_cursor() {
+                "O"
+            } else {
+                "["
+            };
+            widget.type_text(&keys.replace('[', lead));
+            widget.focus();
+        };
+        button("small", label, press.into())
     };
-    html! {
-        if pane.is_running() && !pane.is_guest() {
-            <div class="touch-keys">{for KEYS.map(key)}</div>
-        }
-    }
+    html! { <div class="touch-keys">{for KEYS.map(key)}</div> }
 }
 
 #[component]
-pub fn FindBar(PaneProps { pane, .. }: &PaneProps) -> Html {
+pub fn FindBar(PaneProps { terminal, .. }: &PaneProps) -> Html {
     let input = use_focus();
     let missing = use_state(|| false);
-    let (searched, source, set_missing) = (pane.clone(), input.clone(), missing.setter());
+    let (searched, source, set_missing) = (terminal.clone(), input.clone(), missing.setter());
     // One at a time: those that wait together for the search's code would go on in any order.
     let queue = use_mut_ref(Vec::new);
     let find = Callback::from(move |backwards: bool| {
@@ -140,22 +94,19 @@ pub fn FindBar(PaneProps { pane, .. }: &PaneProps) -> Html {
         if queue.borrow().len() > 1 {
             return;
         }
-        let (pane, queue, set_missing) = (searched.clone(), queue.clone(), set_missing.clone());
+        let (terminal, queue, set_missing) = (searched.clone(), queue.clone(), set_missing.clone());
         wasm_bindgen_futures::spawn_local(async move {
             let first = || queue.borrow().first().cloned();
             while let Some((wanted, backwards)) = first() {
-                match pane.terminal.find(&wanted, backwards).await {
+                match terminal.widget.find(&wanted, backwards).await {
                     Ok(found) => set_missing.set(found.is_falsy() && !wanted.is_empty()),
-                    Err(_) => pane.account.host.notify(NOT_SENT.into()),
+                    Err(_) => terminal.account.host.notify(NOT_SENT.into()),
                 }
                 queue.borrow_mut().remove(0);
             }
         });
     });
-    let close = on(pane, |pane| {
-        pane.change(|state| state.finding = false);
-        pane.terminal.focus();
-    });
+    let close = tells(terminal, PaneMessage::StopFinding);
     let (on_enter, on_escape) = (find.clone(), close.clone());
     // What was printed last is what people look for, so Enter goes upwards.
     let onkeydown = move |event: KeyboardEvent| match event.key().as_str() {
@@ -175,10 +126,8 @@ pub fn FindBar(PaneProps { pane, .. }: &PaneProps) -> Html {
 }
 
 /// Asks before a paste that could run at once.
-pub fn paste_dialog(pane: &Rc<Pane>) -> Html {
+pub fn paste_dialog(terminal: &Terminal, pasted: &str) -> Html {
     const SHOWN: usize = 2000;
-    let state = pane.state();
-    let pasted = state.paste.as_deref().unwrap_or_default();
     let start = &pasted[..pasted.floor_char_boundary(SHOWN)];
     let more = if start.len() < pasted.len() {
         "…"
@@ -193,30 +142,21 @@ pub fn paste_dialog(pane: &Rc<Pane>) -> Html {
         "line",
     );
     html! {
-        <Dialog title={format!("Paste {lines}?")} onclose={on(pane, |pane| pane.answer_paste(false))}>
+        <Dialog title={format!("Paste {lines}?")} onclose={tells(terminal, PaneMessage::AnswerPaste(false))}>
             {text("p", "lead", "It holds line breaks or control keys, so the shell may run it at once.")}
             <pre class="said" tabindex="0">{printable(&start.replace("\r\n", "\n").replace('\r', "\n"))}{more}</pre>
             <div class="actions">
-                <button type="button" class="primary" autofocus=true onclick={on(pane, |pane| pane.answer_paste(true))}>{"Paste"}</button>
-                {button("", "Cancel", on(pane, |pane| pane.answer_paste(false)))}
+                <button type="button" class="primary" autofocus=true onclick={tells(terminal, PaneMessage::AnswerPaste(true))}>{"Paste"}</button>
+                {button("", "Cancel", tells(terminal, PaneMessage::AnswerPaste(false)))}
             </div>
         </Dialog>
     }
 }
 
 /// The link that lets guests watch, and who is watching.
-pub fn share_dialog(pane: &Rc<Pane>) -> Html {
-    let state = pane.state();
-    let share = |shared: bool| {
-        on(pane, move |pane| {
-            pane.with_session(|session| session.share(shared))
-                .unwrap_or_default()
-        })
-    };
-    let close = on(pane, |pane| {
-        pane.change(|state| state.sharing = false);
-        pane.terminal.focus();
-    });
+pub fn share_dialog(terminal: &Terminal, pane: &Pane) -> Html {
+    let share = |on| tells(terminal, PaneMessage::Share(on));
+    let close = tells(terminal, PaneMessage::ShowSharing(false));
     let guest = |name: &String| {
         text(
             "li",
@@ -231,12 +171,12 @@ pub fn share_dialog(pane: &Rc<Pane>) -> Html {
     html! {
         <Dialog title="Watch together" onclose={close}>
             {text("p", "lead", "Guests see this shell and its scrollback, and cannot type. They sign in as themselves, and need the right to exec into this pod.")}
-            if let Some(why) = pane.account.cluster.why_not(porthole_protocol::api::Feature::Sharing) {
+            if let Some(why) = terminal.account.cluster.why_not(porthole_protocol::api::Feature::Sharing) {
                 {text("p", "banner warn", why)}
-            } else if let Some(key) = state.share.clone() {
-                {snippet(pane.account.host.url(&Route::Watch { cluster: state.spec.target.cluster.clone(), key: Some(key) }.href()))}
-                {text("h3", "", if state.guests.is_empty() { "No one is watching yet" } else { "Watching now" })}
-                <ul>{for state.guests.iter().map(guest)}</ul>
+            } else if let Some(key) = pane.share.clone() {
+                {snippet(terminal.account.host.url(&Route::Watch { cluster: pane.spec.target.cluster.clone(), key: Some(key) }.href()))}
+                {text("h3", "", if pane.guests.is_empty() { "No one is watching yet" } else { "Watching now" })}
+                <ul>{for pane.guests.iter().map(guest)}</ul>
                 <div class="actions">{button("", "Revoke the link", share(false))}</div>
             } else {
                 <div class="actions">{button("primary", "Make a link", share(true))}</div>

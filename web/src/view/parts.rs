@@ -110,7 +110,7 @@ pub fn submit(act: impl Fn() + 'static) -> Callback<SubmitEvent> {
 /// A reference to an element that takes the keyboard when it first appears.
 #[hook]
 pub fn use_focus() -> NodeRef {
-    let (ui, node) = (super::use_ui(), use_node_ref());
+    let (ui, node) = (super::use_app(), use_node_ref());
     use_effect_with(node.clone(), move |node| {
         let element = node.cast::<HtmlElement>().filter(|_| ui.host.may_focus());
         element.map(|element| element.focus());

@@ -40,6 +40,8 @@ const STATES: [(&str, &str); 5] = [
 #[component]
 pub fn Picker(PlaceProps { account, namespace }: &PlaceProps) -> Html {
     let ui = use_ui();
+    // The ages on show move with the clock.
+    super::use_slice(|console| console.now / 10);
     let redraw = use_force_update();
     let feed = use_memo((), |()| {
         Feed::new(Callback::from(move |()| redraw.force_update()))

@@ -4,6 +4,7 @@
 use std::rc::Rc;
 
 use gloo_timers::future::TimeoutFuture;
+use porthole_console::Message;
 use porthole_diagnosis::{Action, Diagnosis};
 use porthole_protocol::target::{Target, is_name};
 use yew::prelude::*;
@@ -12,7 +13,6 @@ use super::diagnosis::diagnosis_card;
 use super::parts::{text, until_cleanup, waiting};
 use super::tools::{Tool, ToolProps};
 use super::use_ui;
-use crate::pane::Spec;
 use crate::pods::{self, Pod};
 use crate::route::Route;
 use crate::{host, words};
@@ -94,14 +94,7 @@ fn Ready(
                 if let Some(pod) = found {
                     let container = ui.host.embedder.as_ref().and_then(|it| it.container());
                     let target = pod.target(&own.cluster, container.as_deref());
-                    // In place, or going back would open another shell.
-                    ui.host
-                        .set_fragment(&Route::Shell(target.clone()).href(), true);
-                    ui.open(Spec {
-                        target,
-                        ..Spec::default()
-                    });
-                    return ui.close_tool(&own);
+                    return ui.send(Message::OpenInPlaceOf(own, target));
                 }
                 show.set(Search::NoneReady(count));
                 let spent = host::now_ms().saturating_sub(began).min(60_000);

@@ -1,5 +1,6 @@
 //! Recordings: the sign on a terminal, and the page, which `js/recordings` draws.
 
+use porthole_protocol::api::ClusterInfo;
 use porthole_protocol::session::Recording;
 use porthole_protocol::target::encode;
 use wasm_bindgen::prelude::*;
@@ -11,7 +12,6 @@ use super::Ui;
 use super::later::{View, later};
 use super::parts::icon_button;
 use super::tools::{Tool, ToolProps};
-use crate::account::Account;
 use crate::route::{Route, ToolRoute};
 
 const GLYPH: &str = "M4 5h16v14H4zm6 4v6l5-3z";
@@ -57,14 +57,14 @@ pub fn Recordings(ToolProps { account, page, .. }: &ToolProps) -> Html {
 }
 
 /// The way to the page, where the gateway records.
-pub fn button(ui: &Ui, account: &Account) -> Html {
-    if !account.cluster.recorded {
+pub fn button(ui: &Ui, cluster: &ClusterInfo, namespace: &str) -> Html {
+    if !cluster.recorded {
         return Html::default();
     }
     let route = Route::Tool(ToolRoute {
-        cluster: account.cluster.name.clone(),
+        cluster: cluster.name.clone(),
         tool: TOOL.name.into(),
-        namespace: ui.namespace(account),
+        namespace: namespace.into(),
         arguments: Vec::new(),
     });
     icon_button(GLYPH, TOOL.title, ui.on(move |app| app.go(route.clone())))

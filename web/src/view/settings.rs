@@ -1,16 +1,17 @@
 //! The settings dialog, with the list of shortcuts.
 
+use porthole_console::Message;
+use porthole_console::keys::SHORTCUTS;
+use porthole_console::settings::{FONT_SIZES, Settings};
 use yew::prelude::*;
 
 use super::parts::{Dialog, changed_value, checkbox, text};
-use super::{Ui, use_ui};
-use crate::keys::SHORTCUTS;
-use crate::settings::{FONT_SIZES, Settings};
+use super::{Ui, use_app, use_slice};
 
 #[component]
 pub fn SettingsDialog() -> Html {
-    let ui = use_ui();
-    let settings = ui.settings();
+    let ui = use_app();
+    let settings = use_slice(|console| console.settings.clone());
     let named = |pairs: &[(&str, &str)]| {
         pairs
             .iter()
@@ -26,24 +27,17 @@ pub fn SettingsDialog() -> Html {
     let sizes = FONT_SIZES
         .map(|size| (size.to_string(), format!("{size} px")))
         .collect();
-    let toggle = |label, checked, set: fn(&mut Settings, bool)| {
-        let ui = ui.clone();
-        checkbox(label, checked, move |on| {
-            ui.change_settings(|settings| set(settings, on))
-        })
-    };
+    let app = ui.clone();
+    let announce = move |on| change(&app, |settings| settings.screen_reader = on);
     let shortcut = |name: &'static str, key: &str| html! { <>{text("dt", "", name)}<dd>{text("kbd", "", format!("Ctrl+Shift+{key}"))}</dd></> };
     html! {
-        <Dialog title="Settings" onclose={ui.on(|app| app.set_overlay(None))}>
+        <Dialog title="Settings" onclose={ui.sets_overlay(None)}>
             <div class="columns">
                 {choice(&ui, "Theme", themes, &settings.theme, |settings, value| settings.theme = value)}
                 {choice(&ui, "Font size", sizes, &settings.font_size.to_string(), |settings, value| settings.font_size = value.parse().unwrap_or(settings.font_size))}
                 {choice(&ui, "Renderer", renderers, &settings.renderer, |settings, value| settings.renderer = value)}
             </div>
-            {toggle("Announce terminal output to a screen reader", settings.screen_reader, |settings, on| settings.screen_reader = on)}
-            if ui.gateway {
-                {toggle("Keep new shells running through a lost connection", settings.sessions, |settings, on| settings.sessions = on)}
-            }
+            {checkbox("Announce terminal output to a screen reader", settings.screen_reader, announce)}
             {text("h3", "", "Shortcuts")}
             <dl class="shortcuts">
                 {for SHORTCUTS.map(|(_, key, name)| shortcut(name, key))}
@@ -54,6 +48,12 @@ pub fn SettingsDialog() -> Html {
     }
 }
 
+fn change(ui: &Ui, act: impl FnOnce(&mut Settings)) {
+    let mut settings = ui.host.state().settings.clone();
+    act(&mut settings);
+    ui.send(Message::SetSettings(settings));
+}
+
 fn choice(
     ui: &Ui,
     label: &'static str,
@@ -62,7 +62,7 @@ fn choice(
     set: fn(&mut Settings, String),
 ) -> Html {
     let ui = ui.clone();
-    let onchange = move |event| ui.change_settings(|settings| set(settings, changed_value(&event)));
+    let onchange = move |event| change(&ui, |settings| set(settings, changed_value(&event)));
     let option = |(value, name): (String, String)| html! { <option selected={value == current} value={value.clone()}>{name}</option> };
     html! { <label class="field">{label}<select {onchange}>{for options.into_iter().map(option)}</select></label> }
 }

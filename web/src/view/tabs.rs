@@ -1,63 +1,120 @@
 //! The strip of tabs, and their terminals.
 
+use std::rc::Rc;
+
+use porthole_console::message::PaneMessage;
+use porthole_console::pane::{PaneId, Status};
+use porthole_console::route::Route;
+use porthole_console::workspace::Tab;
+use porthole_console::{Console, Message};
+use porthole_protocol::api::ClusterInfo;
 use yew::prelude::*;
 
+use super::fleet::chip;
 use super::pane::PaneView;
-use super::pane_bars::status;
+use super::pane_bars::health_class;
 use super::parts::{glyph, icon_button, text};
-use super::{Ui, use_ui};
-use crate::route::Route;
-use crate::workspace::Tab;
+use super::tools::ToolTab;
+use super::{Ui, use_app, use_slice};
+
+#[derive(PartialEq)]
+struct Strip {
+    route: Route,
+    pods: Route,
+    on_pods: bool,
+    terminals: Vec<TerminalTab>,
+    tools: Vec<ToolTab>,
+}
+
+#[derive(PartialEq)]
+struct TerminalTab {
+    id: u32,
+    current: PaneId,
+    count: usize,
+    pod: String,
+    cluster: Rc<ClusterInfo>,
+    is_marked: bool,
+    status: Status,
+    is_shown: bool,
+}
+
+impl Strip {
+    fn of(console: &Console) -> Option<Self> {
+        console.accounts.first()?;
+        let shown = console.pane().map(|pane| pane.id);
+        let terminal = |tab: &Tab| {
+            let pane = console.workspace.pane(tab.current)?;
+            let cluster = console.account_by_id(pane.account)?.cluster.clone();
+            Some(TerminalTab {
+                id: tab.id,
+                current: tab.current,
+                count: tab.panes.len(),
+                pod: pane.spec.target.pod.clone(),
+                is_marked: console.cluster_to_mark(&cluster.name).is_some(),
+                cluster,
+                status: console.status_of(pane),
+                is_shown: shown == Some(tab.current),
+            })
+        };
+        let elsewhere = matches!(console.route, Route::Access { .. } | Route::Explain);
+        Some(Self {
+            route: console.route.clone(),
+            pods: console.pods_route(),
+            on_pods: shown.is_none() && console.tool().is_none() && !elsewhere,
+            terminals: console.workspace.tabs.iter().filter_map(terminal).collect(),
+            tools: ToolTab::all(console),
+        })
+    }
+}
 
 #[component]
 pub fn TabStrip() -> Html {
-    let ui = use_ui();
-    let (route, shown) = (ui.route(), ui.pane());
-    let tabs = ui.workspace.borrow().tabs.clone();
-    let strip = use_node_ref();
-    use_effect_with((route.clone(), strip.clone()), |(_, strip)| {
-        strip.cast().and_then(|strip| reveal_current(&strip));
+    let (ui, strip, node) = (use_app(), use_slice(Strip::of), use_node_ref());
+    let route = (*strip).as_ref().map(|strip| strip.route.clone());
+    use_effect_with((route, node.clone()), |(_, node)| {
+        node.cast().and_then(|strip| reveal_current(&strip));
     });
-    if ui.accounts().is_empty() {
+    let Some(strip) = &*strip else {
         return Html::default();
-    }
-    let current = |is: bool| is.then_some("page");
-    let on_access = matches!(route, Route::Access { .. });
-    let on_pods = shown.is_none() && ui.tool().is_none() && !on_access && route != Route::Explain;
-    let access = ui.cluster().map(|cluster| Route::Access {
-        cluster: cluster.name.clone(),
-        namespace: route.namespace().map(Into::into),
-    });
-    let tab = |tab: Tab| {
-        let is_shown = shown.as_ref() == Some(&tab.current);
-        let pod = Some(tab.current.state().spec.target.pod.clone()).filter(|pod| !pod.is_empty());
-        let pod = pod.unwrap_or_else(|| "Shared shell".into());
-        let (health, words) = status(&tab.current);
-        let title = format!("{} · {pod} · {words}", tab.current.account.cluster.title());
-        let mark = super::fleet::mark(&ui, &tab.current.account.cluster.name);
-        let note = match tab.panes.len() {
-            1 => String::new(),
-            count => format!("+{}", count - 1),
-        };
-        html! {
-            <div key={tab.id} class={classes!("tab", is_shown.then_some("current"))}>
-                <button type="button" class={classes!("state", health)} {title} aria-current={current(is_shown)}
-                    onclick={ui.on(move |app| app.show(&tab.current))}>
-                    {text("span", "name", pod.clone())}{text("small", "", note)}{mark}
-                </button>
-                {icon_button(glyph::CLOSE, format!("Close {pod}"), ui.on(move |app| tab.panes.iter().for_each(|pane| app.close(pane))))}
-            </div>
+    };
+    let link = |label: &'static str, route: &Route, is_current: bool| {
+        html! { <a class={classes!("tab", is_current.then_some("current"))} aria-current={is_current.then_some("page")} href={route.href()}>{label}</a> }
+    };
+    let access = match strip.pods.clone() {
+        Route::Pods { cluster, namespace } => {
+            let is_current = matches!(strip.route, Route::Access { .. });
+            link("Access", &Route::Access { cluster, namespace }, is_current)
         }
+        _ => Html::default(),
     };
     html! {
-        <nav ref={strip} class="tabs" aria-label="Pages and terminals">
-            <a class={classes!("tab", on_pods.then_some("current"))} aria-current={current(on_pods)} href={ui.pods_route().href()}>{"Pods"}</a>
-            if let Some(access) = access {
-                <a class={classes!("tab", on_access.then_some("current"))} aria-current={current(on_access)} href={access.href()}>{"Access"}</a>
-            }
-            <>{for tabs.into_iter().map(tab)}</>
-            {super::tools::tabs(&ui)}
+        <nav ref={node} class="tabs" aria-label="Pages and terminals">
+            {link("Pods", &strip.pods, strip.on_pods)}
+            {access}
+            <>{for strip.terminals.iter().map(|tab| terminal_tab(&ui, tab))}</>
+            <>{for strip.tools.iter().map(|tab| tab.view(&ui))}</>
         </nav>
+    }
+}
+
+fn terminal_tab(ui: &Ui, tab: &TerminalTab) -> Html {
+    let pod = match tab.pod.as_str() {
+        "" => "Shared shell",
+        pod => pod,
+    };
+    let title = format!("{} · {pod} · {}", tab.cluster.title(), tab.status.words);
+    let note = match tab.count {
+        1 => String::new(),
+        count => format!("+{}", count - 1),
+    };
+    html! {
+        <div key={tab.id} class={classes!("tab", tab.is_shown.then_some("current"))}>
+            <button type="button" class={classes!("state", health_class(tab.status.health))} {title} aria-current={tab.is_shown.then_some("page")}
+                onclick={ui.sends(Message::Pane(tab.current, PaneMessage::Show))}>
+                {text("span", "name", pod.to_owned())}{text("small", "", note)}{tab.is_marked.then(|| chip(&tab.cluster)).unwrap_or_default()}
+            </button>
+            {icon_button(glyph::CLOSE, format!("Close {pod}"), ui.sends(Message::CloseTab(tab.id)))}
+        </div>
     }
 }
 
@@ -76,23 +133,34 @@ fn reveal_current(strip: &web_sys::Element) -> Option<()> {
 }
 
 /// Every tab's terminals. Those that are not on show are hidden, not removed.
-pub fn terminals(ui: &Ui) -> Html {
-    let shown = ui.pane();
-    let tabs = ui.workspace.borrow().tabs.clone();
-    let tab = |tab: Tab| {
-        let panes = tab.panes.iter().map(|pane| html! { <PaneView key={pane.id} pane={pane.clone()} split={tab.panes.len() > 1} /> });
+#[component]
+pub fn Terminals() -> Html {
+    let ui = use_app();
+    let tabs = use_slice(|console| {
+        let shown = console.pane().map(|pane| pane.id);
+        let layout = |tab: &Tab| {
+            let panes = Vec::from_iter(tab.panes.iter().map(|pane| pane.id));
+            (tab.id, panes, tab.stacked, shown == Some(tab.current))
+        };
+        Vec::from_iter(console.workspace.tabs.iter().map(layout))
+    });
+    let tab = |(id, panes, stacked, shown): &(u32, Vec<PaneId>, bool, bool)| {
+        let (terminals, split) = (
+            panes.iter().filter_map(|id| ui.terminal(*id)),
+            panes.len() > 1,
+        );
         html! {
-            <div key={tab.id} class={classes!("panes", tab.stacked.then_some("stacked"))} hidden={shown.as_ref() != Some(&tab.current)}>
-                {for panes}
+            <div key={*id} class={classes!("panes", stacked.then_some("stacked"))} hidden={!shown}>
+                {for terminals.map(|terminal| html! { <PaneView key={terminal.id} terminal={terminal.clone()} {split} /> })}
             </div>
         }
     };
     html! {
         <>
-            if shown.is_some() {
+            if tabs.iter().any(|(.., shown)| *shown) {
                 {text("h1", "unseen", "Terminals")}
             }
-            <>{for tabs.into_iter().map(tab)}</>
+            <>{for tabs.iter().map(tab)}</>
         </>
     }
 }

@@ -2,12 +2,13 @@
 
 use std::rc::Rc;
 
-use porthole_protocol::api::Feature;
+use porthole_console::{Console, Message};
+use porthole_protocol::api::{ClusterInfo, Feature};
 use porthole_protocol::target::Target;
 use yew::prelude::*;
 
-use super::Ui;
 use super::parts::{glyph, icon_button, text};
+use super::{Ui, use_app, use_slice};
 use crate::account::Account;
 use crate::route::{Route, ToolRoute};
 
@@ -71,34 +72,52 @@ pub fn buttons(ui: &Ui, target: &Target) -> Html {
         .collect()
 }
 
-/// The open tools' part of the tab strip.
-pub fn tabs(ui: &Ui) -> Html {
-    let tab = |page: ToolRoute| {
-        let (shown, href) = (
-            ui.tool().as_ref() == Some(&page),
-            Route::Tool(page.clone()).href(),
-        );
-        let title = find(&page).map_or("Unknown", |tool| tool.title);
-        let mark = super::fleet::mark(ui, &page.cluster);
-        let subject = page.arguments.first().unwrap_or(&page.namespace).clone();
+/// An open tool's place in the tab strip.
+#[derive(PartialEq)]
+pub struct ToolTab {
+    page: ToolRoute,
+    shown: bool,
+    mark: Option<Rc<ClusterInfo>>,
+}
+
+impl ToolTab {
+    pub fn all(console: &Console) -> Vec<Self> {
+        let tab = |page: &ToolRoute| Self {
+            page: page.clone(),
+            shown: console.tool() == Some(page),
+            mark: console.cluster_to_mark(&page.cluster),
+        };
+        console.tools.iter().map(tab).collect()
+    }
+
+    pub fn view(&self, ui: &Ui) -> Html {
+        let Self { page, shown, mark } = self;
+        let href = Route::Tool(page.clone()).href();
+        let title = find(page).map_or("Unknown", |tool| tool.title);
+        let mark = mark.as_deref().map(super::fleet::chip).unwrap_or_default();
+        let subject = page.arguments.first().unwrap_or(&page.namespace);
         html! {
             <div key={href.clone()} class={classes!("tab", shown.then_some("current"))}>
                 <a {href} aria-current={shown.then_some("page")}>{text("small", "", title)}{text("span", "name", subject.clone())}{mark}</a>
-                {icon_button(glyph::CLOSE, format!("Close {title} {subject}"), ui.on(move |app| app.close_tool(&page)))}
+                {icon_button(glyph::CLOSE, format!("Close {title} {subject}"), ui.sends(Message::CloseTool(page.clone())))}
             </div>
         }
-    };
-    ui.tools().into_iter().map(tab).collect()
+    }
 }
 
 /// Every open tool's page. Those that are not on show are hidden, not removed.
-pub fn pages(ui: &Ui) -> Html {
-    let draw = |page: ToolRoute| {
-        let (account, key) = (
-            ui.account_of(&page.cluster)?,
-            Route::Tool(page.clone()).href(),
-        );
-        let shown = ui.tool().as_ref() == Some(&page);
+#[component]
+pub fn ToolPages() -> Html {
+    let ui = use_app();
+    let pages = use_slice(|console| {
+        let open = |page: &ToolRoute| {
+            let account = console.account_of(&page.cluster)?.id;
+            Some((page.clone(), account, console.tool() == Some(page)))
+        };
+        Vec::from_iter(console.tools.iter().filter_map(open))
+    });
+    let draw = |(page, account, shown): (ToolRoute, _, bool)| {
+        let (account, key) = (ui.account(account)?, Route::Tool(page.clone()).href());
         let sorry = |words| html! { <div class="page">{text("h1", "", words)}</div> };
         let off = feature_of(&page).and_then(|feature| account.cluster.why_not(feature));
         let view = match find(&page) {
@@ -115,5 +134,5 @@ pub fn pages(ui: &Ui) -> Html {
         };
         Some(html! { <div {key} class="scroller" hidden={!shown}>{view}</div> })
     };
-    ui.tools().into_iter().filter_map(draw).collect()
+    pages.iter().cloned().filter_map(draw).collect()
 }

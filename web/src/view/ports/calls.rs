@@ -115,10 +115,8 @@ impl Page {
                 }
             };
             let has_preview = |reply: &Value| !reply["previews"][0].is_null();
-            if let Some(link) = &page.account.link
-                && (is_open || outcome.as_ref().is_ok_and(has_preview))
-            {
-                link.note_preview();
+            if is_open || outcome.as_ref().is_ok_and(has_preview) {
+                page.account.note_preview();
             }
             page.change(|state| {
                 state.opening &= !is_open;

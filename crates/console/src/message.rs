@@ -1,0 +1,163 @@
+//! All that can happen to a console. Some messages hold secrets, so none has `Debug`.
+
+use std::rc::Rc;
+
+use porthole_diagnosis::Diagnosis;
+use porthole_protocol::api::sign_in::{Started, Tokens};
+use porthole_protocol::channel::Size;
+use porthole_protocol::failure::Failure;
+use porthole_protocol::session::StreamEvent;
+use porthole_protocol::target::Target;
+
+use crate::account::{AccountId, ClusterToken, SocketStatus};
+use crate::keys::Command;
+use crate::pane::{PaneId, Spec};
+use crate::route::{Route, ToolRoute};
+use crate::settings::Settings;
+use crate::sign_in::Purpose;
+use crate::state::Overlay;
+
+/// Something that the user did, or that the browser reports.
+#[derive(Clone)]
+pub enum Message {
+    /// A second has passed.
+    Tick,
+    /// Whether the system, or the page around an element, asks for dark colours.
+    PrefersDark(bool),
+    AddressChanged(Address),
+    /// The browser has asked whether the page may be left.
+    LeaveAsked,
+
+    /// Goes there, as a link would.
+    Go(Route),
+    Run(Command),
+    /// Opens a terminal in a new tab.
+    Open(Spec),
+    /// Opens a shell in place of a tool's tab.
+    OpenInPlaceOf(ToolRoute, Target),
+    CloseTool(ToolRoute),
+    /// Hangs up the terminals of a tab.
+    CloseTab(u32),
+    Pane(PaneId, PaneMessage),
+    SetOverlay(Option<Overlay>),
+    SetSettings(Settings),
+    /// Makes `namespace` the one that an account starts in.
+    NamespaceChosen(AccountId, String),
+    /// Shows a sentence until the user dismisses it.
+    Notify(String),
+    Dismiss(String),
+
+    Socket(AccountId, SocketStatus),
+    /// Hangs up a session that no terminal is on.
+    CloseSession(AccountId, String),
+
+    /// About the sign-in to the cluster of this name.
+    SignIn(String, SignInMessage),
+    SignOut,
+    /// Answers `Effect::CloseAccount`.
+    AccountClosed(AccountId),
+    /// Answers `SignInStep::Revoke`, with whether that worked.
+    Revoked(bool),
+    /// The element closes, for good.
+    ElementClosed,
+}
+
+/// The parts of the page's address that the console reads.
+#[derive(Clone, Default)]
+pub struct Address {
+    /// With its `#`.
+    pub fragment: String,
+    /// The query's names and values.
+    pub query: Vec<(String, String)>,
+}
+
+impl Address {
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
+        let pair = self.query.iter().find(|pair| pair.0 == name);
+        pair.map(|(_, value)| value.as_str())
+    }
+}
+
+/// Something that happened to one pane.
+#[derive(Clone)]
+pub enum PaneMessage {
+    /// Puts it on show, with the keyboard.
+    Show,
+    /// It has the keyboard.
+    Focused,
+    /// Selects it, and carries out a shortcut there.
+    Run(Command),
+    /// Hangs it up, and takes it away.
+    Close,
+    /// Takes it away, and leaves its process to be resumed.
+    Detach,
+    /// Closes it, and opens a shell there in its stead.
+    ReplaceWith(Target),
+    /// Starts a new process under the old output: the same command again, or a shell.
+    Restart {
+        same_command: bool,
+    },
+    /// Takes its session up afresh: from another browser tab, or to be rid of
+    /// input that was never sent.
+    Reattach,
+    SendHeldInput,
+    StopFinding,
+    ShowSharing(bool),
+    /// Lets guests watch, or sends them away.
+    Share(bool),
+    /// A paste needs the user's consent.
+    AskToPaste(Rc<String>),
+    AnswerPaste(bool),
+
+    Resized(Size),
+    /// Answers `TerminalEffect::FindContainer`, if the pod could be read.
+    ContainerFound(Option<FoundContainer>),
+    /// Output came while `Pane::awaits_output` held.
+    OutputBegan,
+    /// Any event of its stream but output, which goes straight to the terminal.
+    Stream(StreamEvent),
+    /// This many bytes of input now wait for the user's consent.
+    InputHeld(usize),
+    Diagnosed(Rc<Diagnosis>),
+}
+
+/// A pod's default container.
+#[derive(Clone)]
+pub struct FoundContainer {
+    pub target: Target,
+    pub windows: bool,
+}
+
+/// Something that happened to the sign-in to one cluster.
+#[derive(Clone)]
+pub enum SignInMessage {
+    /// The user pasted `text`, to sign in or to renew their token. `server` is
+    /// the address that they typed, where one is asked for, or why it is none.
+    Pasted {
+        text: String,
+        server: Result<String, &'static str>,
+    },
+    /// The user asks to give a new token.
+    Renew,
+    /// Tries the shared sign-in again.
+    Retry,
+    VisitProvider,
+    /// The page around an element gives a token, in its call of this number.
+    Given(u32, String),
+    /// Why that page gives none, or else that one is awaited.
+    NotGiven(Option<String>),
+
+    /// Answers `Effect::Identify`. `secret` is fresh and random.
+    Identified {
+        token: ClusterToken,
+        purpose: Purpose,
+        user: Result<Option<String>, Failure>,
+        secret: String,
+    },
+    /// Answers `SignInStep::Start`.
+    Started(Result<Started, Failure>),
+    /// Answers `SignInStep::Finish` and `SignInStep::Refresh`.
+    Tokens(Purpose, Result<Tokens, Failure>),
+    /// Answers `Effect::DiagnoseSignIn`.
+    Diagnosed(Purpose, Rc<Diagnosis>),
+}

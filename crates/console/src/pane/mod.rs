@@ -1,0 +1,227 @@
+//! One terminal, and how the process behind it stands.
+
+mod status;
+
+use std::rc::Rc;
+
+use porthole_diagnosis::Diagnosis;
+use porthole_protocol::channel::Size;
+use porthole_protocol::launch::Program;
+use porthole_protocol::session::Recording;
+use porthole_protocol::target::Target;
+use serde::{Deserialize, Serialize};
+
+pub use self::status::{Choice, Health, Prompt, Status};
+use crate::account::AccountId;
+use crate::route::Route;
+
+/// The longest paste. It stays under what either transport will queue.
+pub const MAX_PASTE: usize = 16 << 20;
+
+/// A pane's number, which the user hears as "Terminal 2".
+pub type PaneId = u32;
+
+/// What a pane shows. This is also what is kept of it across a reload.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Spec {
+    pub target: Target,
+    pub program: Program,
+    /// The session that it holds, once it has one.
+    pub session: Option<String>,
+    /// For a guest, the key of the session that it watches.
+    pub watch: Option<String>,
+    /// Its size, once it has been on show.
+    pub size: Option<Size>,
+}
+
+impl Spec {
+    /// A new shell in `target`.
+    pub fn shell(target: Target) -> Self {
+        Self {
+            target,
+            ..Self::default()
+        }
+    }
+
+    /// The address that shows it.
+    pub fn route(&self) -> Route {
+        match self.watch {
+            Some(_) => Route::Watch {
+                cluster: self.target.cluster.clone(),
+                key: None,
+            },
+            None => Route::Shell(self.target.clone()),
+        }
+    }
+
+    /// Whether this open terminal is the one that a link asks for.
+    pub(crate) fn fits(&self, wanted: &Self) -> bool {
+        match (&self.watch, &wanted.watch) {
+            (Some(key), Some(wanted_key)) => {
+                self.target.cluster == wanted.target.cluster
+                    && (wanted_key.is_empty() || key == wanted_key)
+            }
+            (None, None) => {
+                let mut target = wanted.target.clone();
+                target.container = target.container.or(self.target.container.clone());
+                self.target == target
+            }
+            _ => false,
+        }
+    }
+}
+
+/// How far the process has come.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Phase {
+    #[default]
+    Connecting,
+    Live,
+    /// It exited, with a code if that can be trusted.
+    Exited(Option<i64>),
+    /// It failed. The diagnosis follows when it is ready.
+    Failed(Option<Rc<Diagnosis>>),
+    /// Another browser tab holds its session.
+    TakenOver,
+}
+
+/// What becomes of a paste.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PasteVerdict {
+    Send,
+    /// A shell could run it at once, so the user must agree first.
+    Ask,
+    TooLong,
+    /// There is nothing to paste into.
+    Ignore,
+}
+
+/// All that the page knows of a terminal, but for what is on its screen.
+#[derive(Clone, PartialEq)]
+pub struct Pane {
+    pub id: PaneId,
+    pub account: AccountId,
+    pub spec: Spec,
+    pub phase: Phase,
+    /// Whether it is on the session socket, so that its process outlives a connection.
+    pub is_resumable: bool,
+    /// Whether the terminal holds anything worth keeping on show.
+    pub has_output: bool,
+    /// Whether its last failure was a 401, which is known before the diagnosis is.
+    pub got_401: bool,
+    /// How many bytes of output were skipped.
+    pub skipped: u64,
+    /// How many bytes, typed in an outage, wait for the user's consent.
+    pub held_input: usize,
+    /// The key that lets guests watch.
+    pub share: Option<String>,
+    pub guests: Vec<String>,
+    /// For a guest: whose shell it is, and whether they are away.
+    pub owner: Option<String>,
+    pub owner_away: bool,
+    pub recording: Option<Recording>,
+    /// When its gateway will end it, once that is stopping: seconds since the Unix epoch.
+    pub ends: Option<i64>,
+    /// A paste that waits for the user's consent.
+    pub paste: Option<Rc<String>>,
+    pub finding: bool,
+    pub sharing: bool,
+}
+
+impl Pane {
+    pub(crate) fn new(id: PaneId, account: AccountId, spec: Spec) -> Self {
+        Self {
+            id,
+            account,
+            spec,
+            phase: Phase::Connecting,
+            is_resumable: false,
+            has_output: false,
+            got_401: false,
+            skipped: 0,
+            held_input: 0,
+            share: None,
+            guests: Vec::new(),
+            owner: None,
+            owner_away: false,
+            recording: None,
+            ends: None,
+            paste: None,
+            finding: false,
+            sharing: false,
+        }
+    }
+
+    pub fn is_guest(&self) -> bool {
+        self.spec.watch.is_some()
+    }
+
+    /// Whether its process is starting or running.
+    pub fn is_running(&self) -> bool {
+        matches!(self.phase, Phase::Connecting | Phase::Live)
+    }
+
+    pub fn takes_input(&self) -> bool {
+        self.is_running() && !self.is_guest()
+    }
+
+    /// Whether output would change how it stands. Only then need `update` hear of any.
+    pub fn awaits_output(&self) -> bool {
+        !self.has_output || self.phase == Phase::Connecting
+    }
+
+    /// Whether a reload can take it up again.
+    pub(crate) fn outlives_reload(&self) -> bool {
+        self.is_running() && (self.spec.session.is_some() || self.is_guest())
+    }
+
+    /// What to do with `text`, given whether the program asked for bracketed pastes.
+    pub fn judge_paste(&self, text: &str, bracketed: bool) -> PasteVerdict {
+        // A control character can end a bracketed paste early.
+        let runs_at_once = |c: char| match c {
+            '\r' | '\n' => !bracketed,
+            '\t' => false,
+            _ => c.is_control(),
+        };
+        if text.len() > MAX_PASTE {
+            PasteVerdict::TooLong
+        } else if !self.takes_input() {
+            PasteVerdict::Ignore
+        } else if text.chars().any(runs_at_once) {
+            PasteVerdict::Ask
+        } else {
+            PasteVerdict::Send
+        }
+    }
+
+    /// Who else sees it, in a few words.
+    pub fn company(&self) -> Option<String> {
+        match (self.is_guest(), self.guests.as_slice()) {
+            (true, _) => Some(format!("Read-only: {}’s shell", self.owner.as_ref()?)),
+            (false, []) => self.share.as_ref().map(|_| "Shared".to_owned()),
+            (false, [only]) if !only.is_empty() => Some(format!("Watching: {only}")),
+            (false, all) => Some(format!(
+                "Watching: {}",
+                crate::words::count(all.len(), "guest")
+            )),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::PasteVerdict::{Ask, Ignore, Send, TooLong};
+    use super::*;
+
+    #[test]
+    fn only_a_paste_that_could_run_is_asked_about() {
+        let mut pane = Pane::new(1, AccountId(1), Spec::default());
+        assert_eq!(pane.judge_paste("ls\t-l", false), Send);
+        assert_eq!(pane.judge_paste("ls\n", false), Ask);
+        assert_eq!(pane.judge_paste("ls\npwd\n", true), Send);
+        assert_eq!(pane.judge_paste("ls\x1b[201~\n", true), Ask);
+        assert_eq!(pane.judge_paste(&"a".repeat(MAX_PASTE + 1), true), TooLong);
+        pane.phase = Phase::Exited(None);
+        assert_eq!(pane.judge_paste("ls\n", false), Ignore);
+    }
+}

@@ -1,0 +1,141 @@
+//! What a pane says of itself, and what it asks.
+
+use super::{Pane, Phase};
+use crate::account::SocketStatus;
+use crate::words;
+
+/// The colour of a status dot.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Health {
+    Good,
+    Waiting,
+    Done,
+    Bad,
+}
+
+/// How a pane stands.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Status {
+    pub health: Health,
+    pub words: String,
+    /// The state that an element tells its page.
+    pub name: &'static str,
+}
+
+/// An answer to a [`Prompt`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Choice {
+    Details,
+    NewShell,
+    AttachAgain,
+    RunAgain,
+    Close,
+    TakeBack,
+    SendHeldInput,
+    DiscardHeldInput,
+}
+
+/// The line under a terminal, when there is something to say or decide.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Prompt {
+    pub words: String,
+    pub choices: Vec<Choice>,
+}
+
+impl Pane {
+    /// `socket` is the one that carries its session, if it has one.
+    pub(crate) fn status(&self, socket: Option<&SocketStatus>) -> Status {
+        use Health::{Bad, Done, Good, Waiting};
+        let (health, words, name) = match (&self.phase, socket) {
+            (Phase::Exited(Some(code)), _) => {
+                return Status {
+                    health: if *code == 0 { Done } else { Bad },
+                    words: format!("Exited with code {code}"),
+                    name: "exited",
+                };
+            }
+            (Phase::Exited(None), _) => (Done, "Ended", "exited"),
+            (Phase::Failed(_), _) if self.has_output => (Bad, "Disconnected", "failed"),
+            (Phase::Failed(_), _) => (Bad, "Failed", "failed"),
+            (Phase::TakenOver, _) => (Done, "Open elsewhere", "taken-over"),
+            (_, Some(socket)) if socket.locked_until.is_some() => (Bad, "Locked", "locked"),
+            (Phase::Connecting, _) => (Waiting, "Connecting…", "connecting"),
+            (_, Some(socket)) if !socket.up => (Waiting, "Reconnecting…", "reconnecting"),
+            _ if self.owner_away && self.is_guest() => (Waiting, "The owner is away", "connected"),
+            // The dot shows on a hidden tab too.
+            _ if self.ends.is_some() => (Waiting, "Connected", "connected"),
+            _ => (Good, "Connected", "connected"),
+        };
+        Status {
+            health,
+            words: words.into(),
+            name,
+        }
+    }
+
+    pub(crate) fn prompt(
+        &self,
+        socket: Option<&SocketStatus>,
+        is_bare: bool,
+        now: i64,
+    ) -> Option<Prompt> {
+        let ended = |words: &str| (words.to_owned(), self.choices_at_the_end(is_bare));
+        let refusal = socket.and_then(|socket| socket.refusal.as_ref());
+        let (words, choices) = match (&self.phase, refusal) {
+            (Phase::Exited(Some(code)), _) => {
+                ended(&format!("The process exited with code {code}."))
+            }
+            (Phase::Exited(None), _) if self.spec.program.attach.is_some() => {
+                ended("The attach has ended. Kubernetes gives no exit code for one.")
+            }
+            (Phase::Exited(None), _) => ended(
+                "The process ended. The cluster reports success, but would say the same of a lost node.",
+            ),
+            (Phase::Failed(None), _) => ended("The connection ended. Finding out why…"),
+            (Phase::Failed(Some(diagnosis)), _) => ended(&diagnosis.summary),
+            (Phase::TakenOver, _) => (
+                "Another browser tab has taken this shell.".into(),
+                vec![Choice::TakeBack],
+            ),
+            (_, Some(refusal)) => (
+                format!("The shell cannot be resumed yet: {}", refusal.message()),
+                Vec::new(),
+            ),
+            _ if self.held_input > 0 => (
+                format!(
+                    "What you typed while disconnected has not been sent ({}).",
+                    words::count(self.held_input, "byte")
+                ),
+                vec![Choice::SendHeldInput, Choice::DiscardHeldInput],
+            ),
+            _ => (
+                format!(
+                    "The gateway that holds this shell is stopping, and will end it in {}.",
+                    words::span(self.ends? - now)
+                ),
+                Vec::new(),
+            ),
+        };
+        Some(Prompt { words, choices })
+    }
+
+    fn choices_at_the_end(&self, is_bare: bool) -> Vec<Choice> {
+        let (program, owns) = (&self.spec.program, !self.is_guest());
+        let offers = [
+            (
+                Choice::Details,
+                matches!(self.phase, Phase::Failed(Some(_))),
+            ),
+            // An element's page chose the command, and may not want to offer a shell.
+            (
+                Choice::NewShell,
+                owns && (!is_bare || program.command.is_none()),
+            ),
+            (Choice::AttachAgain, owns && program.attach.is_some()),
+            (Choice::RunAgain, owns && program.command.is_some()),
+            (Choice::Close, true),
+        ];
+        let offered = offers.into_iter().filter(|(_, applies)| *applies);
+        offered.map(|(choice, _)| choice).collect()
+    }
+}

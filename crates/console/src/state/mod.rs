@@ -1,0 +1,225 @@
+//! The state of one console: where the user is, who they are signed in as,
+//! and their terminals. Views read it, and only `update` changes it.
+
+mod element;
+mod page;
+mod tokens;
+
+use std::rc::Rc;
+
+use porthole_protocol::api::ClusterInfo;
+use porthole_protocol::session::SessionInfo;
+
+pub use self::element::{AccountReport, Element, PaneReport, Report};
+pub use self::page::Page;
+pub use self::tokens::{Remedy, TokenWarning};
+use crate::account::{AccountId, AccountState, SocketStatus};
+use crate::effect::Effect;
+use crate::pane::{Pane, PaneId, Prompt, Status};
+use crate::route::{Route, ToolRoute};
+use crate::settings::Settings;
+use crate::sign_in::{Attempts, SharedToken};
+use crate::storage::{Key, Storage};
+use crate::workspace::Workspace;
+
+/// A dialog over the page.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Overlay {
+    Clusters,
+    Palette,
+    Settings,
+    /// Asks for a new token for this cluster.
+    Renew(String),
+}
+
+/// What a sign-out waits for before it leaves for the provider's page.
+#[derive(Default)]
+pub(crate) struct SigningOut {
+    pub accounts: Vec<AccountId>,
+    pub revocations: usize,
+    pub exit: Option<String>,
+}
+
+/// One console.
+#[derive(Default)]
+pub struct Console {
+    /// The site's address, ending in `/`.
+    pub base: String,
+    /// Whether there is a gateway. Without one, the page is in direct mode.
+    pub gateway: bool,
+    pub clusters: Vec<Rc<ClusterInfo>>,
+    /// Set in another site's page, whose address, title and keys are not ours.
+    pub element: Option<Element>,
+    /// Seconds since the Unix epoch. While nothing happens, it moves every few seconds.
+    pub now: i64,
+    pub route: Route,
+    pub accounts: Vec<AccountState>,
+    pub workspace: Workspace,
+    /// The tools that are open, each in a tab.
+    pub tools: Vec<ToolRoute>,
+    pub settings: Settings,
+    pub prefers_dark: bool,
+    pub overlay: Option<Overlay>,
+    /// Sentences for the user that belong to no view.
+    pub notices: Vec<String>,
+    /// The tries to sign in with no paste.
+    pub joins: Attempts,
+    /// The tries to sign in with the token form that is on show.
+    pub pastes: Attempts,
+
+    pub(crate) shared_tokens: Vec<SharedToken>,
+    /// After a sign-out, a proxy's token is not taken again unasked.
+    pub(crate) joins_paused: bool,
+    pub(crate) signing_out: Option<SigningOut>,
+    /// Whether the page is on its way to a provider.
+    pub(crate) leaving: bool,
+    /// The pod list for which sessions were last listed, and when.
+    pub(crate) listed: Option<(Page, i64)>,
+    /// The fragment in the address bar.
+    pub(crate) fragment: String,
+    pub(crate) title: String,
+    pub(crate) storage: Storage,
+    pub(crate) last_account: u32,
+    pub(crate) last_pane: PaneId,
+    /// Those of the update that is under way.
+    pub(crate) effects: Vec<Effect>,
+}
+
+impl Console {
+    pub fn cluster_named(&self, name: &str) -> Option<&Rc<ClusterInfo>> {
+        self.clusters.iter().find(|cluster| cluster.name == name)
+    }
+
+    /// The cluster of the address, or else the default one. `None` means that
+    /// the address names one that does not exist.
+    pub fn cluster(&self) -> Option<&Rc<ClusterInfo>> {
+        match (self.route.cluster(), self.accounts.first()) {
+            (Some(name), _) => self.cluster_named(name),
+            (None, Some(account)) => Some(&account.cluster),
+            (None, None) => {
+                let usable = self.clusters.iter().find(|it| it.problem.is_none());
+                usable.or(self.clusters.first())
+            }
+        }
+    }
+
+    /// The account in the current cluster.
+    pub fn account(&self) -> Option<&AccountState> {
+        self.account_of(&self.cluster()?.name)
+    }
+
+    pub fn account_of(&self, cluster: &str) -> Option<&AccountState> {
+        self.accounts.iter().find(|it| it.cluster.name == cluster)
+    }
+
+    pub fn account_by_id(&self, id: AccountId) -> Option<&AccountState> {
+        self.accounts.iter().find(|account| account.id == id)
+    }
+
+    /// The namespace to show: the link's, the one that this user last chose,
+    /// the token's own, the context's, or else `default`.
+    pub fn namespace(&self, account: &AccountState) -> String {
+        let chosen = Key::Namespace {
+            cluster: &account.cluster.name,
+            user: account.name(),
+        };
+        (self.route.namespace().map(str::to_owned))
+            .or_else(|| self.storage.load(chosen))
+            .or_else(|| account.home_namespace().map(str::to_owned))
+            .or_else(|| account.cluster.namespace.clone())
+            .unwrap_or_else(|| "default".into())
+    }
+
+    /// The pod list of the current cluster and namespace.
+    pub fn pods_route(&self) -> Route {
+        self.cluster().map_or(Route::Home, |cluster| Route::Pods {
+            cluster: cluster.name.clone(),
+            namespace: self.route.namespace().map(str::to_owned),
+        })
+    }
+
+    /// The pane that has the keyboard, if terminals are on show.
+    pub fn pane(&self) -> Option<&Pane> {
+        let shown = self.route.is_terminal() && self.account().is_some();
+        self.workspace.current().filter(|_| shown)
+    }
+
+    /// The tool that is on show.
+    pub fn tool(&self) -> Option<&ToolRoute> {
+        match &self.route {
+            Route::Tool(page) if self.account().is_some() => Some(page),
+            _ => None,
+        }
+    }
+
+    /// The socket that carries the session of `pane`, if it has one.
+    fn socket_of(&self, pane: &Pane) -> Option<&SocketStatus> {
+        let account = self.account_by_id(pane.account)?;
+        pane.is_resumable.then_some(&account.socket)
+    }
+
+    pub fn status_of(&self, pane: &Pane) -> Status {
+        pane.status(self.socket_of(pane))
+    }
+
+    pub fn prompt_of(&self, pane: &Pane) -> Option<Prompt> {
+        pane.prompt(self.socket_of(pane), self.is_bare(), self.now)
+    }
+
+    /// Whether a pane's process gets what was `typed`, or else the terminal's own reply.
+    pub fn takes_input(&self, id: PaneId, typed: bool) -> bool {
+        self.workspace.pane(id).is_some_and(|pane| {
+            // Focus reports from an outage would count as keys that were typed in it.
+            let cut_off = self.socket_of(pane).is_some_and(|socket| !socket.up);
+            pane.takes_input() && (typed || !cut_off)
+        })
+    }
+
+    /// The sessions of an account that run with no terminal on them.
+    pub fn detached_sessions(&self, id: AccountId) -> Vec<SessionInfo> {
+        let is_detached = |session: &&SessionInfo| {
+            let is_open = |pane: &Pane| pane.spec.session == session.id;
+            session.id.is_some()
+                && session.detached.is_some()
+                && !self.workspace.panes().any(is_open)
+        };
+        let account = self.account_by_id(id);
+        let sessions = account.map_or(&[][..], |account| &account.socket.sessions);
+        sessions.iter().filter(is_detached).cloned().collect()
+    }
+
+    /// Whether the browser should ask before the page is left. Ctrl+W belongs
+    /// to the browser, and people type it out of habit.
+    pub fn asks_before_leaving(&self) -> bool {
+        // A visit to a provider leads back here, where sessions are resumed.
+        let is_at_risk = |pane: &Pane| pane.takes_input() && !(self.leaving && pane.is_resumable);
+        self.workspace.panes().any(is_at_risk)
+    }
+
+    /// Whether the dark theme is in use.
+    pub fn is_dark(&self) -> bool {
+        match self.settings.theme.as_str() {
+            "dark" => true,
+            "light" => false,
+            _ => self.prefers_dark,
+        }
+    }
+
+    /// Whether it shows one terminal or log, with nothing around that.
+    pub fn is_bare(&self) -> bool {
+        self.element.as_ref().is_some_and(|element| element.is_bare)
+    }
+
+    /// Whether it is served by an API server's proxy, as through `kubectl proxy`.
+    /// Every workload that is proxied there has this page's origin, and so its storage.
+    pub fn shares_origin(&self) -> bool {
+        let rest = self.base.split_once("/api/v1/");
+        rest.is_some_and(|(_, rest)| rest.contains("/proxy/"))
+    }
+
+    /// Who issued the last service account token that `cluster` accepted. That
+    /// tells another cluster's token from a bad one.
+    pub fn issuer_of(&self, cluster: &str) -> Option<String> {
+        self.storage.load(Key::Issuer(cluster))
+    }
+}

@@ -1,0 +1,95 @@
+//! What the browser keeps for the page. The names are those that released pages wrote.
+
+use serde::de::DeserializeOwned;
+
+/// How long something stored is kept.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Keep {
+    /// Until the browser tab closes. Only this may hold a secret.
+    ForTab,
+    /// From one visit to the next.
+    ForGood,
+}
+
+/// One thing that is stored.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Key<'a> {
+    Accounts,
+    SharedTokens,
+    Workspace,
+    Tools,
+    /// What a visit to a provider needs on its return.
+    Visit,
+    /// The fragment that an element shows. It is not JSON.
+    Place,
+    /// The secret of an element's account in this cluster. It is not JSON.
+    Secret(&'a str),
+    Settings,
+    /// Who issues this cluster's service account tokens.
+    Issuer(&'a str),
+    /// Where a user starts.
+    Namespace {
+        cluster: &'a str,
+        user: &'a str,
+    },
+}
+
+impl Key<'_> {
+    pub fn keep(self) -> Keep {
+        match self {
+            Self::Settings | Self::Issuer(_) | Self::Namespace { .. } => Keep::ForGood,
+            _ => Keep::ForTab,
+        }
+    }
+
+    pub fn name(self) -> String {
+        match self {
+            Self::Accounts => "accounts".into(),
+            Self::SharedTokens => "grants".into(),
+            Self::Workspace => "workspace".into(),
+            Self::Tools => "tools".into(),
+            Self::Visit => "visit".into(),
+            Self::Place => "place".into(),
+            Self::Secret(cluster) => format!("secret:{cluster}"),
+            Self::Settings => "settings".into(),
+            Self::Issuer(cluster) => format!("issuer:{cluster}"),
+            Self::Namespace { cluster, user } => format!("namespace:{cluster}:{user}"),
+        }
+    }
+}
+
+/// What the names of the site at `base` start with in the browser's storage.
+/// Two gateways under one origin must not be given each other's tokens.
+pub fn prefix(base: &str) -> String {
+    format!("porthole:{base}:")
+}
+
+/// A copy of what is stored, so that only changes are written.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Storage(Vec<(Keep, String, String)>);
+
+impl Storage {
+    /// Sets or removes the item called `name`, and says whether that changed it.
+    pub fn set(&mut self, keep: Keep, name: &str, text: Option<&str>) -> bool {
+        if self.get(keep, name) == text {
+            return false;
+        }
+        self.0.retain(|item| item.0 != keep || item.1 != name);
+        self.0.extend(text.map(|it| (keep, name.into(), it.into())));
+        true
+    }
+
+    pub fn get(&self, keep: Keep, name: &str) -> Option<&str> {
+        let item = self.0.iter().find(|item| item.0 == keep && item.1 == name);
+        item.map(|(_, _, text)| text.as_str())
+    }
+
+    pub(crate) fn text(&self, key: Key) -> Option<&str> {
+        self.get(key.keep(), &key.name())
+    }
+
+    /// What was stored under `key`, if it can still be read.
+    pub(crate) fn load<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
+        serde_json::from_str(self.text(key)?).ok()
+    }
+}

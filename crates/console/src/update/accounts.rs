@@ -1,0 +1,115 @@
+//! The start, renewal and end of an account.
+
+use std::rc::Rc;
+
+use porthole_protocol::api::ClusterInfo;
+
+use crate::account::{AccountId, AccountState, ClusterToken, SocketStatus};
+use crate::effect::Effect;
+use crate::state::{Console, Page};
+use crate::storage::Key;
+
+/// How often sessions are listed, in seconds.
+const LIST_EVERY: u64 = 10;
+
+/// A token that its cluster has accepted.
+pub(super) struct Accepted {
+    pub cluster: Rc<ClusterInfo>,
+    pub token: ClusterToken,
+    pub user: Option<String>,
+    /// The secret to use if it starts an account.
+    pub secret: String,
+}
+
+impl Console {
+    pub(super) fn next_account_id(&mut self) -> AccountId {
+        self.last_account += 1;
+        AccountId(self.last_account)
+    }
+
+    pub(super) fn account_mut(&mut self, id: AccountId) -> Option<&mut AccountState> {
+        self.accounts.iter_mut().find(|account| account.id == id)
+    }
+
+    pub(super) fn begin_account(&mut self, new: Accepted, shared: bool) {
+        let id = self.next_account_id();
+        let mut account = AccountState::new(id, new.cluster, new.token, new.user, new.secret);
+        account.shared = shared;
+        self.add_account(account);
+    }
+
+    pub(super) fn add_account(&mut self, account: AccountState) {
+        self.emit(Effect::OpenAccount {
+            id: account.id,
+            token: account.token().clone(),
+            secret: account.secret.clone(),
+        });
+        self.accounts.push(account);
+    }
+
+    /// Goes on with a new token of the same identity.
+    pub(super) fn renew_account(&mut self, id: AccountId, token: ClusterToken) {
+        if let Some(account) = self.account_mut(id) {
+            account.set_token(token.clone());
+            self.emit(Effect::RenewAccount(id, token));
+        }
+    }
+
+    pub(super) fn set_shared(&mut self, cluster: &ClusterInfo, shared: bool) {
+        let mut accounts = self.accounts.iter_mut();
+        if let Some(account) = accounts.find(|account| account.cluster.name == cluster.name) {
+            account.shared = shared;
+        }
+    }
+
+    pub(super) fn socket_changed(&mut self, id: AccountId, status: SocketStatus) {
+        let Some(account) = self.account_mut(id) else {
+            return;
+        };
+        account.socket = status;
+        // A duplicate of this browser tab has signed out.
+        if account.socket.signed_out {
+            let cluster = account.cluster.clone();
+            self.give_up_token(&cluster);
+            self.close_account(id, false);
+        }
+    }
+
+    pub(super) fn is_listing_due(&self, now: i64) -> bool {
+        (self.listed.as_ref()).is_some_and(|(_, at)| now.abs_diff(*at) >= LIST_EVERY)
+    }
+
+    /// Keeps the detached shells above a pod list up to date, while that is on show.
+    pub(super) fn list_sessions(&mut self) {
+        let page = self.page();
+        let (&Page::Pods(id, _), true) = (&page, self.gateway) else {
+            self.listed = None;
+            return;
+        };
+        let is_new = self.listed.as_ref().is_none_or(|(last, _)| *last != page);
+        if is_new || self.is_listing_due(self.now) {
+            self.listed = Some((page, self.now));
+            self.emit(Effect::ListSessions(id));
+        }
+    }
+
+    /// Forgets an account with its terminals and tools. Only `sign_out` ends its sessions.
+    pub(super) fn close_account(&mut self, id: AccountId, sign_out: bool) {
+        let Some(place) = self.accounts.iter().position(|account| account.id == id) else {
+            return;
+        };
+        let cluster = self.accounts.remove(place).cluster;
+        for pane in (self.workspace).ids(&|pane| pane.account == id && !pane.is_resumable) {
+            self.hang_up(pane);
+        }
+        for pane in self.workspace.ids(&|pane| pane.account == id) {
+            self.discard(pane);
+        }
+        self.tools.retain(|page| page.cluster != cluster.name);
+        if self.accounts.is_empty() {
+            self.store_text(Key::Workspace, None);
+        }
+        self.set_overlay(None);
+        self.emit(Effect::CloseAccount { id, sign_out });
+    }
+}

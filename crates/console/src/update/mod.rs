@@ -1,0 +1,175 @@
+//! Every change to a console.
+
+mod accounts;
+mod element;
+mod navigation;
+mod panes;
+mod redirect;
+mod renewal;
+mod sign_in;
+mod sign_out;
+mod storing;
+mod terminals;
+
+use std::rc::Rc;
+
+use porthole_protocol::api::{ClusterInfo, SiteConfig};
+
+use crate::effect::Effect;
+use crate::message::{Address, Message};
+use crate::route::Route;
+use crate::sign_in::Attempts;
+use crate::state::{Console, Element, Overlay};
+use crate::storage::{Key, Storage};
+
+/// In direct mode, the cluster whose address the user types.
+const TYPED_CLUSTER: &str = "direct";
+/// How often the times on show move while nothing else happens, in seconds.
+const CLOCK_STEP: u64 = 10;
+const MAX_NOTICES: usize = 4;
+
+/// What a console finds when the page loads.
+#[derive(Default)]
+pub struct Startup {
+    /// The site's address, ending in `/`.
+    pub base: String,
+    pub config: SiteConfig,
+    pub storage: Storage,
+    /// The page's address, which an element ignores.
+    pub address: Address,
+    pub element: Option<Element>,
+    pub prefers_dark: bool,
+}
+
+/// The console as it was before a reload. `now` is in seconds since the Unix epoch.
+pub fn start(startup: Startup, now: i64) -> (Console, Vec<Effect>) {
+    let mut console = Console {
+        base: startup.base,
+        gateway: startup.config.gateway,
+        clusters: clusters_of(startup.config),
+        element: startup.element,
+        prefers_dark: startup.prefers_dark,
+        storage: startup.storage,
+        now,
+        ..Console::default()
+    };
+    console.restore();
+    match console.element {
+        Some(_) => console.arrive(console.element_route()),
+        None => console.follow_address(startup.address),
+    }
+    let effects = console.finish_update();
+    (console, effects)
+}
+
+/// Acts on `message`, which came at `now`.
+pub fn update(console: &mut Console, message: Message, now: i64) -> Vec<Effect> {
+    let is_idle = matches!(message, Message::Tick)
+        && now.abs_diff(console.now) < CLOCK_STEP
+        && !console.has_renewals_due(now)
+        && !console.is_listing_due(now);
+    if is_idle {
+        return Vec::new();
+    }
+    console.now = now;
+    console.handle(message);
+    console.finish_update()
+}
+
+fn clusters_of(config: SiteConfig) -> Vec<Rc<ClusterInfo>> {
+    let mut clusters = config.clusters;
+    if !config.gateway {
+        if clusters.is_empty() {
+            clusters.push(ClusterInfo::default());
+        }
+        for cluster in &mut clusters {
+            // Shared sign-ins need a gateway.
+            cluster.sign_in = None;
+            if cluster.name.is_empty() {
+                cluster.name = TYPED_CLUSTER.into();
+            }
+        }
+    }
+    clusters.into_iter().map(Rc::new).collect()
+}
+
+impl Console {
+    fn handle(&mut self, message: Message) {
+        match message {
+            Message::Tick => self.renew_tokens(),
+            Message::PrefersDark(dark) => self.prefers_dark = dark,
+            Message::AddressChanged(address) => self.follow_address(address),
+            Message::LeaveAsked => self.leaving = false,
+            Message::Go(route) => self.go(route),
+            Message::Run(command) => self.run(command),
+            Message::Open(spec) => self.open(spec),
+            Message::OpenInPlaceOf(page, target) => self.open_in_place_of(&page, target),
+            Message::CloseTool(page) => self.close_tool(&page),
+            Message::CloseTab(id) => self.close_tab(id),
+            Message::Pane(id, message) => self.handle_pane(id, message),
+            Message::SetOverlay(overlay) => self.set_overlay(overlay),
+            Message::SetSettings(settings) => {
+                self.store(Key::Settings, &settings);
+                self.settings = settings;
+            }
+            Message::NamespaceChosen(id, namespace) => self.remember_namespace(id, &namespace),
+            Message::Notify(words) => self.notify(words),
+            Message::Dismiss(words) => self.notices.retain(|notice| *notice != words),
+            Message::Socket(id, status) => self.socket_changed(id, status),
+            Message::CloseSession(id, session) => self.emit(Effect::CloseSession(id, session)),
+            Message::SignIn(name, message) => {
+                if let Some(cluster) = self.cluster_named(&name).cloned() {
+                    self.handle_sign_in(&cluster, message);
+                }
+            }
+            Message::SignOut => self.sign_out(),
+            Message::AccountClosed(id) => self.account_closed(id),
+            Message::Revoked(worked) => self.revoked(worked),
+            Message::ElementClosed => self.close_element(),
+        }
+    }
+
+    /// Does what follows from the new state, whichever message led to it.
+    fn finish_update(&mut self) -> Vec<Effect> {
+        // A pane learns its container after it opens.
+        if let Some(pane) = self.pane().filter(|pane| pane.spec.route() != self.route) {
+            self.select(pane.id);
+        }
+        if self.element.is_none() {
+            self.join_current_cluster();
+            self.name_browser_tab();
+        }
+        self.list_sessions();
+        self.save();
+        std::mem::take(&mut self.effects)
+    }
+
+    fn name_browser_tab(&mut self) {
+        let title = match &self.route {
+            Route::Shell(target) => format!("{} · Porthole", target.pod),
+            _ => "Porthole".into(),
+        };
+        if title != self.title {
+            self.title.clone_from(&title);
+            self.emit(Effect::SetTitle(title));
+        }
+    }
+
+    fn emit(&mut self, effect: Effect) {
+        self.effects.push(effect);
+    }
+
+    fn set_overlay(&mut self, overlay: Option<Overlay>) {
+        if let Some(Overlay::Renew(_)) = std::mem::replace(&mut self.overlay, overlay) {
+            self.pastes = Attempts::default();
+        }
+    }
+
+    fn notify(&mut self, words: String) {
+        self.notices.retain(|old| *old != words);
+        self.notices.push(words);
+        if self.notices.len() > MAX_NOTICES {
+            self.notices.remove(0);
+        }
+    }
+}

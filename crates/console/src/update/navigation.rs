@@ -1,0 +1,79 @@
+//! Going from place to place, and keeping the address in step.
+
+use porthole_protocol::target::Target;
+
+use crate::effect::{Effect, History};
+use crate::pane::{Pane, Spec};
+use crate::route::{Route, ToolRoute};
+use crate::sign_in::Attempts;
+use crate::state::Console;
+use crate::storage::Key;
+
+impl Console {
+    pub(super) fn go(&mut self, route: Route) {
+        self.set_address(route.href(), History::Push);
+        self.arrive(route);
+    }
+
+    pub(super) fn set_address(&mut self, fragment: String, history: History) {
+        if self.element.is_some() {
+            return self.store_text(Key::Place, Some(fragment));
+        }
+        self.fragment.clone_from(&fragment);
+        self.emit(Effect::SetAddress(fragment, history));
+    }
+
+    /// Shows what `route` names, which the address does already.
+    pub(super) fn arrive(&mut self, route: Route) {
+        let left = self.cluster().cloned();
+        let from = std::mem::replace(&mut self.route, route.clone());
+        if self.cluster() != left.as_ref() {
+            self.pastes = Attempts::default();
+        }
+        match route {
+            Route::Tool(page) if self.account().is_some() && !self.tools.contains(&page) => {
+                self.tools.push(page);
+            }
+            Route::Shell(target) => self.show_linked_terminal(Spec::shell(target), &from),
+            Route::Watch { cluster, key } => {
+                let mut spec = Spec::default();
+                (spec.target.cluster, spec.watch) = (cluster, Some(key.unwrap_or_default()));
+                self.show_linked_terminal(spec, &from);
+            }
+            _ => {}
+        }
+    }
+
+    /// Shows the terminal that a link asks for, opening one only if none fits.
+    fn show_linked_terminal(&mut self, spec: Spec, from: &Route) {
+        // An attach or a node shell has the address of a shell, but is not one.
+        // It only stays on show, as after a reload, which starts from `Home`.
+        let stays = from.is_terminal() || *from == Route::Home;
+        let is_shell = |pane: &&Pane| pane.spec.program.is_exec();
+        let current = self.workspace.current();
+        let fitting = (current.filter(|pane| stays || is_shell(pane)).into_iter())
+            .chain(self.workspace.panes().filter(is_shell))
+            .find(|pane| pane.spec.fits(&spec))
+            .map(|pane| pane.id);
+        match (fitting, &spec.watch) {
+            (Some(id), _) => self.show(id),
+            (None, Some(key)) if key.is_empty() || !self.gateway => self.arrive(self.pods_route()),
+            (None, _) => self.open(spec),
+        }
+    }
+
+    /// Closes the tab of `page`, which stops whatever it was doing.
+    pub(super) fn close_tool(&mut self, page: &ToolRoute) {
+        self.tools.retain(|open| open != page);
+        if self.tool() == Some(page) {
+            self.go(self.pods_route());
+        }
+    }
+
+    pub(super) fn open_in_place_of(&mut self, page: &ToolRoute, target: Target) {
+        // In place, or going back would open another shell.
+        self.set_address(Route::Shell(target.clone()).href(), History::Replace);
+        self.open(Spec::shell(target));
+        self.close_tool(page);
+    }
+}

@@ -1,0 +1,174 @@
+//! One pane's life: connecting, what its stream reports, and the user's answers.
+
+use porthole_protocol::failure::Failure;
+use porthole_protocol::launch::End;
+use porthole_protocol::session::StreamEvent;
+
+use crate::effect::TerminalEffect;
+use crate::message::PaneMessage;
+use crate::pane::{PaneId, Phase, Spec};
+use crate::state::Console;
+
+impl Console {
+    pub(super) fn handle_pane(&mut self, id: PaneId, message: PaneMessage) {
+        let Some(pane) = self.workspace.pane_mut(id) else {
+            return;
+        };
+        match message {
+            PaneMessage::Show => self.show(id),
+            PaneMessage::Focused => {
+                if self.pane().is_some_and(|current| current.id != id) {
+                    self.select(id);
+                }
+            }
+            PaneMessage::Run(command) => {
+                self.select(id);
+                self.run(command);
+            }
+            PaneMessage::Close => self.close(id),
+            PaneMessage::Detach => {
+                self.tell_terminal(id, TerminalEffect::Detach);
+                self.remove(id);
+            }
+            PaneMessage::ReplaceWith(target) => {
+                self.open(Spec::shell(target));
+                self.close(id);
+            }
+            PaneMessage::Restart { same_command } => self.restart(id, same_command),
+            PaneMessage::Reattach => {
+                (pane.phase, pane.held_input) = (Phase::Connecting, 0);
+                self.tell_terminal(id, TerminalEffect::Detach);
+                self.connect(id);
+                self.tell_terminal(id, TerminalEffect::Focus);
+            }
+            PaneMessage::SendHeldInput => {
+                self.tell_terminal(id, TerminalEffect::SendHeldInput);
+                self.tell_terminal(id, TerminalEffect::Focus);
+            }
+            PaneMessage::StopFinding => {
+                pane.finding = false;
+                self.tell_terminal(id, TerminalEffect::Focus);
+            }
+            PaneMessage::ShowSharing(shown) => {
+                pane.sharing = shown;
+                if !shown {
+                    self.tell_terminal(id, TerminalEffect::Focus);
+                }
+            }
+            PaneMessage::Share(on) => self.tell_terminal(id, TerminalEffect::Share(on)),
+            PaneMessage::AskToPaste(text) => pane.paste = Some(text),
+            PaneMessage::AnswerPaste(agreed) => {
+                if let Some(text) = pane.paste.take().filter(|_| agreed) {
+                    self.tell_terminal(id, TerminalEffect::Paste(text));
+                }
+                self.tell_terminal(id, TerminalEffect::Focus);
+            }
+            PaneMessage::Resized(size) => match pane.spec.size.replace(size) {
+                Some(_) => self.tell_terminal(id, TerminalEffect::Resize(size)),
+                None => self.start_pane(id),
+            },
+            PaneMessage::ContainerFound(found) if pane.is_running() => {
+                if let Some(found) = found {
+                    (pane.spec.target, pane.spec.program.windows) = (found.target, found.windows);
+                }
+                self.connect(id);
+            }
+            PaneMessage::OutputBegan => (pane.has_output, pane.phase) = (true, Phase::Live),
+            PaneMessage::Stream(event) => self.handle_stream(id, event),
+            PaneMessage::InputHeld(count) => pane.held_input = count,
+            PaneMessage::Diagnosed(diagnosis) if pane.phase == Phase::Failed(None) => {
+                pane.phase = Phase::Failed(Some(diagnosis));
+            }
+            PaneMessage::ContainerFound(_) | PaneMessage::Diagnosed(_) => {}
+        }
+    }
+
+    /// Connects a pane that knows its size, after finding its container where none is named.
+    pub(super) fn start_pane(&mut self, id: PaneId) {
+        let pane = self.workspace.pane(id);
+        let Some(spec) = pane.map(|it| &it.spec).filter(|spec| spec.size.is_some()) else {
+            return;
+        };
+        let lacks_container = spec.target.container.is_none() && !spec.target.pod.is_empty();
+        match self.gateway && lacks_container && spec.session.is_none() {
+            true => self.tell_terminal(id, TerminalEffect::FindContainer(spec.target.clone())),
+            false => self.connect(id),
+        }
+    }
+
+    fn connect(&mut self, id: PaneId) {
+        let Some(pane) = self.workspace.pane_mut(id) else {
+            return;
+        };
+        let spec = pane.spec.clone();
+        let Some(size) = spec.size else { return };
+        pane.is_resumable = self.gateway;
+        let effect = match (spec.watch, spec.session) {
+            (Some(key), _) => TerminalEffect::Watch(key),
+            (None, Some(session)) => TerminalEffect::Resume(session, size),
+            (None, None) => TerminalEffect::Start(spec.target, spec.program, size),
+        };
+        self.tell_terminal(id, effect);
+    }
+
+    pub(super) fn restart(&mut self, id: PaneId, same_command: bool) {
+        let Some(pane) = self.workspace.pane_mut(id) else {
+            return;
+        };
+        (pane.phase, pane.spec.session, pane.skipped) = (Phase::Connecting, None, 0);
+        (pane.is_resumable, pane.held_input) = (false, 0);
+        if !same_command {
+            (pane.spec.program.command, pane.spec.program.attach) = (None, None);
+        }
+        if pane.has_output {
+            self.tell_terminal(id, TerminalEffect::MarkRestart);
+        }
+        // The gateway hangs up a process that it loses. In direct mode that is left to the page.
+        match self.gateway {
+            true => self.tell_terminal(id, TerminalEffect::Disconnect),
+            false => self.tell_terminal(id, TerminalEffect::HangUp),
+        }
+        self.start_pane(id);
+        self.tell_terminal(id, TerminalEffect::FocusIfAllowed);
+    }
+
+    fn handle_stream(&mut self, id: PaneId, event: StreamEvent) {
+        let Some(pane) = self.workspace.pane_mut(id) else {
+            return;
+        };
+        match event {
+            StreamEvent::Attached(session) => {
+                (pane.phase, pane.share, pane.owner) = (Phase::Live, session.share, session.owner);
+                (pane.spec.session, pane.spec.target, pane.spec.program) =
+                    (session.id, session.target, session.program);
+            }
+            StreamEvent::Gap(count) => pane.skipped += count,
+            StreamEvent::Viewers { owner, guests } => {
+                (pane.owner_away, pane.guests) = (!owner, guests);
+            }
+            StreamEvent::Draining(seconds) => pane.ends = Some(self.now + i64::from(seconds)),
+            StreamEvent::Recording(recording) => pane.recording = Some(recording),
+            StreamEvent::Shared(key) => pane.share = key,
+            StreamEvent::Ended(End::Exited(code)) => self.end_pane(id, Phase::Exited(Some(code))),
+            StreamEvent::Ended(End::Unconfirmed) => self.end_pane(id, Phase::Exited(None)),
+            StreamEvent::Ended(End::Failed(failure)) => {
+                pane.got_401 = failure.cluster_status() == Some(401);
+                // All that it would hold is the runtime's complaint, which the diagnosis quotes.
+                pane.has_output &= !matches!(failure, Failure::NotStarted { .. });
+                let diagnose = TerminalEffect::Diagnose(failure, pane.spec.target.clone());
+                self.end_pane(id, Phase::Failed(None));
+                self.tell_terminal(id, diagnose);
+            }
+            StreamEvent::TakenOver => self.end_pane(id, Phase::TakenOver),
+            StreamEvent::Output { .. } | StreamEvent::Snapshot { .. } | StreamEvent::Closed(_) => {}
+        }
+    }
+
+    fn end_pane(&mut self, id: PaneId, phase: Phase) {
+        if let Some(pane) = self.workspace.pane_mut(id) {
+            (pane.phase, pane.share, pane.sharing, pane.paste) = (phase, None, false, None);
+            (pane.guests, pane.ends) = (Vec::new(), None);
+            self.tell_terminal(id, TerminalEffect::MarkEnd);
+        }
+    }
+}

@@ -1,0 +1,267 @@
+//! Signing in: with a paste, or with the token of a shared sign-in, which a
+//! cluster gets only when it is visited.
+
+use std::rc::Rc;
+
+use porthole_protocol::api::sign_in::{Refresh, Tokens};
+use porthole_protocol::api::{ClusterInfo, SignInKind};
+use porthole_protocol::claims::service_account;
+use porthole_protocol::failure::Failure;
+use porthole_protocol::paste;
+
+use super::accounts::Accepted;
+use crate::account::{AccountState, ClusterToken};
+use crate::effect::{Effect, SignInStep};
+use crate::message::SignInMessage;
+use crate::sign_in::{Progress, Purpose, SignInError, kind};
+use crate::state::{Console, Overlay};
+use crate::storage::Key;
+
+impl Console {
+    pub(super) fn handle_sign_in(&mut self, cluster: &Rc<ClusterInfo>, message: SignInMessage) {
+        let name = &cluster.name;
+        match message {
+            SignInMessage::Pasted { text, server } => {
+                if self.pastes.progress(name) != Some(&Progress::Busy) {
+                    self.pastes.set(name, Progress::Busy);
+                    self.check_text(cluster, &text, server, Purpose::Paste);
+                }
+            }
+            SignInMessage::Renew => match self.element {
+                Some(_) => self.emit(Effect::AskElementForToken(name.clone())),
+                None => self.set_overlay(Some(Overlay::Renew(name.clone()))),
+            },
+            SignInMessage::Retry => self.set_join(cluster, None),
+            SignInMessage::VisitProvider => self.visit_provider(cluster),
+            SignInMessage::Given(call, text) => {
+                let no_address = Err("This cluster has no address.");
+                self.check_text(cluster, &text, no_address, Purpose::Element(call));
+            }
+            SignInMessage::NotGiven(words) => {
+                let failed = words.map(SignInError::Plain).map(Progress::Failed);
+                self.set_join(cluster, Some(failed.unwrap_or(Progress::Busy)));
+            }
+            SignInMessage::Identified {
+                token,
+                purpose,
+                user,
+                secret,
+            } => match (user, purpose) {
+                (Ok(user), purpose) => {
+                    let cluster = cluster.clone();
+                    let accepted = Accepted {
+                        cluster,
+                        token,
+                        user,
+                        secret,
+                    };
+                    self.token_accepted(accepted, purpose);
+                }
+                (Err(_), Purpose::Follow(id)) => self.follow_later(id),
+                (Err(failure), purpose) => {
+                    self.emit(Effect::DiagnoseSignIn(token, purpose, failure));
+                }
+            },
+            SignInMessage::Started(Ok(started)) => self.leave_for_provider(cluster, started),
+            SignInMessage::Started(Err(failure)) => {
+                self.step_failed(cluster, Purpose::Redirect, failure);
+            }
+            SignInMessage::Tokens(Purpose::Renew(old), reply) => self.renewed(cluster, &old, reply),
+            SignInMessage::Tokens(purpose, Err(failure)) => {
+                self.step_failed(cluster, purpose, failure);
+            }
+            SignInMessage::Tokens(Purpose::Join, Ok(tokens)) => {
+                self.keep_tokens(cluster, tokens);
+                self.check_shared_token(cluster);
+            }
+            SignInMessage::Tokens(_, Ok(tokens)) => {
+                self.set_shared(cluster, true);
+                self.keep_tokens(cluster, tokens);
+                self.set_join(cluster, None);
+            }
+            SignInMessage::Diagnosed(purpose, diagnosis) => {
+                self.sign_in_failed(cluster, &purpose, SignInError::Diagnosed(diagnosis));
+            }
+        }
+    }
+
+    /// Has the cluster check the token that `text` holds. `typed_server` counts
+    /// only in direct mode, for a cluster that has no address yet.
+    fn check_text(
+        &mut self,
+        cluster: &ClusterInfo,
+        text: &str,
+        typed_server: Result<String, &str>,
+        purpose: Purpose,
+    ) {
+        let account = self.account_of(&cluster.name);
+        let known = account.and_then(|account| account.token().server.clone());
+        let server = match known.or(cluster.server.clone()).map_or(typed_server, Ok) {
+            _ if self.gateway => None,
+            Ok(server) => Some(server),
+            Err(why) => {
+                return self.sign_in_failed(cluster, &purpose, SignInError::Plain(why.into()));
+            }
+        };
+        // A kubeconfig's context may have the cluster's label or its name.
+        match paste::read_among(text, &[cluster.title(), &cluster.name]) {
+            Ok(token) => {
+                let token = ClusterToken {
+                    server,
+                    ..ClusterToken::through_gateway(&cluster.name, token)
+                };
+                self.emit(Effect::Identify(token, purpose));
+            }
+            Err(error) => self.sign_in_failed(cluster, &purpose, SignInError::Paste(error)),
+        }
+    }
+
+    fn token_accepted(&mut self, accepted: Accepted, purpose: Purpose) {
+        let cluster = accepted.cluster.clone();
+        if accepted.user.as_deref().and_then(service_account).is_some()
+            && let Some(issuer) = accepted.token.claims().issuer
+        {
+            self.store(Key::Issuer(&cluster.name), &issuer);
+        }
+        match purpose {
+            Purpose::Paste => self.use_paste(accepted),
+            Purpose::Element(call) => self.use_given_token(accepted, call),
+            Purpose::Follow(id) => self.follow(id, accepted),
+            Purpose::Join | Purpose::Redirect | Purpose::Renew(_) => {
+                self.joins.forget(&cluster.name);
+                // The user may have signed out, or pasted a token, meanwhile.
+                if self.shared_token(&cluster).is_some() && self.account_of(&cluster.name).is_none()
+                {
+                    self.begin_account(accepted, true);
+                    self.arrive(self.route.clone());
+                }
+            }
+        }
+    }
+
+    fn use_paste(&mut self, accepted: Accepted) {
+        let cluster = accepted.cluster.clone();
+        let account = self.account_of(&cluster.name);
+        if let Some(words) = account.and_then(|it| self.why_not_renew(it, &accepted)) {
+            return self.sign_in_failed(&cluster, &Purpose::Paste, SignInError::Plain(words));
+        }
+        // A pasted token is shared only by a sign-in that has no other source,
+        // and never takes the place of one that other clusters are using.
+        let shared = kind(&cluster) == Some(SignInKind::Token)
+            && (self.shared_token(&cluster).is_none() || account.is_some_and(|it| it.shared));
+        let tokens = Tokens {
+            token: accepted.token.token.reveal().into(),
+            ..Tokens::default()
+        };
+        match account {
+            Some(account) => self.renew_account(account.id, accepted.token),
+            None => self.begin_account(accepted, shared),
+        }
+        self.set_shared(&cluster, shared);
+        if shared {
+            self.keep_tokens(&cluster, tokens);
+        }
+        self.pastes.forget(&cluster.name);
+        self.set_overlay(None);
+        self.arrive(self.route.clone());
+    }
+
+    fn why_not_renew(&self, account: &AccountState, new: &Accepted) -> Option<String> {
+        if account.user != new.user {
+            let (old, new) = (account.name(), new.user.as_deref().unwrap_or_default());
+            return Some(format!(
+                "That token belongs to {new}, and you are signed in as {old}. Sign out first to change identity."
+            ));
+        }
+        let has_sessions = (self.workspace.panes())
+            .any(|pane| pane.account == account.id && pane.is_running() && pane.is_resumable);
+        (new.user.is_none() && *account.token() != new.token && has_sessions).then(|| {
+            "This cluster cannot tell that both tokens are yours, so the new one would cut off your shells. Close them first.".into()
+        })
+    }
+
+    /// Starts to sign in to the current cluster, if that takes nothing of the user.
+    pub(super) fn join_current_cluster(&mut self) {
+        let is_due = |cluster: &&Rc<ClusterInfo>| {
+            self.account().is_none()
+                && self.joins.progress(&cluster.name).is_none()
+                && self.is_joining(cluster)
+        };
+        let Some(cluster) = self.cluster().filter(is_due).cloned() else {
+            return;
+        };
+        self.set_join(&cluster, Some(Progress::Busy));
+        match self.shared_token(&cluster) {
+            Some(_) => self.check_shared_token(&cluster),
+            None => {
+                let step = SignInStep::Refresh(Refresh::default(), Purpose::Join);
+                self.take_step(&cluster, step);
+            }
+        }
+    }
+
+    fn check_shared_token(&mut self, cluster: &ClusterInfo) {
+        match self.shared_token(cluster) {
+            Some(shared) => {
+                let token = ClusterToken::through_gateway(&cluster.name, shared.token.clone());
+                self.emit(Effect::Identify(token, Purpose::Join));
+            }
+            None => {
+                let error = SignInError::Plain("The gateway’s answer holds no token.".into());
+                self.sign_in_failed(cluster, &Purpose::Join, error);
+            }
+        }
+    }
+
+    /// Says how the joining of `cluster` stands. With `None`, it may start afresh.
+    pub(super) fn set_join(&mut self, cluster: &ClusterInfo, progress: Option<Progress>) {
+        self.joins_paused = false;
+        match progress {
+            Some(progress) => self.joins.set(&cluster.name, progress),
+            None => self.joins.forget(&cluster.name),
+        }
+    }
+
+    pub(super) fn take_step(&mut self, cluster: &ClusterInfo, step: SignInStep) {
+        if let Some(sign_in) = &cluster.sign_in {
+            self.emit(Effect::SignInStep {
+                cluster: cluster.name.clone(),
+                name: sign_in.name.clone(),
+                step,
+            });
+        }
+    }
+
+    fn step_failed(&mut self, cluster: &ClusterInfo, purpose: Purpose, failure: Failure) {
+        let token = ClusterToken::anonymous(&cluster.name);
+        self.emit(Effect::DiagnoseSignIn(token, purpose, failure));
+    }
+
+    /// Shows `error` where the user will look for it.
+    pub(super) fn sign_in_failed(
+        &mut self,
+        cluster: &ClusterInfo,
+        purpose: &Purpose,
+        error: SignInError,
+    ) {
+        let name = &cluster.name;
+        match purpose {
+            // With no progress, its form has been closed.
+            Purpose::Paste if self.pastes.progress(name).is_none() => {}
+            Purpose::Paste => self.pastes.set(name, Progress::Failed(error)),
+            Purpose::Join if self.joins_paused => self.joins.forget(name),
+            // There is no sign-in page to show it on.
+            Purpose::Redirect if self.account_of(name).is_some() => {
+                self.set_join(cluster, None);
+                self.notify(error.summary());
+            }
+            Purpose::Element(call) => {
+                if let SignInError::Diagnosed(_) = error {
+                    self.set_join(cluster, Some(Progress::Failed(error.clone())));
+                }
+                self.emit(Effect::AnswerElement(*call, Err(error)));
+            }
+            _ => self.set_join(cluster, Some(Progress::Failed(error))),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Keeping the browser's storage in step with the state, and reading it back.
+
+use serde::Serialize;
+
+use crate::account::{AccountId, AccountState, StoredAccount};
+use crate::effect::Effect;
+use crate::sign_in::{SharedToken, StoredToken};
+use crate::state::Console;
+use crate::storage::{Keep, Key};
+use crate::workspace::StoredTab;
+
+impl Console {
+    pub(super) fn restore(&mut self) {
+        self.settings = self.storage.load(Key::Settings).unwrap_or_default();
+        if !self.may_store(Key::Tools) {
+            return;
+        }
+        self.tools = self.storage.load(Key::Tools).unwrap_or_default();
+        if !self.may_store(Key::Accounts) {
+            return;
+        }
+        let tokens: Vec<StoredToken> = self.storage.load(Key::SharedTokens).unwrap_or_default();
+        self.shared_tokens = (tokens.into_iter().filter_map(SharedToken::restore)).collect();
+        let accounts: Vec<StoredAccount> = self.storage.load(Key::Accounts).unwrap_or_default();
+        for stored in accounts {
+            let id = self.next_account_id();
+            if let Some(account) = AccountState::restore(id, &self.clusters, self.gateway, stored) {
+                self.add_account(account);
+            }
+        }
+        self.restore_terminals();
+    }
+
+    pub(super) fn restore_terminals(&mut self) {
+        let tabs: Vec<StoredTab> = self.storage.load(Key::Workspace).unwrap_or_default();
+        let mut current = None;
+        for tab in tabs {
+            let mut is_first = true;
+            for (place, spec) in tab.panes.into_iter().enumerate() {
+                // A frame's page keeps this for it, and must not start a command that way.
+                let resumes = self.gateway && (spec.session.is_some() || spec.watch.is_some());
+                let Some(pane) = resumes.then(|| self.make_pane(spec)).flatten() else {
+                    continue;
+                };
+                let id = pane.id;
+                match std::mem::take(&mut is_first) {
+                    true => self.workspace.add(pane),
+                    false => self.workspace.split(pane, tab.stacked),
+                }
+                self.start_pane(id);
+                if tab.current == Some(place) {
+                    current = Some(id);
+                }
+            }
+        }
+        if let Some(id) = current {
+            self.workspace.select(id);
+        }
+    }
+
+    /// Writes whatever has changed.
+    pub(super) fn save(&mut self) {
+        let accounts: Vec<_> = self.accounts.iter().map(AccountState::stored).collect();
+        let tokens: Vec<_> = self.shared_tokens.iter().map(SharedToken::stored).collect();
+        self.store_text(Key::Accounts, list(&accounts));
+        self.store_text(Key::SharedTokens, list(&tokens));
+        self.store_text(Key::Tools, list(&self.tools));
+        // An element's terminals are still to be restored while it waits for a token.
+        if !self.accounts.is_empty() {
+            self.store(Key::Workspace, &self.workspace.stored());
+        }
+    }
+
+    pub(super) fn remember_namespace(&mut self, id: AccountId, namespace: &str) {
+        if let Some(account) = self.account_by_id(id) {
+            let (cluster, user) = (&account.cluster.name.clone(), &account.name().to_owned());
+            self.store(Key::Namespace { cluster, user }, &namespace);
+        }
+    }
+
+    pub(super) fn store(&mut self, key: Key, value: &impl Serialize) {
+        self.store_text(key, serde_json::to_string(value).ok());
+    }
+
+    pub(super) fn store_text(&mut self, key: Key, text: Option<String>) {
+        let (keep, name) = (key.keep(), key.name());
+        if self.may_store(key) && self.storage.set(keep, &name, text.as_deref()) {
+            self.emit(Effect::Store(keep, name, text));
+        }
+    }
+
+    fn may_store(&self, key: Key) -> bool {
+        match (&self.element, key) {
+            _ if key.keep() == Keep::ForGood => true,
+            (Some(_), Key::Workspace | Key::Secret(_)) => true,
+            // The attributes alone say what a bare element shows.
+            (Some(element), Key::Tools | Key::Place) => !element.is_bare,
+            // That storage is another site's, and gets no token.
+            (Some(_), _) => false,
+            // A visit to a provider leaves the page, and its note holds no token.
+            (None, Key::Visit) => true,
+            (None, _) => !self.shares_origin(),
+        }
+    }
+}
+
+/// An empty list is not stored, so that a sign-out leaves nothing.
+fn list<T: Serialize>(items: &[T]) -> Option<String> {
+    serde_json::to_string(items)
+        .ok()
+        .filter(|_| !items.is_empty())
+}

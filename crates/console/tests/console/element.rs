@@ -1,0 +1,112 @@
+use porthole_console::effect::TerminalEffect::{self, HangUp, Resume, Start};
+use porthole_console::message::{PaneMessage, SignInMessage};
+use porthole_console::state::Element;
+use porthole_console::{Effect, Message, Startup};
+use porthole_protocol::launch::End;
+use porthole_protocol::session::StreamEvent;
+
+use crate::browser::*;
+
+fn terminal(command: Option<&str>) -> Startup {
+    let element = Element::new(true, command.map(Into::into), "#/a/ns/web/app".into());
+    Startup {
+        element: Some(element),
+        ..site(None)
+    }
+}
+
+fn give(browser: &mut Browser, token: &str, user: &str) {
+    browser.sign_in("a", SignInMessage::Given(7, token.into()));
+    browser.accept(Some(user));
+    assert_eq!(browser.count(Effect::AnswerElement(7, Ok(()))), 1);
+}
+
+fn started(command: Option<&str>) -> Browser {
+    let mut browser = Browser::open(terminal(command));
+    give(&mut browser, "token-1", "ann");
+    browser
+}
+
+fn starts(effects: &[TerminalEffect]) -> bool {
+    effects.iter().any(|effect| matches!(effect, Start(..)))
+}
+
+#[test]
+fn it_wants_a_token_until_one_is_refused() {
+    let mut browser = Browser::open(terminal(None));
+    assert_eq!(browser.console.report().wants_token.as_deref(), Some("a"));
+    browser.sign_in("a", SignInMessage::Given(1, "token-1".into()));
+    browser.refuse();
+    assert!(matches!(browser.effects[..], [Effect::AnswerElement(1, Err(_))]));
+    assert_eq!(browser.console.report().wants_token, None);
+}
+
+#[test]
+fn it_leaves_the_pages_address_and_title_alone_and_stores_no_token() {
+    let mut browser = started(None);
+    browser.connect();
+    assert_eq!(browser.console.report().panes[0].state, "connected");
+    assert_eq!(browser.history, [""]);
+    assert!(!browser.effects.iter().any(|it| matches!(it, Effect::SetTitle(_))));
+    assert_eq!([browser.stored("accounts"), browser.stored("place")], [None; 2]);
+}
+
+#[test]
+fn a_reload_resumes_its_shell_under_the_same_secret() {
+    let mut browser = started(Some("migrate"));
+    browser.connect();
+    let mut browser = browser.load(terminal(Some("migrate")), &[]);
+    browser.wait(20);
+    give(&mut browser, "token-2", "ann");
+    assert_eq!(browser.console.accounts[0].secret, "secret-1");
+    assert_eq!(browser.terminal_effects(1), [Resume("session-1".into(), SIZE)]);
+    assert_eq!(browser.console.workspace.panes().count(), 1);
+}
+
+#[test]
+fn another_user_gets_a_shell_and_a_secret_of_their_own() {
+    let mut browser = started(None);
+    let (id, pane) = (browser.account(), browser.connect());
+    give(&mut browser, "bobs", "bob");
+    assert_eq!(browser.count(Effect::CloseAccount { id, sign_out: true }), 1);
+    assert!(browser.pane().id != pane && browser.pane().spec.session.is_none());
+    assert_eq!(browser.stored("secret:a"), Some("secret-2"));
+}
+
+#[test]
+fn a_command_is_not_run_again_for_another_user() {
+    let mut browser = started(Some("migrate"));
+    assert_eq!(browser.pane().spec.program.command.as_deref(), Some("migrate"));
+    give(&mut browser, "bobs", "bob");
+    assert_eq!(browser.count(Effect::CloseElement), 1);
+    assert_eq!(browser.console.workspace.panes().count(), 0);
+}
+
+#[test]
+fn a_new_token_starts_only_what_never_ran() {
+    for ran in [false, true] {
+        let mut browser = started(Some("migrate"));
+        match ran {
+            true => drop(browser.connect()),
+            false => browser.tell(PaneMessage::Resized(SIZE)),
+        }
+        browser.tell(PaneMessage::Stream(StreamEvent::Ended(End::Failed(unauthorized()))));
+        browser.terminal_effects(1);
+        give(&mut browser, "token-2", "ann");
+        assert_eq!(starts(&browser.terminal_effects(1)), !ran);
+    }
+}
+
+#[test]
+fn closing_signs_out_unless_another_tab_has_taken_its_shell() {
+    for taken in [false, true] {
+        let mut browser = started(None);
+        let (id, pane) = (browser.account(), browser.connect());
+        if taken {
+            browser.tell(PaneMessage::Stream(StreamEvent::TakenOver));
+        }
+        browser.send(Message::ElementClosed);
+        assert_eq!(browser.count(Effect::CloseAccount { id, sign_out: true }) == 0, taken);
+        assert_eq!(browser.terminal_effects(pane).contains(&HangUp), taken);
+    }
+}

@@ -1,0 +1,10 @@
+//! A console, driven through `update` by a stand-in for the browser.
+
+mod browser;
+mod element;
+mod panes;
+mod renewal;
+mod sign_in;
+mod sign_out;
+mod storage;
+mod workspace;

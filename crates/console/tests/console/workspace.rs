@@ -1,0 +1,115 @@
+use porthole_console::effect::TerminalEffect::{Detach, Dispose, HangUp};
+use porthole_console::keys::Command;
+use porthole_console::message::{PaneMessage, SignInMessage};
+use porthole_console::route::Route;
+use porthole_console::state::Page;
+use porthole_console::{Effect, Message};
+use porthole_protocol::api::sign_in::Started;
+
+use crate::browser::*;
+
+#[test]
+fn a_link_shows_the_terminal_that_fits_it() {
+    let mut browser = Browser::signed_in();
+    let web = browser.shell("web");
+    browser.shell("db");
+    browser.go("#/a/ns/web");
+    assert_eq!(browser.pane().id, web);
+    browser.go("#/a/ns/web/sidecar");
+    assert_eq!(browser.console.workspace.tabs.len(), 3);
+}
+
+#[test]
+fn closing_hangs_up_and_back_does_not_open_the_shell_again() {
+    let mut browser = Browser::signed_in();
+    let pane = browser.shell("web");
+    browser.send(Message::Run(Command::Close));
+    assert_eq!(browser.terminal_effects(pane), [HangUp, Dispose]);
+    assert_eq!(browser.history, ["", "#/a/ns"]);
+}
+
+#[test]
+fn detaching_leaves_the_process_and_shows_the_neighbour() {
+    let mut browser = Browser::signed_in();
+    let (web, db) = (browser.shell("web"), browser.shell("db"));
+    browser.tell(PaneMessage::Detach);
+    assert_eq!(browser.terminal_effects(db), [Detach, Dispose]);
+    assert_eq!((browser.pane().id, browser.address()), (web, "#/a/ns/web/app"));
+}
+
+#[test]
+fn a_tab_holds_four_terminals_and_closes_them_together() {
+    let mut browser = Browser::signed_in();
+    let first = browser.shell("web");
+    for _ in 0..4 {
+        browser.send(Message::Run(Command::SplitDown));
+    }
+    assert_eq!(browser.console.notices, ["A tab holds at most 4 terminals."]);
+    browser.send(Message::Run(Command::Next));
+    assert_eq!(browser.pane().id, first);
+    browser.send(Message::CloseTab(first));
+    assert_eq!(browser.take(|it| matches!(it, Effect::Terminal(_, HangUp)).then_some(())).len(), 4);
+    assert!(browser.console.workspace.tabs.is_empty());
+}
+
+#[test]
+fn a_guests_key_leaves_the_address() {
+    let mut browser = Browser::signed_in();
+    browser.go("#/a/!watch/the-key");
+    assert_eq!(browser.pane().spec.watch.as_deref(), Some("the-key"));
+    assert_eq!(browser.history, ["", "#/a/!watch"]);
+    assert!(!browser.console.takes_input(browser.pane().id, true));
+}
+
+#[test]
+fn a_tool_has_one_tab_which_a_shell_can_take_the_place_of() {
+    let mut browser = Browser::signed_in();
+    browser.go("#/a/!ready/ns/web");
+    browser.go("#/a/!ready/ns/web");
+    let [page] = browser.console.tools.clone().try_into().unwrap();
+    browser.send(Message::OpenInPlaceOf(page.clone(), page.target()));
+    assert_eq!(browser.history, ["", "#/a/ns/web"]);
+    assert_eq!(browser.console.tools, []);
+    assert_eq!(browser.console.route, Route::Shell(page.target()));
+}
+
+#[test]
+fn sessions_are_listed_only_while_the_pods_are_on_show() {
+    let mut browser = Browser::signed_in();
+    let list = Effect::ListSessions(browser.account());
+    browser.wait(25);
+    assert_eq!(browser.count(list.clone()), 3);
+    browser.shell("web");
+    browser.wait(25);
+    assert_eq!(browser.count(list), 0);
+}
+
+#[test]
+fn an_unknown_cluster_gets_no_account_of_another() {
+    let mut browser = Browser::signed_in();
+    browser.go("#/nowhere/ns/web");
+    assert_eq!(browser.console.page(), Page::NoSuchCluster("nowhere".into()));
+    assert!(browser.console.workspace.tabs.is_empty());
+}
+
+#[test]
+fn leaving_is_asked_about_unless_it_is_for_a_provider() {
+    let mut browser = Browser::through_provider();
+    assert!(!browser.console.asks_before_leaving());
+    browser.shell("web");
+    assert!(browser.console.asks_before_leaving());
+    browser.sign_in("a", SignInMessage::Started(Ok(Started::default())));
+    assert!(!browser.console.asks_before_leaving());
+    browser.send(Message::LeaveAsked);
+    assert!(browser.console.asks_before_leaving());
+}
+
+#[test]
+fn the_newest_four_notices_are_kept_once_each() {
+    let mut browser = Browser::signed_in();
+    for words in ["1", "2", "3", "2", "4", "5"] {
+        browser.send(Message::Notify(words.into()));
+    }
+    browser.send(Message::Dismiss("4".into()));
+    assert_eq!(browser.console.notices, ["3", "2", "5"]);
+}

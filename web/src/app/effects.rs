@@ -1,0 +1,138 @@
+//! Carrying out effects.
+
+use std::rc::{Rc, Weak};
+
+use porthole_console::account::{AccountId, ClusterToken};
+use porthole_console::effect::TerminalEffect;
+use porthole_console::sign_in::SignInError;
+use porthole_console::{Effect, Message};
+use porthole_protocol::session::Client;
+use wasm_bindgen::JsValue;
+use wasm_bindgen_futures::spawn_local;
+use yew::scheduler::{self, Runnable};
+
+use super::{App, history};
+use crate::account::Account;
+use crate::embedder::json;
+use crate::host::window;
+use crate::storage;
+use crate::store::Runner;
+use crate::terminal::Terminal;
+
+impl Runner for App {
+    fn run(self: Rc<Self>, effect: Effect) {
+        // Nothing is left to do where its account, terminal or element is gone.
+        self.try_effect(effect);
+    }
+
+    fn settled(self: Rc<Self>) {
+        scheduler::push(Box::new(AfterDrawing(Rc::downgrade(&self))));
+    }
+}
+
+/// Yew runs this once it has drawn all that the update changed.
+struct AfterDrawing(Weak<App>);
+
+impl Runnable for AfterDrawing {
+    fn run(self: Box<Self>) {
+        let Some(app) = self.0.upgrade() else { return };
+        let terminals = app.resources.borrow().terminals.clone();
+        terminals.iter().for_each(|it| it.widget.drawn());
+        if let Some(embedder) = &app.host.embedder {
+            let report = app.host.state().report();
+            embedder.report(report);
+        }
+    }
+}
+
+impl App {
+    fn try_effect(self: &Rc<Self>, effect: Effect) -> Option<()> {
+        let embedder = self.host.embedder.as_ref();
+        match effect {
+            Effect::Store(keep, name, text) => {
+                storage::write(&self.host, keep, &name, text.as_deref());
+            }
+            Effect::SetAddress(fragment, how) => {
+                history::set_address(&self.host.base, &fragment, how).ok()?;
+            }
+            Effect::SetTitle(title) => window().document()?.set_title(&title),
+            Effect::LeaveFor(url) => window().location().assign(&url).ok()?,
+            Effect::OpenTab(url) => {
+                (window().open_with_url_and_target_and_features(&url, "_blank", "noopener"))
+                    .ok()?;
+            }
+
+            Effect::Identify(token, purpose) => self.identify(token, purpose),
+            Effect::SignInStep {
+                cluster,
+                name,
+                step,
+            } => self.take_step(cluster, name, step),
+            Effect::DiagnoseSignIn(token, purpose, failure) => {
+                self.diagnose_sign_in(token, purpose, failure);
+            }
+
+            Effect::OpenAccount { id, token, secret } => self.open_account(id, token, secret)?,
+            Effect::RenewAccount(id, token) => self.account(id)?.renew(self.api_for(token)),
+            Effect::CloseAccount { id, sign_out } => self.close_account(id, sign_out)?,
+            Effect::ListSessions(id) => {
+                (self.account(id)?.sessions.as_ref()?).with_client(Client::list)
+            }
+            Effect::CloseSession(id, session) => {
+                self.account(id)?.sessions.as_ref()?.close_session(&session);
+            }
+
+            Effect::OpenTerminal {
+                id,
+                account,
+                is_guest,
+            } => {
+                let terminal = Terminal::new(id, self.account(account)?, is_guest);
+                self.resources.borrow_mut().terminals.push(terminal);
+            }
+            Effect::Terminal(id, TerminalEffect::Dispose) => {
+                // Its widget is disposed of only when nothing is borrowed.
+                let _terminal = self.terminal(id);
+                (self.resources.borrow_mut().terminals).retain(|it| it.id != id);
+            }
+            Effect::Terminal(id, effect) => self.terminal(id)?.run(effect),
+
+            Effect::AnswerElement(call, outcome) => self.answer_call(call, outcome)?,
+            Effect::AskElementForToken(cluster) => embedder?.renew(&cluster),
+            Effect::CloseElement => embedder?.close(),
+        }
+        Some(())
+    }
+
+    fn open_account(&self, id: AccountId, token: ClusterToken, secret: String) -> Option<()> {
+        let cluster = self.host.state().cluster_named(&token.cluster)?.clone();
+        let account = Account::new(id, cluster, self.api_for(token), secret);
+        self.resources.borrow_mut().accounts.push(account);
+        Some(())
+    }
+
+    fn close_account(&self, id: AccountId, sign_out: bool) -> Option<()> {
+        let account = self.account(id)?;
+        (self.resources.borrow_mut().accounts).retain(|it| it.id != id);
+        let sessions = account.sessions.clone().filter(|_| sign_out);
+        let (hang_up, host) = (sessions.map(|it| it.sign_out()), self.host.clone());
+        spawn_local(async move {
+            if let Some(hang_up) = hang_up {
+                hang_up.await;
+            }
+            host.send(Message::AccountClosed(id));
+        });
+        Some(())
+    }
+
+    fn answer_call(&self, call: u32, outcome: Result<(), SignInError>) -> Option<()> {
+        let answer = match outcome {
+            Ok(()) => JsValue::UNDEFINED,
+            Err(SignInError::Diagnosed(diagnosis)) => json(&*diagnosis).into(),
+            Err(_) => JsValue::NULL,
+        };
+        let calls = &mut self.resources.borrow_mut().calls;
+        let (_, resolve) = calls.remove(calls.iter().position(|it| it.0 == call)?);
+        resolve.call1(&JsValue::NULL, &answer).ok().map(drop)
+    }
+}

@@ -1,0 +1,77 @@
+//! The console inside another site's page, as the elements of `js/embed/` call it.
+
+use std::rc::Rc;
+
+use js_sys::Promise;
+use porthole_console::Message;
+use porthole_console::message::SignInMessage;
+use porthole_console::route::Route;
+use wasm_bindgen::prelude::*;
+use yew::AppHandle;
+
+use crate::app::App;
+use crate::embedder::Embedder;
+use crate::terminal::Terminal;
+use crate::view;
+
+/// A console that is drawn in an element.
+#[wasm_bindgen]
+pub struct Embedded {
+    app: Rc<App>,
+    view: AppHandle<view::Root>,
+}
+
+#[wasm_bindgen]
+impl Embedded {
+    /// Draws the console of the site at `base`, whose `config.json` is `config`.
+    #[wasm_bindgen(constructor)]
+    pub fn new(base: String, config: &str, embedder: Embedder) -> Result<Self, JsError> {
+        let root = embedder.root();
+        let app = App::start(base, serde_json::from_str(config)?, Some(embedder));
+        let view = view::draw(root, app.clone());
+        Ok(Self { app, view })
+    }
+
+    /// Signs in to `cluster`, or renews its token. It resolves to nothing, or to
+    /// the diagnosis in JSON, or to `null` if `token` is no token at all.
+    pub fn admit(&self, cluster: String, token: String) -> Promise {
+        let (call, answer) = self.app.begin_call();
+        (self.app).send(Message::SignIn(cluster, SignInMessage::Given(call, token)));
+        answer
+    }
+
+    /// Shows `words` in place of the sign-in to `cluster`, or else that it goes on.
+    pub fn explain(&self, cluster: String, words: Option<String>) {
+        (self.app).send(Message::SignIn(cluster, SignInMessage::NotGiven(words)));
+    }
+
+    /// Follows one of its own links.
+    pub fn go(&self, fragment: &str) {
+        self.app.go(Route::parse(fragment));
+    }
+
+    /// Takes the page's colours afresh, and reports how it stands.
+    pub fn refresh(&self) {
+        self.app.tick();
+    }
+
+    /// Gives the keyboard to the current terminal, if there is one.
+    pub fn focus(&self) -> bool {
+        self.terminal().map(|it| it.widget.focus()).is_some()
+    }
+
+    /// Types `text` into the current terminal.
+    pub fn send(&self, text: &str) {
+        self.terminal().inspect(|it| it.widget.type_text(text));
+    }
+
+    /// Hangs up its shells, and frees all else.
+    pub fn close(self) {
+        self.view.destroy();
+        self.app.send(Message::ElementClosed);
+    }
+
+    fn terminal(&self) -> Option<Rc<Terminal>> {
+        self.app.terminal(self.app.host.state().pane()?.id)
+    }
+}

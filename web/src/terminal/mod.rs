@@ -1,0 +1,189 @@
+//! A pane's widget and its connection. Bytes go straight from one to the other,
+//! and the state hears only what changes how the pane stands.
+
+mod input;
+
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
+
+use porthole_console::Message;
+use porthole_console::effect::TerminalEffect;
+use porthole_console::message::{FoundContainer, PaneMessage};
+use porthole_console::pane::{Pane, PaneId};
+use porthole_diagnosis::Action;
+use porthole_protocol::session::{Client, StreamEvent, StreamId};
+use wasm_bindgen_futures::spawn_local;
+
+use crate::account::Account;
+use crate::api::Api;
+use crate::pods;
+use crate::transport::{DirectExec, Sink, Transport};
+use crate::widget::OwnedWidget;
+
+/// Undoes what a program may have left behind, without clearing the screen:
+/// an unfinished sequence, mouse reporting, and (by a soft reset) all else.
+const TIDY: &str = "\x18\x1b[?1000;1002;1003;1006l\x1b[!p";
+
+/// It lives outside any component, so it keeps running while it is not on show.
+pub struct Terminal {
+    pub id: PaneId,
+    pub account: Rc<Account>,
+    pub widget: OwnedWidget,
+    transport: RefCell<Option<Transport>>,
+    /// Input from before there is a transport.
+    early: RefCell<Vec<u8>>,
+}
+
+impl PartialEq for Terminal {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Terminal {
+    pub fn new(id: PaneId, account: Rc<Account>, is_guest: bool) -> Rc<Self> {
+        Rc::new_cyclic(|this: &Weak<Self>| Self {
+            id,
+            account,
+            widget: OwnedWidget::new(this.clone(), is_guest),
+            transport: RefCell::default(),
+            early: RefCell::default(),
+        })
+    }
+
+    /// Sends `message` about its pane.
+    pub fn tell(&self, message: PaneMessage) {
+        self.account.host.send(Message::Pane(self.id, message));
+    }
+
+    pub fn run(self: Rc<Self>, effect: TerminalEffect) {
+        match (effect, self.transport()) {
+            (TerminalEffect::FindContainer(target), _) => self.answer(async move |api| {
+                // Someone who may not read the pod may still exec into it.
+                let pod = pods::get(&api, &target).await.ok();
+                PaneMessage::ContainerFound(pod.map(|pod| FoundContainer {
+                    target: pod.target(&target.cluster, None),
+                    windows: pod.windows,
+                }))
+            }),
+            (TerminalEffect::Diagnose(failure, target), _) => self.answer(async move |api| {
+                PaneMessage::Diagnosed(Rc::new(api.diagnose(failure, Action::Exec, target).await))
+            }),
+            (TerminalEffect::Start(target, program, size), _)
+                if self.account.sessions.is_none() =>
+            {
+                let api = self.account.current_api.clone();
+                let exec = DirectExec::open(api, target, &program, size, self.sink());
+                self.connect(Transport::Direct(exec));
+            }
+            (TerminalEffect::Start(target, program, size), _) => {
+                self.add_stream(false, |client| client.open(target, program, size));
+            }
+            (TerminalEffect::Resume(session, size), _) => {
+                self.add_stream(true, |client| client.resume(&session, size));
+            }
+            (TerminalEffect::Watch(key), _) => self.add_stream(false, |client| client.watch(&key)),
+            (TerminalEffect::Resize(size), Some(transport)) => transport.resize(size),
+            (TerminalEffect::Share(on), Some(Transport::Session(socket, id))) => {
+                socket.with_client(|client| match on {
+                    true => client.share(id),
+                    false => client.revoke(id),
+                });
+            }
+            (TerminalEffect::SendHeldInput, Some(Transport::Session(socket, id))) => {
+                socket.drive(|connection, now| connection.send_held_input(now, id));
+            }
+            (TerminalEffect::Detach, Some(Transport::Session(socket, id))) => {
+                socket.drive(|connection, now| connection.detach(now, id));
+            }
+            (TerminalEffect::HangUp, Some(transport)) => {
+                self.transport.take();
+                transport.hang_up();
+            }
+            (TerminalEffect::Disconnect, _) => drop(self.transport.take()),
+            (TerminalEffect::Focus, _) => self.widget.focus(),
+            (TerminalEffect::FocusIfAllowed, _) if self.account.host.may_focus() => {
+                self.widget.focus();
+            }
+            (TerminalEffect::Type(keys), _) => self.widget.type_text(keys),
+            (TerminalEffect::Paste(text), _) => self.widget.paste(&text),
+            (TerminalEffect::MarkEnd, _) => {
+                self.early.take();
+                self.widget.print("\x18\x1b[?25l");
+            }
+            (TerminalEffect::MarkRestart, _) => {
+                if self.widget.on_alternate_screen() {
+                    self.widget.print("\x18\x1b[?1049l");
+                }
+                (self.widget).print(&format!(
+                    "{TIDY}\r\n\x1b[2m──── new process ────\x1b[0m\r\n"
+                ));
+            }
+            _ => {}
+        }
+    }
+
+    /// Sends the message that `work` gives, which may be after its pane is gone.
+    fn answer(&self, work: impl AsyncFnOnce(Api) -> PaneMessage + 'static) {
+        let (id, api) = (self.id, self.account.api());
+        let host = api.host.clone();
+        spawn_local(async move { host.send(Message::Pane(id, work(api).await)) });
+    }
+
+    /// Looks at its pane, while there is one.
+    fn pane<T>(&self, look: impl FnOnce(&Pane) -> T) -> Option<T> {
+        self.account.host.state().workspace.pane(self.id).map(look)
+    }
+
+    fn transport(&self) -> Option<Transport> {
+        self.transport.borrow().clone()
+    }
+
+    fn add_stream(self: &Rc<Self>, resuming: bool, begin: impl FnOnce(&mut Client) -> StreamId) {
+        if let Some(socket) = self.account.sessions.clone() {
+            let sink = self.sink();
+            let id = socket.drive(|connection, now| connection.add(now, sink, resuming, begin));
+            self.connect(Transport::Session(socket, id));
+        }
+    }
+
+    fn connect(&self, transport: Transport) {
+        self.transport.replace(Some(transport));
+        self.send(&self.early.take());
+    }
+
+    /// Where its transport reports. That a process may remain is worth saying
+    /// even when the pane is gone.
+    fn sink(self: &Rc<Self>) -> Sink {
+        let (this, host) = (Rc::downgrade(self), self.account.host.clone());
+        let pod = self.pane(|pane| pane.spec.target.pod.clone());
+        let pod = pod.unwrap_or_default();
+        let report = move |event| match (event, this.upgrade()) {
+            (StreamEvent::Closed(Some(why)), _) => {
+                let why = why.message();
+                host.notify(format!("A shell in {pod} may still be running: {why}"));
+            }
+            (event, Some(terminal)) => terminal.handle(event),
+            (_, None) => {}
+        };
+        Sink {
+            pane: Some(self.id),
+            report: Rc::new(report),
+        }
+    }
+
+    fn handle(&self, event: StreamEvent) {
+        match event {
+            StreamEvent::Output { bytes, replay } => self.widget.write(&bytes, replay),
+            StreamEvent::Snapshot { size, bytes } => {
+                self.widget.reset(size.cols, size.rows);
+                self.widget.write(&bytes, true);
+                self.widget.refit();
+            }
+            other => return self.tell(PaneMessage::Stream(other)),
+        }
+        if self.pane(Pane::awaits_output) == Some(true) {
+            self.tell(PaneMessage::OutputBegan);
+        }
+    }
+}
