@@ -24,8 +24,7 @@ const RETRY_MS: u32 = 1000;
 const MAX_PODS: usize = 200;
 
 /// How the stream is.
-#[derive(Default, PartialEq)]
-#[derive(Clone)]
+#[derive(Default, PartialEq, Clone)]
 pub enum Phase {
     #[default]
     Connecting,

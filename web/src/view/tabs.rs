@@ -111,7 +111,10 @@ fn terminal_tab(ui: &Ui, tab: &TerminalTab) -> Html {
         <div key={tab.id} class={classes!("tab", tab.is_shown.then_some("current"))}>
             <button type="button" class={classes!("state", health_class(tab.status.health))} {title} aria-current={tab.is_shown.then_some("page")}
                 onclick={ui.sends(Message::Pane(tab.current, PaneMessage::Show))}>
-                {text("span", "name", pod.to_owned())}{text("small", "", note)}{tab.is_marked.then(|| chip(&tab.cluster)).unwrap_or_default()}
+                {text("span", "name", pod.to_owned())}{text("small", "", note)}
+                if tab.is_marked {
+                    {chip(&tab.cluster)}
+                }
             </button>
             {icon_button(glyph::CLOSE, format!("Close {pod}"), ui.sends(Message::CloseTab(tab.id)))}
         </div>

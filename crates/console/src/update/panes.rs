@@ -90,7 +90,8 @@ impl Console {
             return;
         };
         let lacks_container = spec.target.container.is_none() && !spec.target.pod.is_empty();
-        match self.gateway && lacks_container && spec.session.is_none() {
+        let is_new = spec.session.is_none() && spec.watch.is_none();
+        match self.gateway && lacks_container && is_new {
             true => self.tell_terminal(id, TerminalEffect::FindContainer(spec.target.clone())),
             false => self.connect(id),
         }

@@ -83,7 +83,10 @@ pub struct Browser {
 
 impl Browser {
     pub fn open(startup: Startup) -> Self {
-        let (storage, history) = (startup.storage.clone(), vec![startup.address.fragment.clone()]);
+        let (storage, history) = (
+            startup.storage.clone(),
+            vec![startup.address.fragment.clone()],
+        );
         let (console, effects) = start(startup, START);
         let mut browser = Self {
             console,
@@ -108,7 +111,10 @@ impl Browser {
     /// Ann, signed in to `a` through a provider.
     pub fn through_provider() -> Self {
         let mut browser = Self::open(site(Some(SignInKind::Provider)));
-        browser.sign_in("a", SignInMessage::Tokens(Purpose::Redirect, Ok(tokens("token-1"))));
+        browser.sign_in(
+            "a",
+            SignInMessage::Tokens(Purpose::Redirect, Ok(tokens("token-1"))),
+        );
         browser.accept(Some("ann"));
         browser
     }
@@ -134,7 +140,10 @@ impl Browser {
         for effect in effects {
             match effect {
                 Effect::Store(keep, name, text) => {
-                    assert!(self.storage.set(keep, &name, text.as_deref()), "{name} is as it was");
+                    assert!(
+                        self.storage.set(keep, &name, text.as_deref()),
+                        "{name} is as it was"
+                    );
                 }
                 Effect::SetAddress(fragment, how) => {
                     if how != History::Push || fragment == self.address() {
@@ -231,7 +240,10 @@ impl Browser {
             _ => None,
         });
         for (token, purpose, failure) in asked {
-            self.sign_in(&token.cluster, SignInMessage::Diagnosed(purpose, diagnosis(failure)));
+            self.sign_in(
+                &token.cluster,
+                SignInMessage::Diagnosed(purpose, diagnosis(failure)),
+            );
         }
     }
 
@@ -248,7 +260,12 @@ impl Browser {
     }
 
     pub fn token(&self, cluster: &str) -> &str {
-        self.console.account_of(cluster).unwrap().token().token.reveal()
+        self.console
+            .account_of(cluster)
+            .unwrap()
+            .token()
+            .token
+            .reveal()
     }
 
     pub fn socket(&mut self, status: SocketStatus) {

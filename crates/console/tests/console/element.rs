@@ -37,7 +37,10 @@ fn it_wants_a_token_until_one_is_refused() {
     assert_eq!(browser.console.report().wants_token.as_deref(), Some("a"));
     browser.sign_in("a", SignInMessage::Given(1, "token-1".into()));
     browser.refuse();
-    assert!(matches!(browser.effects[..], [Effect::AnswerElement(1, Err(_))]));
+    assert!(matches!(
+        browser.effects[..],
+        [Effect::AnswerElement(1, Err(_))]
+    ));
     assert_eq!(browser.console.report().wants_token, None);
 }
 
@@ -47,8 +50,16 @@ fn it_leaves_the_pages_address_and_title_alone_and_stores_no_token() {
     browser.connect();
     assert_eq!(browser.console.report().panes[0].state, "connected");
     assert_eq!(browser.history, [""]);
-    assert!(!browser.effects.iter().any(|it| matches!(it, Effect::SetTitle(_))));
-    assert_eq!([browser.stored("accounts"), browser.stored("place")], [None; 2]);
+    assert!(
+        !browser
+            .effects
+            .iter()
+            .any(|it| matches!(it, Effect::SetTitle(_)))
+    );
+    assert_eq!(
+        [browser.stored("accounts"), browser.stored("place")],
+        [None; 2]
+    );
 }
 
 #[test]
@@ -59,7 +70,10 @@ fn a_reload_resumes_its_shell_under_the_same_secret() {
     browser.wait(20);
     give(&mut browser, "token-2", "ann");
     assert_eq!(browser.console.accounts[0].secret, "secret-1");
-    assert_eq!(browser.terminal_effects(1), [Resume("session-1".into(), SIZE)]);
+    assert_eq!(
+        browser.terminal_effects(1),
+        [Resume("session-1".into(), SIZE)]
+    );
     assert_eq!(browser.console.workspace.panes().count(), 1);
 }
 
@@ -68,7 +82,10 @@ fn another_user_gets_a_shell_and_a_secret_of_their_own() {
     let mut browser = started(None);
     let (id, pane) = (browser.account(), browser.connect());
     give(&mut browser, "bobs", "bob");
-    assert_eq!(browser.count(Effect::CloseAccount { id, sign_out: true }), 1);
+    assert_eq!(
+        browser.count(Effect::CloseAccount { id, sign_out: true }),
+        1
+    );
     assert!(browser.pane().id != pane && browser.pane().spec.session.is_none());
     assert_eq!(browser.stored("secret:a"), Some("secret-2"));
 }
@@ -76,7 +93,10 @@ fn another_user_gets_a_shell_and_a_secret_of_their_own() {
 #[test]
 fn a_command_is_not_run_again_for_another_user() {
     let mut browser = started(Some("migrate"));
-    assert_eq!(browser.pane().spec.program.command.as_deref(), Some("migrate"));
+    assert_eq!(
+        browser.pane().spec.program.command.as_deref(),
+        Some("migrate")
+    );
     give(&mut browser, "bobs", "bob");
     assert_eq!(browser.count(Effect::CloseElement), 1);
     assert_eq!(browser.console.workspace.panes().count(), 0);
@@ -90,7 +110,9 @@ fn a_new_token_starts_only_what_never_ran() {
             true => drop(browser.connect()),
             false => browser.tell(PaneMessage::Resized(SIZE)),
         }
-        browser.tell(PaneMessage::Stream(StreamEvent::Ended(End::Failed(unauthorized()))));
+        browser.tell(PaneMessage::Stream(StreamEvent::Ended(End::Failed(
+            unauthorized(),
+        ))));
         browser.terminal_effects(1);
         give(&mut browser, "token-2", "ann");
         assert_eq!(starts(&browser.terminal_effects(1)), !ran);
@@ -106,7 +128,10 @@ fn closing_signs_out_unless_another_tab_has_taken_its_shell() {
             browser.tell(PaneMessage::Stream(StreamEvent::TakenOver));
         }
         browser.send(Message::ElementClosed);
-        assert_eq!(browser.count(Effect::CloseAccount { id, sign_out: true }) == 0, taken);
+        assert_eq!(
+            browser.count(Effect::CloseAccount { id, sign_out: true }) == 0,
+            taken
+        );
         assert_eq!(browser.terminal_effects(pane).contains(&HangUp), taken);
     }
 }

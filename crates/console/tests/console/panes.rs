@@ -26,13 +26,19 @@ fn a_pane_starts_once_it_knows_its_size_and_its_container() {
     let (id, mut target) = (browser.pane().id, browser.pane().spec.target.clone());
     assert_eq!(browser.terminal_effects(id), [FocusIfAllowed]);
     browser.tell(PaneMessage::Resized(SIZE));
-    assert_eq!(browser.terminal_effects(id), [FindContainer(target.clone())]);
+    assert_eq!(
+        browser.terminal_effects(id),
+        [FindContainer(target.clone())]
+    );
     target.container = Some("app".into());
     browser.tell(PaneMessage::ContainerFound(Some(FoundContainer {
         target: target.clone(),
         windows: false,
     })));
-    assert_eq!(browser.terminal_effects(id), [Start(target, Program::default(), SIZE)]);
+    assert_eq!(
+        browser.terminal_effects(id),
+        [Start(target, Program::default(), SIZE)]
+    );
     assert_eq!(browser.history, ["", "#/a/ns/web/app"]);
 }
 
@@ -58,12 +64,21 @@ fn a_command_runs_again_only_when_asked() {
     let id = browser.connect();
     end(&mut browser, End::Exited(3));
     assert_eq!(browser.terminal_effects(id), [MarkEnd]);
-    assert_eq!(browser.console.status_of(browser.pane()).words, "Exited with code 3");
-    assert_eq!(choices(&browser), [Choice::NewShell, Choice::RunAgain, Choice::Close]);
+    assert_eq!(
+        browser.console.status_of(browser.pane()).words,
+        "Exited with code 3"
+    );
+    assert_eq!(
+        choices(&browser),
+        [Choice::NewShell, Choice::RunAgain, Choice::Close]
+    );
     for (same_command, program) in [(true, spec.program), (false, Program::default())] {
         browser.tell(PaneMessage::Restart { same_command });
         let start = Start(spec.target.clone(), program, SIZE);
-        assert_eq!(browser.terminal_effects(id), [MarkRestart, Disconnect, start, FocusIfAllowed]);
+        assert_eq!(
+            browser.terminal_effects(id),
+            [MarkRestart, Disconnect, start, FocusIfAllowed]
+        );
     }
 }
 
@@ -74,7 +89,10 @@ fn a_diagnosis_is_dropped_if_the_pane_has_moved_on() {
     let why = diagnosis(unauthorized());
     end(&mut browser, End::Failed(unauthorized()));
     browser.tell(PaneMessage::Diagnosed(why.clone()));
-    assert_eq!(choices(&browser), [Choice::Details, Choice::NewShell, Choice::Close]);
+    assert_eq!(
+        choices(&browser),
+        [Choice::Details, Choice::NewShell, Choice::Close]
+    );
     browser.tell(PaneMessage::Restart { same_command: true });
     browser.tell(PaneMessage::Diagnosed(why));
     assert_eq!(browser.pane().phase, Phase::Connecting);
@@ -89,7 +107,10 @@ fn in_direct_mode_a_lost_shell_is_hung_up_for_the_next() {
     let message = String::new();
     end(&mut browser, End::Failed(Failure::Lost { message }));
     browser.tell(PaneMessage::Restart { same_command: true });
-    assert!(matches!(browser.terminal_effects(id)[..], [.., HangUp, Start(..), _]));
+    assert!(matches!(
+        browser.terminal_effects(id)[..],
+        [.., HangUp, Start(..), _]
+    ));
 }
 
 #[test]
@@ -97,12 +118,24 @@ fn in_an_outage_only_typed_keys_are_kept_and_may_be_discarded() {
     let mut browser = Browser::signed_in();
     let id = browser.shell("web");
     browser.socket(SocketStatus::default());
-    assert_eq!(browser.console.status_of(browser.pane()).words, "Reconnecting…");
-    assert_eq!([true, false].map(|typed| browser.console.takes_input(id, typed)), [true, false]);
+    assert_eq!(
+        browser.console.status_of(browser.pane()).words,
+        "Reconnecting…"
+    );
+    assert_eq!(
+        [true, false].map(|typed| browser.console.takes_input(id, typed)),
+        [true, false]
+    );
     browser.tell(PaneMessage::InputHeld(9));
-    assert_eq!(choices(&browser), [Choice::SendHeldInput, Choice::DiscardHeldInput]);
+    assert_eq!(
+        choices(&browser),
+        [Choice::SendHeldInput, Choice::DiscardHeldInput]
+    );
     browser.tell(PaneMessage::Reattach);
-    assert_eq!(browser.terminal_effects(id), [Detach, Resume("session-1".into(), SIZE), Focus]);
+    assert_eq!(
+        browser.terminal_effects(id),
+        [Detach, Resume("session-1".into(), SIZE), Focus]
+    );
     assert_eq!(browser.console.prompt_of(browser.pane()), None);
 }
 
@@ -113,7 +146,10 @@ fn a_paste_is_sent_only_with_consent_and_to_the_process_that_it_was_for() {
     for agreed in [false, true] {
         browser.tell(PaneMessage::AskToPaste(text.clone()));
         browser.tell(PaneMessage::AnswerPaste(agreed));
-        assert_eq!(browser.terminal_effects(id).contains(&Paste(text.clone())), agreed);
+        assert_eq!(
+            browser.terminal_effects(id).contains(&Paste(text.clone())),
+            agreed
+        );
     }
     browser.tell(PaneMessage::AskToPaste(text));
     end(&mut browser, End::Unconfirmed);
@@ -128,5 +164,9 @@ fn a_stopping_gateway_is_counted_down() {
     browser.tell(PaneMessage::Stream(StreamEvent::Draining(50)));
     browser.wait(20);
     let prompt = browser.console.prompt_of(browser.pane()).unwrap();
-    assert!(prompt.words.ends_with("will end it in 30 s."), "{}", prompt.words);
+    assert!(
+        prompt.words.ends_with("will end it in 30 s."),
+        "{}",
+        prompt.words
+    );
 }

@@ -32,7 +32,12 @@ fn one_refresh_serves_every_cluster_and_keeps_the_shells() {
     }
     assert_eq!([browser.token("a"), browser.token("b")], ["token-2"; 2]);
     assert_eq!(browser.terminal_effects(pane), []);
-    assert!(browser.stored("grants").unwrap().contains("refresh-token-2"));
+    assert!(
+        browser
+            .stored("grants")
+            .unwrap()
+            .contains("refresh-token-2")
+    );
 }
 
 #[test]
@@ -46,8 +51,14 @@ fn a_refresh_is_tried_again_until_the_provider_refuses() {
     browser.answer_refresh(Err(Failure::gateway(Refusal::ProviderRefused, "")));
     browser.wait(600);
     assert!(browser.steps().is_empty());
-    assert_eq!(warnings(&browser), ["a: Your sign-in has expired. Your shells keep running."]);
-    assert_eq!(browser.console.token_warnings()[0].remedy, Remedy::VisitProvider);
+    assert_eq!(
+        warnings(&browser),
+        ["a: Your sign-in has expired. Your shells keep running."]
+    );
+    assert_eq!(
+        browser.console.token_warnings()[0].remedy,
+        Remedy::VisitProvider
+    );
 }
 
 #[test]
@@ -71,7 +82,10 @@ fn another_users_token_never_gets_the_shells() {
     browser.wait(60);
     browser.answer_refresh(Ok(tokens("bobs")));
     browser.accept(Some("bob"));
-    assert_eq!(browser.count(Effect::CloseAccount { id, sign_out: true }), 1);
+    assert_eq!(
+        browser.count(Effect::CloseAccount { id, sign_out: true }),
+        1
+    );
     assert!(browser.console.notices[0].contains("no longer signed in to a as ann"));
     browser.accept(Some("bob"));
     assert_ne!(browser.account(), id);
@@ -116,5 +130,8 @@ fn a_token_that_renews_itself_is_not_warned_of() {
     });
     assert_eq!(warnings(&browser), [""; 0]);
     let console = &browser.console;
-    assert_eq!(console.token_note(console.account().unwrap()), "through SSO");
+    assert_eq!(
+        console.token_note(console.account().unwrap()),
+        "through SSO"
+    );
 }

@@ -29,11 +29,17 @@ fn a_link_opens_its_shell_only_after_the_cluster_accepts_the_paste() {
 fn a_bad_paste_goes_nowhere_and_a_refused_one_is_explained() {
     let mut browser = Browser::open(site(None));
     browser.paste("a", "kubectl create token me");
-    assert!(matches!(browser.console.pastes.error("a"), Some(SignInError::Paste(_))));
+    assert!(matches!(
+        browser.console.pastes.error("a"),
+        Some(SignInError::Paste(_))
+    ));
     assert_eq!(browser.checks(), []);
     browser.paste("a", "token-1");
     browser.refuse();
-    assert!(matches!(browser.console.pastes.error("a"), Some(SignInError::Diagnosed(_))));
+    assert!(matches!(
+        browser.console.pastes.error("a"),
+        Some(SignInError::Diagnosed(_))
+    ));
     assert!(!browser.console.holds_tokens());
     browser.go("#/b");
     assert_eq!(browser.console.pastes.progress("a"), None);
@@ -96,7 +102,10 @@ fn a_shared_paste_reaches_another_cluster_only_when_that_is_visited() {
     browser.accept(Some("ann"));
     browser.wait(30);
     assert_eq!(browser.checks(), []);
-    assert_eq!([browser.token("a"), browser.token("b")], ["token-1", "only-for-b"]);
+    assert_eq!(
+        [browser.token("a"), browser.token("b")],
+        ["token-1", "only-for-b"]
+    );
 }
 
 #[test]
@@ -104,7 +113,10 @@ fn a_proxys_token_is_taken_unasked() {
     let mut browser = Browser::open(site(Some(SignInKind::Proxy)));
     browser.answer_refresh(Ok(tokens("porthole-proxy.1")));
     browser.accept(Some("ann"));
-    assert_eq!(browser.console.page(), Page::Pods(browser.account(), "default".into()));
+    assert_eq!(
+        browser.console.page(),
+        Page::Pods(browser.account(), "default".into())
+    );
 }
 
 #[test]
@@ -128,7 +140,10 @@ fn returned(query: &[(&str, &str)]) -> Browser {
         verifier: "proof".into(),
     };
     browser.sign_in("b", SignInMessage::Started(Ok(started)));
-    assert_eq!(browser.count(Effect::LeaveFor("https://sso.test/in".into())), 1);
+    assert_eq!(
+        browser.count(Effect::LeaveFor("https://sso.test/in".into())),
+        1
+    );
     browser.history.push(String::new());
     browser.load(provider(), query)
 }
@@ -140,8 +155,14 @@ fn a_providers_code_leads_back_to_the_link() {
         panic!("not one finish");
     };
     assert_eq!([&finish.code, &finish.verifier], ["once", "proof"]);
-    assert_eq!((browser.address(), browser.stored("visit")), ("#/b/ns/web", None));
-    browser.sign_in("b", SignInMessage::Tokens(Purpose::Redirect, Ok(tokens("token-1"))));
+    assert_eq!(
+        (browser.address(), browser.stored("visit")),
+        ("#/b/ns/web", None)
+    );
+    browser.sign_in(
+        "b",
+        SignInMessage::Tokens(Purpose::Redirect, Ok(tokens("token-1"))),
+    );
     browser.accept(Some("ann"));
     assert_eq!(browser.pane().spec.target.pod, "web");
 }

@@ -21,7 +21,10 @@ fn tokens_go_at_once_and_the_page_leaves_when_all_is_ended() {
         assert_eq!(browser.stored(name), None, "{name}");
     }
     assert_eq!(browser.address(), "#/a");
-    assert_eq!(browser.count(Effect::CloseAccount { id, sign_out: true }), 1);
+    assert_eq!(
+        browser.count(Effect::CloseAccount { id, sign_out: true }),
+        1
+    );
     let [SignInStep::Revoke(revoked)] = &browser.steps()[..] else {
         panic!("not one revocation");
     };
@@ -40,7 +43,10 @@ fn in_direct_mode_the_page_hangs_up_each_shell_itself() {
     browser.accept(None);
     let pane = browser.shell("web");
     browser.send(Message::SignOut);
-    assert_eq!(browser.terminal_effects(pane), [TerminalEffect::HangUp, TerminalEffect::Dispose]);
+    assert_eq!(
+        browser.terminal_effects(pane),
+        [TerminalEffect::HangUp, TerminalEffect::Dispose]
+    );
 }
 
 #[test]
@@ -62,7 +68,15 @@ fn answers_that_come_after_it_sign_no_one_in() {
     browser.go("#/b");
     browser.wait(60);
     browser.send(Message::SignOut);
-    browser.effects.retain(|it| !matches!(it, Effect::SignInStep { step: SignInStep::Revoke(_), .. }));
+    browser.effects.retain(|it| {
+        !matches!(
+            it,
+            Effect::SignInStep {
+                step: SignInStep::Revoke(_),
+                ..
+            }
+        )
+    });
     browser.answer_refresh(Ok(tokens("token-2")));
     browser.accept(Some("ann"));
     assert!(!browser.console.holds_tokens());
@@ -77,6 +91,12 @@ fn a_duplicate_tabs_sign_out_is_followed() {
         ..SocketStatus::default()
     });
     assert!(!browser.console.holds_tokens());
-    assert_eq!(browser.count(Effect::CloseAccount { id, sign_out: false }), 1);
+    assert_eq!(
+        browser.count(Effect::CloseAccount {
+            id,
+            sign_out: false
+        }),
+        1
+    );
     assert!(browser.steps().is_empty());
 }

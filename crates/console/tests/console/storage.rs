@@ -22,11 +22,16 @@ fn released() -> Startup {
         local: BTreeMap<String, String>,
         session: BTreeMap<String, String>,
     }
-    let sample: Sample = serde_json::from_str(include_str!("../samples/0.1.0-storage.json")).unwrap();
+    let sample: Sample =
+        serde_json::from_str(include_str!("../samples/0.1.0-storage.json")).unwrap();
     let mut site = site(Some(SignInKind::Provider));
-    for (keep, items) in [(Keep::ForGood, sample.local), (Keep::ForTab, sample.session)] {
+    for (keep, items) in [
+        (Keep::ForGood, sample.local),
+        (Keep::ForTab, sample.session),
+    ] {
         for (key, text) in items {
-            site.storage.set(keep, key.strip_prefix(&prefix(BASE)).unwrap(), Some(&text));
+            site.storage
+                .set(keep, key.strip_prefix(&prefix(BASE)).unwrap(), Some(&text));
         }
     }
     site
@@ -43,32 +48,78 @@ fn what_the_released_page_stored_opens_whole() {
         screen_reader: true,
     };
     assert_eq!(console.settings, settings);
-    assert_eq!(console.issuer_of("a").unwrap(), "https://kubernetes.default.svc");
-    let accounts = Vec::from_iter(console.accounts.iter().map(|it| (it.name(), &*it.secret, it.shared)));
-    assert_eq!(accounts, [("ann", "secret-a", true), ("ann", "secret-b", false)]);
-    assert_eq!([browser.token("a"), browser.token("b")], ["token-1", "pasted"]);
+    assert_eq!(
+        console.issuer_of("a").unwrap(),
+        "https://kubernetes.default.svc"
+    );
+    let accounts = Vec::from_iter(
+        console
+            .accounts
+            .iter()
+            .map(|it| (it.name(), &*it.secret, it.shared)),
+    );
+    assert_eq!(
+        accounts,
+        [("ann", "secret-a", true), ("ann", "secret-b", false)]
+    );
+    assert_eq!(
+        [browser.token("a"), browser.token("b")],
+        ["token-1", "pasted"]
+    );
     assert_eq!(console.namespace(&console.accounts[1]), "shop");
     assert_eq!(console.tools[0].arguments, ["web", "app"]);
-    let tabs = Vec::from_iter(console.workspace.tabs.iter().map(|it| (it.panes.len(), it.stacked)));
+    let tabs = Vec::from_iter(
+        console
+            .workspace
+            .tabs
+            .iter()
+            .map(|it| (it.panes.len(), it.stacked)),
+    );
     assert_eq!(tabs, [(2, true), (1, false)]);
-    assert_eq!(console.workspace.current().unwrap().spec.program.command.as_deref(), Some("top"));
+    assert_eq!(
+        console
+            .workspace
+            .current()
+            .unwrap()
+            .spec
+            .program
+            .command
+            .as_deref(),
+        Some("top")
+    );
     for name in ["accounts", "tools", "workspace"] {
-        assert_eq!(browser.stored(name), released().storage.get(Keep::ForTab, name));
+        assert_eq!(
+            browser.stored(name),
+            released().storage.get(Keep::ForTab, name)
+        );
     }
 
     let resumed = [1, 2, 3].map(|id| browser.terminal_effects(id)).concat();
-    assert_eq!(resumed, [Resume("s1".into(), SIZE), Resume("s2".into(), SIZE), Watch("key".into())]);
+    assert_eq!(
+        resumed,
+        [
+            Resume("s1".into(), SIZE),
+            Resume("s2".into(), SIZE),
+            Watch("key".into())
+        ]
+    );
     browser.wait(30);
     let steps = browser.steps();
-    assert!(matches!(&steps[..], [SignInStep::Refresh(it, _)] if it.refresh.as_deref() == Some("refresh-1")));
+    assert!(
+        matches!(&steps[..], [SignInStep::Refresh(it, _)] if it.refresh.as_deref() == Some("refresh-1"))
+    );
     browser.shell("new");
-    assert!(browser.pane().is_resumable, "the setting `sessions` is ignored");
+    assert!(
+        browser.pane().is_resumable,
+        "the setting `sessions` is ignored"
+    );
 }
 
 #[test]
 fn a_visit_that_the_released_page_began_is_finished() {
     let site = || site(Some(SignInKind::Provider));
-    let mut browser = Browser::open(released()).load(site(), &[("state", "ours"), ("code", "once")]);
+    let mut browser =
+        Browser::open(released()).load(site(), &[("state", "ours"), ("code", "once")]);
     assert!(matches!(&browser.steps()[..], [SignInStep::Finish(it)] if it.verifier == "proof"));
     assert_eq!(browser.address(), "#/a/ns/web/app");
 }
@@ -82,7 +133,13 @@ fn a_reload_resumes_what_runs_and_starts_nothing() {
     browser.send(Message::Run(Command::SplitRight));
     browser.connect();
     let mut browser = browser.load(site(None), &[]);
-    let sessions = Vec::from_iter(browser.console.workspace.panes().flat_map(|it| &it.spec.session));
+    let sessions = Vec::from_iter(
+        browser
+            .console
+            .workspace
+            .panes()
+            .flat_map(|it| &it.spec.session),
+    );
     assert_eq!(sessions, ["session-2", "session-3"]);
     assert_eq!(browser.pane().spec.session.as_deref(), Some("session-3"));
     assert_eq!(browser.checks(), []);
@@ -91,10 +148,21 @@ fn a_reload_resumes_what_runs_and_starts_nothing() {
 #[test]
 fn a_stored_pane_with_no_session_starts_no_command() {
     let mut site = released();
-    let workspace = site.storage.get(Keep::ForTab, "workspace").unwrap().replace("\"s2\"", "null");
-    site.storage.set(Keep::ForTab, "workspace", Some(&workspace));
+    let workspace = site
+        .storage
+        .get(Keep::ForTab, "workspace")
+        .unwrap()
+        .replace("\"s2\"", "null");
+    site.storage
+        .set(Keep::ForTab, "workspace", Some(&workspace));
     let browser = Browser::open(site);
-    assert!(browser.console.workspace.panes().all(|it| it.spec.program.command.is_none()));
+    assert!(
+        browser
+            .console
+            .workspace
+            .panes()
+            .all(|it| it.spec.program.command.is_none())
+    );
 }
 
 #[test]
@@ -155,7 +223,10 @@ fn settings_and_a_users_namespace_outlast_a_sign_out() {
         let mut browser = browser.load(site(None), &[]);
         browser.paste("a", "token-2");
         browser.accept(Some(user));
-        assert_eq!(browser.console.page(), Page::Pods(browser.account(), namespace.into()));
+        assert_eq!(
+            browser.console.page(),
+            Page::Pods(browser.account(), namespace.into())
+        );
         assert_eq!(browser.console.settings, settings);
     }
 }
@@ -165,7 +236,8 @@ fn time_alone_asks_for_nothing() {
     let mut browser = Browser::signed_in();
     browser.shell("web");
     for second in 1..100 {
-        let effects: Vec<Effect> = porthole_console::update(&mut browser.console, Message::Tick, START + second);
+        let effects: Vec<Effect> =
+            porthole_console::update(&mut browser.console, Message::Tick, START + second);
         assert!(effects.is_empty());
     }
 }

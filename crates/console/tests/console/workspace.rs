@@ -34,7 +34,10 @@ fn detaching_leaves_the_process_and_shows_the_neighbour() {
     let (web, db) = (browser.shell("web"), browser.shell("db"));
     browser.tell(PaneMessage::Detach);
     assert_eq!(browser.terminal_effects(db), [Detach, Dispose]);
-    assert_eq!((browser.pane().id, browser.address()), (web, "#/a/ns/web/app"));
+    assert_eq!(
+        (browser.pane().id, browser.address()),
+        (web, "#/a/ns/web/app")
+    );
 }
 
 #[test]
@@ -44,11 +47,19 @@ fn a_tab_holds_four_terminals_and_closes_them_together() {
     for _ in 0..4 {
         browser.send(Message::Run(Command::SplitDown));
     }
-    assert_eq!(browser.console.notices, ["A tab holds at most 4 terminals."]);
+    assert_eq!(
+        browser.console.notices,
+        ["A tab holds at most 4 terminals."]
+    );
     browser.send(Message::Run(Command::Next));
     assert_eq!(browser.pane().id, first);
     browser.send(Message::CloseTab(first));
-    assert_eq!(browser.take(|it| matches!(it, Effect::Terminal(_, HangUp)).then_some(())).len(), 4);
+    assert_eq!(
+        browser
+            .take(|it| matches!(it, Effect::Terminal(_, HangUp)).then_some(()))
+            .len(),
+        4
+    );
     assert!(browser.console.workspace.tabs.is_empty());
 }
 
@@ -88,7 +99,10 @@ fn sessions_are_listed_only_while_the_pods_are_on_show() {
 fn an_unknown_cluster_gets_no_account_of_another() {
     let mut browser = Browser::signed_in();
     browser.go("#/nowhere/ns/web");
-    assert_eq!(browser.console.page(), Page::NoSuchCluster("nowhere".into()));
+    assert_eq!(
+        browser.console.page(),
+        Page::NoSuchCluster("nowhere".into())
+    );
     assert!(browser.console.workspace.tabs.is_empty());
 }
 
