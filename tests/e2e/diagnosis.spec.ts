@@ -1,4 +1,4 @@
-// Failures as the page shows them. crates/gateway/tests/diagnosis has every cause; here are
+// Failures as the page shows them. crates/porthole/tests/diagnosis has every cause; here are
 // those that only a browser meets, and one of each hop.
 
 import type { Console } from "../support/console.ts";

@@ -15,9 +15,9 @@ use porthole_cluster::is_loopback;
 use porthole_protocol::failure::{FROM_GATEWAY, Refusal, SOURCE_HEADER};
 
 use crate::assets;
-use crate::config::Config;
 use crate::refusal::Refused;
 use crate::serve::Gateway;
+use crate::settings::Settings;
 
 /// Headers of every reply that does not set its own. Only the page may run
 /// anything, and it sets its own policy.
@@ -126,7 +126,7 @@ pub async fn guard(
     response
 }
 
-fn admit(config: &Config, headers: &HeaderMap) -> Result<(), Refused> {
+fn admit(config: &Settings, headers: &HeaderMap) -> Result<(), Refused> {
     let text = |name| Some(String::from_utf8_lossy(headers.get(name)?.as_bytes()));
     let host_text = text(header::HOST).unwrap_or_default();
     let host = host_text.parse::<Authority>().ok();

@@ -25,9 +25,9 @@ use tokio_util::sync::CancellationToken;
 use tower::Layer;
 
 use crate::admission::{Lobby, Visit, Visiting};
-use crate::config::Config;
 use crate::metrics::METRICS;
 use crate::serve::Gateway;
+use crate::settings::Settings;
 use crate::upstream::crypto;
 use crate::watched::Watched;
 
@@ -49,7 +49,7 @@ pub struct Listener {
 
 impl Listener {
     /// Reads the TLS files, if any, and binds the port.
-    pub async fn bind(config: &Config) -> anyhow::Result<Self> {
+    pub async fn bind(config: &Settings) -> anyhow::Result<Self> {
         let listener = Self::at(config.listen, "--listen", tls(config)?).await?;
         if listener.tls.is_none() && !listener.address.ip().is_loopback() {
             tracing::warn!(
@@ -188,7 +188,7 @@ fn turn_away(mut stream: impl AsyncWrite + Unpin, status: &str, why: String) {
 }
 
 /// The TLS settings, if there are any. They follow their files.
-pub fn tls(config: &Config) -> anyhow::Result<Option<Watched<Arc<ServerConfig>>>> {
+pub fn tls(config: &Settings) -> anyhow::Result<Option<Watched<Arc<ServerConfig>>>> {
     let Some((chain, key)) = config.tls_cert.clone().zip(config.tls_key.clone()) else {
         return Ok(None);
     };

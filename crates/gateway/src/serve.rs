@@ -1,5 +1,6 @@
-//! `porthole serve`: the shared state, the routes, start-up and shutdown.
+//! The shared state, the routes, start-up and shutdown.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,20 +12,17 @@ use http::StatusCode;
 use porthole_protocol::api::{SIGN_IN_PATH, SOCKET_CHECK_PATH, SiteConfig};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
 use crate::audit::{self, Audit};
 use crate::clusters::Clusters;
-use crate::config::{Config, LogFormat};
 use crate::listener::Listener;
 use crate::operations::{self, Tickets};
-use crate::peers::drain::Signals;
 use crate::peers::{self, Peers};
 use crate::preview::{self, Previews};
 use crate::recording::{self, Recordings};
 use crate::refusal::Refused;
 use crate::sessions::{self, Sessions};
+use crate::settings::Settings;
 use crate::sign_in::{self, SignIns};
 use crate::{assets, guard, kubernetes, socket};
 
@@ -34,7 +32,7 @@ const STOP_WAIT: Duration = Duration::from_secs(10);
 /// What every request can see.
 pub struct Gateway {
     /// The operator's settings.
-    pub config: Config,
+    pub config: Settings,
     /// The clusters that callers can reach.
     pub clusters: Clusters,
     /// Where callers get their tokens.
@@ -57,83 +55,105 @@ pub struct Gateway {
     pub tasks: TaskTracker,
 }
 
-/// Serves until SIGINT or SIGTERM.
-pub async fn run(config: Config) -> anyhow::Result<()> {
-    let config = config.with_file(std::env::args_os().skip(2))?;
-    start_log(&config);
+/// Fails if [`Server::bind`] would for a reason in `settings` or the files that
+/// they name. It binds, writes and connects to nothing.
+pub fn check(settings: &Settings) -> anyhow::Result<()> {
     assets::check()?;
-    let signals = Signals::watch()?;
-    let sign_ins = SignIns::load(&config)?;
-    let clusters = Clusters::load(&config, &sign_ins)?;
-    crate::admission::raise_file_limit();
-    let listener = Listener::bind(&config).await?;
-    let (peer_listener, peers) = peers::port::bind(&config.replicas).await?.unzip();
-    let announce = match config.audit.takes_stdout() {
-        true => |line: String| eprintln!("{line}"),
-        false => |line: String| println!("{line}"),
-    };
-    if let Some(address) = config.metrics_listen {
-        let address = crate::metrics::start(address).await?;
-        announce(format!("Metrics are at http://{address}/metrics"));
-    }
-    let url = format!("{}{}/", listener.origin(), config.base_path);
-    anyhow::ensure!(
-        !(config.local && config.audit.takes_stdout()),
-        "--local prints its sign-in link on standard output, so give --audit-log a file"
-    );
-    let tasks = TaskTracker::new();
-    let gateway = Arc::new(Gateway {
-        audit: Audit::open(&config.audit)?,
-        recordings: Recordings::open(&config.recordings, &tasks)?,
-        sessions: Sessions::start(config.sessions),
-        config,
-        clusters,
-        sign_ins,
-        previews: Previews::default(),
-        tickets: Tickets::default(),
-        peers,
-        shutdown: CancellationToken::new(),
-        tasks,
-    });
-    tracing::info!(url, "listening");
-    announce(format!("Porthole is at {url}"));
-    if let Some(launch) = &gateway.sign_ins.launch {
-        launch.announce(&url);
-    }
-
-    let routes = routes(&gateway);
-    tokio::select! {
-        () = listener.serve(peers::entry::around(routes.clone(), &gateway), &gateway) => {}
-        () = peers::port::serve(peer_listener, routes, &gateway) => {}
-        () = signals.stop(&gateway) => {}
-    }
-    tracing::info!("stopping");
-    gateway.shutdown.cancel();
-    gateway.tasks.close();
-    if tokio::time::timeout(STOP_WAIT, gateway.tasks.wait())
-        .await
-        .is_err()
-    {
-        tracing::warn!(open = gateway.tasks.len(), "stopped with connections open");
-    }
-    gateway.audit.close().await;
-    Ok(())
+    crate::listener::tls(settings)?;
+    peers::port::check(&settings.replicas)?;
+    Recordings::check(&settings.recordings)
 }
 
-/// Only the gateway's own events are ever enabled: at their most verbose, HTTP
-/// and WebSocket libraries print handshakes, and with them tokens.
-fn start_log(config: &Config) {
-    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), config.log_level);
-    let format = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
-        .with_target(false);
-    let format = match config.log_format {
-        LogFormat::Json => format.json().flatten_event(true).boxed(),
-        LogFormat::Text => format.boxed(),
-    };
-    tracing_subscriber::registry()
-        .with(format.with_filter(ours))
-        .init();
+/// A gateway whose ports are bound.
+pub struct Server {
+    /// The console's address.
+    pub url: String,
+    /// Where its metrics are, if it serves them.
+    pub metrics: Option<SocketAddr>,
+    gateway: Arc<Gateway>,
+    listener: Listener,
+    peer_listener: Option<Listener>,
+}
+
+impl Server {
+    /// Binds the ports, and opens the audit log and the store.
+    pub async fn bind(
+        config: Settings,
+        clusters: Clusters,
+        sign_ins: SignIns,
+    ) -> anyhow::Result<Self> {
+        assets::check()?;
+        let listener = Listener::bind(&config).await?;
+        let (peer_listener, peers) = peers::port::bind(&config.replicas).await?.unzip();
+        let metrics = match config.metrics_listen {
+            Some(address) => Some(crate::metrics::start(address).await?),
+            None => None,
+        };
+        let url = format!("{}{}/", listener.origin(), config.base_path);
+        let tasks = TaskTracker::new();
+        let gateway = Arc::new(Gateway {
+            audit: Audit::open(&config.audit)?,
+            recordings: Recordings::open(&config.recordings, &tasks)?,
+            sessions: Sessions::start(config.sessions),
+            config,
+            clusters,
+            sign_ins,
+            previews: Previews::default(),
+            tickets: Tickets::default(),
+            peers,
+            shutdown: CancellationToken::new(),
+            tasks,
+        });
+        Ok(Self {
+            url,
+            metrics,
+            gateway,
+            listener,
+            peer_listener,
+        })
+    }
+
+    /// Prints its addresses and, in local mode, the link that signs in.
+    pub fn announce(&self) {
+        let say = match self.gateway.config.audit.takes_stdout() {
+            true => |line: String| eprintln!("{line}"),
+            false => |line: String| println!("{line}"),
+        };
+        if let Some(address) = self.metrics {
+            say(format!("Metrics are at http://{address}/metrics"));
+        }
+        tracing::info!(url = self.url, "listening");
+        say(format!("Porthole is at {}", self.url));
+        if let Some(launch) = &self.gateway.sign_ins.launch {
+            launch.announce(&self.url);
+        }
+    }
+
+    /// Serves until `stop` ends, or the drain that the end of `drain` begins is over.
+    pub async fn serve(self, drain: impl Future, stop: impl Future) {
+        let gateway = self.gateway;
+        let routes = routes(&gateway);
+        let draining = async {
+            drain.await;
+            peers::drain::drain(&gateway).await;
+        };
+        tokio::select! {
+            () = self.listener.serve(peers::entry::around(routes.clone(), &gateway), &gateway) => {}
+            () = peers::port::serve(self.peer_listener, routes, &gateway) => {}
+            () = draining => {}
+            _ = stop => {}
+        }
+        tracing::info!("stopping");
+        gateway.shutdown.cancel();
+        gateway.tasks.close();
+        if tokio::time::timeout(STOP_WAIT, gateway.tasks.wait())
+            .await
+            .is_err()
+        {
+            tracing::warn!(open = gateway.tasks.len(), "stopped with connections open");
+        }
+        gateway.audit.close().await;
+    }
 }
 
 fn routes(gateway: &Arc<Gateway>) -> Router {

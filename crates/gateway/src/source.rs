@@ -7,7 +7,6 @@ use std::sync::Arc;
 use axum::extract::{ConnectInfo, Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
-use clap::Args;
 use http::{HeaderMap, HeaderName, header};
 use ipnet::IpNet;
 
@@ -17,31 +16,10 @@ use crate::serve::Gateway;
 const MAX_HOPS: usize = 16;
 
 /// Which proxies are believed.
-#[derive(Debug, Args)]
-#[group(id = "source")]
+#[derive(Debug)]
 pub struct Settings {
-    /// The address or CIDR range of a proxy whose forwarded headers count. A
-    /// sign-in's trusted proxy is one already. Repeat it, or separate with commas.
-    #[arg(long, env = "PORTHOLE_FORWARDED_FROM", value_name = "RANGE", value_delimiter = ',', value_parser = range)]
     pub forwarded_from: Vec<IpNet>,
-
-    /// The one header in which those proxies give the client's address, such as
-    /// X-Forwarded-For, Forwarded or X-Real-IP.
-    #[arg(
-        long,
-        env = "PORTHOLE_FORWARDED_HEADER",
-        value_name = "NAME",
-        default_value = "X-Forwarded-For"
-    )]
     pub forwarded_header: HeaderName,
-}
-
-/// Reads an address or a CIDR range.
-pub fn range(text: &str) -> Result<IpNet, &'static str> {
-    let text = text.trim();
-    (text.parse())
-        .or_else(|_| text.parse::<IpAddr>().map(IpNet::from))
-        .map_err(|_| "expected addresses or ranges, such as 127.0.0.1 or 10.0.0.0/8")
 }
 
 /// Where a request comes from. Every request has one among its extensions.
@@ -128,7 +106,7 @@ mod tests {
         for (name, line) in lines {
             headers.append(*name, line.as_bytes().try_into().unwrap());
         }
-        let proxies = range("10.0.0.0/8").unwrap();
+        let proxies = "10.0.0.0/8".parse::<IpNet>().unwrap();
         let name = HeaderName::from_static(name);
         client(peer.parse().unwrap(), &headers, &name, |address| {
             proxies.contains(&address)

@@ -1,5 +1,5 @@
 //! The cases that need no server, or that no test server can give. Their
-//! replies are model-written fixtures; `crates/gateway/tests/diagnosis` has the
+//! replies are model-written fixtures; `crates/porthole/tests/diagnosis` has the
 //! cases that come from a real API server.
 
 mod access;

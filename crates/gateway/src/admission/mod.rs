@@ -18,7 +18,6 @@ use axum::body::Body;
 use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::Response;
-use clap::Args;
 use http::StatusCode;
 use http_body_util::BodyExt;
 use porthole_protocol::failure::Failure;
@@ -28,23 +27,14 @@ pub use lobby::{Lobby, Visit};
 pub use stream::Visiting;
 
 use crate::caller::Caller;
-use crate::config::count;
 use crate::ids::digest;
 use crate::sessions::Slot;
 use crate::source::Source;
 
 /// The limits on connections of callers who have signed in.
-#[derive(Debug, Clone, Copy, Args)]
-#[group(id = "admission")]
-#[command(next_help_heading = "Connections")]
+#[derive(Debug, Clone, Copy)]
 pub struct Settings {
-    /// The most open requests, relayed execs, downloads, operations and their
-    /// sockets. Open session sockets and previews have limits of their own.
-    #[arg(long, env = "PORTHOLE_MAX_CONNECTIONS", value_name = "COUNT", default_value = "4000", value_parser = count(1))]
     pub max_connections: usize,
-
-    /// The most of those with one token.
-    #[arg(long, env = "PORTHOLE_MAX_CONNECTIONS_PER_USER", value_name = "COUNT", default_value = "256", value_parser = count(1))]
     pub max_connections_per_user: usize,
 }
 
@@ -135,16 +125,4 @@ pub fn keeping(response: Response, kept: impl Send + 'static) -> Response {
             error
         }))
     })
-}
-
-/// Lets the process open as many files as the system allows. A container
-/// runtime may start it with 1,024, and each session takes one or two.
-pub fn raise_file_limit() {
-    use rustix::process::{Resource, getrlimit, setrlimit};
-
-    let mut limit = getrlimit(Resource::Nofile);
-    limit.current = limit.maximum;
-    if let Err(error) = setrlimit(Resource::Nofile, limit) {
-        tracing::debug!(%error, "cannot raise the limit on open files");
-    }
 }

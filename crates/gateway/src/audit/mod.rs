@@ -31,11 +31,8 @@ use crate::ids::random_hex;
 const CLOSE_WAIT: Duration = Duration::from_secs(1);
 
 /// Where the audit log goes.
-#[derive(Debug, clap::Args)]
-#[group(id = "audit")]
+#[derive(Debug)]
 pub struct Settings {
-    /// Append the audit log to this file, or with - write it to standard output.
-    #[arg(long, env = "PORTHOLE_AUDIT_LOG", value_name = "FILE")]
     pub audit_log: Option<PathBuf>,
 }
 

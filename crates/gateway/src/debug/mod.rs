@@ -23,7 +23,6 @@ use serde_json::{Value, json};
 
 use crate::audit::{Activity, Actor};
 use crate::caller::Caller;
-use crate::config::period;
 use crate::refusal::{Refused, bad_request};
 use crate::serve::Gateway;
 use crate::upstream::{self, Upstream};
@@ -37,42 +36,12 @@ const MAX_BODY: usize = 4096;
 const BODY_WAIT: Duration = Duration::from_secs(30);
 
 /// What the operator allows.
-#[derive(Debug, clap::Args)]
-#[group(id = "debug")]
+#[derive(Debug)]
 pub struct Settings {
-    /// An image that users may add as a debug container. It needs a shell as
-    /// its default command. Repeat it, or separate with commas.
-    #[arg(long, env = "PORTHOLE_DEBUG_IMAGE", value_name = "IMAGE", value_delimiter = ',', default_value = "busybox:1.37", value_parser = image)]
     pub debug_image: Vec<String>,
-
-    /// Turn on node shells, through a privileged pod of this image. It needs
-    /// nsenter and sleep.
-    #[arg(long, env = "PORTHOLE_NODE_SHELL_IMAGE", value_name = "IMAGE", value_parser = image)]
     pub node_shell_image: Option<String>,
-
-    /// The namespace of node shells' pods. [default: that of the pod being debugged]
-    #[arg(long, env = "PORTHOLE_NODE_SHELL_NAMESPACE", value_name = "NAME", requires = "node_shell_image", value_parser = namespace)]
     pub node_shell_namespace: Option<String>,
-
-    /// The longest life of a node shell. Its pod stops by then even if the
-    /// gateway is killed.
-    #[arg(long, env = "PORTHOLE_NODE_SHELL_LIMIT", value_name = "DURATION", default_value = "1h", value_parser = period)]
     pub node_shell_limit: Duration,
-}
-
-fn image(text: &str) -> Result<String, &'static str> {
-    let text = text.trim();
-    if text.is_empty() || !text.chars().all(|c| c.is_ascii_graphic()) {
-        return Err("expected an image, such as busybox:1.37");
-    }
-    Ok(text.into())
-}
-
-fn namespace(text: &str) -> Result<String, &'static str> {
-    let text = text.trim();
-    is_name(text)
-        .then(|| text.into())
-        .ok_or("expected a namespace, such as node-shells")
 }
 
 #[derive(Deserialize)]

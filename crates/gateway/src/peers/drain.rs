@@ -3,8 +3,6 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use anyhow::Context;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
@@ -23,37 +21,8 @@ pub fn hold() -> TaskTrackerToken {
     WORK.token()
 }
 
-/// SIGINT and SIGTERM.
-pub struct Signals {
-    interrupt: Signal,
-    terminate: Signal,
-}
-
-impl Signals {
-    /// Takes both over from the system.
-    pub fn watch() -> anyhow::Result<Self> {
-        let watch = |kind| signal(kind).context("cannot watch for signals");
-        Ok(Self {
-            interrupt: watch(SignalKind::interrupt())?,
-            terminate: watch(SignalKind::terminate())?,
-        })
-    }
-
-    /// Returns when it is time to stop: at SIGINT, or when the drain that
-    /// SIGTERM begins is over.
-    pub async fn stop(mut self, gateway: &Gateway) {
-        let draining = async {
-            self.terminate.recv().await;
-            drain(gateway).await;
-        };
-        tokio::select! {
-            _ = self.interrupt.recv() => {}
-            () = draining => {}
-        }
-    }
-}
-
-async fn drain(gateway: &Gateway) {
+/// Takes no new work, and returns when open work has ended or its time is up.
+pub async fn drain(gateway: &Gateway) {
     let time = gateway.config.replicas.drain;
     if time.is_zero() {
         return;

@@ -32,8 +32,11 @@ pub async fn bind(settings: &Settings) -> anyhow::Result<Option<(Listener, Arc<P
 
 /// Fails if the gateway is a replica, and could not use its certificate.
 pub fn check(settings: &Settings) -> anyhow::Result<()> {
-    let server = settings.peer_listen.map(|_| tls::server(settings));
-    server.transpose().map(drop)
+    if settings.peer_listen.is_some() {
+        tls::server(settings)?;
+        tls::client(settings)?;
+    }
+    Ok(())
 }
 
 /// Serves peers until dropped. `routes` get the requests that they forward.

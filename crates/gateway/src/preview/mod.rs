@@ -24,7 +24,7 @@ use crate::serve::Gateway;
 use crate::sessions::Owner;
 use port::{Preview, Subject};
 use porthole_basics::lock;
-pub use settings::Settings;
+pub use settings::{Domain, Settings};
 
 /// How many ended previews are remembered, to tell their owners why.
 const REMEMBERED: usize = 256;

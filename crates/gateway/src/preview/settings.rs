@@ -3,67 +3,22 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use clap::Args;
 use http::uri::Authority;
 use http::{HeaderMap, Uri, header};
 use porthole_protocol::target::is_name;
-
-use crate::config::period;
 
 /// The length of a preview's label, in hexadecimal digits.
 const LABEL: usize = crate::peers::ID_LENGTH;
 
 /// Where previews are served, and their limits.
-#[derive(Debug, Clone, Args)]
-#[command(next_help_heading = "Previews of pods' ports")]
+#[derive(Debug, Clone)]
 pub struct Settings {
-    /// A domain of its own whose subdomains reach the gateway over HTTPS, such as
-    /// previews.example.net. Without it, ports open only in a console on localhost.
-    #[arg(long, env = "PORTHOLE_PREVIEW_DOMAIN", value_name = "DOMAIN[:PORT]")]
     pub preview_domain: Option<Domain>,
-
-    /// The most previews in all. 0 turns them off.
-    #[arg(
-        long,
-        env = "PORTHOLE_MAX_PREVIEWS",
-        value_name = "COUNT",
-        default_value = "500"
-    )]
     pub max_previews: usize,
-
-    /// The most previews of one identity in one cluster.
-    #[arg(
-        long,
-        env = "PORTHOLE_MAX_PREVIEWS_PER_USER",
-        value_name = "COUNT",
-        default_value = "16"
-    )]
     pub max_previews_per_user: usize,
-
-    /// The most keys of one preview. 0 turns keys off.
-    #[arg(
-        long,
-        env = "PORTHOLE_MAX_PREVIEW_KEYS",
-        value_name = "COUNT",
-        default_value = "8"
-    )]
     pub max_preview_keys: usize,
-
-    /// The most requests and WebSockets that one preview carries at once.
-    #[arg(
-        long,
-        env = "PORTHOLE_MAX_PREVIEW_CONNECTIONS",
-        value_name = "COUNT",
-        default_value = "128"
-    )]
     pub max_preview_connections: u16,
-
-    /// How long a preview that carries nothing is kept.
-    #[arg(long, env = "PORTHOLE_PREVIEW_IDLE", value_name = "DURATION", default_value = "1h", value_parser = period)]
     pub preview_idle: Duration,
-
-    /// The longest life that a preview's key may be given.
-    #[arg(long, env = "PORTHOLE_PREVIEW_KEY_LIFE", value_name = "DURATION", default_value = "8h", value_parser = period)]
     pub preview_key_life: Duration,
 }
 
@@ -184,17 +139,18 @@ fn is_local(host: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use clap::Parser;
-
     use super::*;
 
-    fn settings(flags: &[&str]) -> Settings {
-        #[derive(Parser)]
-        struct Cli {
-            #[command(flatten)]
-            settings: Settings,
+    fn settings(domain: Option<&str>) -> Settings {
+        Settings {
+            preview_domain: domain.map(|domain| domain.parse().unwrap()),
+            max_previews: 1,
+            max_previews_per_user: 1,
+            max_preview_keys: 1,
+            max_preview_connections: 1,
+            preview_idle: Duration::MAX,
+            preview_key_life: Duration::MAX,
         }
-        Cli::parse_from([&["porthole"], flags].concat()).settings
     }
 
     fn headers(host: &str, origin: Option<&str>) -> HeaderMap {
@@ -234,7 +190,7 @@ mod tests {
     #[test]
     fn without_a_domain_only_a_local_console_has_previews() {
         let origin = |host, page| {
-            let domain = settings(&[]).domain_for(&headers(host, page), false);
+            let domain = settings(None).domain_for(&headers(host, page), false);
             domain.ok().map(|domain| domain.site("a").origin)
         };
         let local = origin("127.0.0.1:81", Some("http://127.0.0.1:81"));
@@ -245,7 +201,7 @@ mod tests {
 
     #[test]
     fn every_spelling_of_a_preview_host_is_one() {
-        let settings = settings(&["--preview-domain=p.example"]);
+        let settings = settings(Some("p.example"));
         let is_one = |host: &str| settings.preview_host(&headers(host, None)).is_some();
         let local = format!("{}.LocalHost.:80", "A".repeat(LABEL));
         for host in [&local, "x.p.example", "x.y.P.example.:443"] {

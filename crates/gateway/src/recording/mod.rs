@@ -23,8 +23,7 @@ use tokio_util::task::TaskTracker;
 
 use name::Name;
 pub use recorder::Recorder;
-use settings::Mode;
-pub use settings::Settings;
+pub use settings::{Mode, Place, Settings};
 use store::Store;
 
 use crate::audit::Actor;
@@ -90,6 +89,16 @@ impl Recordings {
             last_refusal: Mutex::default(),
             writers: tasks.clone(),
         })
+    }
+
+    /// Fails if the store is a bucket that [`Self::open`] could not use.
+    pub fn check(settings: &Settings) -> anyhow::Result<()> {
+        match &settings.recording_store {
+            bucket @ Place::Bucket(..) if settings.recording != Mode::Off => {
+                Store::open(bucket).map(drop)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Whether anything is recorded.

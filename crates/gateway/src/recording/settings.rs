@@ -1,38 +1,19 @@
-//! The flags of recording.
+//! The settings of recording.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, ValueEnum};
-
 /// What is recorded, where, and for how long.
-#[derive(Debug, Args)]
-#[group(id = "recordings")]
+#[derive(Debug)]
 pub struct Settings {
-    /// Record shells and commands. If that is required, nothing runs unrecorded.
-    #[arg(
-        long,
-        env = "PORTHOLE_RECORDING",
-        value_name = "MODE",
-        default_value = "off"
-    )]
     pub recording: Mode,
-
-    /// Where recordings are kept: a folder, or s3://BUCKET/PREFIX with the AWS_* variables.
-    #[arg(long, env = "PORTHOLE_RECORDING_STORE", value_name = "STORE", default_value = "porthole-recordings", value_parser = place)]
     pub recording_store: Place,
-
-    /// Also record what is typed, which includes passwords.
-    #[arg(long, env = "PORTHOLE_RECORDING_INPUT", value_parser = clap::builder::BoolishValueParser::new())]
     pub recording_input: bool,
-
-    /// Delete a recording this long after its end, such as 90d. [default: never]
-    #[arg(long, env = "PORTHOLE_RECORDING_RETENTION", value_name = "DURATION", value_parser = retention)]
     pub recording_retention: Option<Duration>,
 }
 
 /// Whether to record.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
     /// Record nothing.
     Off,
@@ -51,28 +32,25 @@ pub enum Place {
     Bucket(String, object_store::path::Path),
 }
 
-fn place(text: &str) -> Result<Place, &'static str> {
-    const EXPECTED: &str = "expected a folder or s3://BUCKET/PREFIX";
-    match text.trim().split_once("://") {
-        None if !text.trim().is_empty() => Ok(Place::Folder(text.trim().into())),
-        Some((scheme, rest)) if scheme.eq_ignore_ascii_case("s3") => {
-            let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
-            let fits = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
-            if bucket.is_empty() || !bucket.chars().all(fits) {
-                return Err(EXPECTED);
-            }
-            let prefix = object_store::path::Path::parse(prefix).map_err(|_| EXPECTED)?;
-            Ok(Place::Bucket(bucket.into(), prefix))
-        }
-        _ => Err(EXPECTED),
-    }
-}
+impl std::str::FromStr for Place {
+    type Err = &'static str;
 
-fn retention(text: &str) -> Result<Duration, &'static str> {
-    let range = Duration::from_secs(1)..=Duration::from_secs(50 * 366 * 24 * 3600);
-    let duration = humantime::parse_duration(text).ok();
-    (duration.filter(|duration| range.contains(duration)))
-        .ok_or("expected a duration from 1s to 50y, such as 12h, 90d or 7y")
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const EXPECTED: &str = "expected a folder or s3://BUCKET/PREFIX";
+        match text.trim().split_once("://") {
+            None if !text.trim().is_empty() => Ok(Place::Folder(text.trim().into())),
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("s3") => {
+                let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
+                let fits = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
+                if bucket.is_empty() || !bucket.chars().all(fits) {
+                    return Err(EXPECTED);
+                }
+                let prefix = object_store::path::Path::parse(prefix).map_err(|_| EXPECTED)?;
+                Ok(Place::Bucket(bucket.into(), prefix))
+            }
+            _ => Err(EXPECTED),
+        }
+    }
 }
 
 #[cfg(test)]
@@ -81,6 +59,7 @@ mod tests {
 
     #[test]
     fn a_store_is_a_folder_or_a_bucket() {
+        let place = str::parse::<Place>;
         let bucket = |prefix: &str| Ok(Place::Bucket("b".into(), prefix.into()));
         assert_eq!(
             place(" /var/casts\r"),

@@ -83,7 +83,7 @@ impl Offer {
 
 impl Launch {
     /// A new token, with no code yet.
-    pub fn new() -> Self {
+    pub fn generate() -> Self {
         Self {
             token: BearerToken::new(&random_text::<32>()).expect("random text is printable"),
             offer: Mutex::default(),

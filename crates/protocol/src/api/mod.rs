@@ -106,7 +106,8 @@ pub struct ClusterInfo {
 }
 
 /// What the operator can turn off in a cluster.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Feature {
     /// Listing, downloading and uploading files.
     Files,

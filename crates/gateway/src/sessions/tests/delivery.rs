@@ -121,7 +121,7 @@ struct World {
 }
 
 impl World {
-    fn new(buffer: &str) -> Self {
+    fn new(buffer: usize) -> Self {
         let mut client = Client::new("c", "secret", "client");
         for _ in 0..TERMINALS {
             let program = Program {
@@ -132,7 +132,7 @@ impl World {
         }
         client.connected(0);
         Self {
-            registry: registry(&["--session-buffer", buffer]),
+            registry: registry(buffer),
             client,
             sockets: vec![Socket::default()],
             terminals: Default::default(),
@@ -240,7 +240,7 @@ impl World {
     }
 
     /// Plays `actions`, has the processes exit, and checks what each end got.
-    fn play(buffer: &str, actions: Vec<Action>) -> [Terminal; TERMINALS] {
+    fn play(buffer: usize, actions: Vec<Action>) -> [Terminal; TERMINALS] {
         let mut world = Self::new(buffer);
         actions.into_iter().for_each(|action| world.act(action));
         world.heal(|t| t.session.is_some() && t.read.len() >= t.typed.len());
@@ -300,7 +300,7 @@ proptest! {
 
     #[test]
     fn every_byte_arrives_exactly_once(actions in prop::collection::vec(action(), 0..250)) {
-        for terminal in World::play("1MiB", actions) {
+        for terminal in World::play(1 << 20, actions) {
             // Less than the scrollback holds is never skipped.
             if terminal.printed.len() / 40 < SCROLLBACK {
                 prop_assert_eq!(terminal.snapshots, 0);
@@ -313,7 +313,7 @@ proptest! {
     fn so_does_output_that_is_compressed(mut actions in prop::collection::vec(action(), 0..250)) {
         // What follows a key is never compressed.
         actions.retain(|action| !matches!(action, Action::Type(..)));
-        for terminal in World::play("1MiB", actions) {
+        for terminal in World::play(1 << 20, actions) {
             prop_assert!(terminal.snapshots > 0 || terminal.drawn == terminal.printed);
         }
     }
@@ -322,7 +322,7 @@ proptest! {
     fn what_outruns_the_buffer_is_counted_and_the_screen_is_right(
         actions in prop::collection::vec(action(), 0..250),
     ) {
-        for terminal in World::play("8KiB", actions) {
+        for terminal in World::play(8 << 10, actions) {
             prop_assert!(picture(&terminal.drawn) == picture(&terminal.printed));
         }
     }

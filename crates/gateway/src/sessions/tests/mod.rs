@@ -5,8 +5,8 @@ mod timers;
 mod viewing;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use clap::{Args, Command, FromArgMatches};
 use porthole_protocol::channel::Size;
 use porthole_protocol::session::{FromClient, Hello};
 use porthole_protocol::target::Target;
@@ -21,10 +21,21 @@ use crate::caller::Caller;
 
 const SIZE: Size = Size { cols: 80, rows: 24 };
 
-fn registry(flags: &[&str]) -> Arc<Registry> {
-    let command = Limits::augment_args(Command::new("serve").no_binary_name(true));
-    let limits = Limits::from_arg_matches(&command.get_matches_from(flags));
-    Arc::new(Registry::new(limits.unwrap()))
+fn registry(buffer: usize) -> Arc<Registry> {
+    Arc::new(Registry::new(Limits {
+        max_sessions: 2000,
+        max_sessions_per_user: 64,
+        max_guests: 16,
+        buffer,
+        max_frame: 64 << 10,
+        grace: Duration::from_mins(5),
+        idle: Duration::from_hours(4),
+        lock_grace: Duration::from_hours(1),
+        expiry_warning: Duration::from_mins(2),
+        recheck: Duration::from_mins(1),
+        heartbeat: Duration::from_secs(3),
+        keep_alive: Duration::from_secs(20),
+    }))
 }
 
 fn target() -> Target {

@@ -74,7 +74,7 @@ fn drain(link: &mut Link) -> (Vec<FromGateway>, bool) {
 
 #[tokio::test(start_paused = true)]
 async fn the_grace_period_runs_from_the_last_detachment_whatever_is_printed() {
-    let registry = registry(&[]);
+    let registry = registry(1 << 20);
     let (first, session, end) = start(&registry, "t");
     sleep(10 * MINUTE).await;
     drop(first);
@@ -93,7 +93,7 @@ async fn the_grace_period_runs_from_the_last_detachment_whatever_is_printed() {
 
 #[tokio::test(start_paused = true)]
 async fn the_idle_limit_runs_from_the_last_activity() {
-    let (_link, session, end) = start(&registry(&[]), "t");
+    let (_link, session, end) = start(&registry(1 << 20), "t");
     sleep(200 * MINUTE).await;
     session.print(b"busy");
     let reason = "the session had no input or output for 4h";
@@ -102,7 +102,7 @@ async fn the_idle_limit_runs_from_the_last_activity() {
 
 #[tokio::test(start_paused = true)]
 async fn an_expiring_token_warns_then_locks_then_ends() {
-    let (mut link, session, end) = start(&registry(&[]), &short_token());
+    let (mut link, session, end) = start(&registry(1 << 20), &short_token());
     sleep(12 * MINUTE).await;
     let warns = |frame: &FromGateway| matches!(frame, FromGateway::Expiring { .. });
     assert!(!drain(&mut link).0.iter().any(warns));
@@ -133,7 +133,7 @@ async fn an_expiring_token_warns_then_locks_then_ends() {
 
 #[tokio::test(start_paused = true)]
 async fn a_new_token_starts_the_grace_period_afresh() {
-    let registry = registry(&[]);
+    let registry = registry(1 << 20);
     let (mut old, _, end) = start(&registry, &short_token());
     sleep(16 * MINUTE).await;
     drain(&mut old);
@@ -147,7 +147,7 @@ async fn a_new_token_starts_the_grace_period_afresh() {
 
 #[tokio::test(start_paused = true)]
 async fn an_unused_sign_in_and_its_token_are_forgotten() {
-    let registry = registry(&[]);
+    let registry = registry(1 << 20);
     tokio::spawn(sweep(Arc::downgrade(&registry)));
     let token = credential("t");
     let link = link(&registry, &hello(), token.clone());

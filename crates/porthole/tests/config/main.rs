@@ -1,5 +1,7 @@
 //! The configuration file, through `porthole config`.
 
+mod store;
+
 use std::process::Command;
 
 use serde_json::Value;
@@ -41,6 +43,14 @@ fn check_with(
     file: &[u8],
     prepare: impl FnOnce(&mut Command) -> &mut Command,
 ) -> Result<String, String> {
+    run(&["config", "check"], file, prepare)
+}
+
+fn run(
+    action: &[&str],
+    file: &[u8],
+    prepare: impl FnOnce(&mut Command) -> &mut Command,
+) -> Result<String, String> {
     let folder = tempfile::tempdir().unwrap();
     let ca = include_bytes!("ca.crt");
     let files: [(&str, &[u8]); 5] = [
@@ -55,7 +65,8 @@ fn check_with(
     }
     let mut command = porthole();
     command
-        .args(["config", "check", "--config"])
+        .args(action)
+        .arg("--config")
         .arg(folder.path().join("f.yaml"));
     // So that no test depends on which authorities this machine trusts.
     command
@@ -114,6 +125,31 @@ fn a_mistake_is_named_by_file_line_and_key() {
             "1: session-grace: unknown key; did you mean sessionGrace?",
         ),
         ("10m", "a: b", "1: this is not YAML or JSON"),
+        (
+            "sessionGrace: 10m",
+            "maxSessions: 200.0",
+            "1: maxSessions: expected a whole number, with no point",
+        ),
+        (
+            "sessionGrace: 10m",
+            "local: s3cret",
+            "1: local: expected true or false",
+        ),
+        (
+            "label: no",
+            "inCluster: s3cret",
+            "9: clusters[0].inCluster: expected true or false",
+        ),
+        (
+            "label: no",
+            "disable: s3cret",
+            "9: clusters[0].disable: expected a list",
+        ),
+        (
+            "{ authenticator: company }",
+            "s3cret",
+            "17: clusters[1].pinniped: expected keys with values",
+        ),
         ("10m", "soon", "1: sessionGrace: expected a duration"),
         (
             "sessionGrace: 10m",
@@ -239,6 +275,83 @@ fn a_mistake_is_named_by_file_line_and_key() {
         let said = check(FLEET.replace(old, new)).unwrap_err();
         assert!(said.starts_with(&format!("f.yaml:{error}")), "{said}");
         assert!(!said.contains("s3cret"), "{said}");
+    }
+}
+
+#[test]
+fn a_scalar_means_what_was_written() {
+    for label in [
+        "007",
+        "1.10",
+        "0x1F",
+        "1e3",
+        "+1_000",
+        "Off",
+        ".NaN",
+        "99999999999999999999",
+    ] {
+        let file = format!(
+            "# é\nclusters:\n- &a {{name: a, server: 'https://a', label: &label {label}}}\n\
+             - {{<<: *a, name: b}}\n- {{'<<': *a, name: c}}\n- {{name: d, server: 'https://a', label: *label}}"
+        );
+        let said = check(file).unwrap();
+        assert_eq!(said.matches(&format!("({label:?})")).count(), 4, "{said}");
+    }
+}
+
+#[test]
+fn a_setting_is_taken_in_each_of_its_forms() {
+    for (line, argument) in [
+        ("disable: files", Some("--disable=files")),
+        ("disable: [' files ']", Some("--disable=files")),
+        ("disable: files,sharing", Some("--disable=files,sharing")),
+        ("recordingInput: 'Yes'", Some("--recording-input")),
+        ("recording: off", Some("--recording=off")),
+        ("auditLog: audit.log", Some("--audit-log=audit.log")),
+        ("recordingInput: off", None),
+        ("debugImage: []", None),
+        ("maxSessions: ~", None),
+    ] {
+        let said = check(FLEET.replace("sessionGrace: 10m", line)).unwrap();
+        let first = said.lines().next().unwrap();
+        assert_eq!(first.strip_prefix("from the file: "), argument, "{line}");
+    }
+}
+
+#[test]
+fn a_file_with_no_clusters_is_named_as_the_cause() {
+    for (file, cause) in [
+        ("", "f.yaml is empty"),
+        ("# Nothing yet\n---\n", "f.yaml is empty"),
+        ("maxSessions: 1", "f.yaml lists no clusters"),
+    ] {
+        let said = check(file).unwrap_err();
+        assert!(said.starts_with(cause), "{said}");
+    }
+}
+
+#[test]
+fn check_refuses_what_serve_would() {
+    for (lines, words) in [
+        ("local: on\nauditLog: '-'", "give --audit-log a file"),
+        ("auditLog: none/audit.log", "cannot open the audit log"),
+        ("auditLog: ca.crt/audit.log", "cannot open the audit log"),
+        ("auditLog: .", "cannot open the audit log"),
+        (
+            "recording: on\nrecordingStore: ca.crt/a",
+            "cannot keep recordings",
+        ),
+        ("tlsCert: ca.crt\ntlsKey: ca.crt", "private key"),
+        (
+            "peers: a:1",
+            "peerListen: another setting requires this key",
+        ),
+    ] {
+        let file = FLEET.replace("sessionGrace: 10m", lines);
+        for action in [&["config", "check"][..], &["serve", "--listen=127.0.0.1:0"]] {
+            let said = run(action, file.as_bytes(), |command| command).unwrap_err();
+            assert!(said.contains(words), "{action:?}: {said}");
+        }
     }
 }
 

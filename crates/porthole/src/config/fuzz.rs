@@ -1,11 +1,10 @@
 //! Fuzzing the reading of a configuration file.
 
-use porthole_fuzz::run;
-use serde_json::Value;
+use std::path::Path;
 
-use super::fleet::Fleet;
-use super::yaml::Mistake;
-use super::{schema, yaml};
+use porthole_fuzz::run;
+
+use super::{File, flags, key_of};
 
 const SAMPLES: [&str; 2] = [
     "# A fleet.\nlisten: 127.0.0.1:8080\nclusters:\n  - &first\n    name: a\n    label: 'The first'\n    \
@@ -19,9 +18,10 @@ const WORDS: [&str; 14] = [
 
 #[test]
 fn fuzz_a_file_is_settings_or_a_mistake_on_one_of_its_lines() {
-    let schema = schema::schema();
-    let read = |text: &str| -> Result<Value, Mistake> {
-        schema::Reader::default().read(&yaml::parse(text)?, &schema, "")
+    let keys: Vec<_> = flags::declared().iter().map(key_of).collect();
+    let read = |text: &str| {
+        let file = File::parse(Path::new("f"), text, &keys).map_err(|error| error.to_string())?;
+        Ok::<_, String>((format!("{:?}", file.fleet), file.settings))
     };
     for sample in SAMPLES {
         read(sample).unwrap();
@@ -30,12 +30,10 @@ fn fuzz_a_file_is_settings_or_a_mistake_on_one_of_its_lines() {
         let text = fuzzer.text(&SAMPLES, &WORDS).replace('\r', "");
         let result = read(&text);
         assert_eq!(read(&text.replace('\n', "\r\n")).ok(), result.clone().ok());
-        match result {
-            Ok(settings) => drop(serde_json::from_value::<Fleet>(settings).unwrap()),
-            Err((line, words)) => {
-                assert!((1..=text.lines().count() + 1).contains(&line), "{line}");
-                assert!(!words.contains(char::is_control), "{words:?}");
-            }
+        if let Err(words) = result {
+            let line = words.split(':').nth(1).unwrap().parse().unwrap();
+            assert!((1..=text.lines().count() + 1).contains(&line), "{line}");
+            assert!(!words.contains(char::is_control), "{words:?}");
         }
     });
 }

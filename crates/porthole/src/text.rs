@@ -3,7 +3,6 @@
 use std::io::Write;
 
 use anyhow::Context;
-pub use porthole_basics::text::*;
 use porthole_diagnosis::printable;
 
 /// Writes `text` to stdout, with nothing in it that a terminal would obey.

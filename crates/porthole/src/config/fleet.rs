@@ -6,11 +6,16 @@ use std::collections::BTreeMap;
 use porthole_cluster::{Impersonate, Pinniped};
 use porthole_protocol::api::Feature;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, de};
+
+use super::mistake::{Mistake, require};
+use super::values::{boolean, is_segment};
 
 /// The clusters, and the ways to sign in to them.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(title = "Porthole's configuration")]
+#[schemars(description = "The file of `porthole serve --config`.")]
 pub struct Fleet {
     /// Where tokens come from. Clusters that name the same sign-in share its token.
     #[serde(default)]
@@ -75,12 +80,13 @@ pub struct Cluster {
     pub notice: Option<String>,
     /// The features that are off here, beside those that `--disable` turns off everywhere.
     #[serde(default)]
+    #[schemars(with = "Vec<String>", extend("default" = []))]
     #[schemars(extend("items" = {"type": "string", "enum": Feature::ALL.map(Feature::name)}))]
-    pub disable: Vec<String>,
+    pub disable: Vec<Feature>,
     /// The kubeconfig context that has its address. By default its name.
     pub context: Option<String>,
     /// Whether it is the cluster that the gateway's pod runs in.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "switch")]
     pub in_cluster: bool,
     /// The address of its API server, or of the proxy before that, in place of a context.
     pub server: Option<String>,
@@ -103,7 +109,7 @@ pub struct Cluster {
 }
 
 /// The colours, each of which has a shade for both themes.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Color {
     Red,
@@ -123,4 +129,15 @@ pub enum Mode {
     Pinniped,
     Impersonate,
     Local,
+}
+
+fn switch<'de, D: Deserializer<'de>>(value: D) -> Result<bool, D::Error> {
+    boolean(&String::deserialize(value)?).map_err(de::Error::custom)
+}
+
+/// Checks an entry's name, which stands in URLs.
+pub fn check_name(name: &str, is_taken: bool) -> Result<(), Mistake> {
+    let words = "expected letters, digits and -._~; `label` takes any text";
+    require(is_segment(name), "name", words)?;
+    require(!is_taken, "name", "an earlier entry has this name")
 }

@@ -11,16 +11,15 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use kube::config::{Kubeconfig, NamedContext};
+use porthole_cluster::Mode;
+use porthole_cluster::credentials::Credentials;
+use porthole_cluster::kubeconfig::{self, cluster_of};
+use porthole_gateway::Upstream;
 use porthole_protocol::claims::Shape;
 use porthole_protocol::target::{Target, is_name};
 
-use crate::clusters::Clusters;
-use crate::config::Config;
-use crate::credentials::Credentials;
-use crate::kubeconfig::cluster_of;
-use crate::sign_in::SignIns;
-use crate::upstream::{Mode, Upstream};
-use crate::{explain, kubeconfig, text};
+use crate::config::Given;
+use crate::{clusters, explain, sign_ins, text};
 use client::Client;
 use porthole_cluster::Transport;
 
@@ -103,9 +102,10 @@ fn by_kubeconfig(args: &Args) -> anyhow::Result<(Client, Target)> {
 
 /// The way that a gateway with this file would take.
 fn by_config(args: &Args, file: &Path) -> anyhow::Result<(Client, Target)> {
-    let config = Config::of_file(file, args.kubeconfig.as_deref())?;
-    let sign_ins = SignIns::load(&config)?;
-    let clusters = Clusters::load(&config, &sign_ins)?;
+    let mut config = Given::variables().load_with(Some(file))?;
+    config.flags.kubeconfig = args.kubeconfig.clone().or(config.flags.kubeconfig);
+    let sign_ins = sign_ins::load(&config)?;
+    let clusters = clusters::load(&config, &sign_ins)?;
     let infos = clusters.infos();
     let names: Vec<_> = infos.iter().map(|info| &info.name).collect();
     let info = infos

@@ -4,9 +4,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use porthole_basics::text::read_input;
 use porthole_diagnosis::{Explanation, MAX_EXPLAIN_LEN, explain, printable};
 
-use crate::text::{print, read_input};
+use crate::text::print;
 
 /// The arguments of `porthole explain`.
 #[derive(clap::Args)]

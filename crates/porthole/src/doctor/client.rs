@@ -8,7 +8,7 @@ use porthole_cluster::{Authenticated, Reply, Transport};
 use porthole_protocol::failure::Failure;
 use porthole_protocol::token::BearerToken;
 
-use crate::upstream::Upstream;
+use porthole_gateway::Upstream;
 
 /// How a request shows who makes it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

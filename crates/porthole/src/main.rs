@@ -1,0 +1,53 @@
+//! The `porthole` program: the gateway's flags and file, and the commands that
+//! diagnose a cluster.
+
+mod check;
+mod clusters;
+mod config;
+mod doctor;
+mod explain;
+mod serve;
+mod sign_ins;
+mod text;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// A browser exec console for Kubernetes.
+#[derive(Parser)]
+#[command(name = "porthole", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve the console.
+    Serve(config::Given),
+    /// Check a configuration.
+    #[command(subcommand)]
+    Config(check::Action),
+    /// Try each hop on the way to a pod, and explain the ones that fail.
+    Doctor(doctor::Args),
+    /// Read another program's errors, and print the RBAC objects that it lacks.
+    Explain(explain::Args),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Serve(given) => serve::run(&given).await.map(|()| ExitCode::SUCCESS),
+        Command::Config(action) => check::run(action),
+        Command::Doctor(args) => doctor::run(args).await,
+        Command::Explain(args) => explain::run(args),
+    };
+    result.unwrap_or_else(|error| {
+        if let Some(usage) = error.downcast_ref::<clap::Error>() {
+            usage.exit();
+        }
+        eprintln!("porthole: {error:#}");
+        ExitCode::FAILURE
+    })
+}
