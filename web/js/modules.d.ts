@@ -9,7 +9,7 @@ declare module "porthole-bindings" {
     admit(cluster: string, token: string): Promise<string | null | undefined>;
     explain(cluster: string, words?: string): void;
     go(fragment: string): void;
-    redraw(): void;
+    refresh(): void;
     focus(): boolean;
     send(text: string): void;
     close(): void;
