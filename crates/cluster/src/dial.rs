@@ -1,18 +1,18 @@
 //! Reaching an API server's port: straight, or through a proxy as kubectl would.
 
 use std::net::IpAddr;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
-use anyhow::{Context as _, bail};
-use futures_util::future::BoxFuture;
+use anyhow::{Context, bail};
 use http::Uri;
 use hyper_rustls::{HttpsConnector, MaybeHttpsStream};
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::TokioIo;
+use kube::config::Cluster;
 use tokio::net::TcpStream;
+use tower::util::BoxCloneSyncService;
 use tower::{BoxError, Service, ServiceExt};
 
 use crate::large_reads::LargeReads;
@@ -21,63 +21,75 @@ use crate::tls;
 /// How long a server, or the proxy before it, may take to accept a connection.
 pub const CONNECT_WAIT: Duration = Duration::from_secs(10);
 
-/// A connector that gives a byte stream to the API server.
-#[derive(Clone)]
-pub enum Dialer {
-    Direct(HttpConnector),
-    Tunnel(Tunnel<HttpsConnector<HttpConnector>>),
-    Socks(SocksV5<HttpConnector>),
+/// A connection to the server or to its proxy.
+type Stream = MaybeHttpsStream<TokioIo<TcpStream>>;
+
+/// A connector that gives a byte stream to one server.
+pub type Dialer = BoxCloneSyncService<Uri, TokioIo<LargeReads<TokioIo<Stream>>>, BoxError>;
+
+/// Makes TCP connections within `connect_wait`, and tests one that was quiet for `keep_alive`.
+pub fn tcp(connect_wait: Duration, keep_alive: Duration) -> HttpConnector {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(Some(connect_wait));
+    tcp.set_keepalive(Some(keep_alive));
+    tcp
 }
 
-impl Dialer {
-    /// Uses `proxy_url` if there is one, else the proxy variables.
-    pub fn new(server: &Uri, proxy_url: Option<&str>) -> anyhow::Result<Self> {
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        tcp.set_connect_timeout(Some(CONNECT_WAIT));
-        tcp.set_keepalive(Some(Duration::from_secs(30)));
-
-        let proxy = match proxy_url {
-            Some(url) => Some(
-                Matcher::builder()
-                    .all(url.to_owned())
-                    .build_lossy()
-                    .intercept(server)
-                    .context("proxy-url is not an http, https or socks5 URL")?,
-            ),
-            None => from_variables(server, |name| std::env::var(name).ok()).intercept(server),
-        };
-        let Some(proxy) = proxy else {
-            return Ok(Self::Direct(tcp));
-        };
-        let address = proxy.uri().clone();
-        Ok(match address.scheme_str() {
-            Some(scheme @ ("http" | "https")) => {
-                let roots = if scheme == "https" {
-                    tls::system_roots()?
-                } else {
-                    rustls::RootCertStore::empty().into()
-                };
-                let tls = tls::builder()?
-                    .with_root_certificates(roots)
-                    .with_no_client_auth();
-                let tunnel = Tunnel::new(address, HttpsConnector::from((tcp, tls)));
-                Self::Tunnel(match proxy.basic_auth() {
-                    Some(credentials) => tunnel.with_auth(credentials.clone()),
-                    None => tunnel,
-                })
+/// The way to `server`: through `proxy_url` if there is one, else as the proxy variables say.
+pub fn dialer(server: &Uri, proxy_url: Option<&str>) -> anyhow::Result<Dialer> {
+    let tcp = tcp(CONNECT_WAIT, Duration::from_secs(30));
+    let proxy = match proxy_url {
+        Some(url) => {
+            let proxy = Matcher::builder()
+                .all(url.to_owned())
+                .build_lossy()
+                .intercept(server);
+            Some(proxy.context("proxy-url is not an http, https or socks5 URL")?)
+        }
+        None => from_variables(server, |name| std::env::var(name).ok()).intercept(server),
+    };
+    let Some(proxy) = proxy else {
+        return boxed(server, tcp.map_response(Stream::Http));
+    };
+    let address = proxy.uri().clone();
+    match address.scheme_str() {
+        Some("http" | "https") => {
+            let trust = tls::trusting(&Cluster {
+                server: Some(address.to_string()),
+                ..Cluster::default()
+            })?;
+            let connector = HttpsConnector::from((tcp, trust.with_no_client_auth()));
+            let mut tunnel = Tunnel::new(address, connector);
+            if let Some(credentials) = proxy.basic_auth() {
+                tunnel = tunnel.with_auth(credentials.clone());
             }
-            Some("socks5" | "socks5h") => {
-                let socks = SocksV5::new(address, tcp);
-                Self::Socks(match proxy.raw_auth() {
-                    Some((user, password)) => socks.with_auth(user.into(), password.into()),
-                    None => socks,
-                })
+            boxed(server, tunnel)
+        }
+        Some("socks5" | "socks5h") => {
+            let mut socks = SocksV5::new(address, tcp);
+            if let Some((user, password)) = proxy.raw_auth() {
+                socks = socks.with_auth(user.into(), password.into());
             }
-            _ => bail!("the proxy is not an http, https or socks5 URL"),
-        })
+            boxed(server, socks.map_response(Stream::Http))
+        }
+        _ => bail!("the proxy is not an http, https or socks5 URL"),
     }
+}
+
+fn boxed<C>(server: &Uri, connector: C) -> anyhow::Result<Dialer>
+where
+    C: Service<Uri, Response = Stream, Error: Into<BoxError>, Future: Send>,
+    C: Clone + Send + Sync + 'static,
+{
+    // The proxy connectors take a missing port for 443, whatever the scheme.
+    let host = server.host().unwrap_or_default();
+    let address: Uri = format!("tcp://{host}:{}", port(server)).parse()?;
+    let connector = connector
+        .map_request(move |_: Uri| address.clone())
+        .map_response(|stream| TokioIo::new(LargeReads::new(TokioIo::new(stream))));
+    Ok(Dialer::new(connector.map_err(Into::into)))
 }
 
 /// Go's reading of the proxy variables: no `ALL_PROXY`, never for loopback,
@@ -87,75 +99,30 @@ fn from_variables(server: &Uri, variable: impl Fn(&str) -> Option<String>) -> Ma
         return Matcher::builder().build_lossy();
     }
     let read = |name: &str| {
-        let mut values = [name, &name.to_lowercase()]
-            .map(&variable)
-            .into_iter()
-            .flatten();
-        values.find(|value| !value.is_empty()).unwrap_or_default()
+        let given = |name: &str| variable(name).filter(|value| !value.is_empty());
+        (given(name).or_else(|| given(&name.to_lowercase()))).unwrap_or_default()
     };
-    let exceptions = read("NO_PROXY");
-    let exceptions: Vec<_> = exceptions.split(',').map(str::trim).collect();
-    if exceptions.contains(&"*") {
-        return Matcher::builder().build_lossy();
-    }
-    let port = format!(":{}", port(server));
-    let exceptions: Vec<_> = exceptions
-        .iter()
-        .map(|entry| entry.trim_start_matches('*').trim_end_matches(&port))
-        .collect();
+    let (exceptions, port) = (read("NO_PROXY"), format!(":{}", port(server)));
+    let exceptions = exceptions.split(',').map(|entry| match entry.trim() {
+        "*" => "*",
+        entry => entry.trim_start_matches('*').trim_end_matches(&port),
+    });
     Matcher::builder()
         .http(read("HTTP_PROXY"))
         .https(read("HTTPS_PROXY"))
-        .no(exceptions.join(","))
+        .no(Vec::from_iter(exceptions).join(","))
         .build_lossy()
 }
 
 /// Whether `host`, as it stands in a URL, is this machine.
 pub fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || host
-            .trim_matches(['[', ']'])
-            .parse::<IpAddr>()
-            .is_ok_and(|address| address.is_loopback())
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|it| it.is_loopback())
 }
 
 fn port(server: &Uri) -> u16 {
-    server
-        .port_u16()
-        .unwrap_or(if server.scheme_str() == Some("http") {
-            80
-        } else {
-            443
-        })
-}
-
-impl Service<Uri> for Dialer {
-    type Response = TokioIo<LargeReads<TokioIo<MaybeHttpsStream<TokioIo<TcpStream>>>>>;
-    type Error = BoxError;
-    type Future = BoxFuture<'static, Result<Self::Response, BoxError>>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, server: Uri) -> Self::Future {
-        let dialer = self.clone();
-        Box::pin(async move {
-            // The proxy connectors take a missing port for 443, whatever the scheme.
-            let server = format!(
-                "tcp://{}:{}",
-                server.host().unwrap_or_default(),
-                port(&server)
-            )
-            .parse()?;
-            let stream = match dialer {
-                Self::Direct(tcp) => MaybeHttpsStream::Http(tcp.oneshot(server).await?),
-                Self::Tunnel(tunnel) => tunnel.oneshot(server).await?,
-                Self::Socks(socks) => MaybeHttpsStream::Http(socks.oneshot(server).await?),
-            };
-            Ok(TokioIo::new(LargeReads::new(TokioIo::new(stream))))
-        })
-    }
+    let is_plain = server.scheme_str() == Some("http");
+    server.port_u16().unwrap_or(if is_plain { 80 } else { 443 })
 }
 
 #[cfg(test)]

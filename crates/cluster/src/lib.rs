@@ -35,8 +35,8 @@ use porthole_protocol::token::BearerToken;
 
 pub use api::{Api, Transport};
 pub use authenticated::Authenticated;
-pub use dial::is_loopback;
-pub use endpoint::{Endpoint, Reply, start_of};
+pub use dial::{is_loopback, tcp};
+pub use endpoint::{Endpoint, Pool, Reply, pool, start_of};
 pub use impersonate::{Impersonate, Impersonator};
 pub use mode::Mode;
 pub use own::{CredentialSource, OwnCredential};

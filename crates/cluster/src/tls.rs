@@ -1,13 +1,16 @@
 //! Which certificates to trust for a cluster.
+//!
+//! kube's own loader refuses a file that was saved as UTF-16, reads a CA file
+//! again only once a minute, and runs the user's plugin for each set of settings.
 
 use std::sync::{Arc, LazyLock};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use kube::config::Cluster;
 use porthole_basics::watched::Watched;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{WantsClientCert, WebPkiServerVerifier};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{
@@ -17,56 +20,39 @@ use rustls::{
 
 use crate::kubeconfig::{decode_data, given};
 
+/// TLS settings that lack only the client's certificate.
+pub type Trust = ConfigBuilder<ClientConfig, WantsClientCert>;
+
 /// TLS settings that trust the cluster's CA, or the system's where it names
 /// none, or anything where it says `insecure-skip-tls-verify`.
-pub fn trusting(cluster: &Cluster) -> anyhow::Result<ConfigBuilder<ClientConfig, WantsClientCert>> {
+pub fn trusting(cluster: &Cluster) -> anyhow::Result<Trust> {
     let data = given(cluster.certificate_authority_data.as_deref());
     let file = given(cluster.certificate_authority.as_deref());
-    let builder = builder()?;
-    if cluster.insecure_skip_tls_verify == Some(true) {
-        ensure!(
-            data.or(file).is_none(),
+    let is_plain = given(cluster.server.as_deref()).is_some_and(|it| it.starts_with("http://"));
+    let only = |roots: Arc<RootCertStore>| Ok(builder()?.with_root_certificates(roots));
+    let authority = match (cluster.insecure_skip_tls_verify == Some(true), data, file) {
+        (true, None, None) => {
+            tracing::warn!(
+                "a cluster has insecure-skip-tls-verify, so tokens go to whoever answers at its address"
+            );
+            None
+        }
+        (true, ..) => bail!(
             "the cluster has both a certificate authority and insecure-skip-tls-verify; remove one"
-        );
-        tracing::warn!(
-            "a cluster has insecure-skip-tls-verify, so tokens go to whoever answers at its address"
-        );
-        let algorithms = builder.crypto_provider().signature_verification_algorithms;
-        return Ok(builder
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(Verifier {
-                authority: None,
-                algorithms,
-            })));
-    }
-    let roots = match (data, file) {
-        (Some(data), _) => {
-            roots_in(&decode_data(data).context("certificate-authority-data is not base64")?)?
+        ),
+        (_, Some(data), _) => {
+            let pem = decode_data(data).context("certificate-authority-data is not base64")?;
+            return only(roots_in(&pem)?);
         }
-        (None, Some(file)) => {
-            let watched = Watched::new(vec![file.into()], |texts| {
-                Ok(
-                    WebPkiServerVerifier::builder_with_provider(roots_in(&texts[0])?, crypto())
-                        .build()?,
-                )
-            })?;
-            let algorithms = builder.crypto_provider().signature_verification_algorithms;
-            let verifier = Verifier {
-                authority: Some(watched),
-                algorithms,
-            };
-            return Ok(builder
-                .dangerous()
-                .with_custom_certificate_verifier(Arc::new(verifier)));
-        }
-        _ if given(cluster.server.as_deref())
-            .is_some_and(|server| server.starts_with("http://")) =>
-        {
-            RootCertStore::empty().into()
-        }
-        _ => system_roots()?,
+        (_, _, Some(file)) => Some(Watched::new(vec![file.into()], |texts| {
+            let roots = roots_in(&texts[0])?;
+            Ok(WebPkiServerVerifier::builder_with_provider(roots, crypto()).build()?)
+        })?),
+        _ if is_plain => return only(RootCertStore::empty().into()),
+        _ => return only(system_roots()?),
     };
-    Ok(builder.with_root_certificates(roots))
+    let builder = builder()?.dangerous();
+    Ok(builder.with_custom_certificate_verifier(Arc::new(Verifier(authority))))
 }
 
 /// The authorities in a PEM text, which must hold one.
@@ -85,7 +71,7 @@ pub fn roots_in(pem: &str) -> anyhow::Result<Arc<RootCertStore>> {
     deprecated,
     reason = "ring has no post-quantum key exchange, but builds in seconds"
 )]
-pub fn crypto() -> Arc<rustls::crypto::CryptoProvider> {
+pub fn crypto() -> Arc<CryptoProvider> {
     rustls::crypto::ring::default_provider().into()
 }
 
@@ -109,12 +95,9 @@ pub fn system_roots() -> anyhow::Result<Arc<RootCertStore>> {
 }
 
 /// Judges a server by whatever a CA file holds at the time of the handshake.
+/// With no file, any certificate is taken.
 #[derive(Debug)]
-struct Verifier {
-    /// With none, any certificate passes.
-    authority: Option<Watched<Arc<WebPkiServerVerifier>>>,
-    algorithms: WebPkiSupportedAlgorithms,
-}
+struct Verifier(Option<Watched<Arc<WebPkiServerVerifier>>>);
 
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
@@ -125,12 +108,8 @@ impl ServerCertVerifier for Verifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        match &self.authority {
-            Some(authority) => {
-                authority
-                    .get()
-                    .verify_server_cert(certificate, chain, name, ocsp, now)
-            }
+        match self.0.as_ref().map(Watched::get) {
+            Some(authority) => authority.verify_server_cert(certificate, chain, name, ocsp, now),
             None => Ok(ServerCertVerified::assertion()),
         }
     }
@@ -141,7 +120,8 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signed, &self.algorithms)
+        let algorithms = crypto().signature_verification_algorithms;
+        verify_tls12_signature(message, certificate, signed, &algorithms)
     }
 
     fn verify_tls13_signature(
@@ -150,10 +130,12 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signed, &self.algorithms)
+        let algorithms = crypto().signature_verification_algorithms;
+        verify_tls13_signature(message, certificate, signed, &algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
+        let algorithms = crypto().signature_verification_algorithms;
+        algorithms.supported_schemes()
     }
 }
