@@ -1,8 +1,12 @@
 //! A kubeconfig user's credentials, for doctor and for the modes that use them.
+//!
+//! kube's own code quotes a plugin's output in its errors, runs the plugin once
+//! for a token and again for a certificate, tells it that there is a terminal
+//! where there is none, and takes no token file that was saved as UTF-16.
 
 use std::io::IsTerminal;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::time::SystemTime;
 
 use anyhow::{Context, anyhow, ensure};
@@ -18,7 +22,8 @@ use porthole_protocol::token::BearerToken;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use secrecy::ExposeSecret;
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::json;
 
 use crate::kubeconfig::{decode_data, given};
 
@@ -34,6 +39,18 @@ pub struct Credentials {
     pub impersonation: HeaderMap,
     /// When they expire, if whoever issued them said.
     pub expires: Option<SystemTime>,
+    /// Whether a plugin issued them.
+    pub is_from_plugin: bool,
+}
+
+/// An ExecCredential's status, or a Concierge's credential, which has the same fields.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Issued {
+    token: Option<String>,
+    client_certificate_data: Option<String>,
+    client_key_data: Option<String>,
+    expiration_timestamp: Option<Timestamp>,
 }
 
 impl Credentials {
@@ -45,21 +62,18 @@ impl Credentials {
         })
     }
 
-    /// Those of an ExecCredential's status, or of a Concierge's credential,
-    /// which has the same fields.
-    pub fn from_status(status: &Value) -> anyhow::Result<Self> {
-        let field = |key| given(status[key].as_str());
-        let token = field("token").map(BearerToken::new).transpose()?;
-        let certificate = certificate(field("clientCertificateData"), field("clientKeyData"))?;
+    /// Those that a plugin or a Concierge issued.
+    pub fn from_status(status: &Issued) -> anyhow::Result<Self> {
+        let token = given(status.token.as_deref()).map(BearerToken::new);
+        let chain = given(status.client_certificate_data.as_deref());
         ensure!(
-            token.is_some() || certificate.is_some(),
+            token.is_some() || chain.is_some(),
             "it printed neither a token nor a certificate"
         );
-        let expires = field("expirationTimestamp").and_then(|time| time.parse::<Timestamp>().ok());
         Ok(Self {
-            token,
-            certificate,
-            expires: expires.map(SystemTime::from),
+            token: token.transpose()?,
+            certificate: certificate(chain, given(status.client_key_data.as_deref()))?,
+            expires: status.expiration_timestamp.map(SystemTime::from),
             ..Self::default()
         })
     }
@@ -70,10 +84,7 @@ impl Credentials {
         context: &NamedContext,
         cluster: &Cluster,
     ) -> anyhow::Result<Self> {
-        let name = context
-            .context
-            .as_ref()
-            .and_then(|context| context.user.as_deref());
+        let name = context.context.as_ref().and_then(|it| it.user.as_deref());
         let Some(name) = name.filter(|name| !name.is_empty()) else {
             return Ok(Self::default());
         };
@@ -81,11 +92,9 @@ impl Credentials {
         let named = named.with_context(|| {
             format!("the context names the user {name:?}, which the kubeconfig does not have")
         })?;
-        match &named.auth_info {
-            Some(user) => Self::of_user(user, &context.name, cluster)
-                .with_context(|| format!("cannot use the user {name:?}")),
-            None => Ok(Self::default()),
-        }
+        let user = named.auth_info.clone().unwrap_or_default();
+        Self::of_user(&user, &context.name, cluster)
+            .with_context(|| format!("cannot use the user {name:?}"))
     }
 
     fn of_user(user: &AuthInfo, context: &str, cluster: &Cluster) -> anyhow::Result<Self> {
@@ -100,57 +109,46 @@ impl Credentials {
         );
         let from_file =
             given(user.token_file.as_deref()).map(|path| token_in(Path::new(path), context));
-        let mut token = match (from_file, inline) {
+        let token = match (from_file, inline) {
             (Some(Ok(token)), _) => Some(token),
             (_, Some(text)) => Some(BearerToken::new(text)?),
             (missing, None) => missing.transpose()?,
         };
-        let key = user
-            .client_key_data
-            .as_ref()
-            .map(ExposeSecret::expose_secret);
-        let mut certificate = certificate(
-            pem(
-                user.client_certificate_data.as_deref(),
-                &user.client_certificate,
-            )?
-            .as_deref(),
-            pem(key, &user.client_key)?.as_deref(),
-        )?;
-        let mut expires = None;
-        if let (None, None, Some(plugin)) = (&token, &certificate, &user.exec) {
-            let issued = Self::from_status(&run_plugin(plugin, cluster)?)
-                .context("its plugin gave no credential")?;
-            (token, certificate, expires) = (issued.token, issued.certificate, issued.expires);
+        let key = user.client_key_data.as_ref().map(|it| it.expose_secret());
+        let key = pem(key, &user.client_key)?;
+        let chain = user.client_certificate_data.as_deref();
+        let chain = pem(chain, &user.client_certificate)?;
+        let impersonation =
+            impersonation(user).context("its `as` fields cannot be sent as headers")?;
+        let certificate = certificate(chain.as_deref(), key.as_deref())?;
+        if token.is_none() && certificate.is_none() {
+            if let Some(plugin) = &user.exec {
+                let issued = Self::from_status(&run_plugin(plugin, cluster)?);
+                return Ok(Self {
+                    impersonation,
+                    is_from_plugin: true,
+                    ..issued.context("its plugin gave no credential")?
+                });
+            }
+            ensure!(
+                user.username.is_none() && user.auth_provider.is_none(),
+                "it has a password, or an auth-provider with no saved token; give a token with --token-file"
+            );
         }
-        ensure!(
-            token.is_some()
-                || certificate.is_some()
-                || (user.username.is_none() && user.auth_provider.is_none()),
-            "it has a password, or an auth-provider with no saved token; give a token with --token-file"
-        );
         Ok(Self {
             token,
             certificate,
-            expires,
-            impersonation: impersonation(user)
-                .context("its `as` fields cannot be sent as headers")?,
+            impersonation,
+            ..Self::default()
         })
     }
 }
 
 fn token_in(path: &Path, context: &str) -> anyhow::Result<BearerToken> {
     paste::read(&read_input(path, MAX_PASTE_LEN)?, Some(context)).map_err(|error| {
-        let command = error.command().map(|command| {
-            format!(
-                " The command is: {}",
-                porthole_diagnosis::printable(command)
-            )
-        });
-        anyhow!(
-            "cannot take a token from {path:?}. {error}{}",
-            command.unwrap_or_default()
-        )
+        let command = error.command().map(porthole_diagnosis::printable);
+        let hint = command.map_or(String::new(), |it| format!(" The command is: {it}"));
+        anyhow!("cannot take a token from {path:?}. {error}{hint}")
     })
 }
 
@@ -169,9 +167,7 @@ fn certificate(chain: Option<&str>, key: Option<&str>) -> anyhow::Result<Option<
     let Some(chain) = chain else {
         return Ok(None);
     };
-    let chain: Vec<_> = CertificateDer::pem_slice_iter(chain.as_bytes())
-        .flatten()
-        .collect();
+    let chain = Vec::from_iter(CertificateDer::pem_slice_iter(chain.as_bytes()).flatten());
     ensure!(
         !chain.is_empty(),
         "its client certificate is not in PEM form"
@@ -179,78 +175,56 @@ fn certificate(chain: Option<&str>, key: Option<&str>) -> anyhow::Result<Option<
     let key = key.context("it has a client certificate, but no key")?;
     // The parser's error may quote the key.
     let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).ok();
-    Ok(Some((
-        chain,
-        key.context("its client key is not an unencrypted key in PEM form")?,
-    )))
+    let key = key.context("its client key is not an unencrypted key in PEM form")?;
+    Ok(Some((chain, key)))
 }
 
 /// Runs a credential plugin as kubectl does, and gives its ExecCredential's status.
-fn run_plugin(plugin: &ExecConfig, cluster: &Cluster) -> anyhow::Result<Value> {
+fn run_plugin(plugin: &ExecConfig, cluster: &Cluster) -> anyhow::Result<Issued> {
+    #[derive(Deserialize)]
+    struct ExecCredential {
+        status: Issued,
+    }
     let program = given(plugin.command.as_deref()).context("its plugin has no command")?;
     let interactive = std::io::stdin().is_terminal()
         && !matches!(plugin.interactive_mode, Some(ExecInteractiveMode::Never));
-    let mut request = json!({
-        "apiVersion": plugin.api_version,
-        "kind": "ExecCredential",
-        "spec": {"interactive": interactive},
-    });
-    if plugin.provide_cluster_info {
-        request["spec"]["cluster"] = serde_json::to_value(ExecAuthCluster::try_from(cluster)?)?;
-    }
+    let spec = match plugin.provide_cluster_info {
+        true => json!({"interactive": interactive, "cluster": ExecAuthCluster::try_from(cluster)?}),
+        false => json!({"interactive": interactive}),
+    };
+    let request = json!({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec});
     let variables = plugin.env.iter().flatten();
-    let output = Command::new(program)
+    let hint = given(plugin.install_hint.as_deref()).map(|hint| format!(" ({hint:?})"));
+    let hint = hint.unwrap_or_default();
+    let Output { status, stdout, .. } = Command::new(program)
         .args(plugin.args.iter().flatten())
         .envs(variables.filter_map(|entry| entry.get("name").zip(entry.get("value"))))
         .env("KUBERNETES_EXEC_INFO", request.to_string())
-        .stdin(if interactive {
-            Stdio::inherit()
-        } else {
-            Stdio::null()
-        })
+        .stdin(interactive.then(Stdio::inherit).unwrap_or_else(Stdio::null))
         .stderr(Stdio::inherit())
         .output()
-        .with_context(|| {
-            let hint = plugin
-                .install_hint
-                .as_deref()
-                .map(|hint| format!(" ({:?})", hint.trim()));
-            format!(
-                "cannot run its plugin {program:?}{}",
-                hint.unwrap_or_default()
-            )
-        })?;
-    ensure!(
-        output.status.success(),
-        "its plugin {program:?} failed ({})",
-        output.status
-    );
-    let reply: Option<Value> = serde_json::from_str(&decode_text(&output.stdout)).ok();
-    let status = reply.and_then(|mut reply| reply.get_mut("status").map(Value::take));
+        .with_context(|| format!("cannot run its plugin {program:?}{hint}"))?;
+    ensure!(status.success(), "its plugin {program:?} failed ({status})");
+    // The parser's error may quote the credential.
+    let reply: Option<ExecCredential> = serde_json::from_str(&decode_text(&stdout)).ok();
+    let status = reply.map(|reply| reply.status);
     status.with_context(|| format!("its plugin {program:?} did not print an ExecCredential"))
 }
 
 fn impersonation(user: &AuthInfo) -> anyhow::Result<HeaderMap> {
-    let mut headers = HeaderMap::new();
-    let mut add = |name: &str, value: &str| -> anyhow::Result<()> {
-        headers.append(
-            HeaderName::try_from(format!("impersonate-{name}"))?,
-            HeaderValue::try_from(value)?,
-        );
-        Ok(())
-    };
+    let mut fields = Vec::new();
     for (name, value) in [("user", &user.impersonate), ("uid", &user.impersonate_uid)] {
-        if let Some(value) = given(value.as_deref()) {
-            add(name, value)?;
-        }
+        fields.extend(given(value.as_deref()).map(|value| (name.to_owned(), value)));
     }
-    for group in user.impersonate_groups.iter().flatten() {
-        add("group", group)?;
-    }
+    let groups = user.impersonate_groups.iter().flatten();
+    fields.extend(groups.map(|group| ("group".to_owned(), &**group)));
     for (key, values) in user.impersonate_user_extra.iter().flatten() {
-        for value in values {
-            add(&format!("extra-{}", encode(key)), value)?;
-        }
+        let name = format!("extra-{}", encode(key));
+        fields.extend(values.iter().map(|value| (name.clone(), &**value)));
     }
-    Ok(headers)
+    let header = |(name, value): (String, &str)| {
+        let name = HeaderName::try_from(format!("impersonate-{name}"))?;
+        Ok((name, HeaderValue::try_from(value)?))
+    };
+    fields.into_iter().map(header).collect()
 }

@@ -15,6 +15,8 @@ use crate::kubeconfig::{self, cluster_of};
 
 /// How long what was read from a file is used before it is read again.
 const FILE_LIFE: Duration = Duration::from_secs(60);
+/// As with kubectl, a plugin that names no expiry runs again only after a 401.
+const UNTIL_REFUSED: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 /// How long before its expiry a plugin's credential is replaced.
 const MARGIN: Duration = Duration::from_secs(10);
 /// How long a request waits for a plugin, which may be waiting for a person.
@@ -63,11 +65,7 @@ impl OwnCredential {
             })
         })?;
         let waited = tokio::time::timeout(PLUGIN_WAIT, attempt.result()).await;
-        waited.unwrap_or_else(|_| {
-            Err(unusable(
-                "its plugin is still running; see the gateway's terminal",
-            ))
-        })
+        waited.map_err(|_| unusable("its plugin is still running; see the gateway's terminal"))?
     }
 
     pub(crate) fn forget_stale(&self) {
@@ -98,6 +96,7 @@ impl CredentialSource {
         let now = SystemTime::now();
         let until = match credentials.expires {
             Some(expiry) => (expiry - MARGIN).max(now + Duration::from_secs(1)),
+            None if credentials.is_from_plugin => now + UNTIL_REFUSED,
             None => now + FILE_LIFE,
         };
         Ok((Authenticated::new(endpoint, credentials)?, until))
@@ -106,8 +105,52 @@ impl CredentialSource {
 
 fn unusable(why: &str) -> Failure {
     tracing::warn!(why, "the gateway's own credential cannot be used");
-    Failure::gateway(
-        Refusal::GatewayCredential,
-        format!("the gateway's own credential cannot be used: {why}"),
-    )
+    let message = format!("the gateway's own credential cannot be used: {why}");
+    Failure::gateway(Refusal::GatewayCredential, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn lease_of(user: Value) -> anyhow::Result<Duration> {
+        let cluster = json!({"server": "http://127.0.0.1"});
+        let config = json!({
+            "clusters": [{"name": "c", "cluster": cluster}],
+            "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+            "users": [{"name": "u", "user": user}],
+        });
+        let file = tempfile::NamedTempFile::new()?;
+        std::fs::write(&file, config.to_string())?;
+        let source = CredentialSource::Context {
+            kubeconfig: Some(file.path().into()),
+            name: "c".into(),
+            server: cluster["server"].as_str().map(str::to_owned),
+        };
+        let (_, until) = source.read(&Endpoint::new(&serde_json::from_value(cluster)?)?)?;
+        Ok(until.duration_since(SystemTime::now()).unwrap_or_default())
+    }
+
+    fn plugin(status: Value) -> Value {
+        json!({"exec": {"command": "echo", "args": [json!({"status": status}).to_string()]}})
+    }
+
+    #[test]
+    fn a_plugin_runs_again_only_if_it_named_an_expiry() {
+        assert!(lease_of(json!({"token": "t"})).unwrap() <= FILE_LIFE);
+        assert!(lease_of(plugin(json!({"token": "t"}))).unwrap() > 1000 * FILE_LIFE);
+        let expired = json!({"token": "t", "expirationTimestamp": "2020-01-01T00:00:00Z"});
+        assert!(lease_of(plugin(expired)).unwrap() <= Duration::from_secs(1));
+    }
+
+    #[test]
+    fn a_plugins_output_is_not_quoted() {
+        let error = format!("{:#}", lease_of(plugin(json!("s3cret"))).unwrap_err());
+        assert!(
+            error.ends_with("did not print an ExecCredential"),
+            "{error}"
+        );
+    }
 }

@@ -11,10 +11,10 @@ use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::token::BearerToken;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::authenticated::Authenticated;
-use crate::credentials::Credentials;
+use crate::credentials::{Credentials, Issued};
 use crate::endpoint::Endpoint;
 use crate::provider::Provider;
 
@@ -23,7 +23,7 @@ const EXCHANGE_WAIT: Duration = Duration::from_secs(15);
 const CERTIFICATE_LIFE: Duration = Duration::from_secs(5 * 60);
 
 /// A Pinniped Concierge.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Pinniped {
     /// The name of the authenticator that judges tokens.
@@ -42,10 +42,21 @@ pub enum AuthenticatorType {
     Webhook,
 }
 
+/// The answer to a TokenCredentialRequest.
+#[derive(Default, Deserialize)]
+struct Answer {
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+struct Status {
+    credential: Option<Issued>,
+    message: Option<String>,
+}
+
 /// One cluster's Concierge, and the certificates that it has issued.
 pub struct Concierge {
-    api_version: String,
-    authenticator: Value,
+    settings: Pinniped,
     provider: Option<Arc<Provider>>,
     certificates: Attempts<Authenticated>,
     strangers: RateLimit,
@@ -54,21 +65,8 @@ pub struct Concierge {
 impl Concierge {
     /// `provider` is that of the cluster's sign-in, whose users are no strangers.
     pub fn new(settings: &Pinniped, provider: Option<Arc<Provider>>) -> Self {
-        let suffix = settings
-            .api_group_suffix
-            .as_deref()
-            .unwrap_or("pinniped.dev");
-        let kind = match settings.authenticator_type {
-            Some(AuthenticatorType::Webhook) => "WebhookAuthenticator",
-            Some(AuthenticatorType::Jwt) | None => "JWTAuthenticator",
-        };
         Self {
-            api_version: format!("login.concierge.{suffix}/v1alpha1"),
-            authenticator: json!({
-                "apiGroup": format!("authentication.concierge.{suffix}"),
-                "kind": kind,
-                "name": settings.authenticator,
-            }),
+            settings: settings.clone(),
             provider,
             certificates: Attempts::default(),
             strangers: RateLimit::default(),
@@ -111,20 +109,22 @@ impl Concierge {
         endpoint: Endpoint,
         token: BearerToken,
     ) -> impl Future<Output = Result<Lease<Authenticated>, Failure>> + use<> {
-        let path = format!("/apis/{}/tokencredentialrequests", self.api_version);
-        let body = json!({
-            "apiVersion": self.api_version,
-            "kind": "TokenCredentialRequest",
-            "spec": {"token": token.reveal(), "authenticator": self.authenticator},
-        });
+        let suffix = self.settings.api_group_suffix.as_deref();
+        let suffix = suffix.unwrap_or("pinniped.dev");
+        let kind = match self.settings.authenticator_type {
+            Some(AuthenticatorType::Webhook) => "WebhookAuthenticator",
+            Some(AuthenticatorType::Jwt) | None => "JWTAuthenticator",
+        };
+        let name = self.settings.authenticator.clone();
+        let group = format!("authentication.concierge.{suffix}");
+        let version = format!("login.concierge.{suffix}/v1alpha1");
+        let authenticator = json!({"apiGroup": group, "kind": kind, "name": name});
+        let spec = json!({"token": token.reveal(), "authenticator": authenticator});
+        let body = json!({"apiVersion": version, "kind": "TokenCredentialRequest", "spec": spec});
+        let path = format!("/apis/{version}/tokencredentialrequests");
         let request = Request::post(&path)
             .header(header::CONTENT_TYPE, "application/json")
             .body(body.to_string().into());
-        let judge = format!(
-            "{} {}",
-            self.authenticator["kind"].as_str().unwrap_or_default(),
-            self.authenticator["name"]
-        );
         async move {
             let (status, body) = endpoint.fetch(request, EXCHANGE_WAIT).await?;
             let missing = |why: &str| {
@@ -136,16 +136,14 @@ impl Concierge {
                 let words: String = token.redact(&words).chars().take(500).collect();
                 return Err(missing(&format!("HTTP {status}: {words}")));
             }
-            let reply: Value = serde_json::from_str(&body).unwrap_or_default();
-            let credential = &reply["status"]["credential"];
-            if let (Value::Null, Some(words)) = (credential, reply["status"]["message"].as_str()) {
-                let message = format!(
-                    "the Concierge's {judge} refused the token: {}",
-                    token.redact(words)
-                );
+            let Answer { status } = serde_json::from_str(&body).unwrap_or_default();
+            if let (None, Some(words)) = (&status.credential, &status.message) {
+                let words = token.redact(words);
+                let message = format!("the Concierge's {kind} {name:?} refused the token: {words}");
                 return Err(Failure::gateway(Refusal::ExchangeRefused, message));
             }
-            let lease = Credentials::from_status(credential).and_then(|credentials| {
+            let issued = status.credential.unwrap_or_default();
+            let lease = Credentials::from_status(&issued).and_then(|credentials| {
                 let until = keep_until(SystemTime::now(), credentials.expires, &token);
                 Ok((Authenticated::new(&endpoint, credentials)?, until))
             });
