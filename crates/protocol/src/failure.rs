@@ -219,8 +219,15 @@ impl Failure {
 
 /// The `message` of a Kubernetes Status, or all of any other body.
 fn status_message(body: &str) -> String {
-    let status: serde_json::Value = serde_json::from_str(body).unwrap_or_default();
-    status["message"].as_str().unwrap_or(body.trim()).to_owned()
+    #[derive(Deserialize)]
+    struct Status {
+        message: String,
+    }
+    match serde_json::from_str::<Status>(body) {
+        // A struct can be read from a list too.
+        Ok(status) if body.trim_start().starts_with('{') => status.message,
+        _ => body.trim().to_owned(),
+    }
 }
 
 #[cfg(test)]

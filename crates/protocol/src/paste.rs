@@ -2,10 +2,10 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use serde_json::Value;
 
 use crate::token::{BearerToken, Offer, SUBPROTOCOL_PREFIX, TokenError};
 
+mod document;
 mod yaml;
 
 /// The most text that is searched for a token, in bytes.
@@ -26,6 +26,11 @@ pub enum PasteError {
     /// It is a document without a token.
     #[error("There is no token in that text.")]
     NoToken,
+    /// It is a document, and the page could not fetch the code that reads those.
+    #[error(
+        "The part of the page that reads such text could not be fetched. Try again, or paste just the token."
+    )]
+    NoReader,
     /// It is a kubeconfig in which kubectl hid the token.
     #[error("kubectl hid the token in that kubeconfig. Print it with --raw.")]
     Redacted,
@@ -66,37 +71,39 @@ pub fn read(text: &str, context: Option<&str>) -> Result<BearerToken, PasteError
 
 /// The same as [`read`], where the context may have any of these `names`, the best first.
 pub fn read_among(text: &str, names: &[&str]) -> Result<BearerToken, PasteError> {
+    read_plain(text).unwrap_or_else(|| clean(&document::token(&visible(text), names)?))
+}
+
+/// What [`read`] gives, unless `text` is JSON or YAML. A program that calls
+/// only this needs no reader for those.
+pub fn read_plain(text: &str) -> Option<Result<BearerToken, PasteError>> {
     if text.len() > MAX_PASTE_LEN {
-        return Err(PasteError::TooLong);
+        return Some(Err(PasteError::TooLong));
     }
+    let text = visible(text);
+    let text = text.trim();
+    if text.starts_with("-----BEGIN") {
+        return Some(Err(PasteError::Certificate));
+    }
+    if text.trim_start_matches("$ ").starts_with("kubectl ") {
+        return Some(Err(PasteError::Command));
+    }
+    (!text.starts_with('{') && !is_yaml(text)).then(|| clean(text))
+}
+
+/// `text` without the invisible characters that chats and editors add.
+fn visible(text: &str) -> String {
     let invisible = |c: char| {
         matches!(
             c,
             '\u{feff}' | '\u{200b}'..='\u{200d}' | '\u{2060}' | '\u{ad}'
         )
     };
-    let text = text.replace(invisible, "");
-    let trimmed = text.trim();
-    if trimmed.starts_with("-----BEGIN") {
-        return Err(PasteError::Certificate);
-    }
-    if trimmed.trim_start_matches("$ ").starts_with("kubectl ") {
-        return Err(PasteError::Command);
-    }
-    let token = if trimmed.starts_with('{') {
-        // A terminal may have wrapped it in the middle of a string.
-        let json = serde_json::from_str(&trimmed.replace(['\r', '\n'], ""));
-        from_document(&json.unwrap_or_else(|_| yaml::parse(&text)), names)?
-    } else if is_document(trimmed) {
-        from_document(&yaml::parse(&text), names)?
-    } else {
-        trimmed.to_owned()
-    };
-    clean(&token)
+    text.replace(invisible, "")
 }
 
 /// Whether `text` is YAML, or what `kubectl describe secret` prints.
-fn is_document(text: &str) -> bool {
+fn is_yaml(text: &str) -> bool {
     let keys = [
         "apiVersion:",
         "kind:",
@@ -107,104 +114,6 @@ fn is_document(text: &str) -> bool {
     ];
     text.lines()
         .any(|line| keys.iter().any(|key| line.trim_start().starts_with(key)))
-}
-
-fn from_document(document: &Value, names: &[&str]) -> Result<String, PasteError> {
-    if let Some(users) = document["users"].as_array() {
-        return from_user(&choose_user(document, users, names)?["user"]);
-    }
-    let places = [
-        "/status/token",
-        "/data/token",
-        "/token",
-        "/id_token",
-        "/access_token",
-        "/accessToken",
-    ];
-    match places
-        .iter()
-        .find_map(|place| document.pointer(place)?.as_str())
-    {
-        Some(token) => Ok(token.to_owned()),
-        None if document["status"]["clientKeyData"].is_string() => Err(PasteError::Certificate),
-        None => Err(PasteError::NoToken),
-    }
-}
-
-fn choose_user<'a>(
-    config: &'a Value,
-    users: &'a [Value],
-    names: &[&str],
-) -> Result<&'a Value, PasteError> {
-    let contexts = config["contexts"].as_array().map_or(&[][..], Vec::as_slice);
-    // Among several clusters, the current one need not be the one that gets the token.
-    let cluster = |entry: &'a Value| &entry["context"]["cluster"];
-    let one_cluster = contexts
-        .windows(2)
-        .all(|pair| cluster(&pair[0]) == cluster(&pair[1]));
-    let current = config["current-context"].as_str().filter(|_| one_cluster);
-    let chosen = (names.iter().copied().chain(current))
-        .find_map(|name| contexts.iter().find(|entry| entry["name"] == name));
-    match (chosen, users) {
-        (Some(entry), _) => users
-            .iter()
-            .find(|user| user["name"] == entry["context"]["user"])
-            .ok_or(PasteError::NoToken),
-        (None, [only]) if one_cluster => Ok(only),
-        (None, []) => Err(PasteError::NoToken),
-        (None, _) => Err(PasteError::Ambiguous),
-    }
-}
-
-fn from_user(user: &Value) -> Result<String, PasteError> {
-    let provider = &user["auth-provider"]["config"];
-    let tokens = [
-        &user["token"],
-        &provider["id-token"],
-        &provider["access-token"],
-    ];
-    match tokens.into_iter().find_map(Value::as_str) {
-        Some("REDACTED") => return Err(PasteError::Redacted),
-        Some(token) => return Ok(token.to_owned()),
-        None => {}
-    }
-    if let Some(file) = user["tokenFile"].as_str() {
-        return Err(PasteError::Plugin(format!("cat {}", shell_quote(file))));
-    }
-    if user["exec"].is_object() {
-        return Err(PasteError::Plugin(plugin_command(&user["exec"])));
-    }
-    if user["client-certificate"].is_string() || user["client-certificate-data"].is_string() {
-        return Err(PasteError::Certificate);
-    }
-    Err(PasteError::NoToken)
-}
-
-fn plugin_command(exec: &Value) -> String {
-    let list = |key: &str| exec[key].as_array().into_iter().flatten();
-    let mut words: Vec<String> = list("env")
-        .filter_map(|entry| {
-            Some(format!(
-                "{}={}",
-                entry["name"].as_str()?,
-                entry["value"].as_str()?
-            ))
-        })
-        .collect();
-    if !words.is_empty() {
-        words.insert(0, "env".into());
-    }
-    words.extend(
-        [&exec["command"]]
-            .into_iter()
-            .chain(list("args"))
-            .filter_map(|word| Some(word.as_str()?.to_owned())),
-    );
-    words
-        .iter()
-        .map(|word| shell_quote(word))
-        .collect::<Vec<_>>()
-        .join(" ")
 }
 
 /// `word` as one argument of a POSIX shell command.

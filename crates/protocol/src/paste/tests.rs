@@ -54,6 +54,20 @@ fn documents_give_their_token() {
 }
 
 #[test]
+fn only_a_document_needs_its_reader() {
+    assert_eq!(read_plain("Bearer abc").unwrap().unwrap().reveal(), "abc");
+    assert_eq!(read_plain("kubectl get"), Some(Err(PasteError::Command)));
+    assert_eq!(read_plain(&kubeconfig("token: abc")), None);
+    assert_eq!(read_plain(r#" {"token": "abc"}"#), None);
+}
+
+#[test]
+fn a_key_that_means_something_else_hides_no_token() {
+    let reply = r#"{"status": 200, "data": "x", "users": 3, "token": {}, "id_token": "abc"}"#;
+    assert_eq!(found(reply).as_deref(), Ok("abc"));
+}
+
+#[test]
 fn the_clusters_own_context_comes_before_the_current_one() {
     let config = kubeconfig("token: prod-token");
     assert_eq!(read(&config, Some("dev")).unwrap().reveal(), "dev-token");
