@@ -2,17 +2,18 @@
 //!
 //! Each is a POST of a body to a path on the API server.
 
-use porthole_protocol::json::items;
-use serde_json::{Value, json};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::text::add;
 
 /// Who the API server takes the caller for.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 pub struct Identity {
     /// The name that RBAC subjects must match.
     pub username: String,
     /// The groups.
+    #[serde(default, deserialize_with = "list")]
     pub groups: Vec<String>,
 }
 
@@ -25,20 +26,22 @@ impl Identity {
 
     /// Reads the reply.
     pub fn parse(body: &str) -> Option<Self> {
-        let user = &status(body)?["userInfo"];
-        Some(Self {
-            username: user["username"].as_str()?.to_owned(),
-            groups: strings(&user["groups"]),
-        })
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Status {
+            user_info: Identity,
+        }
+        status(body).map(|status: Status| status.user_info)
     }
 }
 
 /// Whether the caller may make one request.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 pub struct Review {
     /// Whether it is allowed.
     pub allowed: bool,
     /// Whether an authorizer forbids it outright, which RBAC never does.
+    #[serde(default)]
     pub denied: bool,
 }
 
@@ -50,23 +53,19 @@ impl Review {
     /// empty `namespace` or `name` means all.
     pub fn body(verb: &str, resource: &str, namespace: &str, name: &str) -> String {
         let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
-        let attributes = json!({
-            "verb": verb,
-            "resource": resource,
-            "subresource": subresource,
-            "namespace": namespace,
-            "name": name,
-        });
-        request("SelfSubjectAccessReview", "resourceAttributes", attributes)
+        let spec = Spec::ResourceAttributes {
+            name,
+            namespace,
+            resource,
+            subresource,
+            verb,
+        };
+        request("SelfSubjectAccessReview", spec)
     }
 
     /// Reads the reply.
     pub fn parse(body: &str) -> Option<Self> {
-        let status = status(body)?;
-        Some(Self {
-            allowed: status["allowed"].as_bool()?,
-            denied: status["denied"] == true,
-        })
+        status(body)
     }
 }
 
@@ -82,17 +81,23 @@ pub struct Rules {
 }
 
 /// One rule. Any list but `names` may hold `*`.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
 pub struct Rule {
     /// The verbs.
+    #[serde(deserialize_with = "list")]
     pub verbs: Vec<String>,
     /// The API groups; the core group is the empty string.
+    #[serde(rename = "apiGroups", deserialize_with = "list")]
     pub groups: Vec<String>,
     /// The resources.
+    #[serde(deserialize_with = "list")]
     pub resources: Vec<String>,
     /// The objects that it is limited to, if any.
+    #[serde(rename = "resourceNames", deserialize_with = "list")]
     pub names: Vec<String>,
     /// The URL paths, in a rule that is not about resources.
+    #[serde(rename = "nonResourceURLs", deserialize_with = "list")]
     pub paths: Vec<String>,
 }
 
@@ -113,30 +118,29 @@ impl Rules {
 
     /// A SelfSubjectRulesReview. `namespace` must not be empty.
     pub fn body(namespace: &str) -> String {
-        request("SelfSubjectRulesReview", "namespace", namespace.into())
+        request("SelfSubjectRulesReview", Spec::Namespace(namespace))
     }
 
     /// Reads the reply.
     pub fn parse(body: &str) -> Option<Self> {
-        let status = status(body)?;
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Status {
+            resource_rules: Option<Vec<Rule>>,
+            non_resource_rules: Option<Vec<Rule>>,
+            incomplete: bool,
+            evaluation_error: Option<String>,
+        }
+        let status: Status = status(body)?;
         let mut rules = Vec::new();
-        for rule in items(&status["resourceRules"])
-            .iter()
-            .chain(items(&status["nonResourceRules"]))
-        {
-            let rule = Rule {
-                verbs: strings(&rule["verbs"]),
-                groups: strings(&rule["apiGroups"]),
-                resources: strings(&rule["resources"]),
-                names: strings(&rule["resourceNames"]),
-                paths: strings(&rule["nonResourceURLs"]),
-            };
+        let lists = [status.resource_rules, status.non_resource_rules];
+        for rule in lists.into_iter().flatten().flatten() {
             add(&mut rules, rule);
         }
         Some(Self {
             rules,
-            incomplete: status["incomplete"].as_bool()?,
-            evaluation_error: status["evaluationError"].as_str().map(str::to_owned),
+            incomplete: status.incomplete,
+            evaluation_error: status.evaluation_error,
         })
     }
 
@@ -167,18 +171,46 @@ impl Rules {
     }
 }
 
-fn request(kind: &str, key: &str, value: Value) -> String {
-    format!(
-        r#"{{"apiVersion":"authorization.k8s.io/v1","kind":"{kind}","spec":{{"{key}":{value}}}}}"#
-    )
+/// What a review asks about.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Spec<'a> {
+    ResourceAttributes {
+        name: &'a str,
+        namespace: &'a str,
+        resource: &'a str,
+        subresource: &'a str,
+        verb: &'a str,
+    },
+    Namespace(&'a str),
 }
 
-fn status(body: &str) -> Option<Value> {
-    let mut reply: Value = serde_json::from_str(body).ok()?;
-    reply.get_mut("status").map(Value::take)
+fn request(kind: &str, spec: Spec) -> String {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Request<'a> {
+        api_version: &'a str,
+        kind: &'a str,
+        spec: Spec<'a>,
+    }
+    let request = Request {
+        api_version: "authorization.k8s.io/v1",
+        kind,
+        spec,
+    };
+    serde_json::to_string(&request).unwrap_or_default()
 }
 
-fn strings(list: &Value) -> Vec<String> {
-    let texts = items(list).iter().filter_map(Value::as_str);
-    texts.map(str::to_owned).collect()
+fn status<T: DeserializeOwned>(body: &str) -> Option<T> {
+    #[derive(Deserialize)]
+    struct Reply<T> {
+        status: T,
+    }
+    let reply: Reply<T> = serde_json::from_str(body).ok()?;
+    Some(reply.status)
+}
+
+/// Go writes an empty list as `null`.
+fn list<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
 }

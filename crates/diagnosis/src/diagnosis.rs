@@ -1,9 +1,11 @@
 //! The result of an inquiry, and its plain-text report.
 
+use porthole_protocol::failure::Failure;
 use porthole_protocol::target::Target;
 use serde::Serialize;
 
 use crate::code::{Code, Hop};
+use crate::fix::Fix;
 use crate::grant::Grant;
 use crate::text::{printable, scrub};
 
@@ -36,26 +38,6 @@ pub struct Diagnosis {
     pub understood: bool,
 }
 
-/// One thing to do.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Fix {
-    /// What it does, in a few words.
-    pub title: String,
-    /// More about it.
-    pub text: Option<String>,
-    /// Something to copy.
-    pub snippet: Option<Snippet>,
-}
-
-/// Text to copy as it is.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Snippet {
-    /// `shell`, `yaml`, `nginx` or `python`.
-    pub language: &'static str,
-    /// The text, with no final newline.
-    pub code: String,
-}
-
 /// A container to try instead.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Suggestion {
@@ -63,43 +45,6 @@ pub struct Suggestion {
     pub label: String,
     /// Where it is.
     pub target: Target,
-}
-
-impl Fix {
-    pub(crate) fn new(title: &str) -> Self {
-        Self {
-            title: title.to_owned(),
-            text: None,
-            snippet: None,
-        }
-    }
-
-    pub(crate) fn text(mut self, text: &str) -> Self {
-        self.text = Some(text.to_owned());
-        self
-    }
-
-    pub(crate) fn snippet(mut self, language: &'static str, code: &str) -> Self {
-        let code = code.trim_end().to_owned();
-        self.snippet = Some(Snippet { language, code });
-        self
-    }
-
-    pub(crate) fn shell(self, code: &str) -> Self {
-        self.snippet("shell", code)
-    }
-
-    /// The fix as plain text that is safe to share and to print.
-    pub fn report(&self) -> String {
-        let mut out = format!("Fix: {}\n", self.title);
-        if let Some(text) = &self.text {
-            out += &format!("{text}\n");
-        }
-        if let Some(Snippet { language, code }) = &self.snippet {
-            out += &format!("```{language}\n{code}\n```\n");
-        }
-        printable(&scrub(&out))
-    }
 }
 
 impl Diagnosis {
@@ -122,6 +67,19 @@ impl Diagnosis {
     pub(crate) fn unknown(reported_by: Hop) -> Self {
         let summary = "This error is not understood, so it is shown as it came.";
         Self::new(Code::Unknown, summary).at(reported_by)
+    }
+
+    /// `failure` as it came, for a page that could not fetch the code of an inquiry.
+    pub fn unexplained(failure: &Failure) -> Self {
+        let summary = "The part of the page that explains errors could not be fetched, so this one is shown as it came.";
+        let reported_by = match failure {
+            Failure::Cluster { .. } => Hop::ApiServer,
+            Failure::Stream { .. } | Failure::NotStarted { .. } => Hop::Kubelet,
+            _ => Hop::Gateway,
+        };
+        let mut diagnosis = Self::new(Code::Unknown, summary).at(reported_by);
+        diagnosis.token_rejected = failure.cluster_status() == Some(401);
+        diagnosis.said(&failure.message())
     }
 
     pub(crate) fn at(mut self, hop: Hop) -> Self {

@@ -6,9 +6,9 @@ use serde::Serialize;
 use crate::code::Code;
 use crate::denial::{self, Denial};
 use crate::diagnosis::Diagnosis;
+use crate::evidence::{Context, Evidence};
 use crate::findings::{self, client, rights};
 use crate::grant::Grant;
-use crate::inquiry::{Context, Evidence};
 use crate::text::{add, has_any, scrub, without_jwts};
 
 /// The most text that [`explain`] reads, in bytes.

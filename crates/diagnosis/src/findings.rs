@@ -7,7 +7,7 @@ use porthole_protocol::paste::shell_quote;
 use crate::code::Hop;
 use crate::denial;
 use crate::diagnosis::Diagnosis;
-use crate::inquiry::{Action, Evidence};
+use crate::evidence::{Action, Evidence};
 use crate::text::{between, has_any};
 
 pub(crate) mod client;

@@ -5,7 +5,7 @@ use porthole_protocol::target::is_name;
 use serde::{Serialize, Serializer};
 
 use crate::denial::Denial;
-use crate::diagnosis::Fix;
+use crate::fix::Fix;
 use crate::text::{add, list, quoted};
 
 mod danger;
@@ -156,9 +156,28 @@ fn is_grantable(denial: &Denial) -> bool {
 
 impl Serialize for Grant {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let form = |narrow| serde_json::json!({"yaml": self.yaml(narrow), "commands": self.commands(narrow)});
-        let mut grant = form(false);
-        grant["onlyThisObject"] = self.can_narrow().then(|| form(true)).into();
-        grant.serialize(serializer)
+        #[derive(Serialize)]
+        struct Form {
+            commands: String,
+            yaml: String,
+        }
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Forms {
+            commands: String,
+            only_this_object: Option<Form>,
+            yaml: String,
+        }
+        let form = |narrow| Form {
+            commands: self.commands(narrow),
+            yaml: self.yaml(narrow),
+        };
+        let Form { commands, yaml } = form(false);
+        let forms = Forms {
+            commands,
+            only_this_object: self.can_narrow().then(|| form(true)),
+            yaml,
+        };
+        forms.serialize(serializer)
     }
 }

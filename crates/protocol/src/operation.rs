@@ -35,7 +35,7 @@ pub enum Request {
 
 /// Something to do with a [`Target`]. Without a container, that means the
 /// pod's default one. For logs, a label selector may stand for the pod.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Operation {
     /// Sends logs as [`Event::Lines`].
     Logs(LogOptions),

@@ -38,8 +38,20 @@ pub struct Metadata {
     pub name: String,
     pub namespace: String,
     pub uid: String,
+    pub resource_version: String,
+    pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
+    pub owner_references: Vec<Owner>,
+    pub creation_timestamp: Option<String>,
     pub deletion_timestamp: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Owner {
+    pub kind: String,
+    pub name: String,
+    pub controller: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -51,6 +63,7 @@ pub struct Spec {
     pub node_name: Option<String>,
     pub node_selector: BTreeMap<String, String>,
     pub os: Os,
+    pub restart_policy: Option<String>,
     pub security_context: SecurityContext,
     pub share_process_namespace: bool,
     #[serde(rename = "hostPID")]
@@ -69,6 +82,7 @@ pub struct Container {
     pub name: String,
     pub image: String,
     pub env: Vec<Variable>,
+    pub ports: Vec<ContainerPort>,
     pub stdin: bool,
     pub stdin_once: bool,
     pub tty: bool,
@@ -83,6 +97,14 @@ pub struct Container {
 pub struct Variable {
     pub name: String,
     pub value: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ContainerPort {
+    pub name: String,
+    pub container_port: u16,
+    pub protocol: Option<String>,
 }
 
 /// The fields that a debug container takes over from its container. Those that
@@ -133,6 +155,19 @@ pub struct Status {
     pub container_statuses: Vec<ContainerStatus>,
     pub init_container_statuses: Vec<ContainerStatus>,
     pub ephemeral_container_statuses: Vec<ContainerStatus>,
+    pub conditions: Vec<Condition>,
+    #[serde(rename = "podIP")]
+    pub pod_ip: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub status: String,
+    pub reason: Option<String>,
+    pub message: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -234,6 +269,11 @@ impl Pod {
                 || (end.exit_code == 0 && self.spec.init_containers.iter().any(prepares))
         };
         self.has_finished() || ended.is_some_and(runs_once)
+    }
+
+    /// Its condition of this type, such as `Ready`.
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.status.conditions.iter().find(|it| it.kind == kind)
     }
 
     /// Whether it asks for a Windows node.

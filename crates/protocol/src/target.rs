@@ -17,6 +17,15 @@ pub struct Target {
 }
 
 impl Target {
+    /// A whole namespace, with no pod.
+    pub fn namespace(cluster: &str, namespace: &str) -> Self {
+        Self {
+            cluster: cluster.into(),
+            namespace: namespace.into(),
+            ..Self::default()
+        }
+    }
+
     /// The path of the pod on the API server.
     pub fn pod_path(&self) -> String {
         format!("{}/{}", pods_path(&self.namespace), encode(&self.pod))

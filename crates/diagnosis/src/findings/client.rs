@@ -5,8 +5,9 @@ use porthole_protocol::target::Target;
 
 use super::{of_failure, path, token};
 use crate::code::Code;
-use crate::diagnosis::{Diagnosis, Fix};
-use crate::inquiry::Evidence;
+use crate::diagnosis::Diagnosis;
+use crate::evidence::Evidence;
+use crate::fix::Fix;
 use crate::text::quoted;
 
 /// From this length, a token in base64 is past a header limit of 4 KiB.

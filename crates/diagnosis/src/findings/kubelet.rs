@@ -4,9 +4,10 @@ use porthole_protocol::paste::shell_quote;
 
 use crate::code::Code;
 use crate::denial::Denial;
-use crate::diagnosis::{Diagnosis, Fix};
+use crate::diagnosis::Diagnosis;
+use crate::evidence::Evidence;
+use crate::fix::Fix;
 use crate::grant::Grant;
-use crate::inquiry::Evidence;
 use crate::text::{between, has_any, quoted};
 
 pub(super) fn of_words(evidence: &Evidence, text: &str) -> Option<Diagnosis> {
@@ -65,7 +66,7 @@ struct Node {
 impl Node {
     fn of(evidence: &Evidence, text: &str) -> Self {
         let pod = evidence.pod().unwrap_or_default();
-        let name = pod["spec"]["nodeName"].as_str();
+        let name = pod.spec.node_name.as_deref();
         let address = between(text, "dial tcp ", ": ").or_else(|| between(text, "\"https://", "/"));
         Self {
             kubelet: match (name, address) {

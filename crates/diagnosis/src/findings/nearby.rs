@@ -1,11 +1,10 @@
 //! The pods that someone may have meant.
 
-use porthole_protocol::json::items;
+use porthole_protocol::pod::Pod;
 use porthole_protocol::target::Target;
-use serde_json::Value;
 
 use crate::diagnosis::Suggestion;
-use crate::inquiry::Evidence;
+use crate::evidence::Evidence;
 
 /// The most pods that are offered for their names.
 const MAX_NEAR: usize = 5;
@@ -16,7 +15,7 @@ pub(super) fn instead(evidence: &Evidence) -> Vec<Suggestion> {
     let mut found = newer(evidence);
     let pods = evidence.pods().unwrap_or_default();
     let limit = (wanted.len() / 4).clamp(1, 3);
-    let names = items(&pods["items"]).iter().map(name);
+    let names = pods.items.iter().map(name);
     let ranked: Vec<(usize, &str)> = names
         .filter(|name| name != wanted)
         .map(|name| match distance(wanted, name) {
@@ -41,21 +40,20 @@ pub(super) fn newer(evidence: &Evidence) -> Vec<Suggestion> {
         return Vec::new();
     };
     let pods = evidence.pods().unwrap_or_default();
-    let newest = items(&pods["items"])
+    let newest = pods
+        .items
         .iter()
         .filter(|pod| name(pod) != target.pod && workload(name(pod)) == Some(stem))
-        .filter(|pod| {
-            pod["status"]["phase"] == "Running" && pod["metadata"]["deletionTimestamp"].is_null()
-        })
-        .max_by_key(|pod| pod["metadata"]["creationTimestamp"].as_str());
+        .filter(|pod| pod.status.phase == "Running" && pod.metadata.deletion_timestamp.is_none())
+        .max_by_key(|pod| &pod.metadata.creation_timestamp);
     let why = format!("the newest pod of {stem}");
     Vec::from_iter(
         newest.map(|pod| suggestion(evidence, name(pod), &why, target.container.clone())),
     )
 }
 
-fn name(pod: &Value) -> &str {
-    pod["metadata"]["name"].as_str().unwrap_or_default()
+fn name(pod: &Pod) -> &str {
+    &pod.metadata.name
 }
 
 fn suggestion(evidence: &Evidence, pod: &str, why: &str, container: Option<String>) -> Suggestion {

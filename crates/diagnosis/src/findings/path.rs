@@ -6,8 +6,9 @@ use porthole_protocol::paste::shell_quote;
 
 use super::token;
 use crate::code::{Code, Hop};
-use crate::diagnosis::{Diagnosis, Fix};
-use crate::inquiry::Evidence;
+use crate::diagnosis::Diagnosis;
+use crate::evidence::Evidence;
+use crate::fix::Fix;
 use crate::text::{has_any, quoted};
 
 pub(super) fn refusal(evidence: &Evidence, refusal: Refusal) -> Diagnosis {

@@ -1,15 +1,15 @@
 //! Failures of the target itself: the pod, its container, or the program.
 
 use porthole_protocol::failure::Failure;
-use porthole_protocol::json::items;
 use porthole_protocol::paste::shell_quote;
+use porthole_protocol::pod::{ContainerStatus, Pod, State};
 use porthole_protocol::target::Target;
-use serde_json::Value;
 
 use super::{nearby, of_failure, pod_arguments};
 use crate::code::{Code, Hop};
-use crate::diagnosis::{Diagnosis, Fix, Suggestion};
-use crate::inquiry::{Action, Evidence};
+use crate::diagnosis::{Diagnosis, Suggestion};
+use crate::evidence::{Action, Evidence};
+use crate::fix::Fix;
 use crate::text::{between, has_any, list, quoted};
 
 /// Explains a sentence about the target, by the pod's state if that can be read.
@@ -37,7 +37,7 @@ pub(super) fn of_words(evidence: &Evidence, text: &str) -> Option<Diagnosis> {
     let by_words = if has(&["is not valid for pod"])
         || (has(&["container "]) && has(&[" not found in pod "]))
     {
-        no_container(evidence, &Value::Null)
+        no_container(evidence, &Pod::default())
     } else if has(&["does not have a host assigned", "is waiting to start"]) {
         pending(evidence, "The container has not started yet")
     } else if has(&["in a completed pod"]) {
@@ -72,37 +72,36 @@ pub(super) fn by_state(evidence: &Evidence) -> Option<Diagnosis> {
     }
     let pod = evidence.pod()?;
     let name = chosen(target, &pod);
-    if !specs(&pod).any(|container| container["name"] == name) {
+    if pod.container(name).is_none() {
         return Some(no_container(evidence, &pod));
     }
-    let status = statuses(&pod).find(|status| status["name"] == name);
-    let status = status.unwrap_or(&Value::Null);
-    let state = &status["state"];
-    let phase = pod["status"]["phase"].as_str().unwrap_or_default();
+    let status = pod.status_of(name).cloned().unwrap_or_default();
+    let (state, phase) = (&status.state, &pod.status.phase);
+    let waiting = state.waiting.clone().unwrap_or_default();
     let container = format!("Container {}", quoted(name));
-    let has_run = status["lastState"]["terminated"].is_object() || state["terminated"].is_object();
+    let has_run = status.last_state.terminated.is_some() || state.terminated.is_some();
     // A log outlives its container, so a stop does not explain a failure to read it.
-    if state["running"].is_object() || (has_run && evidence.context.action == Action::Logs) {
+    if state.running.is_some() || (has_run && evidence.context.action == Action::Logs) {
         return None;
     }
-    let mut diagnosis = if matches!(phase, "Succeeded" | "Failed") {
+    let mut diagnosis = if pod.has_finished() {
         let mut diagnosis = completed(
             evidence,
             &format!("The pod has finished ({phase}{})", exit(state)),
         );
         diagnosis.suggestions = nearby::newer(evidence);
         diagnosis
-    } else if state["waiting"]["reason"] == "CrashLoopBackOff"
-        || (has_run && restarts(&pod, name, status))
+    } else if waiting.reason.as_deref() == Some("CrashLoopBackOff")
+        || (has_run && restarts(&pod, &status))
     {
-        let last = if state["terminated"].is_object() {
+        let last = if state.terminated.is_some() {
             state
         } else {
-            &status["lastState"]
+            &status.last_state
         };
         let summary = format!(
             "{container} keeps stopping (restarts: {}{}), so there is nothing to enter.",
-            status["restartCount"],
+            status.restart_count,
             exit(last)
         );
         let (arguments, name) = (pod_arguments(evidence), shell_quote(name));
@@ -116,22 +115,19 @@ pub(super) fn by_state(evidence: &Evidence) -> Option<Diagnosis> {
                     "kubectl debug -it {arguments} --copy-to=debug-copy --container={name} -- sh"
                 )),
             )
-    } else if state["terminated"].is_object() {
+    } else if state.terminated.is_some() {
         let summary = format!("{container} has stopped{}.", exit(state));
         Diagnosis::new(Code::ContainerNotRunning, &summary).fix(logs(evidence))
-    } else if pod["spec"]["nodeName"].is_null() {
-        let conditions = items(&pod["status"]["conditions"]);
-        let scheduled = conditions
-            .iter()
-            .find(|condition| condition["type"] == "PodScheduled");
-        let why = scheduled.map(reason).unwrap_or_default();
+    } else if pod.spec.node_name.is_none() {
+        let scheduled = pod.condition("PodScheduled");
+        let why = scheduled.map_or(String::new(), |it| reason(&it.reason, &it.message));
         pending(evidence, &format!("The pod is waiting for a node{why}"))
     } else {
         pending(
             evidence,
             &format!(
                 "{container} has not started yet{}",
-                reason(&state["waiting"])
+                reason(&waiting.reason, &waiting.message)
             ),
         )
     };
@@ -140,51 +136,32 @@ pub(super) fn by_state(evidence: &Evidence) -> Option<Diagnosis> {
 }
 
 /// Whether a container that has stopped is being started again and again.
-fn restarts(pod: &Value, name: &str, status: &Value) -> bool {
-    let regular = items(&pod["spec"]["containers"])
-        .iter()
-        .any(|container| container["name"] == name);
-    let succeeded = status["state"]["terminated"]["exitCode"] == 0;
-    let again = !succeeded || (regular && pod["spec"]["restartPolicy"] == "Always");
-    again && status["restartCount"].as_u64() > Some(0)
+fn restarts(pod: &Pod, status: &ContainerStatus) -> bool {
+    let regular = pod.spec.containers.iter().any(|it| it.name == status.name);
+    let succeeded = (status.state.terminated.as_ref()).is_some_and(|end| end.exit_code == 0);
+    let again = !succeeded || (regular && pod.spec.restart_policy.as_deref() == Some("Always"));
+    again && status.restart_count > 0
 }
 
-fn specs(pod: &Value) -> impl Iterator<Item = &Value> {
-    let lists = ["containers", "initContainers", "ephemeralContainers"];
-    lists.into_iter().flat_map(|list| items(&pod["spec"][list]))
-}
-
-fn statuses(pod: &Value) -> impl Iterator<Item = &Value> {
-    let lists = [
-        "containerStatuses",
-        "initContainerStatuses",
-        "ephemeralContainerStatuses",
-    ];
-    lists
-        .into_iter()
-        .flat_map(|list| items(&pod["status"][list]))
-}
-
-fn chosen<'a>(target: &'a Target, pod: &'a Value) -> &'a str {
-    let first = pod["spec"]["containers"][0]["name"].as_str();
-    target.container.as_deref().or(first).unwrap_or_default()
+fn chosen<'a>(target: &'a Target, pod: &'a Pod) -> &'a str {
+    let named = target.container.as_deref();
+    named.or(pod.default_container()).unwrap_or_default()
 }
 
 /// ", exit code 137, OOMKilled", from a container's state.
-fn exit(state: &Value) -> String {
-    let end = &state["terminated"];
-    let code = end["exitCode"]
-        .as_i64()
-        .map(|code| format!(", exit code {code}"));
-    let why = end["reason"]
-        .as_str()
-        .filter(|why| !matches!(*why, "Error" | "Completed"));
-    code.unwrap_or_default() + &why.map(|why| format!(", {why}")).unwrap_or_default()
+fn exit(state: &State) -> String {
+    let Some(end) = &state.terminated else {
+        return String::new();
+    };
+    match end.reason.as_deref() {
+        None | Some("Error" | "Completed") => format!(", exit code {}", end.exit_code),
+        Some(why) => format!(", exit code {}, {why}", end.exit_code),
+    }
 }
 
 /// " (Reason: message)", from a condition or a waiting state.
-fn reason(state: &Value) -> String {
-    match (state["reason"].as_str(), state["message"].as_str()) {
+fn reason(reason: &Option<String>, message: &Option<String>) -> String {
+    match (reason, message) {
         (Some(reason), Some(message)) => format!(" ({reason}: {})", quoted(message)),
         (Some(reason), None) => format!(" ({reason})"),
         _ => String::new(),
@@ -205,12 +182,12 @@ fn containers<'a>(evidence: &Evidence, names: impl Iterator<Item = &'a str>) -> 
 }
 
 /// The pod's other running containers.
-fn running(evidence: &Evidence, pod: &Value) -> Vec<Suggestion> {
+fn running(evidence: &Evidence, pod: &Pod) -> Vec<Suggestion> {
     let this = chosen(&evidence.context.target, pod);
-    let up = statuses(pod).filter(|status| status["state"]["running"].is_object());
+    let up = pod.statuses().filter(|it| it.state.running.is_some());
     containers(
         evidence,
-        up.filter_map(|status| status["name"].as_str())
+        up.map(|status| status.name.as_str())
             .filter(|name| *name != this),
     )
 }
@@ -254,14 +231,14 @@ fn not_found(evidence: &Evidence, name: &str) -> Diagnosis {
     diagnosis
 }
 
-fn no_container(evidence: &Evidence, pod: &Value) -> Diagnosis {
+fn no_container(evidence: &Evidence, pod: &Pod) -> Diagnosis {
     let name = evidence.context.target.container.as_deref();
     let summary = format!(
         "The pod has no container {}.",
         name.map_or("of that name".to_owned(), quoted)
     );
     let mut diagnosis = Diagnosis::new(Code::ContainerNotFound, &summary).fix(describe(evidence));
-    let names = specs(pod).filter_map(|container| container["name"].as_str());
+    let names = pod.containers().map(|container| container.name.as_str());
     diagnosis.suggestions = containers(evidence, names);
     diagnosis
 }

@@ -8,9 +8,10 @@ use super::{client, token};
 use crate::access::Allowed;
 use crate::code::Code;
 use crate::denial::Denial;
-use crate::diagnosis::{Diagnosis, Fix, Suggestion};
+use crate::diagnosis::{Diagnosis, Suggestion};
+use crate::evidence::{Action, Evidence};
+use crate::fix::Fix;
 use crate::grant::Grant;
-use crate::inquiry::{Action, Evidence};
 use crate::text::{between, has_any, list, quoted};
 
 const OUTRIGHT: &str =

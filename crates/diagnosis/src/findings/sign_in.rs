@@ -4,8 +4,9 @@ use porthole_protocol::failure::Refusal;
 
 use super::token::{at_fault, plainly_bad};
 use crate::code::{Code, Hop};
-use crate::diagnosis::{Diagnosis, Fix};
-use crate::inquiry::Evidence;
+use crate::diagnosis::Diagnosis;
+use crate::evidence::Evidence;
+use crate::fix::Fix;
 
 /// Explains a refusal whose own words, which are shown too, have the details.
 pub(super) fn refusal(evidence: &Evidence, refusal: Refusal) -> Diagnosis {

@@ -7,8 +7,9 @@ use porthole_protocol::paste::shell_quote;
 use super::{client, kubelet};
 use crate::code::{Code, Hop};
 use crate::denial;
-use crate::diagnosis::{Diagnosis, Fix};
-use crate::inquiry::{Action, Evidence};
+use crate::diagnosis::Diagnosis;
+use crate::evidence::{Action, Evidence};
+use crate::fix::Fix;
 use crate::text::{list, moment, quoted};
 
 const CLOCK: &str = "That is by this computer's clock; the API server goes by its own.";

@@ -1,0 +1,62 @@
+//! What to do about a failure.
+
+use serde::Serialize;
+
+use crate::text::{printable, scrub};
+
+/// One thing to do.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Fix {
+    /// What it does, in a few words.
+    pub title: String,
+    /// More about it.
+    pub text: Option<String>,
+    /// Something to copy.
+    pub snippet: Option<Snippet>,
+}
+
+/// Text to copy as it is.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Snippet {
+    /// `shell`, `yaml`, `nginx` or `python`.
+    pub language: &'static str,
+    /// The text, with no final newline.
+    pub code: String,
+}
+
+impl Fix {
+    pub(crate) fn new(title: &str) -> Self {
+        Self {
+            title: title.to_owned(),
+            text: None,
+            snippet: None,
+        }
+    }
+
+    pub(crate) fn text(mut self, text: &str) -> Self {
+        self.text = Some(text.to_owned());
+        self
+    }
+
+    pub(crate) fn snippet(mut self, language: &'static str, code: &str) -> Self {
+        let code = code.trim_end().to_owned();
+        self.snippet = Some(Snippet { language, code });
+        self
+    }
+
+    pub(crate) fn shell(self, code: &str) -> Self {
+        self.snippet("shell", code)
+    }
+
+    /// The fix as plain text that is safe to share and to print.
+    pub fn report(&self) -> String {
+        let mut out = format!("Fix: {}\n", self.title);
+        if let Some(text) = &self.text {
+            out += &format!("{text}\n");
+        }
+        if let Some(Snippet { language, code }) = &self.snippet {
+            out += &format!("```{language}\n{code}\n```\n");
+        }
+        printable(&scrub(&out))
+    }
+}
