@@ -77,14 +77,19 @@ async function stylesAsText(sheet) {
 }
 
 /**
- * The script that fetches the wasm's second part, with that file as an asset.
+ * The script that fetches the wasm's other parts, with those files as assets.
  * @param {{path: string}} script
  * @returns {import("esbuild").OnLoadResult}
  */
 function withHashedWasm(script) {
-  const [text, file] = [fs.readFileSync(script.path, "utf8"), '"./split_later.wasm"'];
-  if (!text.includes(file)) throw new Error(`${script.path} does not fetch ${file}`);
-  return { contents: `import laterWasm from ${file};\n${text.replace(file, "laterWasm")}` };
+  /** @type {string[]} */
+  const imports = [];
+  const text = fs.readFileSync(script.path, "utf8").replaceAll(/"\.\/(\w+)\.wasm"/g, (file, name) => {
+    imports.push(`import ${name}_url from ${file};\n`);
+    return `${name}_url`;
+  });
+  if (imports.length === 0) throw new Error(`${script.path} fetches no wasm`);
+  return { contents: imports.join("") + text };
 }
 
 /**

@@ -1,7 +1,7 @@
 //! An account's connections to its cluster.
 
 use std::cell::RefCell;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 
 use porthole_console::account::AccountId;
 use porthole_diagnosis::access::{Identity, Review};
@@ -10,7 +10,7 @@ use porthole_protocol::failure::Failure;
 
 use crate::api::Api;
 use crate::host::Host;
-use crate::operations::Channel;
+use crate::operations::SharedChannel;
 use crate::transport::{CurrentApi, SessionSocket};
 
 /// The way to act as a signed-in user. It stays the same when their token is renewed.
@@ -21,7 +21,7 @@ pub struct Account {
     /// Direct mode has none.
     pub sessions: Option<Rc<SessionSocket>>,
     /// The socket of its logs, transfers and commands, while any is open.
-    pub operations: RefCell<Weak<Channel>>,
+    pub operations: SharedChannel,
     pub current_api: CurrentApi,
     secret: String,
 }
@@ -41,7 +41,7 @@ impl Account {
             host,
             cluster,
             sessions: (!is_direct).then(|| SessionSocket::new(id, current_api.clone(), &secret)),
-            operations: RefCell::default(),
+            operations: Rc::default(),
             current_api,
             secret,
         })

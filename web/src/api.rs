@@ -3,20 +3,15 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use gloo_net::http::{Method, Request, RequestBuilder, Response};
-use porthole_diagnosis::access::Review;
-use porthole_diagnosis::{Action, Context, Diagnosis, Inquiry};
-use porthole_protocol::api::{
-    AUTHORIZATION_HEADER, HANDLES_PATH, MAX_HEADER_TOKEN, SOCKET_CHECK_PATH,
-};
-use porthole_protocol::claims::Shape;
+use gloo_net::http::{Method, RequestBuilder, Response};
+use porthole_console::tools::{Request, parse};
+use porthole_protocol::api::{AUTHORIZATION_HEADER, HANDLES_PATH, Handle, MAX_HEADER_TOKEN, Trade};
 use porthole_protocol::failure::{Failure, Refusal, SOURCE_HEADER};
-use porthole_protocol::target::{Target, encode};
+use porthole_protocol::target::encode;
 use porthole_protocol::token::BearerToken;
-use serde_json::{Value, json};
 use web_sys::{AbortSignal, RequestCredentials, RequestMode, RequestRedirect};
 
-use crate::host::{self, Host};
+use crate::host::Host;
 use crate::socket;
 
 /// Longer than the gateway waits, so that its account of a delay comes first.
@@ -75,43 +70,24 @@ impl Api {
         }
     }
 
-    /// The JSON at `path`.
-    pub async fn get(&self, path: &str) -> Result<String, Failure> {
-        self.request(path, "application/json, */*", None).await
-    }
-
     /// The JSON that posting `body` gives.
     pub async fn post(&self, path: &str, body: &str) -> Result<String, Failure> {
-        self.request(path, "application/json", Some(body)).await
-    }
-
-    /// False only if the cluster says that the user may not do this. An empty
-    /// `name` means all.
-    pub async fn may(&self, verb: &str, resource: &str, namespace: &str, name: &str) -> bool {
-        let question = Review::body(verb, resource, namespace, name);
-        let answer = self.post(Review::PATH, &question).await.unwrap_or_default();
-        Review::parse(&answer).is_none_or(|review| review.allowed)
+        self.request(&Request::post(path, body.into())).await
     }
 
     /// The body of a successful reply.
-    pub async fn request(
-        &self,
-        path: &str,
-        accept: &str,
-        body: Option<&str>,
-    ) -> Result<String, Failure> {
+    pub async fn request(&self, request: &Request) -> Result<String, Failure> {
         let stop = AbortSignal::timeout_with_u32(REPLY_WAIT_MS);
-        self.read(self.send(path, accept, body, &stop).await?).await
+        self.read(self.send(request, &stop).await?).await
     }
 
     /// The body of a successful reply as it comes, until `stop`.
     pub async fn stream(
         &self,
-        path: &str,
-        accept: &str,
+        request: &Request,
         stop: &AbortSignal,
     ) -> Result<web_sys::ReadableStream, Failure> {
-        let reply = self.send(path, accept, None, stop).await?;
+        let reply = self.send(request, stop).await?;
         let source = reply.headers().get(SOURCE_HEADER);
         let body = reply.body().filter(|_| reply.ok() && source.is_some());
         match body {
@@ -130,27 +106,23 @@ impl Api {
         if self.is_direct() || self.token.reveal().len() <= MAX_HEADER_TOKEN {
             return Ok(self.token.clone());
         }
-        let trade = json!({"cluster": self.cluster, "token": self.token.reveal()}).to_string();
+        let trade = Trade {
+            cluster: self.cluster.clone(),
+            token: self.token.reveal().into(),
+        };
+        let trade = Request::call(HANDLES_PATH, &trade);
         let stop = AbortSignal::timeout_with_u32(REPLY_WAIT_MS);
-        let request = RequestBuilder::new(&self.host.url(HANDLES_PATH));
-        let reply = self
-            .read(fetch(request, Some(&trade), &stop).await?)
-            .await?;
-        let json: Value = serde_json::from_str(&reply).unwrap_or_default();
-        let handle = BearerToken::new(json["handle"].as_str().unwrap_or_default())
+        let request = RequestBuilder::new(&self.url(&trade.path));
+        let reply = fetch(request, trade.body.as_deref(), &stop).await?;
+        let reply = self.read(reply).await?;
+        let handle = BearerToken::new(&parse::<Handle>(&reply)?.handle)
             .map_err(|_| Failure::from_reply(200, None, &reply))?;
         self.handle.replace(Some(handle.clone()));
         Ok(handle)
     }
 
     /// Sends a request, and again if the gateway did not get its token.
-    async fn send(
-        &self,
-        path: &str,
-        accept: &str,
-        body: Option<&str>,
-        stop: &AbortSignal,
-    ) -> Result<Response, Failure> {
+    async fn send(&self, request: &Request, stop: &AbortSignal) -> Result<Response, Failure> {
         let mut retries = 0..2;
         loop {
             let known = self.handle.borrow().clone();
@@ -158,13 +130,13 @@ impl Api {
                 Some(handle) => handle,
                 None => self.fresh_credential().await?,
             };
-            let request = RequestBuilder::new(&self.url(path))
+            let head = RequestBuilder::new(&self.url(&request.path))
                 .header(
                     self.header.get(),
                     &format!("Bearer {}", credential.reveal()),
                 )
-                .header("accept", accept);
-            let reply = fetch(request, body, stop).await?;
+                .header("accept", request.accept);
+            let reply = fetch(head, request.body.as_deref(), stop).await?;
             let source = reply.headers().get(SOURCE_HEADER);
             let refusal = retries.next().and(source).filter(|_| reply.status() == 401);
             if refusal == Some(Refusal::NoToken.code()) {
@@ -198,53 +170,11 @@ impl Api {
     /// optional client certificate, and Chromium cancels a WebSocket that is
     /// asked unless an ordinary request has already settled the answer.
     pub async fn settle_certificate(&self) {
-        let request = Request::get(&self.url("/version"))
+        let request = RequestBuilder::new(&self.url("/version"))
             .mode(RequestMode::NoCors)
             .credentials(RequestCredentials::Include)
             .abort_signal(Some(&AbortSignal::timeout_with_u32(15_000)));
         request.send().await.ok();
-    }
-
-    /// Explains `failure`, asking the cluster whatever that takes.
-    pub async fn diagnose(&self, failure: Failure, action: Action, target: Target) -> Diagnosis {
-        let context = Context {
-            action,
-            target,
-            token: Some(Shape::of(&self.token)),
-            token_len: self.token.reveal().len(),
-            now: host::now(),
-            direct: self.is_direct(),
-            origin: Some(host::window().origin()),
-        };
-        let mut inquiry = Inquiry::new(failure, context);
-        if let Some(issuer) = self.host.state().issuer_of(&self.cluster) {
-            inquiry.set_cluster_issuer(issuer);
-        }
-        while let Some(probe) = inquiry.next_probe() {
-            let reply = match probe.request() {
-                porthole_diagnosis::Request::Get { path } => self.get(&path).await,
-                porthole_diagnosis::Request::Post { path, body } => self.post(&path, &body).await,
-                porthole_diagnosis::Request::SocketCheck => {
-                    let opened =
-                        socket::collect(&self.host.url(SOCKET_CHECK_PATH), &[], None).await;
-                    opened
-                        .map(|_| String::new())
-                        .ok_or(Failure::Handshake { direct: false })
-                }
-            };
-            inquiry.record(probe, reply);
-        }
-        let diagnosis = inquiry.conclude();
-        // An element hears of a failed sign-in from the call that asked for it.
-        if let Some(embedder) = self
-            .host
-            .embedder
-            .as_ref()
-            .filter(|_| action != Action::SignIn)
-        {
-            embedder.diagnosed(&self.cluster, &crate::embedder::json(&diagnosis));
-        }
-        diagnosis
     }
 }
 

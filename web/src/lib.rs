@@ -7,14 +7,13 @@
 mod account;
 mod api;
 mod app;
+mod diagnose;
 mod element;
 mod embedder;
-#[cfg(test)]
-mod fuzz;
 mod host;
-mod json;
+mod jobs;
 mod keyboard;
-mod logs;
+mod on_demand;
 mod operations;
 mod pods;
 mod site;
@@ -22,7 +21,6 @@ mod socket;
 mod storage;
 mod store;
 mod terminal;
-mod transfers;
 mod transport;
 mod view;
 mod widget;

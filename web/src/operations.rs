@@ -10,7 +10,6 @@ use porthole_protocol::session::Message;
 use porthole_protocol::target::Target;
 use porthole_protocol::token::BearerToken;
 
-use crate::account::Account;
 use crate::api::Api;
 use crate::socket::{Socket, SocketEvent};
 
@@ -18,6 +17,9 @@ use crate::socket::{Socket, SocketEvent};
 const SIGN_OF_LIFE_MS: u32 = 20_000;
 
 type Report = Rc<dyn Fn(Event)>;
+
+/// A sign-in's channel, while it has one.
+pub type SharedChannel = Rc<RefCell<Weak<Channel>>>;
 
 /// A socket, which stays open for as long as a [`Task`] of it is held.
 pub struct Channel {
@@ -39,16 +41,16 @@ pub struct Task {
 impl Task {
     /// Starts `operation`. `report` gets its events, never during this call.
     pub fn start(
-        account: &Account,
+        shared: &SharedChannel,
+        api: &Api,
         target: Target,
         operation: Operation,
         report: impl Fn(Event) + 'static,
     ) -> Self {
-        let api = account.api();
         let usable = |it: &Rc<Channel>| it.token == api.token && it.socket.borrow().is_some();
-        let shared = account.operations.borrow().upgrade().filter(usable);
-        let channel = shared.unwrap_or_else(|| Channel::open(&api));
-        account.operations.replace(Rc::downgrade(&channel));
+        let open = shared.borrow().upgrade().filter(usable);
+        let channel = open.unwrap_or_else(|| Channel::open(api));
+        shared.replace(Rc::downgrade(&channel));
         let id = channel.last_id.get() + 1;
         channel.last_id.set(id);
         channel.running.borrow_mut().push((id, Rc::new(report)));

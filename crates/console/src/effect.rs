@@ -26,6 +26,15 @@ pub enum Effect {
     /// Opens this address in another browser tab.
     OpenTab(String),
 
+    /// Finds the token in pasted JSON or YAML, whose reader is fetched on demand.
+    ReadDocument {
+        cluster: String,
+        /// What a kubeconfig's context may be called, the best first.
+        contexts: [String; 2],
+        text: String,
+        server: Option<String>,
+        purpose: Purpose,
+    },
     /// Asks the cluster whose token this is.
     Identify(ClusterToken, Purpose),
     /// Takes a step of the sign-in called `name`, on behalf of `cluster`.

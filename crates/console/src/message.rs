@@ -6,8 +6,10 @@ use porthole_diagnosis::Diagnosis;
 use porthole_protocol::api::sign_in::{Started, Tokens};
 use porthole_protocol::channel::Size;
 use porthole_protocol::failure::Failure;
+use porthole_protocol::paste::PasteError;
 use porthole_protocol::session::StreamEvent;
 use porthole_protocol::target::Target;
+use porthole_protocol::token::BearerToken;
 
 use crate::account::{AccountId, ClusterToken, SocketStatus};
 use crate::keys::Command;
@@ -147,6 +149,12 @@ pub enum SignInMessage {
     /// Why that page gives none, or else that one is awaited.
     NotGiven(Option<String>),
 
+    /// Answers `Effect::ReadDocument`.
+    DocumentRead {
+        token: Result<BearerToken, PasteError>,
+        server: Option<String>,
+        purpose: Purpose,
+    },
     /// Answers `Effect::Identify`. `secret` is fresh and random.
     Identified {
         token: ClusterToken,

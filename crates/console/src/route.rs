@@ -184,6 +184,8 @@ fn decode(part: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use porthole_fuzz::run;
+
     use super::*;
 
     #[test]
@@ -212,5 +214,33 @@ mod tests {
             container: Some("app".into()),
         };
         assert_eq!(Route::parse("#c/ns/p/app/rm%20-rf/"), Route::Shell(target));
+    }
+
+    #[test]
+    fn fuzz_any_fragment_has_a_plain_link_to_the_same_place() {
+        let samples = [
+            "#/!explain",
+            "#/c/!watch/k",
+            "#/c/!logs/ns/a%3Db/app",
+            "#/c/ns/p/app",
+        ];
+        run(5000, |fuzzer| {
+            let words = [
+                "/",
+                "!",
+                "#",
+                "%21",
+                "%2F",
+                "%ff",
+                "!access",
+                "<",
+                "javascript:",
+            ];
+            let route = Route::parse(&fuzzer.text(&samples, &words));
+            let href = route.href();
+            let is_plain = |c: char| c.is_ascii_alphanumeric() || "/!%-._~".contains(c);
+            assert!(href.strip_prefix("#/").unwrap().chars().all(is_plain));
+            assert_eq!(Route::parse(&href), route);
+        });
     }
 }

@@ -4,6 +4,7 @@ use std::rc::{Rc, Weak};
 
 use porthole_console::account::{AccountId, ClusterToken};
 use porthole_console::effect::TerminalEffect;
+use porthole_console::message::SignInMessage;
 use porthole_console::sign_in::SignInError;
 use porthole_console::{Effect, Message};
 use porthole_protocol::session::Client;
@@ -15,6 +16,7 @@ use super::{App, history};
 use crate::account::Account;
 use crate::embedder::json;
 use crate::host::window;
+use crate::on_demand;
 use crate::storage;
 use crate::store::Runner;
 use crate::terminal::Terminal;
@@ -62,6 +64,24 @@ impl App {
                     .ok()?;
             }
 
+            Effect::ReadDocument {
+                cluster,
+                contexts,
+                text,
+                server,
+                purpose,
+            } => {
+                let host = self.host.clone();
+                spawn_local(async move {
+                    let token = on_demand::read_paste(&text, &[&contexts[0], &contexts[1]]).await;
+                    let read = SignInMessage::DocumentRead {
+                        token,
+                        server,
+                        purpose,
+                    };
+                    host.send(Message::SignIn(cluster, read));
+                });
+            }
             Effect::Identify(token, purpose) => self.identify(token, purpose),
             Effect::SignInStep {
                 cluster,

@@ -24,7 +24,7 @@ use crate::embedder::Embedder;
 use crate::host::{self, Host};
 use crate::store::Store;
 use crate::terminal::Terminal;
-use crate::{site, storage};
+use crate::{on_demand, site, storage};
 
 /// One console.
 pub struct App {
@@ -83,6 +83,7 @@ impl App {
             resources: RefCell::default(),
         });
         app.host.store.set_runner(Rc::<Self>::downgrade(&app));
+        on_demand::prefetch();
         app
     }
 

@@ -7,7 +7,7 @@ use porthole_protocol::target::Target;
 use yew::prelude::*;
 
 use super::parts::{CopyButton, checkbox, glyph, icon, snippet, text};
-use super::use_ui;
+use super::use_app;
 
 #[derive(Properties, PartialEq)]
 pub struct DiagnosisProps {
@@ -28,7 +28,7 @@ pub fn DiagnosisView(
         children,
     }: &DiagnosisProps,
 ) -> Html {
-    let ui = use_ui();
+    let ui = use_app();
     let narrow = use_state(|| false);
     let suggestions = onpick.iter().flat_map(|onpick| {
         diagnosis.suggestions.iter().map(|suggestion| {

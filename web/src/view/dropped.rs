@@ -5,18 +5,18 @@ use std::rc::Rc;
 
 use gloo_events::{EventListener, EventListenerOptions};
 use js_sys::Array;
+use porthole_console::tools::PageEffect;
+use porthole_console::tools::dropped::{Dropped, Input};
 use porthole_protocol::api::Feature;
-use porthole_protocol::operation::{self, Operation};
 use porthole_protocol::target::Target;
 use wasm_bindgen::prelude::*;
 use yew::prelude::*;
 
 use super::later::{View, later};
 use super::parts::{Dialog, property, submit, value};
-use super::transfers::{list, use_transfers};
-use crate::account::Account;
-use crate::operations::Task;
-use crate::transfers::File;
+use super::tool::use_tool;
+use super::transfers::list;
+use crate::jobs::{File, ToolContext};
 
 #[wasm_bindgen]
 extern "C" {
@@ -30,16 +30,17 @@ extern "C" {
 
 /// A reference for an element. Files dropped on its parent go to `take`.
 #[hook]
-pub fn use_drop(account: &Account, take: Callback<Vec<File>>) -> NodeRef {
+pub fn use_drop(context: &ToolContext, take: Callback<Vec<File>>) -> NodeRef {
     let node = use_node_ref();
     let latest = use_mut_ref(Callback::default);
-    latest.replace(take);
-    let host = account.host.clone();
+    let kept = latest.clone();
+    use_effect(move || drop(kept.replace(take)));
+    let page = context.page.clone();
     use_effect_with(node.clone(), move |node| {
         let zone = node.get().and_then(|node| node.parent_element());
         let listeners = zone.map(|zone| {
             ["dragover", "dragleave", "drop"].map(|name| {
-                let (host, latest, marked) = (host.clone(), latest.clone(), zone.clone());
+                let (page, latest, marked) = (page.clone(), latest.clone(), zone.clone());
                 let options = EventListenerOptions::enable_prevent_default();
                 EventListener::new_with_options(&zone, name, options, move |event| {
                     let data = property(event, "dataTransfer");
@@ -57,10 +58,9 @@ pub fn use_drop(account: &Account, take: Callback<Vec<File>>) -> NodeRef {
                     for item in Array::from(&property(&data, "items")) {
                         let item: Item = item.unchecked_into();
                         if property(&item.entry(), "isDirectory").is_truthy() {
-                            host.notify(
-                                "A folder cannot be uploaded. Drop its files, or an archive."
-                                    .into(),
-                            );
+                            let words =
+                                "A folder cannot be uploaded. Drop its files, or an archive.";
+                            page.emit(PageEffect::Notify(words.into()));
                         } else {
                             files.extend(item.file());
                         }
@@ -79,7 +79,7 @@ pub fn use_drop(account: &Account, take: Callback<Vec<File>>) -> NodeRef {
 
 #[derive(Clone, Properties, PartialEq)]
 pub struct DropProps {
-    pub account: Rc<Account>,
+    pub context: ToolContext,
     pub target: Target,
     /// Whether the terminal's tab is on show.
     pub shown: bool,
@@ -89,15 +89,15 @@ pub struct DropProps {
 #[component]
 pub fn TerminalDrop(props: &DropProps) -> Html {
     let (files, drops) = (use_mut_ref(Vec::new), use_state(|| 0));
-    let (account, taken, count) = (props.account.clone(), files.clone(), drops.clone());
-    let take = move |new| match account.cluster.why_not(Feature::Files) {
-        Some(why) => account.host.notify(why),
+    let (context, taken, count) = (props.context.clone(), files.clone(), drops.clone());
+    let take = move |new| match context.cluster.why_not(Feature::Files) {
+        Some(why) => context.page.emit(PageEffect::Notify(why)),
         None => {
             taken.borrow_mut().extend(new);
             count.set(*count + 1);
         }
     };
-    let zone = use_drop(&props.account, take.into());
+    let zone = use_drop(&props.context, take.into());
     let uploads = (*drops > 0).then(|| {
         later(View::Uploads(UploadsProps {
             terminal: props.clone(),
@@ -127,73 +127,33 @@ impl PartialEq for UploadsProps {
 #[component]
 pub fn Uploads(props: &UploadsProps) -> Html {
     let DropProps {
-        account,
+        context,
         target,
         shown,
     } = &props.terminal;
-    let (transfers, field) = (use_transfers(account), use_node_ref());
-    let waiting: Rc<RefCell<(Vec<File>, Option<Task>)>> = use_mut_ref(Default::default);
-    let asking = use_state(|| None);
-    let (all, dropped, place, ask) = (
-        transfers.clone(),
-        Rc::downgrade(&waiting),
-        target.clone(),
-        asking.setter(),
-    );
-    // With no folder, the files are given up.
-    let send = Callback::from(move |folder: Option<String>| {
-        let (files, _task) = dropped.upgrade().map(|it| it.take()).unwrap_or_default();
-        if let Some(folder) = folder {
-            all.upload(&place, &folder, files);
-        }
-        ask.set(None);
-    });
-    let (user, place, ask, found) = (
-        account.clone(),
-        target.clone(),
-        asking.setter(),
-        send.clone(),
-    );
-    let files = props.files.clone();
-    use_effect(move || {
-        let mut files = files.take();
-        if !files.is_empty() {
-            let (ask, found) = (ask.clone(), found.clone());
-            let report = move |event| match event {
-                operation::Event::Directories(mut only)
-                    if only.len() == 1 && !only[0].is_empty() =>
-                {
-                    found.emit(only.pop())
-                }
-                operation::Event::Directories(all) => ask.set(Some(all)),
-                operation::Event::End(Err(_)) => ask.set(Some(Vec::new())),
-                _ => {}
-            };
-            let mut waiting = waiting.borrow_mut();
-            waiting.0.append(&mut files);
-            waiting.1 = Some(Task::start(
-                &user,
-                place.clone(),
-                Operation::Directories,
-                report,
-            ));
-        }
-    });
+    // Transfers outlast a change of the terminal's target.
+    let dropped = use_tool(context, *shown, (), |()| Dropped::default());
+    let field = use_node_ref();
+    let (files, target) = (props.files.clone(), target.clone());
+    let take = dropped.on_files(move |files| Input::Dropped(target.clone(), files));
+    use_effect_with(props.drops, move |_| take.emit(files.take()));
+
+    let state = dropped.state();
     // A modal dialog in a hidden tab would freeze the page.
-    let dialog = asking.as_ref().filter(|_| *shown).map(|folders: &Vec<String>| {
-        let known = folders.iter().filter(|it| !it.is_empty()).cloned().map(|folder| {
-            html! { <button type="button" onclick={send.reform({ let it = folder.clone(); move |_| Some(it.clone()) })}>{folder}</button> }
+    let dialog = state.asking.as_ref().filter(|_| *shown).map(|folders| {
+        let known = folders.iter().map(|folder| {
+            html! { <button type="button" onclick={dropped.click(Input::Folder(folder.clone()))}>{folder}</button> }
         });
-        let or = html! { <span class="hint" hidden={folders.iter().all(String::is_empty)}>{"or straight to"}</span> };
-        let (typed, chosen) = (field.clone(), send.clone());
+        let or = html! { <span class="hint" hidden={folders.is_empty()}>{"or straight to"}</span> };
+        let (typed, chosen) = (field.clone(), dropped.clone());
         html! {
-            <Dialog title="Upload to which folder?" onclose={send.reform(|()| None)}>
-                <form class="stack" onsubmit={submit(move || chosen.emit(Some(value(&typed))))}>
+            <Dialog title="Upload to which folder?" onclose={dropped.on(|()| Input::GiveUp)}>
+                <form class="stack" onsubmit={submit(move || chosen.send(Input::Folder(value(&typed))))}>
                     <input ref={field} class="mono" aria-label="Folder" placeholder="/tmp" required=true pattern="/.*" />
                     <div class="actions"><button class="primary">{"Upload"}</button>{or}{for known}</div>
                 </form>
             </Dialog>
         }
     });
-    html! { <>{list(&transfers)}{dialog.unwrap_or_default()}</> }
+    html! { <>{list(context, &state.transfers, dropped.on(Input::Transfer))}{dialog.unwrap_or_default()}</> }
 }

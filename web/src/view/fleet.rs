@@ -2,6 +2,7 @@
 
 use porthole_console::Message;
 use porthole_console::account::ClusterToken;
+use porthole_console::tools::Request;
 use porthole_protocol::api::{ClusterInfo, Health};
 use wasm_bindgen_futures::spawn_local;
 use yew::prelude::*;
@@ -80,7 +81,7 @@ async fn health(app: &App, cluster: &ClusterInfo) -> (&'static str, &'static str
     let api = app.api_for(ClusterToken::anonymous(&cluster.name));
     let path = format!("api/clusters/{}/health", cluster.name);
     match api
-        .get(&path)
+        .request(&Request::get(path))
         .await
         .map(|reply| serde_json::from_str(&reply))
     {

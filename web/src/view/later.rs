@@ -2,7 +2,6 @@
 //! a file of its own, which is fetched when one of them is first shown.
 
 use std::cell::Cell;
-use std::rc::Rc;
 
 use wasm_bindgen_futures::spawn_local;
 use wasm_split_helpers::SplitLoaderError;
@@ -10,12 +9,11 @@ use yew::prelude::*;
 
 use super::parts::{Dialog, button, text, waiting};
 use super::picker::details;
-use super::tools::ToolProps;
+use super::tool::{PlaceProps, ToolProps};
 use super::use_app;
 use super::{
     access, debug, dropped, explain, files, fleet, logs, ports, recordings, run, settings,
 };
-use crate::account::Account;
 
 /// What to say when code that is fetched on demand does not come.
 pub const NOT_SENT: &str = "The gateway did not send this part of the page. If it was upgraded meanwhile, reload the page.";
@@ -23,8 +21,7 @@ pub const NOT_SENT: &str = "The gateway did not send this part of the page. If i
 /// One of those views, with what it is given.
 #[derive(Clone, PartialEq)]
 pub enum View {
-    /// Of this namespace.
-    Access(String, Rc<Account>),
+    Access(Box<PlaceProps>),
     Clusters,
     Debug(ToolProps),
     Details(Box<details::DetailsProps>),
@@ -41,14 +38,14 @@ pub enum View {
 /// Whatever only this function reaches is left out of the first download.
 fn draw(view: View) -> Html {
     match view {
-        View::Access(namespace, account) => html! { <access::Access {namespace} {account} /> },
+        View::Access(props) => html! { <access::AccessPage ..*props /> },
         View::Clusters => html! { <fleet::Clusters /> },
         View::Debug(props) => html! { <debug::DebugPage ..props /> },
-        View::Details(props) => html! { <details::Details ..*props /> },
+        View::Details(props) => html! { <details::DetailsDialog ..*props /> },
         View::Explain => html! { <div class="page"><explain::Explain alone=true /></div> },
-        View::Files(props) => html! { <files::Files ..props /> },
-        View::Logs(props) => html! { <logs::Logs ..props /> },
-        View::Ports(props) => html! { <ports::Ports ..props /> },
+        View::Files(props) => html! { <files::FilesPage ..props /> },
+        View::Logs(props) => html! { <logs::LogsPage ..props /> },
+        View::Ports(props) => html! { <ports::PortsPage ..props /> },
         View::Recordings(props) => html! { <recordings::Recordings ..props /> },
         View::Run(props) => html! { <run::RunOnMany ..props /> },
         View::Settings => html! { <settings::SettingsDialog /> },

@@ -32,6 +32,7 @@ mod sessions;
 mod settings;
 mod subscribe;
 mod tabs;
+mod tool;
 mod tools;
 mod transfers;
 
@@ -42,7 +43,7 @@ use yew::AppHandle;
 use yew::prelude::*;
 
 use self::later::{View, later};
-use self::subscribe::{Ui, use_app, use_slice, use_ui};
+use self::subscribe::{Ui, use_app, use_slice, use_tokens};
 use crate::app::App;
 
 #[derive(Properties, PartialEq)]
@@ -92,18 +93,20 @@ fn Layout() -> Html {
 #[component]
 fn CurrentPage() -> Html {
     let ui = use_app();
+    use_tokens();
     let slice = use_slice(|it| (it.page(), it.pane().is_some() || it.tool().is_some()));
     let (page, hidden) = (*slice).clone();
     let page = match page {
         Page::Explain => Some(later(View::Explain)),
         Page::NoSuchCluster(name) => Some(login::no_such_cluster(&ui, &name)),
         Page::SignIn(cluster) => Some(html! { <login::SignInPage {cluster} /> }),
-        Page::Access(id, namespace) => {
-            (ui.account(id)).map(|it| later(View::Access(namespace, it)))
-        }
+        Page::Access(id, namespace) => (ui.account(id))
+            .map(|it| later(View::Access(Box::new(tools::place(&ui, &it, namespace))))),
         Page::Pods(id, namespace) => ui.account(id).map(|account| {
             let key = format!("{}/{namespace}", id.0);
-            html! { <picker::Picker {key} {account} {namespace} /> }
+            let mut place = tools::place(&ui, &account, namespace);
+            place.children = html! { <sessions::Detached {account} /> };
+            html! { <picker::PodList {key} ..place /> }
         }),
         Page::None => None,
     };

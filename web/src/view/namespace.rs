@@ -12,13 +12,6 @@ use super::use_app;
 use crate::account::Account;
 use crate::pods;
 
-/// What such a page is given.
-#[derive(Properties, PartialEq)]
-pub struct PlaceProps {
-    pub account: Rc<Account>,
-    pub namespace: String,
-}
-
 #[derive(Properties, PartialEq)]
 pub struct NamespaceProps {
     pub account: Rc<Account>,

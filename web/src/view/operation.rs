@@ -1,25 +1,18 @@
 //! What the pages of logs, files and commands have in common.
 
-use std::rc::Rc;
-
+use porthole_console::tools::PageEffect;
+use porthole_console::tools::why::Why;
 use porthole_diagnosis::Action;
+use porthole_protocol::failure::Failure;
 use porthole_protocol::operation::Stop;
 use porthole_protocol::target::Target;
-use wasm_bindgen_futures::spawn_local;
 use yew::prelude::*;
 
 use super::diagnosis::DiagnosisView;
-use super::frame::renew_button;
 use super::parts::{button, changed_value, text, waiting};
-use super::{Ui, use_ui};
+use super::tool::use_tool;
+use crate::jobs::ToolContext;
 use crate::route::{Route, ToolRoute};
-
-/// A way to have this component drawn again.
-#[hook]
-pub fn use_redraw() -> Callback<()> {
-    let handle = use_force_update();
-    Callback::from(move |()| handle.force_update())
-}
 
 /// A labelled choice. `set` gets the index of the option that is chosen.
 fn choice(label: &'static str, options: Vec<String>, chosen: usize, set: Callback<usize>) -> Html {
@@ -35,100 +28,92 @@ fn choice(label: &'static str, options: Vec<String>, chosen: usize, set: Callbac
     }
 }
 
-/// A choice among `options`, whose index `state` holds.
-pub fn preset<T>(
+/// A choice among named values.
+pub fn preset<T: Copy + PartialEq>(
     label: &'static str,
-    options: &[(&str, T)],
-    state: &UseStateHandle<usize>,
+    options: &'static [(&str, T)],
+    chosen: T,
+    set: Callback<T>,
 ) -> Html {
     let names = options.iter().map(|(name, _)| (*name).to_owned()).collect();
-    let set = state.setter();
-    choice(
-        label,
-        names,
-        **state,
-        Callback::from(move |index| set.set(index)),
-    )
+    let index = options.iter().position(|(_, value)| *value == chosen);
+    let set = set.reform(|index: usize| options[index].1);
+    choice(label, names, index.unwrap_or_default(), set)
 }
 
 /// A choice of container, where there are several.
-pub fn containers(all: &[String], chosen: &str, set: UseStateSetter<Option<String>>) -> Html {
+pub fn containers(all: &[String], chosen: &str, set: Callback<String>) -> Html {
     if all.len() < 2 {
         return Html::default();
     }
     let index = all.iter().position(|it| it == chosen).unwrap_or_default();
     let names = all.to_vec();
-    let set = Callback::from(move |index: usize| set.set(names.get(index).cloned()));
+    let set = set.reform(move |index: usize| names[index].clone());
     choice("Container", all.to_vec(), index, set)
 }
 
-#[derive(Properties, PartialEq)]
-pub struct WhyProps {
-    pub stop: Stop,
+/// Where an operation stopped, and what can be done there.
+#[derive(Default, PartialEq)]
+pub struct Stopped {
     pub target: Target,
-    #[prop_or_default]
     pub action: Action,
     /// Tries again.
-    #[prop_or_default]
     pub retry: Option<Callback<MouseEvent>>,
-    /// Goes to a pod or container that the diagnosis suggests.
-    #[prop_or_default]
-    pub onpick: Option<Callback<Target>>,
+    /// The tool in which to open a pod or container that the diagnosis suggests.
+    pub tool: Option<&'static str>,
 }
 
-/// Why an operation stopped, and what to do.
-#[component]
-pub fn Why(props: &WhyProps) -> Html {
-    let ui = use_ui();
-    let found = use_state(|| None);
-    let account = ui.account_of(&props.target.cluster);
-    let (api, action, set) = (
-        account.as_ref().map(|it| it.api()),
-        props.action,
-        found.setter(),
-    );
-    use_effect_with(
-        (props.stop.clone(), props.target.clone()),
-        move |(stop, target)| {
-            if let (Stop::Failed(failure), Some(api)) = (stop.clone(), api) {
-                let target = target.clone();
-                set.set(None);
-                spawn_local(async move {
-                    set.set(Some(Rc::new(api.diagnose(failure, action, target).await)))
-                });
+impl Stopped {
+    /// Why it stopped, and what to do.
+    pub fn view(self, context: &ToolContext, stop: &Stop) -> Html {
+        match stop {
+            Stop::Failed(failure) => {
+                html! { <Explained context={context.clone()} failure={failure.clone()} stopped={self} /> }
             }
-        },
-    );
-    let retry = props
-        .retry
-        .clone()
-        .map(|it| button("primary", "Try again", it));
-    let retry = retry.unwrap_or_default();
-    match (&props.stop, &*found) {
-        (Stop::Problem(words), _) => html! {
-            <div class="problem" role="alert">{text("p", "words", words.clone())}<div class="actions">{retry}</div></div>
-        },
-        (_, None) => waiting("That failed. Finding out why…"),
-        (_, Some(diagnosis)) => {
-            let rejected = account.filter(|_| diagnosis.token_rejected);
-            let renew = rejected.map(|it| renew_button("primary", &ui, &it));
-            html! {
-                <div class="card">
-                    <DiagnosisView diagnosis={diagnosis.clone()} onpick={props.onpick.clone()}>
-                        {renew.unwrap_or_default()}{retry}
-                    </DiagnosisView>
-                </div>
-            }
+            Stop::Problem(words) => html! {
+                <div class="problem" role="alert">{text("p", "words", words.clone())}<div class="actions">{self.retry_button()}</div></div>
+            },
+            Stop::Exists => Html::default(),
         }
+    }
+
+    fn retry_button(&self) -> Html {
+        let retry = self.retry.clone();
+        retry.map_or(Html::default(), |it| button("primary", "Try again", it))
     }
 }
 
-/// Opens the tool `name` for a target.
-pub fn opener(ui: &Ui, name: &'static str) -> Option<Callback<Target>> {
-    let ui = ui.clone();
-    Some(Callback::from(move |target| {
-        ui.go(Route::Tool(ToolRoute::of(name, target)))
-    }))
+#[derive(Properties, PartialEq)]
+struct ExplainedProps {
+    context: ToolContext,
+    failure: Failure,
+    stopped: Stopped,
+}
+
+#[component]
+fn Explained(props: &ExplainedProps) -> Html {
+    let ExplainedProps {
+        context, stopped, ..
+    } = props;
+    let subject = (props.failure.clone(), stopped.target.clone());
+    let why = use_tool(context, true, subject, |(failure, target)| {
+        Why::new(failure.clone(), stopped.action, target.clone())
+    });
+    let Some(diagnosis) = why.state().diagnosis.clone() else {
+        return waiting("That failed. Finding out why…");
+    };
+    let onpick = stopped.tool.map(|tool| {
+        let open = move |target| PageEffect::Go(Route::Tool(ToolRoute::of(tool, target)));
+        context.page.reform(open)
+    });
+    let renew = diagnosis
+        .token_rejected
+        .then(|| context.renew_button.clone());
+    html! {
+        <div class="card">
+            <DiagnosisView {diagnosis} {onpick}>{renew.unwrap_or_default()}{stopped.retry_button()}</DiagnosisView>
+        </div>
+    }
 }
 
 /// The date and time of day in UTC, to the millisecond.

@@ -16,7 +16,7 @@ use yew::prelude::*;
 use super::parts::{Dialog, changed_value, text};
 use super::{use_app, use_slice};
 use crate::api::Api;
-use crate::pods::{self, Pod};
+use crate::pods::{self, PodSummary};
 
 const MAX_CHOICES: usize = 40;
 
@@ -53,12 +53,12 @@ impl Choice {
 async fn load(
     api: Api,
     namespace: String,
-    all: Weak<RefCell<Vec<Pod>>>,
+    all: Weak<RefCell<Vec<PodSummary>>>,
     redraw: UseForceUpdateHandle,
 ) {
     for scope in [None, Some(namespace.as_str())] {
         all.upgrade().map(|all| all.take());
-        let take = &mut |page: Vec<Pod>| {
+        let take = &mut |page: Vec<PodSummary>| {
             let still_open = all.upgrade().map(|all| all.borrow_mut().extend(page));
             redraw.force_update();
             still_open.is_some()
@@ -70,9 +70,9 @@ async fn load(
 }
 
 /// The pods that fit `typed`: those of that very name first, then those in `namespace`.
-fn matching<'a>(pods: &'a [Pod], typed: &str, namespace: &str) -> Vec<&'a Pod> {
+fn matching<'a>(pods: &'a [PodSummary], typed: &str, namespace: &str) -> Vec<&'a PodSummary> {
     // A sort would add kilobytes to the wasm.
-    let mut ranks: [Vec<&Pod>; 4] = Default::default();
+    let mut ranks: [Vec<&PodSummary>; 4] = Default::default();
     for pod in pods.iter().filter(|pod| pod.matches(typed, true)) {
         let rank = 2 * usize::from(pod.name != typed) + usize::from(pod.namespace != namespace);
         ranks[rank].push(pod);
@@ -102,7 +102,7 @@ impl Slice {
     }
 }
 
-fn choices(slice: &Slice, pods: &[Pod], typed: &str) -> Vec<Choice> {
+fn choices(slice: &Slice, pods: &[PodSummary], typed: &str) -> Vec<Choice> {
     let (cluster, namespace) = (slice.cluster.as_str(), slice.namespace.as_str());
     let mut fixed = Vec::new();
     for (id, target) in &slice.panes {
@@ -233,7 +233,8 @@ mod tests {
     fn the_very_name_comes_first_and_then_this_namespace() {
         let pods = ["a/web-1", "a/web", "here/db", "here/web-2", "here/web"].map(|place| {
             let (namespace, name) = place.split_once('/').unwrap();
-            Pod::from_object(&json!({"metadata": {"namespace": namespace, "name": name}}))
+            let pod = json!({"metadata": {"namespace": namespace, "name": name}});
+            PodSummary::from(serde_json::from_value::<porthole_protocol::pod::Pod>(pod).unwrap())
         });
         let found = matching(&pods, "web", "here");
         assert_eq!(found, [4, 1, 3, 0].map(|place| &pods[place]));

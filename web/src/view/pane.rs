@@ -83,6 +83,7 @@ fn use_widget(terminal: &Rc<Terminal>) -> NodeRef {
 #[component]
 pub fn PaneView(PaneProps { terminal, split }: &PaneProps) -> Html {
     let (ui, screen, id) = (use_app(), use_widget(terminal), terminal.id);
+    super::use_tokens();
     let details = use_state(|| false);
     let slice = use_slice(move |console| Slice::of(console, id));
     let Some(slice) = &*slice else {
@@ -126,7 +127,7 @@ pub fn PaneView(PaneProps { terminal, split }: &PaneProps) -> Html {
                 <div ref={screen} class={classes!("screen", pane.is_guest().then_some("follows"), replaced.then_some("replaced"))} />
                 {cover.unwrap_or_default()}
                 if ui.gateway && !pane.is_guest() && pane.spec.program.node.is_none() {
-                    <super::dropped::TerminalDrop account={terminal.account.clone()} target={pane.spec.target.clone()} {shown} />
+                    <super::dropped::TerminalDrop context={super::tools::context(&ui, &terminal.account)} target={pane.spec.target.clone()} {shown} />
                 }
             </div>
             {prompt.unwrap_or_default()}
@@ -202,7 +203,7 @@ fn head(ui: &Ui, terminal: &Rc<Terminal>, Slice { pane, status, .. }: &Slice) ->
             {pane.company().map(|words| text("span", "badge", words))}
             <span class="tools">
                 if !pane.is_guest() {
-                    <span class="wide">{super::tools::buttons(ui, target)}</span>
+                    <span class="wide">{super::tools::buttons(&super::tools::context(ui, &terminal.account), target)}</span>
                 }
                 {icon_button(glyph::SEARCH, "Find", run(Command::Find))}
                 if owns_session {

@@ -1,13 +1,8 @@
 //! Small pieces that several views use.
 
-use std::cell::Cell;
-use std::rc::Rc;
-use std::task::Poll;
-
 use gloo_events::{EventListener, EventListenerOptions};
 use gloo_timers::callback::Timeout;
 use wasm_bindgen::{JsCast, JsValue};
-use wasm_bindgen_futures::spawn_local;
 use web_sys::{HtmlDialogElement, HtmlElement, HtmlInputElement};
 use yew::prelude::*;
 
@@ -79,18 +74,6 @@ fn value_of(control: &(impl AsRef<JsValue> + ?Sized)) -> String {
 /// The property `name` of `object`, or `undefined`.
 pub fn property(object: &JsValue, name: &str) -> JsValue {
     js_sys::Reflect::get(object, &name.into()).unwrap_or_default()
-}
-
-/// Starts an effect's `work`, and gives the effect's cleanup. After that the
-/// work takes no further step, so a late answer cannot replace a newer one.
-pub fn until_cleanup<F: Future<Output = ()> + 'static>(work: F) -> impl FnOnce() + use<F> {
-    let wanted = Rc::new(Cell::new(true));
-    let (still, mut work) = (wanted.clone(), Box::pin(work));
-    spawn_local(std::future::poll_fn(move |context| match still.get() {
-        true => work.as_mut().poll(context),
-        false => Poll::Ready(()),
-    }));
-    move || wanted.set(false)
 }
 
 /// A handler that keeps `state` equal to a control's value.

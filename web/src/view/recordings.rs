@@ -1,5 +1,6 @@
 //! Recordings: the sign on a terminal, and the page, which `js/recordings` draws.
 
+use porthole_console::tools::Request;
 use porthole_protocol::api::ClusterInfo;
 use porthole_protocol::session::Recording;
 use porthole_protocol::target::encode;
@@ -11,12 +12,12 @@ use yew::prelude::*;
 use super::Ui;
 use super::later::{View, later};
 use super::parts::icon_button;
-use super::tools::{Tool, ToolProps};
+use super::tool::{ToolKind, ToolProps};
 use crate::route::{Route, ToolRoute};
 
 const GLYPH: &str = "M4 5h16v14H4zm6 4v6l5-3z";
 
-pub const TOOL: Tool = Tool {
+pub const TOOL: ToolKind = ToolKind {
     name: "recordings",
     title: "Recordings",
     glyph: None,
@@ -32,16 +33,23 @@ extern "C" {
 }
 
 #[component]
-pub fn Recordings(ToolProps { account, page, .. }: &ToolProps) -> Html {
+pub fn Recordings(ToolProps { context, page, .. }: &ToolProps) -> Html {
     let node = use_node_ref();
     let (root, namespace) = (node.clone(), page.namespace.clone());
-    use_effect_with(account.clone(), move |account| {
-        let route = format!("api/clusters/{}/recordings", encode(&account.cluster.name));
-        let account = account.clone();
+    // A new token must not draw the page anew, which would stop a recording that plays.
+    let api = use_mut_ref(|| context.api.clone());
+    let latest = api.clone();
+    use_effect_with(context.clone(), move |context| {
+        latest.replace(context.api.clone());
+    });
+    let route = format!("api/clusters/{}/recordings", encode(&context.cluster.name));
+    use_effect_with(context.secret.clone(), move |_| {
         let get = Get::new(move |path: String, stop: AbortSignal| {
-            let api = account.api();
+            let api = api.borrow().clone();
             future_to_promise(async move {
-                let body = api.stream(&path, "*/*", &stop).await;
+                let mut request = Request::get(path);
+                request.accept = "*/*";
+                let body = api.stream(&request, &stop).await;
                 Ok(body.map_err(|failure| failure.message())?.into())
             })
         });

@@ -51,11 +51,10 @@ pub fn use_app() -> Ui {
     use_context().expect("every component is inside the console")
 }
 
-/// The app, for a page that must hear when a token is renewed.
+/// Draws the component again when a token is renewed, for the tools that it holds.
 #[hook]
-pub fn use_ui() -> Ui {
+pub fn use_tokens() {
     use_slice(|console| Vec::from_iter(console.accounts.iter().map(|it| it.token().clone())));
-    use_app()
 }
 
 /// What `select` finds in the state. The component is drawn again when that changes.

@@ -2,28 +2,25 @@
 
 use std::rc::Rc;
 
+use porthole_console::pane::Spec;
+use porthole_console::state::Page;
+use porthole_console::tools::PageEffect;
 use porthole_console::{Console, Message};
 use porthole_protocol::api::{ClusterInfo, Feature};
 use porthole_protocol::target::Target;
 use yew::prelude::*;
 
+use super::frame::renew_button;
+use super::namespace::NamespaceForm;
 use super::parts::{glyph, icon_button, text};
-use super::{Ui, use_app, use_slice};
+use super::tool::{PlaceProps, ToolKind, ToolProps};
+use super::{Ui, use_app, use_slice, use_tokens};
 use crate::account::Account;
+use crate::jobs::ToolContext;
 use crate::route::{Route, ToolRoute};
 
-/// A kind of page.
-pub struct Tool {
-    /// Its name in links.
-    pub name: &'static str,
-    pub title: &'static str,
-    /// The icon of its button, if it is offered for any container.
-    pub glyph: Option<&'static str>,
-    pub view: fn(ToolProps) -> Html,
-}
-
 /// Every tool. Opening one by its link must never change anything.
-const TOOLS: &[Tool] = &[
+const TOOLS: &[ToolKind] = &[
     super::logs::TOOL,
     super::files::TOOL,
     super::run::TOOL,
@@ -33,15 +30,52 @@ const TOOLS: &[Tool] = &[
     super::recordings::TOOL,
 ];
 
-/// What a tool's page is given. It stays mounted while another tab is on show.
-#[derive(Clone, PartialEq, Properties)]
-pub struct ToolProps {
-    pub account: Rc<Account>,
-    pub page: ToolRoute,
-    pub shown: bool,
+/// What the tools of `account` have of the console.
+pub fn context(ui: &Ui, account: &Rc<Account>) -> ToolContext {
+    let (app, owner) = (ui.clone(), account.clone());
+    let page = move |effect| match effect {
+        PageEffect::OpenTerminal(target, program) => app.open(Spec {
+            target,
+            program,
+            ..Spec::default()
+        }),
+        PageEffect::OpenInPlaceOf(page, target) => app.send(Message::OpenInPlaceOf(page, target)),
+        PageEffect::Go(route) => app.go(route),
+        PageEffect::Notify(words) => app.host.notify(words),
+        PageEffect::PreviewOpened => owner.note_preview(),
+    };
+    ToolContext {
+        api: account.api(),
+        cluster: account.cluster.clone(),
+        user: account.name(),
+        secret: account.secret().into(),
+        operations: account.operations.clone(),
+        page: page.into(),
+        renew_button: renew_button("primary", ui, account),
+    }
 }
 
-fn find(page: &ToolRoute) -> Option<&'static Tool> {
+/// What the pod list or the Access page is given.
+pub fn place(ui: &Ui, account: &Rc<Account>, namespace: String) -> PlaceProps {
+    let (app, cluster) = (ui.clone(), account.cluster.name.clone());
+    let key = format!("{cluster}/{namespace}");
+    let onchoose = move |namespace| {
+        let (cluster, namespace) = (cluster.clone(), Some(namespace));
+        let is_access = matches!(app.host.state().page(), Page::Access(..));
+        app.go(match is_access {
+            true => Route::Access { cluster, namespace },
+            false => Route::Pods { cluster, namespace },
+        })
+    };
+    PlaceProps {
+        context: context(ui, account),
+        namespace_form: html! { <NamespaceForm {key} account={account.clone()} namespace={namespace.clone()} {onchoose} /> },
+        namespace,
+        children: Html::default(),
+    }
+}
+
+fn find(page: &ToolRoute) -> Option<&'static ToolKind> {
     TOOLS.iter().find(|tool| tool.name == page.tool)
 }
 
@@ -56,20 +90,14 @@ fn feature_of(page: &ToolRoute) -> Option<Feature> {
 }
 
 /// A button for each tool that applies to `target`. Tools need the gateway.
-pub fn buttons(ui: &Ui, target: &Target) -> Html {
-    let button = |tool: &Tool| {
+pub fn buttons(context: &ToolContext, target: &Target) -> Html {
+    let button = |tool: &ToolKind| {
         let route = Route::Tool(ToolRoute::of(tool.name, target.clone()));
-        Some(icon_button(
-            tool.glyph?,
-            tool.title,
-            ui.on(move |app| app.go(route.clone())),
-        ))
+        let go = context.page.reform(move |_| PageEffect::Go(route.clone()));
+        Some(icon_button(tool.glyph?, tool.title, go))
     };
-    TOOLS
-        .iter()
-        .filter(|_| ui.gateway)
-        .filter_map(button)
-        .collect()
+    let offered = TOOLS.iter().filter(|_| !context.api.is_direct());
+    offered.filter_map(button).collect()
 }
 
 /// An open tool's place in the tab strip.
@@ -109,6 +137,7 @@ impl ToolTab {
 #[component]
 pub fn ToolPages() -> Html {
     let ui = use_app();
+    use_tokens();
     let pages = use_slice(|console| {
         let open = |page: &ToolRoute| {
             let account = console.account_of(&page.cluster)?.id;
@@ -127,7 +156,7 @@ pub fn ToolPages() -> Html {
                 <div class="page stack">{text("h1", "", "This page is unavailable")}{text("p", "", off?)}</div>
             },
             Some(tool) => (tool.view)(ToolProps {
-                account,
+                context: context(&ui, &account),
                 page,
                 shown,
             }),

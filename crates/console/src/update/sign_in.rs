@@ -7,7 +7,8 @@ use porthole_protocol::api::sign_in::{Refresh, Tokens};
 use porthole_protocol::api::{ClusterInfo, SignInKind};
 use porthole_protocol::claims::service_account;
 use porthole_protocol::failure::Failure;
-use porthole_protocol::paste;
+use porthole_protocol::paste::{self, PasteError};
+use porthole_protocol::token::BearerToken;
 
 use super::accounts::Accepted;
 use crate::account::{AccountState, ClusterToken};
@@ -41,6 +42,11 @@ impl Console {
                 let failed = words.map(SignInError::Plain).map(Progress::Failed);
                 self.set_join(cluster, Some(failed.unwrap_or(Progress::Busy)));
             }
+            SignInMessage::DocumentRead {
+                token,
+                server,
+                purpose,
+            } => self.check_found(cluster, token, server, purpose),
             SignInMessage::Identified {
                 token,
                 purpose,
@@ -103,8 +109,26 @@ impl Console {
                 return self.sign_in_failed(cluster, &purpose, SignInError::Plain(why.into()));
             }
         };
-        // A kubeconfig's context may have the cluster's label or its name.
-        match paste::read_among(text, &[cluster.title(), &cluster.name]) {
+        match paste::read_plain(text) {
+            Some(found) => self.check_found(cluster, found, server, purpose),
+            None => self.emit(Effect::ReadDocument {
+                cluster: cluster.name.clone(),
+                contexts: [cluster.title().into(), cluster.name.clone()],
+                text: text.into(),
+                server,
+                purpose,
+            }),
+        }
+    }
+
+    fn check_found(
+        &mut self,
+        cluster: &ClusterInfo,
+        found: Result<BearerToken, PasteError>,
+        server: Option<String>,
+        purpose: Purpose,
+    ) {
+        match found {
             Ok(token) => {
                 let token = ClusterToken {
                     server,

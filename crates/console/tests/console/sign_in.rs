@@ -5,6 +5,8 @@ use porthole_console::sign_in::{Purpose, SignInError};
 use porthole_console::state::Page;
 use porthole_protocol::api::SignInKind;
 use porthole_protocol::api::sign_in::{Started, Tokens};
+use porthole_protocol::paste::PasteError;
+use porthole_protocol::token::BearerToken;
 
 use crate::browser::*;
 
@@ -43,6 +45,33 @@ fn a_bad_paste_goes_nowhere_and_a_refused_one_is_explained() {
     assert!(!browser.console.holds_tokens());
     browser.go("#/b");
     assert_eq!(browser.console.pastes.progress("a"), None);
+}
+
+#[test]
+fn a_pasted_document_waits_for_its_reader() {
+    let mut browser = Browser::open(site(None));
+    for token in [
+        Err(PasteError::NoReader),
+        Ok(BearerToken::new("found").unwrap()),
+    ] {
+        browser.paste("a", "users: []");
+        let Some(Effect::ReadDocument {
+            server, purpose, ..
+        }) = browser.effects.pop()
+        else {
+            panic!("the document is not read");
+        };
+        browser.sign_in(
+            "a",
+            SignInMessage::DocumentRead {
+                token,
+                server,
+                purpose,
+            },
+        );
+    }
+    browser.accept(Some("ann"));
+    assert_eq!(browser.token("a"), "found");
 }
 
 #[test]

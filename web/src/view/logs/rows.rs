@@ -1,38 +1,69 @@
 //! One line of a log: its time, pod, colours, matches and button.
 
+use std::rc::Rc;
+
+use porthole_console::tools::logs::{Input, Logs, Row};
 use porthole_protocol::operation::Line;
 use yew::prelude::*;
 
-use crate::logs::{Row, State};
 use crate::view::operation::utc;
 use crate::view::parts::{button, text};
+use crate::view::tool::ToolStore;
 
 const POD_COLOURS: [&str; 6] = ["c4", "c5", "c6", "c2", "c3", "c1"];
 const COLOURS: [&str; 8] = ["", "c1", "c2", "c3", "c4", "c5", "c6", "c7"];
 /// The most matches that are marked in one line.
 const MAX_MARKS: usize = 50;
 
-/// What the lines of one draw have in common.
-pub struct Drawing<'a> {
-    pub state: &'a State,
-    pub timed: bool,
-    /// Whether the lines are those of several pods.
-    pub workload: bool,
-    /// Gets a line's text.
-    pub explain: Callback<String>,
-    /// Gets a pod's name.
-    pub previous: Callback<String>,
+/// All that the drawn lines depend on.
+#[derive(Properties, PartialEq)]
+pub struct LinesProps {
+    logs: Rc<ToolStore<Logs>>,
+    window: Window,
+    query: String,
+    /// The id of the match that was last gone to.
+    current: Option<u64>,
+    timed: bool,
 }
 
-impl Drawing<'_> {
-    pub fn row(&self, row: &Row) -> Html {
+/// Rows that are compared by their address, since the state never changes them in place.
+struct Window(Rc<[Rc<Row>]>);
+
+impl PartialEq for Window {
+    fn eq(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+#[component]
+pub fn Lines(props: &LinesProps) -> Html {
+    let state = props.logs.state();
+    let workload = state.is_workload();
+    let rows = props.window.0.iter();
+    rows.map(|it| props.row(it, workload, &state.pods))
+        .collect()
+}
+
+impl LinesProps {
+    pub fn of(logs: &Rc<ToolStore<Logs>>) -> Self {
+        let state = logs.state();
+        Self {
+            logs: logs.clone(),
+            window: Window(state.viewport.window.clone()),
+            query: state.viewport.buffer.query.clone(),
+            current: state.viewport.current.as_ref().map(|row| row.id),
+            timed: state.timed,
+        }
+    }
+
+    fn row(&self, row: &Row, workload: bool, pods: &[String]) -> Html {
         let line = &row.line;
         let mut parts = Vec::new();
         if self.timed && line.time > 0 {
             parts.push(text("time", "", utc(line.time) + " "));
         }
-        if self.workload && !line.pod.is_empty() {
-            let known = self.state.pods.iter().position(|it| *it == line.pod);
+        if workload && !line.pod.is_empty() {
+            let known = pods.iter().position(|it| *it == line.pod);
             let number = known.unwrap_or_else(|| line.pod.bytes().map(usize::from).sum());
             parts.push(text(
                 "span",
@@ -40,26 +71,20 @@ impl Drawing<'_> {
                 format!("{} ", line.pod),
             ));
         }
-        let query = row.hit.get().then_some(self.state.buffer.query.as_str());
+        let query = row.hit.get().then_some(self.query.as_str());
         pieces(line, query, &mut parts);
-        let offer = |label, act: &Callback<String>, subject: String| {
-            button("small", label, act.reform(move |_| subject.clone()))
-        };
+        let offer = |label, input| button("small", label, self.logs.click(input));
         if line.kind == Line::RESTART {
-            let label = if self.workload {
+            let label = if workload {
                 "Open its logs"
             } else {
                 "Show the previous log"
             };
-            parts.push(offer(label, &self.previous, line.pod.clone()));
+            parts.push(offer(label, Input::BeforeRestart(line.pod.clone())));
         } else if line.text.contains("orbidden") {
-            parts.push(offer("Explain", &self.explain, line.text.clone()));
+            parts.push(offer("Explain", Input::Explain(Some(line.text.clone()))));
         }
-        let current = self
-            .state
-            .current
-            .as_ref()
-            .is_some_and(|it| it.id == row.id);
+        let current = self.current == Some(row.id);
         let class = classes!(
             "log-line",
             (line.kind != Line::OUTPUT).then_some("note"),
@@ -70,9 +95,10 @@ impl Drawing<'_> {
 }
 
 /// All the lines that are held and pass the filter, as they read on the page.
-pub fn plain(state: &State, timed: bool, workload: bool) -> String {
+pub fn plain(state: &Logs) -> String {
+    let (timed, workload) = (state.timed, state.is_workload());
     let mut text = String::new();
-    for row in state.buffer.around(None, usize::MAX) {
+    for row in state.viewport.buffer.around(None, usize::MAX) {
         let line = &row.line;
         if timed && line.time > 0 {
             text.extend([&utc(line.time), " "]);

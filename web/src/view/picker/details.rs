@@ -2,152 +2,80 @@
 
 use std::rc::Rc;
 
-use gloo_timers::future::TimeoutFuture;
-use porthole_diagnosis::{Action, Diagnosis};
-use porthole_protocol::failure::Failure;
-use porthole_protocol::target::{Target, encode};
-use serde_json::Value;
+use porthole_console::tools::pods::PodSummary;
+use porthole_console::tools::pods::details::{Details, Input, Loaded, PodEvent};
+use porthole_console::tools::pods::picker::{self, Picker};
+use porthole_protocol::pod::{Container, State};
+use porthole_protocol::target::Target;
 use yew::prelude::*;
 
 use super::rows::{age, shell_link};
-use crate::account::Account;
-use crate::api::Api;
-use crate::json::{self, items, parse};
-use crate::pods::Pod;
+use crate::jobs::ToolContext;
 use crate::view::diagnosis::DiagnosisView;
-use crate::view::parts::{Dialog, text, until_cleanup, waiting};
-use crate::view::{Ui, tools, use_ui};
-use crate::words;
-
-/// Events come without the pod changing.
-const REFRESH_MS: u32 = 5000;
-const MAX_EVENTS: usize = 50;
-
-/// Each kind of container: its word, and its lists in the spec and the status.
-const KINDS: [(&str, &str, &str); 3] = [
-    ("", "containers", "containerStatuses"),
-    ("init", "initContainers", "initContainerStatuses"),
-    (
-        "ephemeral",
-        "ephemeralContainers",
-        "ephemeralContainerStatuses",
-    ),
-];
+use crate::view::parts::{Dialog, text, waiting};
+use crate::view::tool::{ToolStore, use_tool};
+use crate::view::tools;
 
 #[derive(Clone, Properties, PartialEq)]
 pub struct DetailsProps {
-    pub account: Rc<Account>,
+    pub context: ToolContext,
+    pub picker: Rc<ToolStore<Picker>>,
     pub name: String,
     /// The pod as the list has it, until it is deleted.
-    pub pod: Option<Pod>,
-    pub open: Callback<(Target, bool)>,
-    pub onclose: Callback<()>,
-}
-
-enum Loaded {
-    /// The pod, and its events or why there are none to show.
-    Pod(Value, Result<Value, String>),
-    Failed(Rc<Diagnosis>),
-}
-
-async fn load(api: &Api, target: &Target) -> Result<Loaded, Failure> {
-    let pod = parse(api.get(&target.pod_path()).await?)?;
-    let namespace = &target.namespace;
-    let events = if api.may("list", "events", namespace, "").await {
-        let path = format!(
-            "/api/v1/namespaces/{}/events?limit=500&fieldSelector=involvedObject.uid%3D{}",
-            encode(namespace),
-            encode(&json::text(&pod["metadata"]["uid"]))
-        );
-        match api.get(&path).await.and_then(parse) {
-            Ok(events) => Ok(events),
-            Err(failure) => Err(api
-                .diagnose(failure, Action::ListPods, target.clone())
-                .await
-                .summary),
-        }
-    } else {
-        let lack = words::lack("list", "events", namespace);
-        Err(format!("Unavailable: {lack}."))
-    };
-    Ok(Loaded::Pod(pod, events))
+    pub pod: Option<PodSummary>,
 }
 
 #[component]
-pub fn Details(props: &DetailsProps) -> Html {
-    let ui = use_ui();
-    let loaded = use_state(|| None);
-    let (api, show) = (props.account.api(), loaded.setter());
-    let target = props.pod.as_ref().map(|pod| pod.target(&api.cluster, None));
-    let version = props.pod.as_ref().map(|pod| pod.version.clone());
-    use_effect_with(version, move |_| {
-        until_cleanup(async move {
-            let Some(target) = target else { return };
-            loop {
-                match load(&api, &target).await {
-                    Ok(loaded) => show.set(Some(loaded)),
-                    Err(failure) => {
-                        let diagnosis = api.diagnose(failure, Action::ListPods, target).await;
-                        return show.set(Some(Loaded::Failed(Rc::new(diagnosis))));
-                    }
-                }
-                TimeoutFuture::new(REFRESH_MS).await;
-            }
+pub fn DetailsDialog(props: &DetailsProps) -> Html {
+    let details = use_tool(&props.context, true, props.name.clone(), |name| {
+        Details::new(Target {
+            pod: name.clone(),
+            ..props.picker.state().feed.place.clone()
         })
     });
-    let body = match (&props.pod, &*loaded) {
+    let version = props.pod.as_ref().map(|pod| pod.version.clone());
+    use_effect_with((details.clone(), version), |(details, version)| {
+        details.send(version.as_ref().map_or(Input::Deleted, |_| Input::Changed));
+    });
+    let body = match (&props.pod, &details.state().loaded) {
         (None, _) => text("p", "hint", "The pod has been deleted."),
         (_, None) => waiting("Reading the pod…"),
-        (_, Some(Loaded::Failed(diagnosis))) => {
-            html! { <DiagnosisView diagnosis={diagnosis.clone()} /> }
-        }
-        (Some(pod), Some(Loaded::Pod(object, events))) => {
-            let labels: Vec<_> = pod
-                .labels
-                .iter()
-                .map(|(key, value)| format!("{key}={value}"))
-                .collect();
-            let mut containers = Vec::new();
-            for (kind, specs, statuses) in KINDS {
-                for spec in items(&object["spec"][specs]) {
-                    let status = items(&object["status"][statuses])
-                        .iter()
-                        .find(|status| status["name"] == spec["name"]);
-                    containers.push(container(
-                        &ui,
-                        props,
-                        pod,
-                        kind,
-                        spec,
-                        status.unwrap_or(&Value::Null),
-                    ));
-                }
-            }
-            let unmet = items(&object["status"]["conditions"])
-                .iter()
-                .find(|condition| {
-                    condition["status"] == "False" && condition["message"].is_string()
-                });
-            html! {
-                <>
-                    {facts(&[
-                        ("Status", format!("{}, {} ready", pod.status, pod.ready)),
-                        ("Reason", json::text(&object["status"]["message"])),
-                        ("Held up by", unmet.map(|condition| json::text(&condition["message"])).unwrap_or_default()),
-                        ("Age", age(&pod.created)),
-                        ("Node", json::text(&object["spec"]["nodeName"])),
-                        ("Address", json::text(&object["status"]["podIP"])),
-                        ("Labels", labels.join("\n")),
-                    ])}
-                    {text("h3", "", "Containers")}
-                    {for containers}
-                    {text("h3", "", "Events")}
-                    {events.as_ref().map_or_else(|why| text("p", "hint", why.clone()), event_list)}
-                </>
-            }
-        }
+        (_, Some(Err(diagnosis))) => html! { <DiagnosisView diagnosis={diagnosis.clone()} /> },
+        (Some(listed), Some(Ok(loaded))) => body(props, listed, loaded),
     };
-    html! { <Dialog title={props.name.clone()} class="drawer" onclose={props.onclose.clone()}><div class="stack">{body}</div></Dialog> }
+    let onclose = props.picker.on(|()| picker::Input::Detail(None));
+    html! { <Dialog title={props.name.clone()} class="drawer" {onclose}><div class="stack">{body}</div></Dialog> }
+}
+
+fn body(props: &DetailsProps, listed: &PodSummary, loaded: &Loaded) -> Html {
+    let pod = &loaded.pod;
+    let labels = listed.labels.iter();
+    let labels: Vec<_> = labels.map(|(key, it)| format!("{key}={it}")).collect();
+    let events = match &loaded.events {
+        Ok(none) if none.is_empty() => {
+            let words = "None. A cluster usually keeps events for an hour.";
+            text("p", "hint", words)
+        }
+        Ok(events) => html! { <ul class="events">{for events.iter().map(event)}</ul> },
+        Err(why) => text("p", "hint", why.clone()),
+    };
+    html! {
+        <>
+            {facts(&[
+                ("Status", format!("{}, {} ready", listed.status, listed.ready)),
+                ("Reason", pod.status.message.clone().unwrap_or_default()),
+                ("Held up by", loaded.held_up_by().unwrap_or_default().into()),
+                ("Age", age(&listed.created)),
+                ("Node", pod.spec.node_name.clone().unwrap_or_default()),
+                ("Address", pod.status.pod_ip.clone().unwrap_or_default()),
+                ("Labels", labels.join("\n")),
+            ])}
+            {text("h3", "", "Containers")}
+            {for pod.containers().map(|each| container(props, listed, loaded, each))}
+            {text("h3", "", "Events")}
+            {events}
+        </>
+    }
 }
 
 /// Those of `facts` that are known.
@@ -159,104 +87,59 @@ fn facts(facts: &[(&'static str, String)]) -> Html {
 }
 
 /// A container's state in words, with the runtime's message on a line below.
-fn state(state: &Value) -> String {
-    let (running, waiting, ended) = (&state["running"], &state["waiting"], &state["terminated"]);
-    let ago = |time: &Value| time.as_str().map_or("some time".into(), age);
-    let (words, message) = if running.is_object() {
-        (
-            format!("Running for {}", ago(&running["startedAt"])),
-            &Value::Null,
-        )
-    } else if ended.is_object() {
-        let (reason, code) = (ended["reason"].as_str(), json::text(&ended["exitCode"]));
-        let words = format!(
-            "{}, exit code {code}, {} ago",
-            reason.unwrap_or("Ended"),
-            ago(&ended["finishedAt"])
-        );
-        (words, &ended["message"])
-    } else {
-        (json::text(&waiting["reason"]), &waiting["message"])
+fn state(state: &State) -> String {
+    let ago = |time: &Option<String>| time.as_deref().map_or("some time".into(), age);
+    let (words, stage) = match (&state.running, &state.terminated, &state.waiting) {
+        (Some(running), ..) => return format!("Running for {}", ago(&running.started_at)),
+        (_, Some(end), _) => {
+            let (reason, code) = (end.reason.as_deref().unwrap_or("Ended"), end.exit_code);
+            let ago = ago(&end.finished_at);
+            (format!("{reason}, exit code {code}, {ago} ago"), end)
+        }
+        (.., Some(waiting)) => (waiting.reason.clone().unwrap_or_default(), waiting),
+        _ => return String::new(),
     };
-    format!("{words}\n{}", json::text(message)).trim().into()
+    let message = stage.message.as_deref().unwrap_or_default();
+    format!("{words}\n{message}").trim().into()
 }
 
-fn container(
-    ui: &Ui,
-    props: &DetailsProps,
-    pod: &Pod,
-    kind: &'static str,
-    spec: &Value,
-    status: &Value,
-) -> Html {
-    let name = json::text(&spec["name"]);
-    let target = pod.target(&props.account.cluster.name, Some(&name));
+fn container(props: &DetailsProps, listed: &PodSummary, loaded: &Loaded, spec: &Container) -> Html {
+    let (name, status) = (&spec.name, loaded.pod.status_of(&spec.name));
+    let target = listed.target(&props.context.cluster.name, Some(name));
+    let of_status = status.map(|it| {
+        let restarts = it.restart_count.to_string();
+        [state(&it.state), restarts, state(&it.last_state)]
+    });
+    let [now, restarts, last] = of_status.unwrap_or_default();
     html! {
         <section class="container" aria-label={format!("Container {name}")}>
             <div class="actions">
-                {text("strong", "", name)}
-                {text("span", "hint grow", kind)}
-                if status["state"]["running"].is_object() {
-                    {shell_link(&props.open, (target.clone(), pod.windows), "chip", "Shell".into())}
+                {text("strong", "", name.clone())}
+                {text("span", "hint grow", loaded.role(name).unwrap_or_default())}
+                if status.is_some_and(|it| it.state.running.is_some()) {
+                    {shell_link(&props.picker, (target.clone(), listed.windows), "chip", "Shell".into())}
                 }
-                <span class="tools">{tools::buttons(ui, &target)}</span>
+                <span class="tools">{tools::buttons(&props.context, &target)}</span>
             </div>
-            {facts(&[
-                ("Image", json::text(&spec["image"])),
-                ("State", state(&status["state"])),
-                ("Restarts", json::text(&status["restartCount"])),
-                ("Last ended", state(&status["lastState"])),
-            ])}
+            {facts(&[("Image", spec.image.clone()), ("State", now), ("Restarts", restarts), ("Last ended", last)])}
         </section>
     }
 }
 
-/// The newest events, newest first.
-fn event_list(list: &Value) -> Html {
-    let mut events: Vec<(&str, &Value)> = Vec::new();
-    for event in items(&list["items"]) {
-        let times = [
-            &event["series"]["lastObservedTime"],
-            &event["lastTimestamp"],
-            &event["eventTime"],
-            &event["metadata"]["creationTimestamp"],
-        ];
-        let time = times
-            .into_iter()
-            .find_map(Value::as_str)
-            .unwrap_or_default();
-        events.insert(
-            events.partition_point(|(other, _)| *other > time),
-            (time, event),
-        );
-    }
-    if events.is_empty() {
-        return text(
-            "p",
-            "hint",
-            "None. A cluster usually keeps events for an hour.",
-        );
-    }
-    let item = |(time, event): (&str, &Value)| {
-        let class = if event["type"] == "Warning" {
-            "state bad"
-        } else {
-            "state"
-        };
-        let times = match event["series"]["count"]
-            .as_u64()
-            .or(event["count"].as_u64())
-        {
-            Some(count @ 2..) => format!(", {count} times"),
-            _ => String::new(),
-        };
-        html! {
-            <li>
-                {text("strong", class, json::text(&event["reason"]))}
-                {text("span", "hint", format!(" {} ago{times}", age(time)))}
-                {text("p", "", json::text(&event["message"]))}
-            </li>
-        }
+fn event(event: &PodEvent) -> Html {
+    let class = match event.is_warning() {
+        true => "state bad",
+        false => "state",
     };
-    html! { <ul class="events">{for events.into_iter().take(MAX_EVENTS).map(item)}</ul> }
+    let times = match event.count() {
+        count @ 2.. => format!(", {count} times"),
+        _ => String::new(),
+    };
+    html! {
+        <li>
+            {text("strong", class, event.reason.clone())}
+            {text("span", "hint", format!(" {} ago{times}", age(event.time())))}
+            {text("p", "", event.message.clone())}
+        </li>
+    }
 }

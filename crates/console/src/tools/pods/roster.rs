@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::Pod;
 use super::selector::Selector;
+use super::{Health, PodSummary};
 
 /// Labels that differ between a workload's pods, or from one rollout to the next.
 const PASSING_LABELS: [&str; 9] = [
@@ -26,7 +26,7 @@ const VERSION_LABELS: [&str; 4] = [
 ];
 
 pub struct Entry {
-    pub pod: Pod,
+    pub pod: PodSummary,
     /// Whether the user has ticked it.
     pub chosen: bool,
 }
@@ -41,13 +41,12 @@ pub struct Filter {
     /// In lower case.
     pub words: String,
     pub labels: Selector,
-    /// One of [`Pod::health`]'s words, or empty.
-    pub health: String,
+    pub health: Option<Health>,
 }
 
 impl Filter {
-    pub fn passes(&self, pod: &Pod) -> bool {
-        (self.health.is_empty() || self.health == pod.health())
+    pub fn passes(&self, pod: &PodSummary) -> bool {
+        self.health.is_none_or(|health| health == pod.health())
             && self.labels.matches(&pod.labels)
             && pod.matches(&self.words, false)
     }
@@ -61,7 +60,7 @@ pub enum Line {
     Pod(usize),
 }
 
-fn group(pod: &Pod) -> (&str, &str) {
+fn group(pod: &PodSummary) -> (&str, &str) {
     match &pod.workload {
         Some((kind, name)) => (name, kind),
         None => (&pod.name, ""),
@@ -69,24 +68,24 @@ fn group(pod: &Pod) -> (&str, &str) {
 }
 
 impl Roster {
-    fn place(&self, pod: &Pod) -> Result<usize, usize> {
+    fn place(&self, pod: &PodSummary) -> Result<usize, usize> {
         let key = (group(pod), &pod.name);
         self.0
             .binary_search_by(|entry| (group(&entry.pod), &entry.pod.name).cmp(&key))
     }
 
     /// Adds a pod of a list, which names each only once.
-    pub fn add(&mut self, pod: Pod) {
+    pub fn add(&mut self, pod: PodSummary) {
         self.insert(pod, false);
     }
 
-    fn insert(&mut self, pod: Pod, chosen: bool) {
+    fn insert(&mut self, pod: PodSummary, chosen: bool) {
         let (Ok(place) | Err(place)) = self.place(&pod);
         self.0.insert(place, Entry { pod, chosen });
     }
 
     /// Takes a pod's new state, in which it may have another owner.
-    pub fn update(&mut self, pod: Pod) {
+    pub fn update(&mut self, pod: PodSummary) {
         if let Ok(place) = self.place(&pod) {
             self.0[place].pod = pod;
         } else {
@@ -160,13 +159,14 @@ impl Roster {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::tools::testing::summary;
     use serde_json::json;
 
-    fn pod(name: &str, hash: &str) -> Pod {
+    fn pod(name: &str, hash: &str) -> PodSummary {
         let owner = json!({"kind": "ReplicaSet", "name": format!("web-{hash}"), "controller": !hash.is_empty()});
         let labels = json!({"app": "web", "own": name, "pod-template-hash": hash});
-        Pod::from_object(
-            &json!({"metadata": {"namespace": "web-shop", "name": name, "labels": labels, "ownerReferences": [owner]}}),
+        summary(
+            json!({"metadata": {"namespace": "web-shop", "name": name, "labels": labels, "ownerReferences": [owner]}}),
         )
     }
 

@@ -78,6 +78,8 @@ impl Requirement {
 
 #[cfg(test)]
 mod tests {
+    use porthole_fuzz::run;
+
     use super::*;
 
     fn matches(selector: &str) -> bool {
@@ -118,5 +120,43 @@ mod tests {
         for part in ["=x", "a b", "!a=b", "a in (x,y", "a in x", "a=b c", "é"] {
             assert_eq!(Selector::parse(&format!("ok,{part}")).unwrap_err(), part);
         }
+    }
+
+    #[test]
+    fn fuzz_a_selector_means_all_its_parts_or_names_a_bad_one() {
+        // Words that are operators too.
+        let names = ["a", "in", "notin", "x.io/in"];
+        let labels = [("a", "in"), ("in", ""), ("x.io/in", "a")].map(|(k, v)| (k.into(), v.into()));
+        run(3000, |fuzzer| {
+            let (mut parts, mut holds) = (Vec::new(), true);
+            for _ in 0..fuzzer.rng.u8(..4) {
+                let [key, one, two] = [(); 3].map(|()| *fuzzer.pick(&names));
+                let mut values = labels.iter().filter(|it: &&(String, String)| it.0 == key);
+                let value = values.next().map(|it| it.1.as_str());
+                let among = value == Some(one) || value == Some(two);
+                let forms = [
+                    (format!("_{key}_"), value.is_some()),
+                    (format!("_!_{key}"), value.is_none()),
+                    (format!("{key}_=_{one}"), value == Some(one)),
+                    (format!("{key}_==_"), value == Some("")),
+                    (format!("{key}_!=_{one}"), value != Some(one)),
+                    (format!("{key} in_(_{one}_,_{two})"), among),
+                    (format!("{key} notin_({one},{two}_)_"), !among),
+                ];
+                let (form, is_true) = fuzzer.pick(&forms);
+                parts.push(form.replace('_', fuzzer.pick::<&str>(&["", " "])));
+                holds &= is_true;
+            }
+            let text = parts.join(",");
+            assert_eq!(
+                Selector::parse(&text).unwrap().matches(&labels),
+                holds,
+                "{text}"
+            );
+            let damaged = fuzzer.text(&[text], &["(", ")", ",", "!", "=", " in "]);
+            if let Err(part) = Selector::parse(&damaged) {
+                assert!(Selector::parse(part).is_err(), "{part}");
+            }
+        });
     }
 }

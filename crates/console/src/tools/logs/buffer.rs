@@ -19,7 +19,7 @@ pub struct Row {
 }
 
 impl Row {
-    fn place(&self) -> (u64, u64) {
+    pub(super) fn place(&self) -> (u64, u64) {
         (self.line.order, self.id)
     }
 

@@ -1,0 +1,84 @@
+//! What a tool asks to have done.
+
+use porthole_diagnosis::Action;
+use porthole_protocol::failure::Failure;
+use porthole_protocol::launch::Program;
+use porthole_protocol::operation::Operation;
+use porthole_protocol::target::Target;
+
+use super::request::Request;
+use crate::route::{Route, ToolRoute};
+
+/// A tool's own number for some [`Work`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Job(pub u32);
+
+/// A file on the user's machine, which only the browser can read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct FileId(pub u32);
+
+#[derive(Clone, PartialEq)]
+#[cfg_attr(test, derive(Debug))]
+pub enum ToolEffect {
+    /// Starts work, in place of whatever the job was doing.
+    Start(Job, Work),
+    Cancel(Job),
+    /// Reads and sends this many more bytes of a [`Work::Upload`].
+    SendPiece(Job, usize),
+    /// The file will not be read again.
+    Release(FileId),
+    /// Has the browser download one of the site's paths.
+    Download(String),
+    /// Opens an address in a new browser tab.
+    Visit(String),
+    Page(PageEffect),
+}
+
+/// Something that takes time, done as the signed-in user.
+#[derive(Clone, PartialEq)]
+#[cfg_attr(test, derive(Debug))]
+pub enum Work {
+    Request(Request),
+    /// A request whose reply is read as it comes.
+    Stream(Request),
+    Operation(Target, Operation),
+    /// An operation that is sent a file, from its start.
+    Upload(Target, Operation, FileId),
+    /// This many milliseconds.
+    Wait(u32),
+    Diagnose(Failure, Action, Target),
+}
+
+/// What a tool asks of the console around it.
+#[derive(Debug, Clone, PartialEq)]
+pub enum PageEffect {
+    OpenTerminal(Target, Program),
+    /// Opens a shell in place of a tool's tab.
+    OpenInPlaceOf(ToolRoute, Target),
+    Go(Route),
+    Notify(String),
+    /// The sign-in has a preview, which must end when it does.
+    PreviewOpened,
+}
+
+impl Job {
+    pub(super) fn request(self, request: Request) -> ToolEffect {
+        ToolEffect::Start(self, Work::Request(request))
+    }
+
+    pub(super) fn operate(self, target: &Target, operation: Operation) -> ToolEffect {
+        ToolEffect::Start(self, Work::Operation(target.clone(), operation))
+    }
+
+    pub(super) fn wait(self, milliseconds: u32) -> ToolEffect {
+        ToolEffect::Start(self, Work::Wait(milliseconds))
+    }
+
+    pub(super) fn diagnose(self, failure: Failure, action: Action, target: &Target) -> ToolEffect {
+        ToolEffect::Start(self, Work::Diagnose(failure, action, target.clone()))
+    }
+
+    pub(super) fn cancel(self) -> ToolEffect {
+        ToolEffect::Cancel(self)
+    }
+}

@@ -1,0 +1,123 @@
+//! Which of a log's lines are drawn, and where the reader is among them.
+
+use std::mem::replace;
+use std::rc::Rc;
+
+use super::buffer::{Buffer, Row};
+
+/// How many lines are drawn on either side of the place on show.
+pub(super) const REACH: usize = 150;
+/// How near an edge scrolling brings more lines. This and the next two are in pixels.
+const NEAR: i32 = 400;
+/// How near the end counts as being there.
+const AT_END: i32 = 8;
+/// How far below the top edge a match is put.
+const MATCH_OFFSET: i32 = 100;
+
+/// Where the view is after it has scrolled, in pixels.
+#[derive(Clone, Default)]
+pub struct Scroll {
+    /// How much is out of sight above, and below.
+    pub above: i32,
+    pub below: i32,
+    /// How far down the first drawn line begins, and the last.
+    pub first_top: i32,
+    pub last_top: i32,
+    /// Whether the layout has changed since the last draw. It is then the
+    /// layout that moved the view, and not the reader.
+    pub resized: bool,
+}
+
+#[derive(Default)]
+pub struct Viewport {
+    pub buffer: Buffer,
+    /// The lines that are drawn. It is replaced only when they change.
+    pub window: Rc<[Rc<Row>]>,
+    /// Whether the reader has left the end, so that new lines move nothing.
+    pub held: bool,
+    /// A line's id, and how far below the top edge to put it in the next draw.
+    pub anchor: Option<(u64, i32)>,
+    /// The match that was last gone to.
+    pub current: Option<Rc<Row>>,
+}
+
+impl Viewport {
+    /// Shows other lines, under the same search, and gives those that it had.
+    pub(super) fn replace(&mut self, mut buffer: Buffer) -> Buffer {
+        buffer.search(&self.buffer.query);
+        buffer.filtered = self.buffer.filtered;
+        let fresh = Self {
+            buffer,
+            ..Self::default()
+        };
+        replace(self, fresh).buffer
+    }
+
+    /// Draws the newest lines, unless the reader is elsewhere.
+    pub(super) fn follow_end(&mut self) {
+        if self.held {
+            return;
+        }
+        let newest = self.buffer.around(None, REACH);
+        let (new, old) = (newest.iter(), self.window.iter());
+        if !new.map(Rc::as_ptr).eq(old.map(Rc::as_ptr)) {
+            self.window = newest.into();
+        }
+    }
+
+    pub(super) fn search(&mut self, query: &str) {
+        if !query.eq_ignore_ascii_case(&self.buffer.query) {
+            self.buffer.search(query);
+            self.current = None;
+            self.held &= !self.buffer.filtered;
+        }
+    }
+
+    pub(super) fn filter(&mut self, only_matches: bool) {
+        (self.buffer.filtered, self.held) = (only_matches, false);
+        self.go_to(self.current.clone(), MATCH_OFFSET);
+    }
+
+    pub(super) fn find(&mut self, forward: bool) {
+        self.current = self.buffer.next_hit(self.current.as_deref(), forward);
+        self.go_to(self.current.clone(), MATCH_OFFSET);
+    }
+
+    pub(super) fn go_to_oldest(&mut self) {
+        self.go_to(self.buffer.oldest(), 0);
+    }
+
+    /// Shows `row`, `offset` pixels below the top edge.
+    fn go_to(&mut self, row: Option<Rc<Row>>, offset: i32) {
+        if let Some(row) = row {
+            self.window = self.buffer.around(Some(&row), REACH).into();
+            (self.held, self.anchor) = (true, Some((row.id, offset)));
+        }
+    }
+
+    /// Slides the window along when the reader nears its edge.
+    pub(super) fn scrolled(&mut self, scroll: Scroll) {
+        let Scroll { above, below, .. } = scroll;
+        let still_following = !self.held && (below < AT_END || scroll.resized);
+        // With an anchor, the page has yet to catch up with the last move.
+        if self.anchor.is_some() || still_following {
+            return;
+        }
+        if above < NEAR && self.has_more(false) {
+            self.go_to(self.window.first().cloned(), scroll.first_top - above);
+        } else if self.held && below < NEAR && self.has_more(true) {
+            self.go_to(self.window.last().cloned(), scroll.last_top - above);
+        } else {
+            self.held = below >= AT_END || (self.current.is_some() && self.held);
+        }
+    }
+
+    /// Whether there are lines to show beyond the window's last, or its first.
+    fn has_more(&self, newer: bool) -> bool {
+        let edge = |rows: &[Rc<Row>]| if newer { rows.last() } else { rows.first() }.cloned();
+        edge(&self.window).is_some_and(|row| {
+            let beyond = edge(&self.buffer.around(Some(&row), 2));
+            beyond.is_some_and(|it| it.id != row.id && (it.place() > row.place()) == newer)
+        })
+    }
+}

@@ -1,0 +1,170 @@
+//! What a list shows of a pod.
+
+use porthole_protocol::pod::{Metadata, Pod};
+use porthole_protocol::target::Target;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct PodSummary {
+    pub namespace: String,
+    pub name: String,
+    /// This and the next two are in a table's words, and empty for a pod that
+    /// was read by itself.
+    pub ready: String,
+    pub status: String,
+    pub restarts: String,
+    /// When it was made, in RFC 3339.
+    pub created: String,
+    /// Changes whenever the pod does.
+    pub version: String,
+    pub labels: Vec<(String, String)>,
+    /// The kind and name of what controls it.
+    pub workload: Option<(String, String)>,
+    /// Whether a Service would send it traffic.
+    pub is_ready: bool,
+    pub windows: bool,
+    /// The default container, the other regular ones, then any init and
+    /// ephemeral ones that are running.
+    pub containers: Vec<ListedContainer>,
+    /// What a filter's words are looked for in.
+    pub(super) words: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ListedContainer {
+    pub name: String,
+    /// `init` or `ephemeral`, unless it is a regular one.
+    pub role: Option<&'static str>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Health {
+    Ready,
+    NotReady,
+    Failing,
+    Completed,
+}
+
+impl From<Pod> for PodSummary {
+    fn from(pod: Pod) -> Self {
+        let default = pod.default_container();
+        let mut containers = Vec::new();
+        for name in pod.containers().map(|container| container.name.as_str()) {
+            let (role, is_default) = (role(&pod, name), Some(name) == default);
+            let runs = || (pod.status_of(name)).is_some_and(|it| it.state.running.is_some());
+            if role.is_none() || is_default || runs() {
+                let place = if is_default { 0 } else { containers.len() };
+                let name = name.into();
+                containers.insert(place, ListedContainer { name, role });
+            }
+        }
+        let is_ready = pod.condition("Ready").is_some_and(|it| it.status == "True");
+        let (windows, metadata) = (pod.is_windows(), pod.metadata);
+        let mut words = format!("{}/{} ", metadata.namespace, metadata.name);
+        words.extend(containers.iter().flat_map(|each| [each.name.as_str(), " "]));
+        Self {
+            workload: workload(&metadata),
+            namespace: metadata.namespace,
+            name: metadata.name,
+            words,
+            created: metadata.creation_timestamp.unwrap_or_default(),
+            version: metadata.resource_version,
+            labels: metadata.labels.into_iter().collect(),
+            is_ready: is_ready && metadata.deletion_timestamp.is_none(),
+            windows,
+            containers,
+            ..Self::default()
+        }
+    }
+}
+
+impl PodSummary {
+    /// The pod's `container`, or its default one.
+    pub fn target(&self, cluster: &str, container: Option<&str>) -> Target {
+        Target {
+            cluster: cluster.into(),
+            namespace: self.namespace.clone(),
+            pod: self.name.clone(),
+            container: container
+                .or(self.containers.first().map(|first| first.name.as_str()))
+                .map(Into::into),
+        }
+    }
+
+    /// Whether every word of `filter`, which is in lower case, is in its name,
+    /// state or containers, or `with_namespace` in `namespace/name`.
+    pub fn matches(&self, filter: &str, with_namespace: bool) -> bool {
+        let words = match self.words.split_once('/') {
+            Some((_, rest)) if !with_namespace => rest,
+            _ => &self.words,
+        };
+        filter
+            .split_ascii_whitespace()
+            .all(|word| words.contains(word))
+    }
+
+    pub fn health(&self) -> Health {
+        let all_ready = self
+            .ready
+            .split_once('/')
+            .is_some_and(|(ready, all)| ready == all);
+        match self.status.as_str() {
+            "Running" if all_ready => Health::Ready,
+            "Completed" | "Succeeded" => Health::Completed,
+            "Running" | "Pending" | "ContainerCreating" | "PodInitializing" | "Terminating"
+            | "SchedulingGated" => Health::NotReady,
+            init if init.starts_with("Init:") && init.contains('/') => Health::NotReady,
+            _ => Health::Failing,
+        }
+    }
+}
+
+/// `init` or `ephemeral`, unless `container` is a regular one.
+pub(super) fn role(pod: &Pod, container: &str) -> Option<&'static str> {
+    if (pod.spec.init_containers.iter()).any(|it| it.name == container) {
+        return Some("init");
+    }
+    pod.is_ephemeral(container).then_some("ephemeral")
+}
+
+/// A Deployment names each of its ReplicaSets by itself and the template's hash.
+fn workload(metadata: &Metadata) -> Option<(String, String)> {
+    let owner = metadata.owner_references.iter().find(|it| it.controller)?;
+    let hash = metadata.labels.get("pod-template-hash").map(String::as_str);
+    let (kind, name) = match owner.name.rsplit_once('-') {
+        Some((name, tail)) if owner.kind == "ReplicaSet" && hash == Some(tail) => {
+            ("Deployment", name)
+        }
+        _ => (&*owner.kind, &*owner.name),
+    };
+    Some((kind.into(), name.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::tools::testing::summary;
+
+    fn containers(default: &str) -> Vec<String> {
+        let pod = summary(json!({
+            "metadata": {"annotations": {"kubectl.kubernetes.io/default-container": default}},
+            "spec": {
+                "containers": [{"name": "a"}, {"name": "b"}, {"name": "c"}],
+                "initContainers": [{"name": "done"}, {"name": "side"}],
+                "ephemeralContainers": [{"name": "debug"}],
+            },
+            "status": {
+                "initContainerStatuses": [{"name": "done", "state": {"terminated": {}}}, {"name": "side", "state": {"running": {}}}],
+                "ephemeralContainerStatuses": [{"name": "debug", "state": {"running": {}}}],
+            },
+        }));
+        pod.containers.into_iter().map(|it| it.name).collect()
+    }
+
+    #[test]
+    fn the_default_container_comes_first_and_finished_ones_not_at_all() {
+        assert_eq!(containers("c"), ["c", "a", "b", "side", "debug"]);
+        assert_eq!(containers("side"), ["side", "a", "b", "c", "debug"]);
+        assert_eq!(containers("missing"), ["a", "b", "c", "side", "debug"]);
+    }
+}

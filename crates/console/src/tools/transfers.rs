@@ -1,0 +1,245 @@
+//! Downloads and uploads, a few at a time. No file is ever held whole: the
+//! browser's own downloader takes a download, and an upload is read in pieces.
+
+#[cfg(test)]
+pub(super) mod tests;
+
+use porthole_protocol::failure::Failure;
+use porthole_protocol::operation::{Event, Operation, PIECE, Stop, WINDOW};
+use porthole_protocol::target::Target;
+
+use super::{FileId, Job, ToolEffect, Work};
+
+const AT_ONCE: usize = 3;
+/// The jobs below this one are left to the tool that has the transfers.
+pub(super) const FIRST_JOB: u32 = 16;
+const CANCELLED: &str = "Cancelled.";
+const UNREADABLE: &str = "The browser cannot read the file. It may have changed or moved.";
+
+/// A file that the user chose.
+#[derive(Debug, Clone)]
+pub struct LocalFile {
+    pub id: FileId,
+    pub name: String,
+    pub size: u64,
+}
+
+#[derive(Clone, Copy)]
+pub enum Input {
+    Cancel(Job),
+    Retry(Job),
+    /// Lets an upload overwrite the file that it found in its way.
+    Replace(Job),
+    Dismiss(Job),
+}
+
+/// One download or upload. It keeps its target, whatever its page shows later.
+pub struct Transfer {
+    pub job: Job,
+    /// What it is called on the page.
+    pub name: String,
+    pub target: Target,
+    pub operation: Operation,
+    /// How many bytes have been moved, and of how many.
+    pub progress: (u64, Option<u64>),
+    pub end: Option<Result<String, Stop>>,
+    file: Option<FileId>,
+    running: bool,
+    /// How much of the file has been sent.
+    sent: u64,
+    /// The length of the piece that is being read.
+    reading: Option<u64>,
+}
+
+impl Transfer {
+    /// Whether it is an upload that the gateway can complete without the page.
+    fn is_all_sent(&self) -> bool {
+        self.file.is_some() && self.progress.1 == Some(self.sent)
+    }
+
+    pub fn can_cancel(&self) -> bool {
+        !(self.is_all_sent() && self.progress.0 == self.sent)
+    }
+
+    /// What is known of the file, after a failure.
+    pub fn aftermath(&self) -> &'static str {
+        let end_unknown = match &self.end {
+            Some(Err(Stop::Problem(words))) => words == CANCELLED,
+            Some(Err(Stop::Failed(Failure::Lost { .. } | Failure::Network { .. }))) => true,
+            _ => false,
+        };
+        match self.operation {
+            _ if !(end_unknown && self.is_all_sent()) => "Not transferred",
+            Operation::Upload {
+                overwrite: true, ..
+            } => "The file may have been replaced",
+            _ => "The file may have been written",
+        }
+    }
+
+    /// The question about a file in its way.
+    pub fn conflict(&self) -> String {
+        let Target { pod, container, .. } = &self.target;
+        match container {
+            Some(container) => format!("That file exists in {pod} / {container}."),
+            None => format!("That file exists in {pod}."),
+        }
+    }
+
+    /// The next piece, if the gateway has room for it.
+    fn next_piece(&mut self) -> Option<ToolEffect> {
+        let (taken, size) = (self.progress.0, self.progress.1?);
+        let end = size.min(taken + (WINDOW * PIECE) as u64);
+        if self.file.is_none() || self.reading.is_some() || self.sent >= end {
+            return None;
+        }
+        let length = (end - self.sent).min(PIECE as u64);
+        self.reading = Some(length);
+        Some(ToolEffect::SendPiece(self.job, length as usize))
+    }
+}
+
+/// The transfers of one page.
+#[derive(Default)]
+pub struct Transfers {
+    pub list: Vec<Transfer>,
+    added: u32,
+}
+
+impl Transfers {
+    pub(super) fn download(
+        &mut self,
+        name: String,
+        from: &Target,
+        what: Operation,
+    ) -> Vec<ToolEffect> {
+        self.add(name, from, what, None);
+        self.advance()
+    }
+
+    pub(super) fn upload(
+        &mut self,
+        target: &Target,
+        folder: &str,
+        files: Vec<LocalFile>,
+    ) -> Vec<ToolEffect> {
+        for file in files {
+            let path = join(folder, &file.name);
+            let operation = Operation::Upload {
+                path: path.clone(),
+                size: file.size,
+                overwrite: false,
+            };
+            self.add(path, target, operation, Some(file.id));
+        }
+        self.advance()
+    }
+
+    fn add(&mut self, name: String, target: &Target, operation: Operation, file: Option<FileId>) {
+        self.list.push(Transfer {
+            job: Job(FIRST_JOB + self.added),
+            name,
+            target: target.clone(),
+            operation,
+            progress: (0, None),
+            end: None,
+            file,
+            running: false,
+            sent: 0,
+            reading: None,
+        });
+        self.added += 1;
+    }
+
+    fn find(&mut self, job: Job) -> Option<&mut Transfer> {
+        self.list.iter_mut().find(|transfer| transfer.job == job)
+    }
+
+    pub(super) fn is_upload(&self, job: Job) -> bool {
+        (self.list.iter()).any(|transfer| transfer.job == job && transfer.file.is_some())
+    }
+
+    pub(super) fn input(&mut self, input: Input) -> Vec<ToolEffect> {
+        match input {
+            Input::Cancel(job) => self.end(job, Err(Stop::Problem(CANCELLED.into()))),
+            Input::Retry(job) | Input::Replace(job) => {
+                let Some(transfer) = self.find(job) else {
+                    return Vec::new();
+                };
+                let Some(end) = transfer.end.take_if(|end| end.is_err()) else {
+                    return Vec::new();
+                };
+                if let Operation::Upload { overwrite, .. } = &mut transfer.operation {
+                    *overwrite |= matches!((input, end), (Input::Replace(_), Err(Stop::Exists)));
+                }
+                (transfer.progress, transfer.sent) = ((0, None), 0);
+                self.advance()
+            }
+            Input::Dismiss(job) => {
+                let ended = |it: &mut Transfer| it.job == job && it.end.is_some();
+                let gone = self.list.extract_if(.., ended);
+                gone.filter_map(|it| it.file.map(ToolEffect::Release))
+                    .collect()
+            }
+        }
+    }
+
+    pub(super) fn report(&mut self, job: Job, event: Event) -> Vec<ToolEffect> {
+        match event {
+            Event::Ticket(path) => vec![ToolEffect::Download(path)],
+            Event::Progress(done, total) => Vec::from_iter(self.find(job).and_then(|transfer| {
+                transfer.progress = (done, total);
+                transfer.next_piece()
+            })),
+            Event::End(end) => self.end(job, end),
+            _ => Vec::new(),
+        }
+    }
+
+    pub(super) fn piece_sent(&mut self, job: Job, readable: bool) -> Vec<ToolEffect> {
+        if !readable {
+            return self.end(job, Err(Stop::Problem(UNREADABLE.into())));
+        }
+        Vec::from_iter(self.find(job).and_then(|transfer| {
+            transfer.sent += transfer.reading.take()?;
+            transfer.next_piece()
+        }))
+    }
+
+    fn end(&mut self, job: Job, end: Result<String, Stop>) -> Vec<ToolEffect> {
+        let Some(transfer) = self.find(job).filter(|it| it.end.is_none()) else {
+            return Vec::new();
+        };
+        (transfer.end, transfer.running, transfer.reading) = (Some(end), false, None);
+        // Last, so that its socket stays open for the next in line.
+        [self.advance(), vec![job.cancel()]].concat()
+    }
+
+    fn advance(&mut self) -> Vec<ToolEffect> {
+        let free = AT_ONCE - self.list.iter().filter(|it| it.running).count();
+        let queued = (self.list.iter_mut()).filter(|it| !it.running && it.end.is_none());
+        let start = |transfer: &mut Transfer| {
+            transfer.running = true;
+            let (target, operation) = (transfer.target.clone(), transfer.operation.clone());
+            let work = match transfer.file {
+                Some(file) => Work::Upload(target, operation, file),
+                None => Work::Operation(target, operation),
+            };
+            ToolEffect::Start(transfer.job, work)
+        };
+        queued.take(free).map(start).collect()
+    }
+}
+
+/// The path of `name` in `folder`.
+pub fn join(folder: &str, name: &str) -> String {
+    format!("{}/{name}", folder.trim_end_matches('/'))
+}
+
+/// Gives up files that will not be uploaded.
+pub(super) fn release(files: Vec<LocalFile>) -> Vec<ToolEffect> {
+    files
+        .iter()
+        .map(|file| ToolEffect::Release(file.id))
+        .collect()
+}
