@@ -24,15 +24,29 @@ pub struct Reasoning {
 
 type ReadPaste = fn(&str, &[&str]) -> Result<BearerToken, PasteError>;
 
-#[cfg_attr(feature = "split", wasm_split_helpers::wasm_split(diagnosis, fallible))]
-async fn fetch_reasoning() -> Result<Reasoning, SplitLoaderError> {
-    Ok(Reasoning {
-        next_probe: Inquiry::next_probe,
-        conclude: Inquiry::conclude,
-    })
+const REASONING: Reasoning = Reasoning {
+    next_probe: Inquiry::next_probe,
+    conclude: Inquiry::conclude,
+};
+
+#[cfg(feature = "split")]
+#[wasm_split_helpers::wasm_split(diagnosis, fallible)]
+fn fetch_reasoning() -> Result<Reasoning, SplitLoaderError> {
+    Ok(REASONING)
 }
 
-#[cfg_attr(feature = "split", wasm_split_helpers::wasm_split(paste, fallible))]
+#[cfg(not(feature = "split"))]
+async fn fetch_reasoning() -> Result<Reasoning, SplitLoaderError> {
+    Ok(REASONING)
+}
+
+#[cfg(feature = "split")]
+#[wasm_split_helpers::wasm_split(paste, fallible)]
+fn fetch_paste_reader() -> Result<ReadPaste, SplitLoaderError> {
+    Ok(paste::read_among)
+}
+
+#[cfg(not(feature = "split"))]
 async fn fetch_paste_reader() -> Result<ReadPaste, SplitLoaderError> {
     Ok(paste::read_among)
 }
