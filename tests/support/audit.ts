@@ -2,6 +2,7 @@
 
 import fs from "node:fs";
 import path from "node:path";
+import { text as readText } from "node:stream/consumers";
 import WebSocket from "ws";
 import { type Kubectl, serveClients } from "./clients.ts";
 import { type Cluster, NAMESPACE } from "./cluster.ts";
@@ -115,7 +116,7 @@ export function relayed(
     `${Buffer.concat(messages.filter(([first]) => channels.includes(first ?? 0)).map((it) => it.subarray(1)))}`;
   return new Promise((resolve, reject) => {
     socket.on("message", (message: Buffer) => messages.push(message)).on("error", reject);
-    socket.on("unexpected-response", async (_, reply) => resolve({ output: "", status: `${await reply.toArray()}` }));
+    socket.on("unexpected-response", async (_, reply) => resolve({ output: "", status: await readText(reply) }));
     socket.on("close", () => resolve({ output: text([1, 2]), status: text([3]) }));
   });
 }

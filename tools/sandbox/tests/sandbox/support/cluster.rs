@@ -14,7 +14,6 @@ use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::client::ClientRequestBuilder;
 use tokio_tungstenite::tungstenite::http::Uri;
-use tokio_tungstenite::tungstenite::{self, Error, HandshakeError};
 
 use super::{KUBECTL, PATIENCE, Socket, V5, wait_for};
 
@@ -147,14 +146,7 @@ impl Cluster {
         let request = ClientRequestBuilder::new(uri)
             .with_sub_protocol(protocol)
             .with_sub_protocol(bearer);
-        match tungstenite::client(request, StreamOwned::new(tls, socket)) {
-            Ok((socket, _)) => Ok(Socket::new(socket)),
-            Err(HandshakeError::Failure(Error::Http(reply))) => {
-                let body = String::from_utf8_lossy(reply.body().as_deref().unwrap_or_default());
-                Err((reply.status().as_u16(), body.into_owned()))
-            }
-            Err(error) => panic!("the handshake broke: {error}"),
-        }
+        Socket::open(request, StreamOwned::new(tls, socket))
     }
 
     /// Starts `command` on pipes.

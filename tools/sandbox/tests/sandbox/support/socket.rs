@@ -1,17 +1,42 @@
 //! The client's side of the channel protocols.
 
+use std::io::{self, Read, Write};
 use std::net::TcpStream;
+use std::sync::{Arc, Mutex};
 
 use rustls::{ClientConnection, StreamOwned};
 use serde_json::{Value, json};
-use tokio_tungstenite::tungstenite::{Error, Message, WebSocket};
+use tokio_tungstenite::tungstenite::client::ClientRequestBuilder;
+use tokio_tungstenite::tungstenite::{self, Error, HandshakeError, Message, WebSocket};
 
 pub const V4: &str = "v4.channel.k8s.io";
 pub const V5: &str = "v5.channel.k8s.io";
 
+type Tls = StreamOwned<ClientConnection, TcpStream>;
+
+/// A connection that outlives a failed handshake, which drops the one it was given.
+#[derive(Clone)]
+struct SharedStream(Arc<Mutex<Tls>>);
+
+impl Read for SharedStream {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.lock().unwrap().read(buffer)
+    }
+}
+
+impl Write for SharedStream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.lock().unwrap().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.lock().unwrap().flush()
+    }
+}
+
 /// An open exec.
 pub struct Socket {
-    socket: WebSocket<StreamOwned<ClientConnection, TcpStream>>,
+    socket: WebSocket<SharedStream>,
     seen: Ending,
 }
 
@@ -42,10 +67,22 @@ impl Ending {
 }
 
 impl Socket {
-    pub fn new(socket: WebSocket<StreamOwned<ClientConnection, TcpStream>>) -> Self {
-        Self {
-            socket,
-            seen: Ending::default(),
+    /// Shakes hands. A refusal gives its status and whole body.
+    pub fn open(request: ClientRequestBuilder, stream: Tls) -> Result<Self, (u16, String)> {
+        let stream = SharedStream(Arc::new(Mutex::new(stream)));
+        match tungstenite::client(request, stream.clone()) {
+            Ok((socket, _)) => Ok(Self {
+                socket,
+                seen: Ending::default(),
+            }),
+            Err(HandshakeError::Failure(Error::Http(reply))) => {
+                // tungstenite gives only as much of the body as came with the head.
+                let start = reply.body().as_deref().unwrap_or_default();
+                let length = reply.headers()["content-length"].to_str().unwrap();
+                let body = start.chain(stream).take(length.parse().unwrap());
+                Err((reply.status().as_u16(), io::read_to_string(body).unwrap()))
+            }
+            Err(error) => panic!("the handshake broke: {error}"),
         }
     }
 
