@@ -26,7 +26,7 @@ interface PerTest {
   /** The console in another browser profile. */
   colleague: Console;
   /** Starts another gateway on the cluster, which ends with the test. */
-  serve: (flags?: string[], env?: NodeJS.ProcessEnv) => Promise<Gateway>;
+  serve: (flags?: string[], env?: NodeJS.ProcessEnv, cwd?: string) => Promise<Gateway>;
   defer: Defer;
   /** Deletes the test's pods when it ends. Every test has it. */
   tidy: void;
@@ -85,8 +85,8 @@ export const test = base.extend<PerTest, PerWorker>({
   // Left behind, they would push test-pod off the drawn part of a later test's pod list.
   tidy: [({}, use) => use().then(Cluster.deletePods), { auto: true }],
   serve: async ({ cluster, defer }, use) => {
-    await use(async (flags = [], env = {}) => {
-      const gateway = await Gateway.start(flags, { PORTHOLE_KUBECONFIG: cluster.kubeconfig, ...env });
+    await use(async (flags = [], env = {}, cwd) => {
+      const gateway = await Gateway.start(flags, { PORTHOLE_KUBECONFIG: cluster.kubeconfig, ...env }, cwd);
       defer(() => stopClean(gateway));
       return gateway;
     });

@@ -10,10 +10,11 @@ export class Gateway {
   ) {}
 
   /** Starts one on a free port, logging all that it can. */
-  static async start(flags: string[], env: NodeJS.ProcessEnv = {}): Promise<Gateway> {
+  static async start(flags: string[], env: NodeJS.ProcessEnv = {}, cwd?: string): Promise<Gateway> {
     const defaults = { PORTHOLE_LISTEN: "127.0.0.1:0", PORTHOLE_LOG_LEVEL: "trace", RUST_LOG: "trace" };
     const running = new Process(provided("PORTHOLE_BIN"), ["serve", ...flags], {
       env: { ...process.env, ...defaults, ...env },
+      cwd,
     });
     return Gateway.of(running);
   }
