@@ -47,17 +47,7 @@ pub fn test(parts: &[Part], playwright: &[String]) -> anyhow::Result<()> {
     let equip = |command| equip(command, &binaries, &programs);
     if wanted(Part::Rust) {
         step("Running the Rust tests");
-        // The screen's tests run `node`, which may be on no PATH but its command's.
-        let node = tools::node("node")?;
-        let path = node
-            .get_envs()
-            .filter_map(|(name, value)| Some((name, value?)));
-        run(equip(build::cargo())?.envs(path).args([
-            "test",
-            "--locked",
-            "--workspace",
-            "--no-fail-fast",
-        ]))?;
+        run(equip(build::cargo())?.args(["test", "--locked", "--workspace", "--no-fail-fast"]))?;
     }
     if wanted(Part::E2e) {
         step("Running the end-to-end tests");
@@ -141,7 +131,7 @@ fn equip(mut command: Command, binaries: &Path, programs: &Programs) -> anyhow::
     command
         .env(
             "PORTHOLE_TEST_KUBECTL",
-            output(Command::new(&sandbox).arg("install"))?,
+            output(Command::new(&sandbox).arg("install").envs(programs))?,
         )
         .env("PORTHOLE_SANDBOX_BIN", sandbox)
         .env("PORTHOLE_BIN", binaries.join("porthole"))

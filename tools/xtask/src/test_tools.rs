@@ -1,6 +1,8 @@
 //! The programs that only the tests need.
 
 use std::collections::BTreeMap;
+use std::env;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -10,15 +12,31 @@ use porthole_setup::tools;
 
 use crate::{root, target};
 
-/// Programs, by the variables that name them to the tests.
+/// The variables that lead the tests to programs.
 pub type Programs = BTreeMap<&'static str, PathBuf>;
+
+/// What the tests take from `PATH` besides a shell and coreutils, each with its
+/// package in Debian and in conda-forge. The sandbox installs busybox itself.
+const ON_PATH: [(&str, &str, &str); 7] = [
+    ("bwrap", "bubblewrap", "bubblewrap"),
+    ("curl", "curl", "curl"),
+    ("gzip", "gzip", "gzip"),
+    ("openssl", "openssl", "openssl"),
+    ("prlimit", "util-linux", "util-linux"),
+    ("setsid", "util-linux", "util-linux"),
+    ("tar", "tar", "tar"),
+];
 
 /// Installs the servers and clients that the tests run beside Porthole.
 pub fn programs(with_firefox: bool) -> anyhow::Result<Programs> {
     let mut programs = Programs::from([
+        ("PATH", search_path()?.into()),
         ("PORTHOLE_TEST_HELM", program("helm", "kubernetes-helm")?),
         ("PORTHOLE_TEST_MINIO", program("minio", "minio-server")?),
-        ("PORTHOLE_TEST_NGINX", nginx()?),
+        (
+            "PORTHOLE_TEST_NGINX",
+            system_program(&["nginx", "/usr/sbin/nginx"], "nginx-light", "nginx")?,
+        ),
         (
             "PORTHOLE_TEST_OAUTH2_PROXY",
             program("oauth2-proxy", "oauth2-proxy")?,
@@ -32,6 +50,24 @@ pub fn programs(with_firefox: bool) -> anyhow::Result<Programs> {
     Ok(programs)
 }
 
+/// A `PATH` with Node.js and all of [`ON_PATH`]. Their folders come last, so
+/// that the other programs in them hide none of the user's.
+fn search_path() -> anyhow::Result<OsString> {
+    let node = tools::node("node")?;
+    let with_node = node.get_envs().find(|(name, _)| *name == "PATH");
+    let path = with_node.and_then(|(_, path)| Some(path?.to_owned()));
+    let path = path.or_else(|| env::var_os("PATH")).unwrap_or_default();
+    let mut folders: Vec<_> = env::split_paths(&path).collect();
+    for (name, debian, conda) in ON_PATH {
+        let program = system_program(&[name], debian, conda)?;
+        let folder = program.parent().context("a program is in no folder")?;
+        if !folders.iter().any(|known| known == folder) {
+            folders.push(folder.to_owned());
+        }
+    }
+    Ok(env::join_paths(folders)?)
+}
+
 /// A program of the repository's npm packages.
 pub fn npx(program: &str) -> anyhow::Result<Command> {
     let mut npx = tools::node("npx")?;
@@ -43,7 +79,7 @@ pub fn npx(program: &str) -> anyhow::Result<Command> {
 /// else Debian's. `None` means Playwright's own, which this installs.
 fn chromium() -> anyhow::Result<Option<PathBuf>> {
     let names = ["chromium", "chromium-browser", "google-chrome"];
-    let named = std::env::var_os("PORTHOLE_TEST_CHROMIUM").map(PathBuf::from);
+    let named = env::var_os("PORTHOLE_TEST_CHROMIUM").map(PathBuf::from);
     if let Some(found) = named
         .or_else(|| find(&names))
         .or_else(|| apt(&["chromium", "fonts-dejavu-core"], &names))
@@ -57,22 +93,22 @@ fn chromium() -> anyhow::Result<Option<PathBuf>> {
 }
 
 /// Firefox: the one that `PORTHOLE_TEST_FIREFOX` names, else one on `PATH`,
-/// else Debian's.
+/// else Debian's, else conda-forge's.
 fn firefox() -> anyhow::Result<PathBuf> {
     let names = ["firefox-esr", "firefox"];
-    std::env::var_os("PORTHOLE_TEST_FIREFOX")
+    env::var_os("PORTHOLE_TEST_FIREFOX")
         .map(PathBuf::from)
         .or_else(|| find(&names))
         .or_else(|| apt(&["firefox-esr", "fonts-dejavu-core"], &names))
+        .map_or_else(|| program("firefox", "firefox"), Ok)
         .context("there is no Firefox; install one, or name it in PORTHOLE_TEST_FIREFOX")
 }
 
-/// nginx: from `PATH`, else Debian's, else conda-forge's.
-fn nginx() -> anyhow::Result<PathBuf> {
-    let names = ["nginx", "/usr/sbin/nginx"];
-    match find(&names).or_else(|| apt(&["nginx-light"], &names)) {
+/// The first of `names` on `PATH`, else from the `debian` package, else from the `conda` one.
+fn system_program(names: &[&str], debian: &str, conda: &str) -> anyhow::Result<PathBuf> {
+    match find(names).or_else(|| apt(&[debian], names)) {
         Some(found) => Ok(found),
-        None => program("nginx", "nginx"),
+        None => from_conda(names[0], conda, conda),
     }
 }
 
@@ -80,10 +116,16 @@ fn nginx() -> anyhow::Result<PathBuf> {
 pub fn program(name: &str, package: &str) -> anyhow::Result<PathBuf> {
     match find(&[name]) {
         Some(found) => Ok(found),
-        None => Ok(tools::conda(name, &[package.into()])
-            .with_context(|| format!("{name} is not on PATH"))?
-            .join(name)),
+        None => from_conda(name, package, name),
     }
+}
+
+/// The program `name` of conda-forge's `package`, which is installed in the cache's `folder`.
+fn from_conda(name: &str, package: &str, folder: &str) -> anyhow::Result<PathBuf> {
+    let bin = tools::conda(folder, &[package.into()]);
+    Ok(bin
+        .with_context(|| format!("{name} is not on PATH"))?
+        .join(name))
 }
 
 /// The `bin` folder of a Python environment with `tests/requirements.txt`.
