@@ -44,12 +44,12 @@ impl Port {
 }
 
 /// Whether the API server should run, and whom to tell once that is so.
-pub type Order = (bool, oneshot::Sender<()>);
+pub type SwitchRequest = (bool, oneshot::Sender<()>);
 
 /// Kills the API server, and starts it again.
 pub struct Switch {
     /// The way to [`ControlPlane::supervise`].
-    pub orders: mpsc::Sender<Order>,
+    pub requests: mpsc::Sender<SwitchRequest>,
     /// A client of that server.
     pub api: Api,
 }
@@ -58,7 +58,7 @@ impl Switch {
     /// Returns once the API server is ready, or else dead.
     pub async fn set(&self, running: bool) -> Result<()> {
         let (done, obeyed) = oneshot::channel();
-        self.orders.send((running, done)).await?;
+        self.requests.send((running, done)).await?;
         obeyed.await?;
         if running {
             self.api.until_ready().await;
@@ -117,14 +117,14 @@ impl ControlPlane {
         self.api_port.address
     }
 
-    /// Obeys `orders` until either server ends unasked, which is the error.
-    pub async fn supervise(&mut self, mut orders: mpsc::Receiver<Order>) -> Result<()> {
+    /// Obeys `requests` until either server ends unasked, which is the error.
+    pub async fn supervise(&mut self, mut requests: mpsc::Receiver<SwitchRequest>) -> Result<()> {
         let mut running = true;
         loop {
             let (wanted, done) = tokio::select! {
                 error = self.etcd.ended() => return Err(error),
                 error = self.api_server.ended(), if running => return Err(error),
-                Some(order) = orders.recv() => order,
+                Some(request) = requests.recv() => request,
             };
             match (running, wanted) {
                 (true, false) => self.api_server.child.kill().await?,

@@ -45,14 +45,14 @@ async fn accounts(api: &Api) -> Result<Vec<(&'static str, String)>> {
     let exec =
         |verbs: &[&str]| json!({"apiGroups": [""], "resources": ["pods/exec"], "verbs": verbs});
     let read = json!({"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list"]});
-    grant(
+    bind_role(
         api,
         "test-role",
         "test-sa",
         json!([read, exec(&["get", "create"])]),
     )
     .await?;
-    grant(
+    bind_role(
         api,
         "create-only",
         "create-only",
@@ -84,7 +84,7 @@ async fn accounts(api: &Api) -> Result<Vec<(&'static str, String)>> {
     Ok(tokens)
 }
 
-async fn grant(api: &Api, role: &str, account: &str, rules: Value) -> Result<()> {
+async fn bind_role(api: &Api, role: &str, account: &str, rules: Value) -> Result<()> {
     let base = format!("{RBAC}/namespaces/{NAMESPACE}");
     api.post(
         &format!("{base}/roles"),

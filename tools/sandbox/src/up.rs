@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use crate::api::Api;
-use crate::control_plane::{ControlPlane, Order, Switch};
+use crate::control_plane::{ControlPlane, Switch, SwitchRequest};
 use crate::folder::{Folder, with_socket_path};
 use crate::install::{self, Programs, Version};
 use crate::node::{self, Node, tunnel};
@@ -57,11 +57,11 @@ pub fn run(dir: &Path, version: Option<Version>, tunnelled: bool, flags: &[Strin
             .await
             .context("etcd did not start")??;
         let address = control_plane.address();
-        let (orders, inbox) = mpsc::channel(1);
+        let (requests, inbox) = mpsc::channel(1);
         let outcome = tokio::select! {
             () = stop => Ok(()),
             outcome = control_plane.supervise(inbox) => outcome,
-            outcome = sandbox.serve(address, orders) => outcome,
+            outcome = sandbox.serve(address, requests) => outcome,
         };
         tokio::join!(control_plane.stop(), sandbox.runtime.stop());
         outcome
@@ -92,7 +92,11 @@ struct Sandbox<'a> {
 
 impl Sandbox<'_> {
     /// Runs the node. Returns only when one of its parts fails.
-    async fn serve(&self, address: SocketAddr, orders: mpsc::Sender<Order>) -> Result<()> {
+    async fn serve(
+        &self,
+        address: SocketAddr,
+        requests: mpsc::Sender<SwitchRequest>,
+    ) -> Result<()> {
         let api = Api::new(address, &self.pki)?;
         let pods = Arc::new(Pods::default());
         let node = Node::start(
@@ -105,7 +109,7 @@ impl Sandbox<'_> {
         let listen = |name| with_socket_path(&self.folder.join("run"), name, UnixListener::bind);
         let mut parts = JoinSet::new();
         let switch = Switch {
-            orders,
+            requests,
             api: api.clone(),
         };
         parts.spawn(fault::serve(listen(fault::SOCKET)?, node.clone(), switch));

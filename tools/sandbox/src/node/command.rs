@@ -12,7 +12,7 @@ use super::streams::{Client, Outgoing};
 use crate::pki::random_hex;
 use crate::process::exit_code;
 use crate::runtime::container::Container;
-use crate::runtime::stdio::{End, Ends, Output, Size, Wanted};
+use crate::runtime::stdio::{End, Ends, Output, Size, WantedStreams};
 
 /// A real runtime is slow enough that a size sent right after the handshake arrives
 /// before the command starts. This one is not, so it waits for the size.
@@ -24,7 +24,12 @@ const UNREAD_OUTPUT: usize = 32 * 1024;
 const LAST_READS: usize = 8;
 
 /// Runs `command` to its end, even if the client leaves.
-pub async fn exec(container: &Container, command: &[String], wanted: Wanted, mut client: Client) {
+pub async fn exec(
+    container: &Container,
+    command: &[String],
+    wanted: WantedStreams,
+    mut client: Client,
+) {
     if (&mut client.connected).await.is_err() {
         return;
     }
@@ -53,7 +58,7 @@ pub async fn exec(container: &Container, command: &[String], wanted: Wanted, mut
 }
 
 /// Joins the client to the container's first process, until either leaves.
-pub async fn attach(container: &Container, wanted: Wanted, client: Client) {
+pub async fn attach(container: &Container, wanted: WantedStreams, client: Client) {
     let Client {
         connected,
         mut stdin,
@@ -92,7 +97,7 @@ pub async fn attach(container: &Container, wanted: Wanted, client: Client) {
 }
 
 /// Carries input and output until the process has ended, and gives its exit code.
-async fn relay(mut child: Child, ends: Ends, wanted: Wanted, client: Client) -> i32 {
+async fn relay(mut child: Child, ends: Ends, wanted: WantedStreams, client: Client) -> i32 {
     let Client {
         mut stdin,
         size,

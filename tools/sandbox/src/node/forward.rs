@@ -20,7 +20,7 @@ use super::routes::{Body, Query, Refusal, WEBSOCKET, switch};
 use super::streams::LINGER;
 use super::{spdy, websocket};
 use crate::pods::{Pods, State};
-use crate::runtime::dial::Dialled;
+use crate::runtime::dial::PortConnection;
 
 /// How long containerd lets one direction go on after the other has ended.
 const HALF_CLOSED: Duration = Duration::from_secs(1);
@@ -74,7 +74,7 @@ impl Pod {
     }
 
     /// Connects in the first container that listens on `port`.
-    async fn dial(&self, port: u16) -> Result<Dialled> {
+    async fn dial(&self, port: u16) -> Result<PortConnection> {
         let states = self.pods.get(&self.namespace, &self.name);
         let mut outcome = Err(anyhow!(
             "failed to connect to localhost:{port} inside namespace: connection refused"
@@ -89,7 +89,7 @@ impl Pod {
 }
 
 async fn copy<L: Copy>(
-    Dialled { mut stream, helper }: Dialled,
+    PortConnection { mut stream, helper }: PortConnection,
     mut input: mpsc::Receiver<Bytes>,
     label: L,
     events: &Events<L>,

@@ -18,7 +18,7 @@ use crate::install::Version;
 use crate::pki::KUBELET_CLIENT;
 use crate::pods::State;
 use crate::runtime::container::Container;
-use crate::runtime::stdio::Wanted;
+use crate::runtime::stdio::WantedStreams;
 
 /// From this release the kubelet tries several subresources, and lists them when it refuses.
 const SUBRESOURCE_LIST_SINCE: Version = Version(1, 32, 0);
@@ -155,7 +155,7 @@ fn route(
         }
         ["", verb @ ("exec" | "attach"), namespace, pod, name] => {
             let tty = query.flag("tty");
-            let wanted = Wanted {
+            let wanted = WantedStreams {
                 stdin: query.flag("input"),
                 stdout: query.flag("output"),
                 stderr: query.flag("error") && !tty,
@@ -204,7 +204,7 @@ fn upgrade(
     request: Request<Incoming>,
     container: Arc<Container>,
     command: Option<Vec<String>>,
-    wanted: Wanted,
+    wanted: WantedStreams,
 ) -> Result<Response<Body>, Refusal> {
     let (transport, mut response) = switch(request.headers())?;
     let (headers, reply) = (request.headers(), response.headers_mut());
@@ -219,7 +219,7 @@ fn upgrade(
         let Ok(socket) = hyper::upgrade::on(request).await else {
             return;
         };
-        let (wire, client) = streams::pair();
+        let (command_streams, client) = streams::pair();
         tokio::spawn(async move {
             match command {
                 Some(command) => command::exec(&container, &command, wanted, client).await,
@@ -228,8 +228,10 @@ fn upgrade(
         });
         // However the connection ends, the command is left to run.
         let _ = match websocket {
-            Some(protocol) => websocket::serve(TokioIo::new(socket), protocol, wanted, wire).await,
-            None => spdy::serve(TokioIo::new(socket), wanted, wire).await,
+            Some(protocol) => {
+                websocket::serve(TokioIo::new(socket), protocol, wanted, command_streams).await
+            }
+            None => spdy::serve(TokioIo::new(socket), wanted, command_streams).await,
         };
         drop(connection);
     });

@@ -37,7 +37,7 @@ pub struct Client {
 }
 
 /// The command, as the protocol sees it.
-pub struct Wire {
+pub struct CommandStreams {
     /// Lets the command start.
     pub connected: oneshot::Sender<()>,
     /// Takes what the client sends.
@@ -54,7 +54,7 @@ pub struct Input {
 }
 
 /// The two sides.
-pub fn pair() -> (Wire, Client) {
+pub fn pair() -> (CommandStreams, Client) {
     let (connected, stdin, size, outgoing) = (
         oneshot::channel(),
         mpsc::channel(QUEUE),
@@ -67,7 +67,7 @@ pub fn pair() -> (Wire, Client) {
         unparsed: Vec::new(),
     };
     (
-        Wire {
+        CommandStreams {
             connected: connected.0,
             input,
             outgoing: outgoing.1,
@@ -119,9 +119,9 @@ mod tests {
     fn the_last_size_wins_wherever_the_stream_is_split() {
         let stream = b"{\"Width\":80,\"Height\":24}\n{\"width\":120,\"height\":40}\n";
         for split in 0..stream.len() {
-            let (mut wire, client) = pair();
-            wire.input.resize(&stream[..split]);
-            wire.input.resize(&stream[split..]);
+            let (mut command_streams, client) = pair();
+            command_streams.input.resize(&stream[..split]);
+            command_streams.input.resize(&stream[split..]);
             assert_eq!(
                 *client.size.borrow(),
                 Size {

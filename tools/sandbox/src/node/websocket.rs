@@ -14,8 +14,8 @@ use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::routes::{Refusal, header_list};
-use super::streams::{Input, LINGER, Outgoing, Wire};
-use crate::runtime::stdio::{Output, Wanted};
+use super::streams::{CommandStreams, Input, LINGER, Outgoing};
+use crate::runtime::stdio::{Output, WantedStreams};
 
 const V4: &str = "v4.channel.k8s.io";
 const V5: &str = "v5.channel.k8s.io";
@@ -60,14 +60,14 @@ pub fn negotiate(
 pub async fn serve(
     socket: impl AsyncRead + AsyncWrite + Unpin,
     protocol: &str,
-    wanted: Wanted,
-    wire: Wire,
+    wanted: WantedStreams,
+    command_streams: CommandStreams,
 ) -> Result<()> {
-    let Wire {
+    let CommandStreams {
         connected,
         input,
         mut outgoing,
-    } = wire;
+    } = command_streams;
     let config = WebSocketConfig::default()
         .read_buffer_size(READ_BUFFER)
         .max_frame_size(Some(MAX_MESSAGE))
@@ -113,7 +113,7 @@ pub async fn serve(
 async fn receive(
     mut stream: impl Stream<Item = Result<Message, Error>> + Unpin,
     protocol: &str,
-    wanted: Wanted,
+    wanted: WantedStreams,
     mut input: Input,
 ) -> Result<()> {
     while let Some(message) = stream.next().await {

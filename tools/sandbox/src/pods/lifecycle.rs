@@ -32,8 +32,8 @@ pub enum Restart {
     Never,
 }
 
-/// One container's keeper.
-pub struct Keeper {
+/// Starts one container, and restarts it as its policy says.
+pub struct Supervisor {
     /// Starts the container.
     pub runtime: Arc<Runtime>,
     /// The whole pod.
@@ -48,7 +48,7 @@ pub struct Keeper {
     pub stop: watch::Receiver<Option<Duration>>,
 }
 
-impl Keeper {
+impl Supervisor {
     /// Returns when the container will not run again.
     pub async fn run(self) {
         let name = text(&self.container["image"]);

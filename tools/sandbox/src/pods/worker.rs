@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use super::lifecycle::{Keeper, Restart};
+use super::lifecycle::{Restart, Supervisor};
 use super::status::{self, ContainerState, PodState, timestamp};
 use super::{Pods, RETRY};
 use crate::api::{Api, Refused, items, selects, text};
@@ -31,7 +31,7 @@ pub async fn run(
         path: format!("/api/v1/namespaces/{namespace}/pods/{name}"),
         states: watch::Sender::default(),
         stop: watch::Sender::default(),
-        keepers: JoinSet::new(),
+        supervisors: JoinSet::new(),
         reported: Value::Null,
     };
     let key = (namespace, name);
@@ -50,14 +50,14 @@ pub async fn run(
         tokio::select! {
             update = updates.changed() => if update.is_err() { break },
             _ = changes.changed() => {}
-            Some(_) = worker.keepers.join_next() => {}
+            Some(_) = worker.supervisors.join_next() => {}
             () = tokio::time::sleep(RETRY), if failure.is_some() => {
                 failure.inspect(|error| eprintln!("Trying again, after: {error:#}"));
             }
         }
     }
     worker.stop.send_replace(Some(Duration::ZERO));
-    while worker.keepers.join_next().await.is_some() {}
+    while worker.supervisors.join_next().await.is_some() {}
     pods.remove(&key, &worker.states);
 }
 
@@ -67,7 +67,7 @@ struct Worker {
     path: String,
     states: watch::Sender<PodState>,
     stop: watch::Sender<Option<Duration>>,
-    keepers: JoinSet<()>,
+    supervisors: JoinSet<()>,
     /// The status that the API server was last given.
     reported: Value,
 }
@@ -102,7 +102,9 @@ impl Worker {
         );
         self.report(pod, status).await?;
         // With a grace period of 0 the deletion is done, and only finalizers hold the pod.
-        if deleted && self.keepers.is_empty() && pod["metadata"]["deletionGracePeriodSeconds"] != 0
+        if deleted
+            && self.supervisors.is_empty()
+            && pod["metadata"]["deletionGracePeriodSeconds"] != 0
         {
             let options =
                 json!({"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}});
@@ -180,7 +182,7 @@ impl Worker {
                 ContainerState::waiting("ContainerCreating"),
             );
         });
-        let keeper = Keeper {
+        let supervisor = Supervisor {
             runtime: self.runtime.clone(),
             pod: pod.clone(),
             container: container.clone(),
@@ -188,7 +190,7 @@ impl Worker {
             states: self.states.clone(),
             stop: self.stop.subscribe(),
         };
-        self.keepers.spawn(keeper.run());
+        self.supervisors.spawn(supervisor.run());
     }
 
     async fn report(&mut self, pod: &Value, status: Value) -> Result<()> {

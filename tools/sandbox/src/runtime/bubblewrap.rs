@@ -42,10 +42,10 @@ pub fn probe(program: &Path) -> Result<()> {
 }
 
 /// Tells which process is the container's first.
-pub struct Report {
+pub struct ProcessReport {
     receiver: pipe::Receiver,
     /// The descriptors for bubblewrap, which must stay open until it is spawned.
-    passed: Vec<OwnedFd>,
+    inherited: Vec<OwnedFd>,
 }
 
 /// The command that runs a container in `root`.
@@ -55,7 +55,7 @@ pub fn command(
     image: &Image,
     spec: &Spec,
     mark: &str,
-) -> Result<(Command, Report)> {
+) -> Result<(Command, ProcessReport)> {
     let (sender, receiver) = pipe::pipe()?;
 
     let mut command = Command::new(program);
@@ -83,17 +83,17 @@ pub fn command(
     for (name, value) in spec.environment(spec.tty) {
         command.args(["--setenv", &name, &value]);
     }
-    let mut passed = Vec::new();
-    let mut pass = |flag: &str, fd: OwnedFd| {
+    let mut inherited = Vec::new();
+    let mut add_descriptor = |flag: &str, fd: OwnedFd| {
         command
             .args([flag, &fd.as_raw_fd().to_string()])
             .inherit(fd.as_raw_fd());
-        passed.push(fd);
+        inherited.push(fd);
     };
-    pass("--info-fd", sender.into_blocking_fd()?);
+    add_descriptor("--info-fd", sender.into_blocking_fd()?);
     if let Some(target) = &spec.target {
-        pass("--userns", target.namespace("user")?);
-        pass("--pidns", target.namespace("pid")?);
+        add_descriptor("--userns", target.namespace("user")?);
+        add_descriptor("--pidns", target.namespace("pid")?);
     } else {
         command.args(OWN_PROCESSES);
     }
@@ -103,14 +103,20 @@ pub fn command(
         command.args(["/bin/setsid", "-c"]);
     }
     command.args(&spec.command);
-    Ok((command, Report { receiver, passed }))
+    Ok((
+        command,
+        ProcessReport {
+            receiver,
+            inherited,
+        },
+    ))
 }
 
-impl Report {
+impl ProcessReport {
     /// The container's first process, once it runs the container's command or has ended.
     /// `bubblewrap` is the id of the process that was spawned.
     pub async fn first_process(mut self, bubblewrap: u32) -> Result<u32> {
-        drop(self.passed);
+        drop(self.inherited);
         let mut report = Vec::new();
         self.receiver.read_to_end(&mut report).await?;
         let report: Value =

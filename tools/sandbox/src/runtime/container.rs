@@ -15,11 +15,11 @@ use tokio::net::unix::pipe;
 use tokio::process::Child;
 use tokio::sync::{mpsc, watch};
 
-use super::dial::{Dialled, dial};
+use super::dial::{PortConnection, dial};
 use super::enter::{Request, check_executable, find_program};
 use super::image::Image;
 use super::log::Log;
-use super::stdio::{End, Ends, Output, Size, Wanted};
+use super::stdio::{End, Ends, Output, Size, WantedStreams};
 use super::{Runtime, bubblewrap, unconfined};
 use crate::folder::remove;
 use crate::pki::random_hex;
@@ -100,7 +100,7 @@ impl Container {
         let id = random_hex(32)?;
         let mark = format!("{}/{}", runtime.run, &id[..12]);
         let root = runtime.folder.join(&mark);
-        let wanted = Wanted {
+        let wanted = WantedStreams {
             stdin: spec.stdin,
             stdout: true,
             stderr: !spec.tty,
@@ -220,7 +220,7 @@ impl Container {
     }
 
     /// Connects to `port` on the container's loopback.
-    pub async fn dial(&self, port: u16) -> Result<Dialled> {
+    pub async fn dial(&self, port: u16) -> Result<PortConnection> {
         let first_process = (self.first_process.as_ref()).context("the container has stopped")?;
         dial(self.confined.then_some(first_process), port).await
     }
@@ -239,7 +239,7 @@ impl Container {
     pub async fn exec(
         &self,
         command: &[String],
-        wanted: Wanted,
+        wanted: WantedStreams,
         size: Size,
     ) -> Result<(Child, Ends)> {
         let first_process = self

@@ -17,7 +17,7 @@ use tokio::process::Child;
 use crate::process::{Prepare, take_inherited, this_program};
 
 /// An open connection. Dropping the helper closes it.
-pub struct Dialled {
+pub struct PortConnection {
     /// The bytes to and from the port.
     pub stream: tokio::net::UnixStream,
     /// The helper.
@@ -26,7 +26,7 @@ pub struct Dialled {
 
 /// Connects to `port` in the network of the process whose pidfd is `container`,
 /// or in this machine's for an unconfined container.
-pub(super) async fn dial(container: Option<&OwnedFd>, port: u16) -> Result<Dialled> {
+pub(super) async fn dial(container: Option<&OwnedFd>, port: u16) -> Result<PortConnection> {
     let (near, far) = UnixStream::pair()?;
     let mut command = this_program();
     command.args(["dial", &port.to_string()]);
@@ -46,7 +46,7 @@ pub(super) async fn dial(container: Option<&OwnedFd>, port: u16) -> Result<Diall
     ensure!(failure.is_empty(), failure);
     near.set_nonblocking(true)?;
     let stream = near.try_into()?;
-    Ok(Dialled { stream, helper })
+    Ok(PortConnection { stream, helper })
 }
 
 /// The helper's `main`. It prints an empty line once connected, or else why not.

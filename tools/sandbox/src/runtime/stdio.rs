@@ -22,7 +22,7 @@ const CHUNK: usize = 32 * 1024;
 
 /// Which streams a process has.
 #[derive(Clone, Copy)]
-pub struct Wanted {
+pub struct WantedStreams {
     /// Standard input.
     pub stdin: bool,
     /// Standard output.
@@ -71,7 +71,7 @@ pub struct Ends {
 
 impl Ends {
     /// Gives `command` its streams. A terminal is taken from the multiplexer `ptmx`.
-    pub fn connect(command: &mut Command, wanted: Wanted, ptmx: &Path) -> io::Result<Self> {
+    pub fn connect(command: &mut Command, wanted: WantedStreams, ptmx: &Path) -> io::Result<Self> {
         if wanted.tty {
             let master = rustix::fs::open(
                 ptmx,

@@ -15,8 +15,8 @@ use tokio::sync::mpsc;
 
 use self::frame::{Frame, Reader, Writer};
 use super::routes::{Refusal, header_list};
-use super::streams::{Input, LINGER, Outgoing, Wire};
-use crate::runtime::stdio::{Output, Wanted};
+use super::streams::{CommandStreams, Input, LINGER, Outgoing};
+use crate::runtime::stdio::{Output, WantedStreams};
 
 const PROTOCOL_HEADER: &str = "x-stream-protocol-version";
 const V4: &str = "v4.channel.k8s.io";
@@ -41,12 +41,16 @@ type Streams = HashMap<String, u32>;
 /// Carries the streams until the command or the connection ends.
 ///
 /// Kubernetes' SPDY has no flow control of its own: TCP's is all there is.
-pub async fn serve(socket: impl AsyncRead + AsyncWrite, wanted: Wanted, wire: Wire) -> Result<()> {
-    let Wire {
+pub async fn serve(
+    socket: impl AsyncRead + AsyncWrite,
+    wanted: WantedStreams,
+    command_streams: CommandStreams,
+) -> Result<()> {
+    let CommandStreams {
         connected,
         mut input,
         outgoing,
-    } = wire;
+    } = command_streams;
     let (reader, writer) = tokio::io::split(socket);
     let (mut reader, mut writer) = (Reader::new(reader), Writer::new(writer)?);
     let optional = [
@@ -151,7 +155,7 @@ mod tests {
     async fn a_ping_is_sent_back() {
         let ping = [0x80, 3, 0, 6, 0, 0, 0, 4, 0, 0, 0, 9];
         let (mut peer, socket) = tokio::io::duplex(64);
-        let wanted = Wanted {
+        let wanted = WantedStreams {
             stdin: false,
             stdout: true,
             stderr: false,
