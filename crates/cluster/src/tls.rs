@@ -1,7 +1,7 @@
 //! Which certificates to trust for a cluster.
 //!
-//! kube's own loader refuses a file that was saved as UTF-16, reads a CA file
-//! again only once a minute, and runs the user's plugin for each set of settings.
+//! kube's own loader never reads a kubeconfig's CA file again, takes none that
+//! was saved as UTF-16, and runs the user's plugin for each set of settings.
 
 use std::sync::{Arc, LazyLock};
 
