@@ -33,8 +33,7 @@ pub struct Impersonate {
     /// A file that holds the gateway's own token. By default the context's user, or the pod's service account.
     pub token_file: Option<String>,
     /// The audiences of which a token must have one. By default the sign-in's client ID.
-    #[serde(default)]
-    pub audiences: Vec<String>,
+    pub audiences: Option<Vec<String>>,
     /// The claim that names the user. By default `sub`.
     pub username_claim: Option<String>,
     /// What goes before that name. It may be "".
@@ -65,7 +64,8 @@ impl Impersonator {
     /// Verifies `token`. The headers always name a user: without one, a request
     /// would run as the gateway itself.
     pub(crate) async fn headers(&self, token: &BearerToken) -> Result<HeaderMap, Failure> {
-        let claims = self.provider.verify(token, &self.settings.audiences);
+        let audiences = self.settings.audiences.as_deref().unwrap_or_default();
+        let claims = self.provider.verify(token, audiences);
         map(&self.settings, &claims.await?).map_err(|why| refused(&why))
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
 use porthole_basics::text::read_input;
-use serde_value::{DeserializerError, Value};
+use serde_value::{DeserializerError, Unexpected, Value};
 
 use super::fleet::Fleet;
 use super::mistake::{Mistake, hint};
@@ -97,6 +97,9 @@ fn mistake(error: serde_path_to_error::Error<DeserializerError>, flags: &[String
         }
         DeserializerError::MissingField(name) => {
             key = format!("{key}.{name}");
+            "this key is required".into()
+        }
+        DeserializerError::InvalidType(Unexpected::Unit, _) if !key.ends_with(']') => {
             "this key is required".into()
         }
         DeserializerError::InvalidType(_, wanted) if wanted.contains("string") => {

@@ -18,10 +18,10 @@ use super::values::{boolean, is_segment};
 #[schemars(description = "The file of `porthole serve --config`.")]
 pub struct Fleet {
     /// Where tokens come from. Clusters that name the same sign-in share its token.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "list")]
     pub sign_ins: Vec<SignIn>,
     /// The clusters, the default one first. With none, the kubeconfig's contexts are served.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "list")]
     pub clusters: Vec<Cluster>,
 }
 
@@ -46,7 +46,7 @@ pub struct SignIn {
     /// The scopes to ask for beside `openid`. By default `email`, `profile` and `offline_access`.
     pub scopes: Option<Vec<String>>,
     /// More parameters of the authorization request, such as `prompt`.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "parameters")]
     pub parameters: BTreeMap<String, String>,
     /// A proxy that signs users in and supplies their tokens.
     pub trusted_proxy: Option<TrustedProxy>,
@@ -79,7 +79,7 @@ pub struct Cluster {
     /// A sentence to show on each of its pages.
     pub notice: Option<String>,
     /// The features that are off here, beside those that `--disable` turns off everywhere.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "list")]
     #[schemars(with = "Vec<String>", extend("default" = []))]
     #[schemars(extend("items" = {"type": "string", "enum": Feature::ALL.map(Feature::name)}))]
     pub disable: Vec<Feature>,
@@ -131,8 +131,22 @@ pub enum Mode {
     Local,
 }
 
+// A key with no value counts as absent.
+
+fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(value: D) -> Result<Vec<T>, D::Error> {
+    Option::deserialize(value).map(Option::unwrap_or_default)
+}
+
+fn parameters<'de, D: Deserializer<'de>>(value: D) -> Result<BTreeMap<String, String>, D::Error> {
+    let all = Option::<BTreeMap<_, Option<_>>>::deserialize(value)?
+        .into_iter()
+        .flatten();
+    Ok(all.filter_map(|(key, text)| Some((key, text?))).collect())
+}
+
 fn switch<'de, D: Deserializer<'de>>(value: D) -> Result<bool, D::Error> {
-    boolean(&String::deserialize(value)?).map_err(de::Error::custom)
+    let text = Option::<String>::deserialize(value)?;
+    text.map_or(Ok(false), |text| boolean(&text).map_err(de::Error::custom))
 }
 
 /// Checks an entry's name, which stands in URLs.

@@ -137,6 +137,7 @@ impl<'a> Sources<'a> {
         let (name, key) = (flag.get_id(), key_of(flag));
         let is_list = flag.get_value_delimiter().is_some();
         let items = match self.file.settings.remove(&key) {
+            Some(Value::Unit) => Vec::new(),
             Some(Value::Seq(items)) if is_list => items,
             single => single.into_iter().collect(),
         };

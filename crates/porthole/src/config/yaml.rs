@@ -35,6 +35,8 @@ pub fn parse(text: &str) -> Result<(BTreeMap<Value, Value>, Lines), (u64, String
         non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
         ignore_binary_tag_for_string: true,
         with_snippet: false,
+        // Or a few dozen in a row would be over its limit.
+        emit_comments: false,
     };
     let documents: Vec<Spanned<Node>> = serde_saphyr::from_multiple_with_options(text, options)
         .map_err(|error| explain(text, &error))?;
@@ -43,10 +45,12 @@ pub fn parse(text: &str) -> Result<(BTreeMap<Value, Value>, Lines), (u64, String
         [] => Ok(Default::default()),
         [root] => match spell(text, root, "", &mut lines)? {
             Value::Map(keys) => Ok((keys, lines)),
-            _ => Err(unseen(text, root.defined.line(), false).unwrap_or_else(|| {
-                let words = "the file: expected keys with values, such as `key: value`";
-                (root.defined.line(), words.into())
-            })),
+            _ => Err(
+                leftover(text, root.defined.line(), false).unwrap_or_else(|| {
+                    let words = "the file: expected keys with values, such as `key: value`";
+                    (root.defined.line(), words.into())
+                }),
+            ),
         },
         [_, second, ..] => {
             let words = "a second document starts here; the file takes one";
@@ -55,7 +59,7 @@ pub fn parse(text: &str) -> Result<(BTreeMap<Value, Value>, Lines), (u64, String
     }
 }
 
-/// `node`, which stands at `path`, with trimmed text for scalars and with no null keys.
+/// `node`, which stands at `path`, with trimmed text for scalars.
 fn spell(
     text: &str,
     node: &Spanned<Node>,
@@ -97,7 +101,6 @@ fn spell(
                     spell(text, node, &path, lines)?,
                 );
             }
-            map.retain(|_, value| *value != Value::Unit);
             Value::Map(map)
         }
     })
@@ -121,20 +124,22 @@ fn explain(text: &str, error: &Error) -> (u64, String) {
         }
         _ => {
             let words = UserMessageFormatter.format_message(error);
-            unseen(text, line, words.contains("tab"))
+            leftover(text, line, words.contains("tab"))
                 .unwrap_or_else(|| (line, format!("this is not YAML or JSON: {words}")))
         }
     }
 }
 
-/// A character that cannot be seen and has caused an error, which the parser
-/// may have placed a line off.
-fn unseen(text: &str, line: u64, blames_tab: bool) -> Option<(u64, String)> {
+/// What copying left in the text and has caused an error, which the parser may
+/// have placed a line off.
+fn leftover(text: &str, line: u64, blames_tab: bool) -> Option<(u64, String)> {
     let nearby = (1..).zip(text.lines());
     let mut nearby = nearby.filter(|(number, _)| line.abs_diff(*number) <= 1);
     nearby.find_map(|(number, text)| {
         let words = if text.contains('\u{a0}') {
             "this line has a no-break space; type a plain one"
+        } else if text.starts_with("```") {
+            "this line is a Markdown fence; remove it"
         } else if blames_tab && text.trim_start_matches(' ').starts_with('\t') {
             "this line is indented with a tab; YAML takes only spaces"
         } else {

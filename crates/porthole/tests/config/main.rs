@@ -111,6 +111,18 @@ fn a_file_is_read_however_it_was_saved() {
             .flat_map(u16::to_le_bytes)
             .collect::<Vec<_>>(),
         json.into(),
+        FLEET
+            .replace(
+                "Grace: ",
+                &format!("Grace:\n{}  ", "# A comment\n".repeat(90)),
+            )
+            .into(),
+        FLEET
+            .replace("label: no", "label: no\n    disable:\n    inCluster: ~")
+            .into(),
+        FLEET
+            .replace("12345", "12345\n    parameters: {state: null}")
+            .into(),
     ] {
         assert_eq!(check(file).as_deref(), Ok(CHECKED));
     }
@@ -149,6 +161,21 @@ fn a_mistake_is_named_by_file_line_and_key() {
             "{ authenticator: company }",
             "s3cret",
             "17: clusters[1].pinniped: expected keys with values",
+        ),
+        (
+            "label: no",
+            "lable:",
+            "9: clusters[0].lable: unknown key; did you mean label?",
+        ),
+        (
+            "name: prod",
+            "name:",
+            "8: clusters[0].name: this key is required",
+        ),
+        (
+            "sessionGrace",
+            "```yaml\nsessionGrace",
+            "1: this line is a Markdown fence",
         ),
         ("10m", "soon", "1: sessionGrace: expected a duration"),
         (
