@@ -15,7 +15,6 @@ mod jobs;
 mod keyboard;
 mod on_demand;
 mod operations;
-mod pods;
 mod site;
 mod socket;
 mod storage;

@@ -45,6 +45,9 @@ pub enum Effect {
     },
     DiagnoseSignIn(ClusterToken, Purpose, Failure),
 
+    /// Asks the gateway whether it can reach this cluster.
+    CheckCluster(String),
+
     /// Makes the connections of a new account.
     OpenAccount {
         id: AccountId,

@@ -43,8 +43,8 @@ pub enum Message {
     Pane(PaneId, PaneMessage),
     SetOverlay(Option<Overlay>),
     SetSettings(Settings),
-    /// Makes `namespace` the one that an account starts in.
-    NamespaceChosen(AccountId, String),
+    /// Goes to the namespace that the user typed, and starts there from now on.
+    NamespaceTyped(String),
     /// Shows a sentence until the user dismisses it.
     Notify(String),
     Dismiss(String),
@@ -52,6 +52,9 @@ pub enum Message {
     Socket(AccountId, SocketStatus),
     /// Hangs up a session that no terminal is on.
     CloseSession(AccountId, String),
+
+    /// Answers `Effect::CheckCluster`: whether it is reachable, if the gateway said.
+    ClusterChecked(String, Option<bool>),
 
     /// About the sign-in to the cluster of this name.
     SignIn(String, SignInMessage),

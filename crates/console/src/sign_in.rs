@@ -51,6 +51,8 @@ pub enum Purpose {
     Renew(BearerToken),
     /// This account is to follow its shared sign-in to a new token.
     Follow(AccountId),
+    /// The list of clusters says whether an account's token still works.
+    Check,
     /// The page around an element gave a token, in its call of this number.
     Element(u32),
 }

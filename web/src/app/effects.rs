@@ -4,7 +4,6 @@ use std::rc::{Rc, Weak};
 
 use porthole_console::account::{AccountId, ClusterToken};
 use porthole_console::effect::TerminalEffect;
-use porthole_console::message::SignInMessage;
 use porthole_console::sign_in::SignInError;
 use porthole_console::{Effect, Message};
 use porthole_protocol::session::Client;
@@ -16,7 +15,6 @@ use super::{App, history};
 use crate::account::Account;
 use crate::embedder::json;
 use crate::host::window;
-use crate::on_demand;
 use crate::storage;
 use crate::store::Runner;
 use crate::terminal::Terminal;
@@ -70,18 +68,7 @@ impl App {
                 text,
                 server,
                 purpose,
-            } => {
-                let host = self.host.clone();
-                spawn_local(async move {
-                    let token = on_demand::read_paste(&text, &[&contexts[0], &contexts[1]]).await;
-                    let read = SignInMessage::DocumentRead {
-                        token,
-                        server,
-                        purpose,
-                    };
-                    host.send(Message::SignIn(cluster, read));
-                });
-            }
+            } => self.read_document(cluster, contexts, text, server, purpose),
             Effect::Identify(token, purpose) => self.identify(token, purpose),
             Effect::SignInStep {
                 cluster,
@@ -91,6 +78,8 @@ impl App {
             Effect::DiagnoseSignIn(token, purpose, failure) => {
                 self.diagnose_sign_in(token, purpose, failure);
             }
+
+            Effect::CheckCluster(name) => self.check_cluster(name),
 
             Effect::OpenAccount { id, token, secret } => self.open_account(id, token, secret)?,
             Effect::RenewAccount(id, token) => self.account(id)?.renew(self.api_for(token)),

@@ -106,10 +106,6 @@ impl App {
         resources.accounts.iter().find(|it| it.id == id).cloned()
     }
 
-    pub fn account_of(&self, cluster: &str) -> Option<Rc<Account>> {
-        self.account(self.host.state().account_of(cluster)?.id)
-    }
-
     pub fn terminal(&self, id: PaneId) -> Option<Rc<Terminal>> {
         let resources = self.resources.borrow();
         resources.terminals.iter().find(|it| it.id == id).cloned()

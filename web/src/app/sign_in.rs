@@ -7,8 +7,9 @@ use porthole_console::account::ClusterToken;
 use porthole_console::effect::SignInStep;
 use porthole_console::message::SignInMessage;
 use porthole_console::sign_in::Purpose;
+use porthole_console::tools::Request;
 use porthole_diagnosis::Action;
-use porthole_protocol::api::SIGN_IN_PATH;
+use porthole_protocol::api::{Health, SIGN_IN_PATH};
 use porthole_protocol::failure::Failure;
 use porthole_protocol::target::Target;
 use serde::de::DeserializeOwned;
@@ -18,16 +19,46 @@ use super::App;
 use crate::account::identify;
 use crate::api::Api;
 use crate::embedder::json;
-use crate::host;
+use crate::{host, on_demand};
 
 impl App {
     /// The way to use `token`.
-    pub fn api_for(&self, token: ClusterToken) -> Api {
+    pub(super) fn api_for(&self, token: ClusterToken) -> Api {
         let checked = self.resources.borrow().checked.clone();
         let is_it = |api: &Api| api.cluster == token.cluster && api.token == token.token;
         (checked.filter(is_it)).unwrap_or_else(|| {
             Api::new(self.host.clone(), token.cluster, token.server, token.token)
         })
+    }
+
+    pub(super) fn read_document(
+        &self,
+        cluster: String,
+        contexts: [String; 2],
+        text: String,
+        server: Option<String>,
+        purpose: Purpose,
+    ) {
+        let host = self.host.clone();
+        spawn_local(async move {
+            let token = on_demand::read_paste(&text, &[&contexts[0], &contexts[1]]).await;
+            let read = SignInMessage::DocumentRead {
+                token,
+                server,
+                purpose,
+            };
+            host.send(Message::SignIn(cluster, read));
+        });
+    }
+
+    pub(super) fn check_cluster(&self, name: String) {
+        let api = self.api_for(ClusterToken::anonymous(&name));
+        spawn_local(async move {
+            let request = Request::get(format!("api/clusters/{name}/health"));
+            let health = read::<Health>(api.request(&request).await);
+            let reachable = health.ok().map(|health| health.reachable);
+            api.host.send(Message::ClusterChecked(name, reachable));
+        });
     }
 
     pub(super) fn identify(self: &Rc<Self>, token: ClusterToken, purpose: Purpose) {

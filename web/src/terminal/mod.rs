@@ -10,13 +10,15 @@ use porthole_console::Message;
 use porthole_console::effect::TerminalEffect;
 use porthole_console::message::{FoundContainer, PaneMessage};
 use porthole_console::pane::{Pane, PaneId};
+use porthole_console::tools::pods::PodSummary;
+use porthole_console::tools::{Request, parse};
 use porthole_diagnosis::Action;
+use porthole_protocol::pod::Pod;
 use porthole_protocol::session::{Client, StreamEvent, StreamId};
 use wasm_bindgen_futures::spawn_local;
 
 use crate::account::Account;
 use crate::api::Api;
-use crate::pods;
 use crate::transport::{DirectExec, Sink, Transport};
 use crate::widget::OwnedWidget;
 
@@ -60,7 +62,9 @@ impl Terminal {
         match (effect, self.transport()) {
             (TerminalEffect::FindContainer(target), _) => self.answer(async move |api| {
                 // Someone who may not read the pod may still exec into it.
-                let pod = pods::get(&api, &target).await.ok();
+                let reply = api.request(&Request::get(target.pod_path())).await;
+                let pod = reply.and_then(|body| parse::<Pod>(&body));
+                let pod = pod.ok().map(PodSummary::from);
                 PaneMessage::ContainerFound(pod.map(|pod| FoundContainer {
                     target: pod.target(&target.cluster, None),
                     windows: pod.windows,

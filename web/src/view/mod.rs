@@ -115,9 +115,18 @@ fn CurrentPage() -> Html {
 
 #[component]
 fn CurrentOverlay() -> Html {
-    match &*use_slice(|console| console.overlay.clone()) {
+    let ui = use_app();
+    use_tokens();
+    let slice = use_slice(|it| (it.overlay.clone(), it.account().map(|account| account.id)));
+    let (overlay, account) = &*slice;
+    match overlay {
         Some(Overlay::Clusters) => later(View::Clusters),
-        Some(Overlay::Palette) => html! { <palette::Palette /> },
+        Some(Overlay::Palette) => match account.and_then(|id| ui.account(id)) {
+            Some(account) => {
+                html! { <palette::PaletteDialog context={tools::context(&ui, &account)} /> }
+            }
+            None => Html::default(),
+        },
         Some(Overlay::Settings) => later(View::Settings),
         Some(Overlay::Renew(cluster)) => html! { <login::Renewal cluster={cluster.clone()} /> },
         None => Html::default(),

@@ -14,7 +14,7 @@ use yew::prelude::*;
 
 use super::diagnosis::DiagnosisView;
 use super::frame::renew_button;
-use super::pane_bars::{self, FindBar, health_class, tells};
+use super::pane_bars::{self, FindBar, dot_class, tells};
 use super::parts::{Dialog, button, glyph, icon_button, text, waiting};
 use super::{Ui, use_app, use_slice};
 use crate::terminal::Terminal;
@@ -193,7 +193,7 @@ fn head(ui: &Ui, terminal: &Rc<Terminal>, Slice { pane, status, .. }: &Slice) ->
                 {target.container.as_ref().map(|container| text("span", "", format!(" / {container}")))}
                 {words::program(&pane.spec.program).map(|program| text("code", "", program))}
             </span>
-            <span class={classes!("state", health_class(status.health))} role="status">{&status.words}</span>
+            <span class={classes!("state", dot_class(status.dot))} role="status">{&status.words}</span>
             {pane.recording.map(super::recordings::badge)}
             if pane.skipped > 0 {
                 <span class="badge" title="Output came faster than it could be shown, or while you were away.">

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use porthole_console::Message;
 use porthole_console::message::PaneMessage;
-use porthole_console::pane::{Choice, Health, Pane, Prompt};
+use porthole_console::pane::{Choice, Dot, Pane, Prompt};
 use porthole_console::route::Route;
 use porthole_console::words;
 use porthole_diagnosis::printable;
@@ -22,12 +22,12 @@ pub fn tells<E>(terminal: &Terminal, message: PaneMessage) -> Callback<E> {
 }
 
 /// The class of a status dot.
-pub fn health_class(health: Health) -> &'static str {
-    match health {
-        Health::Good => "good",
-        Health::Waiting => "wait",
-        Health::Done => "done",
-        Health::Bad => "bad",
+pub fn dot_class(dot: Dot) -> &'static str {
+    match dot {
+        Dot::Good => "good",
+        Dot::Waiting => "wait",
+        Dot::Done => "done",
+        Dot::Bad => "bad",
     }
 }
 

@@ -12,7 +12,7 @@ use yew::prelude::*;
 
 use super::fleet::chip;
 use super::pane::PaneView;
-use super::pane_bars::health_class;
+use super::pane_bars::dot_class;
 use super::parts::{glyph, icon_button, text};
 use super::tools::ToolTab;
 use super::{Ui, use_app, use_slice};
@@ -109,7 +109,7 @@ fn terminal_tab(ui: &Ui, tab: &TerminalTab) -> Html {
     };
     html! {
         <div key={tab.id} class={classes!("tab", tab.is_shown.then_some("current"))}>
-            <button type="button" class={classes!("state", health_class(tab.status.health))} {title} aria-current={tab.is_shown.then_some("page")}
+            <button type="button" class={classes!("state", dot_class(tab.status.dot))} {title} aria-current={tab.is_shown.then_some("page")}
                 onclick={ui.sends(Message::Pane(tab.current, PaneMessage::Show))}>
                 {text("span", "name", pod.to_owned())}{text("small", "", note)}
                 if tab.is_marked {

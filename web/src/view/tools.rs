@@ -3,7 +3,6 @@
 use std::rc::Rc;
 
 use porthole_console::pane::Spec;
-use porthole_console::state::Page;
 use porthole_console::tools::PageEffect;
 use porthole_console::{Console, Message};
 use porthole_protocol::api::{ClusterInfo, Feature};
@@ -57,19 +56,13 @@ pub fn context(ui: &Ui, account: &Rc<Account>) -> ToolContext {
 
 /// What the pod list or the Access page is given.
 pub fn place(ui: &Ui, account: &Rc<Account>, namespace: String) -> PlaceProps {
-    let (app, cluster) = (ui.clone(), account.cluster.name.clone());
-    let key = format!("{cluster}/{namespace}");
-    let onchoose = move |namespace| {
-        let (cluster, namespace) = (cluster.clone(), Some(namespace));
-        let is_access = matches!(app.host.state().page(), Page::Access(..));
-        app.go(match is_access {
-            true => Route::Access { cluster, namespace },
-            false => Route::Pods { cluster, namespace },
-        })
-    };
+    let (context, key) = (
+        context(ui, account),
+        format!("{}/{namespace}", account.id.0),
+    );
     PlaceProps {
-        context: context(ui, account),
-        namespace_form: html! { <NamespaceForm {key} account={account.clone()} namespace={namespace.clone()} {onchoose} /> },
+        namespace_form: html! { <NamespaceForm {key} context={context.clone()} namespace={namespace.clone()} /> },
+        context,
         namespace,
         children: Html::default(),
     }

@@ -11,7 +11,7 @@ use porthole_protocol::session::Recording;
 use porthole_protocol::target::Target;
 use serde::{Deserialize, Serialize};
 
-pub use self::status::{Choice, Health, Prompt, Status};
+pub use self::status::{Choice, Dot, Prompt, Status};
 use crate::account::AccountId;
 use crate::route::Route;
 

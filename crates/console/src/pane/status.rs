@@ -6,7 +6,7 @@ use crate::words;
 
 /// The colour of a status dot.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Health {
+pub enum Dot {
     Good,
     Waiting,
     Done,
@@ -16,7 +16,7 @@ pub enum Health {
 /// How a pane stands.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Status {
-    pub health: Health,
+    pub dot: Dot,
     pub words: String,
     /// The state that an element tells its page.
     pub name: &'static str,
@@ -45,11 +45,11 @@ pub struct Prompt {
 impl Pane {
     /// `socket` is the one that carries its session, if it has one.
     pub(crate) fn status(&self, socket: Option<&SocketStatus>) -> Status {
-        use Health::{Bad, Done, Good, Waiting};
-        let (health, words, name) = match (&self.phase, socket) {
+        use Dot::{Bad, Done, Good, Waiting};
+        let (dot, words, name) = match (&self.phase, socket) {
             (Phase::Exited(Some(code)), _) => {
                 return Status {
-                    health: if *code == 0 { Done } else { Bad },
+                    dot: if *code == 0 { Done } else { Bad },
                     words: format!("Exited with code {code}"),
                     name: "exited",
                 };
@@ -67,7 +67,7 @@ impl Pane {
             _ => (Good, "Connected", "connected"),
         };
         Status {
-            health,
+            dot,
             words: words.into(),
             name,
         }

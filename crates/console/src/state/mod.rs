@@ -15,7 +15,7 @@ pub use self::page::Page;
 pub use self::tokens::{Remedy, TokenWarning};
 use crate::account::{AccountId, AccountState, SocketStatus};
 use crate::effect::Effect;
-use crate::pane::{Pane, PaneId, Prompt, Status};
+use crate::pane::{Dot, Pane, PaneId, Prompt, Status};
 use crate::route::{Route, ToolRoute};
 use crate::settings::Settings;
 use crate::sign_in::{Attempts, SharedToken};
@@ -30,6 +30,14 @@ pub enum Overlay {
     Settings,
     /// Asks for a new token for this cluster.
     Renew(String),
+}
+
+/// How a cluster stands in the list of them all.
+#[derive(Clone, PartialEq, Eq)]
+pub struct ClusterCheck {
+    pub cluster: Rc<ClusterInfo>,
+    pub dot: Dot,
+    pub words: &'static str,
 }
 
 /// What a sign-out waits for before it leaves for the provider's page.
@@ -60,6 +68,7 @@ pub struct Console {
     pub settings: Settings,
     pub prefers_dark: bool,
     pub overlay: Option<Overlay>,
+    pub cluster_checks: Vec<ClusterCheck>,
     /// Sentences for the user that belong to no view.
     pub notices: Vec<String>,
     /// The tries to sign in with no paste.

@@ -10,12 +10,13 @@ pub mod dropped;
 mod effect;
 pub mod files;
 pub mod logs;
+pub mod namespaces;
 pub mod pods;
 pub mod ports;
 mod request;
 pub mod run;
 #[cfg(test)]
-mod testing;
+pub(crate) mod testing;
 pub mod transfers;
 pub mod why;
 

@@ -1,9 +1,11 @@
 //! Every change to a console.
 
 mod accounts;
+mod clusters;
 mod element;
 mod navigation;
 mod panes;
+mod paste;
 mod redirect;
 mod renewal;
 mod sign_in;
@@ -112,7 +114,8 @@ impl Console {
                 self.store(Key::Settings, &settings);
                 self.settings = settings;
             }
-            Message::NamespaceChosen(id, namespace) => self.remember_namespace(id, &namespace),
+            Message::NamespaceTyped(typed) => self.choose_namespace(&typed),
+            Message::ClusterChecked(name, reachable) => self.cluster_checked(&name, reachable),
             Message::Notify(words) => self.notify(words),
             Message::Dismiss(words) => self.notices.retain(|notice| *notice != words),
             Message::Socket(id, status) => self.socket_changed(id, status),
@@ -160,6 +163,9 @@ impl Console {
     }
 
     fn set_overlay(&mut self, overlay: Option<Overlay>) {
+        if overlay == Some(Overlay::Clusters) {
+            self.check_clusters();
+        }
         if let Some(Overlay::Renew(_)) = std::mem::replace(&mut self.overlay, overlay) {
             self.pastes = Attempts::default();
         }

@@ -1,12 +1,12 @@
 //! Going from place to place, and keeping the address in step.
 
-use porthole_protocol::target::Target;
+use porthole_protocol::target::{Target, is_name};
 
 use crate::effect::{Effect, History};
 use crate::pane::{Pane, Spec};
 use crate::route::{Route, ToolRoute};
 use crate::sign_in::Attempts;
-use crate::state::Console;
+use crate::state::{Console, Page};
 use crate::storage::Key;
 
 impl Console {
@@ -60,6 +60,29 @@ impl Console {
             (None, Some(key)) if key.is_empty() || !self.gateway => self.arrive(self.pods_route()),
             (None, _) => self.open(spec),
         }
+    }
+
+    pub(super) fn choose_namespace(&mut self, typed: &str) {
+        let name = typed.trim().to_ascii_lowercase();
+        let (Page::Pods(id, shown) | Page::Access(id, shown)) = self.page() else {
+            return;
+        };
+        let is_new = !name.is_empty() && name != shown;
+        let Some(account) = self.account_by_id(id).filter(|_| is_new) else {
+            return;
+        };
+        if !is_name(&name) {
+            return self.notify(format!(
+                "“{name}” cannot be a namespace: those have only letters, digits and hyphens."
+            ));
+        }
+        let (cluster, user) = (&account.cluster.name.clone(), &account.name().to_owned());
+        self.store(Key::Namespace { cluster, user }, &name);
+        let (cluster, namespace) = (cluster.clone(), Some(name));
+        self.go(match self.route {
+            Route::Access { .. } => Route::Access { cluster, namespace },
+            _ => Route::Pods { cluster, namespace },
+        });
     }
 
     /// Closes the tab of `page`, which stops whatever it was doing.

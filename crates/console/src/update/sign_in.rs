@@ -1,20 +1,18 @@
-//! Signing in: with a paste, or with the token of a shared sign-in, which a
-//! cluster gets only when it is visited.
+//! Following each try to sign in to its end, and joining a cluster with the
+//! token of a shared sign-in, which it gets only when it is visited.
 
 use std::rc::Rc;
 
-use porthole_protocol::api::sign_in::{Refresh, Tokens};
-use porthole_protocol::api::{ClusterInfo, SignInKind};
+use porthole_protocol::api::ClusterInfo;
+use porthole_protocol::api::sign_in::Refresh;
 use porthole_protocol::claims::service_account;
 use porthole_protocol::failure::Failure;
-use porthole_protocol::paste::{self, PasteError};
-use porthole_protocol::token::BearerToken;
 
 use super::accounts::Accepted;
-use crate::account::{AccountState, ClusterToken};
+use crate::account::ClusterToken;
 use crate::effect::{Effect, SignInStep};
 use crate::message::SignInMessage;
-use crate::sign_in::{Progress, Purpose, SignInError, kind};
+use crate::sign_in::{Progress, Purpose, SignInError};
 use crate::state::{Console, Overlay};
 use crate::storage::Key;
 
@@ -63,6 +61,7 @@ impl Console {
                     };
                     self.token_accepted(accepted, purpose);
                 }
+                (Err(_), Purpose::Check) => self.account_checked(name, false),
                 (Err(_), Purpose::Follow(id)) => self.follow_later(id),
                 (Err(failure), purpose) => {
                     self.emit(Effect::DiagnoseSignIn(token, purpose, failure));
@@ -91,55 +90,6 @@ impl Console {
         }
     }
 
-    /// Has the cluster check the token that `text` holds. `typed_server` counts
-    /// only in direct mode, for a cluster that has no address yet.
-    fn check_text(
-        &mut self,
-        cluster: &ClusterInfo,
-        text: &str,
-        typed_server: Result<String, &str>,
-        purpose: Purpose,
-    ) {
-        let account = self.account_of(&cluster.name);
-        let known = account.and_then(|account| account.token().server.clone());
-        let server = match known.or(cluster.server.clone()).map_or(typed_server, Ok) {
-            _ if self.gateway => None,
-            Ok(server) => Some(server),
-            Err(why) => {
-                return self.sign_in_failed(cluster, &purpose, SignInError::Plain(why.into()));
-            }
-        };
-        match paste::read_plain(text) {
-            Some(found) => self.check_found(cluster, found, server, purpose),
-            None => self.emit(Effect::ReadDocument {
-                cluster: cluster.name.clone(),
-                contexts: [cluster.title().into(), cluster.name.clone()],
-                text: text.into(),
-                server,
-                purpose,
-            }),
-        }
-    }
-
-    fn check_found(
-        &mut self,
-        cluster: &ClusterInfo,
-        found: Result<BearerToken, PasteError>,
-        server: Option<String>,
-        purpose: Purpose,
-    ) {
-        match found {
-            Ok(token) => {
-                let token = ClusterToken {
-                    server,
-                    ..ClusterToken::through_gateway(&cluster.name, token)
-                };
-                self.emit(Effect::Identify(token, purpose));
-            }
-            Err(error) => self.sign_in_failed(cluster, &purpose, SignInError::Paste(error)),
-        }
-    }
-
     fn token_accepted(&mut self, accepted: Accepted, purpose: Purpose) {
         let cluster = accepted.cluster.clone();
         if accepted.user.as_deref().and_then(service_account).is_some()
@@ -148,6 +98,7 @@ impl Console {
             self.store(Key::Issuer(&cluster.name), &issuer);
         }
         match purpose {
+            Purpose::Check => self.account_checked(&cluster.name, true),
             Purpose::Paste => self.use_paste(accepted),
             Purpose::Element(call) => self.use_given_token(accepted, call),
             Purpose::Follow(id) => self.follow(id, accepted),
@@ -161,47 +112,6 @@ impl Console {
                 }
             }
         }
-    }
-
-    fn use_paste(&mut self, accepted: Accepted) {
-        let cluster = accepted.cluster.clone();
-        let account = self.account_of(&cluster.name);
-        if let Some(words) = account.and_then(|it| self.why_not_renew(it, &accepted)) {
-            return self.sign_in_failed(&cluster, &Purpose::Paste, SignInError::Plain(words));
-        }
-        // A pasted token is shared only by a sign-in that has no other source,
-        // and never takes the place of one that other clusters are using.
-        let shared = kind(&cluster) == Some(SignInKind::Token)
-            && (self.shared_token(&cluster).is_none() || account.is_some_and(|it| it.shared));
-        let tokens = Tokens {
-            token: accepted.token.token.reveal().into(),
-            ..Tokens::default()
-        };
-        match account {
-            Some(account) => self.renew_account(account.id, accepted.token),
-            None => self.begin_account(accepted, shared),
-        }
-        self.set_shared(&cluster, shared);
-        if shared {
-            self.keep_tokens(&cluster, tokens);
-        }
-        self.pastes.forget(&cluster.name);
-        self.set_overlay(None);
-        self.arrive(self.route.clone());
-    }
-
-    fn why_not_renew(&self, account: &AccountState, new: &Accepted) -> Option<String> {
-        if account.user != new.user {
-            let (old, new) = (account.name(), new.user.as_deref().unwrap_or_default());
-            return Some(format!(
-                "That token belongs to {new}, and you are signed in as {old}. Sign out first to change identity."
-            ));
-        }
-        let has_sessions = (self.workspace.panes())
-            .any(|pane| pane.account == account.id && pane.is_running() && pane.is_resumable);
-        (new.user.is_none() && *account.token() != new.token && has_sessions).then(|| {
-            "This cluster cannot tell that both tokens are yours, so the new one would cut off your shells. Close them first.".into()
-        })
     }
 
     /// Starts to sign in to the current cluster, if that takes nothing of the user.

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::account::{AccountId, AccountState, StoredAccount};
+use crate::account::{AccountState, StoredAccount};
 use crate::effect::Effect;
 use crate::sign_in::{SharedToken, StoredToken};
 use crate::state::Console;
@@ -71,20 +71,17 @@ impl Console {
         }
     }
 
-    pub(super) fn remember_namespace(&mut self, id: AccountId, namespace: &str) {
-        if let Some(account) = self.account_by_id(id) {
-            let (cluster, user) = (&account.cluster.name.clone(), &account.name().to_owned());
-            self.store(Key::Namespace { cluster, user }, &namespace);
-        }
-    }
-
     pub(super) fn store(&mut self, key: Key, value: &impl Serialize) {
         self.store_text(key, serde_json::to_string(value).ok());
     }
 
     pub(super) fn store_text(&mut self, key: Key, text: Option<String>) {
         let (keep, name) = (key.keep(), key.name());
-        if self.may_store(key) && self.storage.set(keep, &name, text.as_deref()) {
+        if !self.may_store(key) {
+            return;
+        }
+        // What is kept for good may have been changed by another browser tab.
+        if self.storage.set(keep, &name, text.as_deref()) || keep == Keep::ForGood {
             self.emit(Effect::Store(keep, name, text));
         }
     }

@@ -140,10 +140,8 @@ impl Browser {
         for effect in effects {
             match effect {
                 Effect::Store(keep, name, text) => {
-                    assert!(
-                        self.storage.set(keep, &name, text.as_deref()),
-                        "{name} is as it was"
-                    );
+                    let changed = self.storage.set(keep, &name, text.as_deref());
+                    assert!(changed || keep == Keep::ForGood, "{name} is as it was");
                 }
                 Effect::SetAddress(fragment, how) => {
                     if how != History::Push || fragment == self.address() {

@@ -217,7 +217,7 @@ fn settings_and_a_users_namespace_outlast_a_sign_out() {
         ..Settings::default()
     };
     browser.send(Message::SetSettings(settings.clone()));
-    browser.send(Message::NamespaceChosen(browser.account(), "shop".into()));
+    browser.send(Message::NamespaceTyped("shop".into()));
     browser.send(Message::SignOut);
     for (user, namespace) in [("ann", "shop"), ("system:serviceaccount:home:bot", "home")] {
         let mut browser = browser.load(site(None), &[]);

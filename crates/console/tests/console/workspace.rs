@@ -2,7 +2,7 @@ use porthole_console::effect::TerminalEffect::{Detach, Dispose, HangUp};
 use porthole_console::keys::Command;
 use porthole_console::message::{PaneMessage, SignInMessage};
 use porthole_console::route::Route;
-use porthole_console::state::Page;
+use porthole_console::state::{Overlay, Page};
 use porthole_console::{Effect, Message};
 use porthole_protocol::api::sign_in::Started;
 
@@ -126,4 +126,28 @@ fn the_newest_four_notices_are_kept_once_each() {
     }
     browser.send(Message::Dismiss("4".into()));
     assert_eq!(browser.console.notices, ["3", "2", "5"]);
+}
+
+#[test]
+fn a_typed_namespace_is_tidied_or_refused_and_keeps_the_page() {
+    let mut browser = Browser::signed_in();
+    browser.go("#/a/!access");
+    for typed in [" Shop ", "", "a/b"] {
+        browser.send(Message::NamespaceTyped(typed.into()));
+        assert_eq!(browser.address(), "#/a/!access/shop");
+    }
+    assert!(matches!(&browser.console.notices[..], [only] if only.starts_with("“a/b” cannot")));
+}
+
+#[test]
+fn each_cluster_is_checked_by_itself_and_only_one_with_an_account_gets_a_token() {
+    let mut browser = Browser::through_provider();
+    let words = |it: &Browser| Vec::from_iter(it.console.cluster_checks.iter().map(|it| it.words));
+    browser.send(Message::SetOverlay(Some(Overlay::Clusters)));
+    assert_eq!(browser.count(Effect::CheckCluster("b".into())), 1);
+    browser.send(Message::ClusterChecked("b".into(), Some(true)));
+    assert_eq!(words(&browser), ["Checking…", "Reachable"]);
+    browser.send(Message::ClusterChecked("a".into(), Some(true)));
+    browser.refuse();
+    assert_eq!(words(&browser), ["Sign-in fails", "Reachable"]);
 }
