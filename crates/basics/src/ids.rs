@@ -46,6 +46,42 @@ pub fn random_text<const N: usize>() -> String {
     URL_SAFE_NO_PAD.encode(random::<N>())
 }
 
+/// How many characters of an id are its replica's name.
+const NAME_LENGTH: usize = 12;
+/// How many characters an id has.
+pub const ID_LENGTH: usize = NAME_LENGTH + 32;
+
+/// Makes ids that name the replica which holds what they stand for. The name is
+/// random, so it tells nothing of an address, and a restarted gateway is another replica.
+#[derive(Debug, Clone)]
+pub struct Minter(String);
+
+impl Default for Minter {
+    fn default() -> Self {
+        Self(hex(&random::<{ NAME_LENGTH / 2 }>()))
+    }
+}
+
+impl Minter {
+    /// This replica's name.
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+
+    /// A new id: the name and 128 random bits, in lowercase hexadecimal, which
+    /// is safe in a URL, a subprotocol and a host name.
+    pub fn mint(&self) -> String {
+        format!("{}{}", self.0, random_hex())
+    }
+
+    /// The replica that `id` names, if it is an id and that is another replica.
+    pub fn elsewhere<'a>(&self, id: &'a str) -> Option<&'a str> {
+        let is_digit = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+        let is_id = id.len() == ID_LENGTH && id.bytes().all(is_digit);
+        (is_id.then(|| &id[..NAME_LENGTH])).filter(|owner| *owner != self.0)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -54,5 +90,18 @@ mod tests {
     fn digests_are_sha_256_and_tell_parts_apart() {
         assert!(hex(&digest("abc")).starts_with("ba7816bf8f01cfea"));
         assert_ne!(digest_parts(&["ab", "c"]), digest_parts(&["a", "bc"]));
+    }
+
+    #[test]
+    fn only_another_replicas_id_is_elsewhere() {
+        let ids = Minter::default();
+        let own = ids.mint();
+        assert_ne!(own, ids.mint());
+        let other = own.replacen(ids.name(), "0123456789ab", 1);
+        assert_eq!(ids.elsewhere(&other), Some("0123456789ab"));
+        let (long, odd) = (format!("{other}0"), "é".repeat(ID_LENGTH / 2));
+        for text in [&own, "", &other[1..], &long, &odd] {
+            assert_eq!(ids.elsewhere(text), None, "{text}");
+        }
     }
 }

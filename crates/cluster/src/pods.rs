@@ -45,3 +45,24 @@ pub fn progress(status: Option<&ContainerStatus>) -> (Progress, String) {
         _ => (Progress::Stuck, words(waiting)),
     }
 }
+
+#[cfg(test)]
+#[test]
+fn a_pull_is_progress_and_one_that_failed_is_stuck() {
+    let waiting = |state: &str| {
+        let status = format!(r#"{{"state": {{"waiting": {state}}}}}"#);
+        progress(Some(&serde_json::from_str(&status).unwrap()))
+    };
+    assert_eq!(
+        waiting("null"),
+        (Progress::Starting, "Waiting for the node".into())
+    );
+    assert_eq!(
+        waiting(r#"{"reason": "ContainerCreating"}"#),
+        (Progress::Starting, "Pulling the image and starting".into())
+    );
+    assert_eq!(
+        waiting(r#"{"reason": "ErrImagePull", "message": "not found"}"#),
+        (Progress::Stuck, "ErrImagePull: not found".into())
+    );
+}

@@ -1,40 +1,21 @@
 //! Porthole's gateway: it serves the console, and carries each caller's
 //! requests to Kubernetes under that caller's own token. It knows no flags
 //! and no configuration file.
+//!
+//! A request passes the `edge`, gets its grant, and is served by one of the
+//! `features`, which import neither each other nor the `replicas`. `routes`
+//! puts them together.
 
-mod admission;
-mod apart;
-mod assets;
-
-mod audit;
-mod body;
-mod caller;
-mod clusters;
-
-mod debug;
-mod guard;
-
-mod kubernetes;
-mod listener;
-mod metrics;
+mod edge;
+mod features;
 mod operations;
-mod peers;
-mod pod;
-mod preview;
-mod recording;
-mod refusal;
-mod serve;
-mod sessions;
+mod replicas;
+mod routes;
+mod server;
+mod services;
 pub mod settings;
-pub mod sign_in;
-mod socket;
-mod source;
-mod upstream;
 
-pub use clusters::Clusters;
-use porthole_basics::{ids, watched};
-pub use serve::{Server, check};
-pub use upstream::Upstream;
+pub use server::{Server, check};
 
 /// The settings of every property test: a fixed seed, and no files written.
 #[cfg(test)]

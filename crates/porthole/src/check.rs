@@ -41,7 +41,7 @@ pub fn run(action: Action) -> anyhow::Result<ExitCode> {
     let infos = clusters.infos();
     for info in &infos {
         let mut state = match clusters.get(&info.name) {
-            Ok(upstream) => format!("{} at {}", upstream.mode(), upstream.server()),
+            Ok(cluster) => format!("{} at {}", cluster.mode.name(), cluster.endpoint.server()),
             Err(failure) => format!("BROKEN: {}", failure.message()),
         };
         if let Some(sign_in) = &info.sign_in {

@@ -4,9 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::ensure;
+use porthole_access::sign_in::{Flow, Launch, OWN_PARAMETERS, Proxy, Secret, SignIn, SignIns};
 use porthole_basics::text::read_text;
 use porthole_cluster::provider::{self, Provider};
-use porthole_gateway::sign_in::{Flow, Launch, OWN_PARAMETERS, Proxy, Secret, SignIn, SignIns};
 use porthole_protocol::api::{AUTHORIZATION_HEADER, LOCAL_SIGN_IN, SignInInfo, SignInKind};
 
 use crate::config::fleet::{self, Mode, check_name};

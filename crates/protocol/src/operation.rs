@@ -12,6 +12,8 @@ use crate::target::Target;
 
 /// The socket's route.
 pub const PATH: &str = "/api/operations";
+/// Where a ticket is redeemed, less the ticket.
+pub const DOWNLOADS: &str = "/api/downloads/";
 /// Its subprotocol.
 pub const SUBPROTOCOL: &str = "v1.operations.porthole";
 /// How many events of one operation may await their [`Request::More`], and how

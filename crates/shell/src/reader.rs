@@ -1,18 +1,17 @@
-//! Reading the messages of a script's exec.
+//! Reading the output of a script's exec.
 
-use porthole_protocol::channel::{Incoming, Outcome};
+use porthole_protocol::channel::Outcome;
 use porthole_protocol::failure::{Failure, MAX_BODY};
 use porthole_protocol::launch::is_missing_program;
 use porthole_protocol::operation::Stop;
 
 use crate::marked::{Marked, Piece};
 
-/// Turns the messages of a [`Script`](crate::Script)'s exec into [`Piece`]s.
+/// Turns the output of a [`Script`](crate::Script)'s exec into [`Piece`]s.
 pub struct Reader {
     outputs: [Marked; 2],
     /// The start of the error output.
     errors: Vec<u8>,
-    status: Vec<u8>,
 }
 
 impl Reader {
@@ -21,18 +20,17 @@ impl Reader {
         Self {
             outputs: [Marked::new(mark), Marked::new(mark)],
             errors: Vec::new(),
-            status: Vec::new(),
         }
     }
 
-    /// Takes the socket's next binary message.
-    pub fn feed(&mut self, message: &[u8]) {
-        match Incoming::parse(message) {
-            Incoming::Stdout(bytes) => self.outputs[0].feed(bytes),
-            Incoming::Stderr(bytes) => self.outputs[1].feed(bytes),
-            Incoming::Status(part) if self.status.len() < MAX_BODY => self.status.extend(part),
-            _ => {}
-        }
+    /// Takes output.
+    pub fn stdout(&mut self, bytes: &[u8]) {
+        self.outputs[0].feed(bytes);
+    }
+
+    /// Takes error output.
+    pub fn stderr(&mut self, bytes: &[u8]) {
+        self.outputs[1].feed(bytes);
     }
 
     /// The next piece, if it has come.
@@ -59,8 +57,8 @@ impl Reader {
         })
     }
 
-    /// Why the socket closed before [`Piece::End`].
-    pub fn cut_short(&self) -> Stop {
+    /// Why the exec ended, with this `outcome`, before [`Piece::End`].
+    pub fn cut_short(&self, outcome: Option<Outcome>) -> Stop {
         let lost = |message: &str| {
             let message = message.to_owned();
             Failure::Lost { message }.into()
@@ -75,7 +73,7 @@ impl Reader {
             .iter()
             .map(|it| String::from_utf8_lossy(&it.head));
         let printed: String = printed.collect();
-        match Outcome::parse(&self.status) {
+        match outcome {
             Some(Outcome::Failed(message)) if is_missing_program(&message) => not_started(message),
             Some(Outcome::Failed(message)) => Failure::Stream { message }.into(),
             Some(Outcome::Exited(1..)) if is_missing_program(&printed) => not_started(printed),

@@ -8,25 +8,23 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use axum::Extension;
 use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::response::{IntoResponse, Response};
 use bytes::{Bytes, BytesMut};
 use futures_util::stream;
 use http::{StatusCode, Version, header};
-use porthole_protocol::operation::{Event, Stop};
+use porthole_access::connections::Connection;
+use porthole_basics::ids::{Digest, digest};
+use porthole_protocol::operation::{DOWNLOADS, Event, Stop};
 use porthole_protocol::target::encode;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout};
 
-use super::connection::Events;
-use super::{Job, problem};
-use crate::peers;
-use crate::serve::Gateway;
+use super::{Events, Job, problem};
+use crate::edge::refusal::Refused;
 use porthole_basics::lock;
-
-/// Where a ticket is redeemed, less the ticket.
-pub const DOWNLOADS: &str = "/api/downloads/";
 
 const TICKET_LIFE: Duration = Duration::from_secs(30);
 const REPORT_EVERY: Duration = Duration::from_millis(200);
@@ -40,7 +38,8 @@ const PIECE: usize = 256 * 1024;
 pub struct Tickets(Mutex<HashMap<String, Waiting>>);
 
 struct Waiting {
-    caller: crate::caller::Caller,
+    /// The digest of the token that it counts against.
+    token: Digest,
     name: String,
     /// The pieces. Only `None` is a good end.
     body: mpsc::Receiver<Option<Bytes>>,
@@ -71,9 +70,9 @@ impl Download {
     /// Gives the page a ticket for a file called `name`, and waits for its use.
     pub async fn offer(job: &Job, name: String, size: Option<u64>) -> Result<Self, Stop> {
         let ((sender, body), (claimed, claim)) = (mpsc::channel(QUEUE), oneshot::channel());
-        let ticket = Issued(&job.gateway.tickets, peers::mint());
+        let ticket = Issued(&job.tickets, job.services.access.ids.mint());
         let waiting = Waiting {
-            caller: job.caller.clone(),
+            token: digest(job.grant.token().reveal()),
             name,
             body,
             claimed,
@@ -144,19 +143,20 @@ fn abandoned<E>(_: E) -> Stop {
 
 /// Answers a ticket's address, once.
 pub async fn redeem(
-    State(gateway): State<Arc<Gateway>>,
+    State(tickets): State<Arc<Tickets>>,
+    Extension(connection): Extension<Arc<Connection>>,
     Path(ticket): Path<String>,
     version: Version,
 ) -> Response {
-    let Some(waiting) = lock(&gateway.tickets.0).remove(&ticket) else {
+    let Some(waiting) = lock(&tickets.0).remove(&ticket) else {
         return (
             StatusCode::GONE,
             "This download was used, or has expired.\n",
         )
             .into_response();
     };
-    if let Err(failure) = crate::admission::seat(&waiting.caller) {
-        return crate::refusal::Refused(failure).into_response();
+    if let Err(failure) = connection.admit(waiting.token) {
+        return Refused(failure).into_response();
     }
     waiting.claimed.send(version).ok();
     if version == Version::HTTP_10 {

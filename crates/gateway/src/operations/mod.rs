@@ -1,163 +1,141 @@
-//! Logs, files and commands: the operations of the page's tools.
+//! The operations socket, on which logs, files and commands run.
 //!
-//! Each is a task that belongs to a [`connection`], acts as that socket's
-//! caller through [`Upstream`], and ends when the socket does. All start in
-//! [`perform`].
+//! Each operation is a task that acts with its socket's grant, and ends when the
+//! socket does. What it does is up to its feature.
 
-mod connection;
 mod download;
-mod files;
-mod logs;
-mod pod;
-mod run;
-mod script;
-mod styled;
-mod trail;
+pub mod script;
+mod socket;
+pub mod styled;
 
 use std::sync::Arc;
 
-use axum::extract::{Request, State};
-use axum::response::Response;
+use axum::Router;
+use axum::routing::get;
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use porthole_access::Grant;
+use porthole_audit::Activity;
+use porthole_cluster::Transport;
 use porthole_protocol::api::Feature;
-use porthole_protocol::failure::{Failure, Refusal};
-use porthole_protocol::operation::{Event, Operation, PIECE, SUBPROTOCOL, Stop};
+use porthole_protocol::failure::Failure;
+use porthole_protocol::operation::{DOWNLOADS, Event, Operation, PATH, Stop, WINDOW};
 use porthole_protocol::target::{Target, is_name};
-use tokio::sync::mpsc;
+use serde_json::Value;
+use tokio::sync::{Semaphore, mpsc};
+use tokio_tungstenite::tungstenite::Message;
 
-pub use download::{DOWNLOADS, Tickets, redeem};
+use crate::services::Services;
+pub use download::Download;
 
-use crate::audit::{Activity, Actor};
-use crate::caller::Caller;
-use crate::refusal::Refused;
-use crate::serve::Gateway;
-use crate::sessions::Tether;
-use crate::socket::Handshake;
-use crate::upstream::Upstream;
+/// A sentence about an operation's success, or what stopped it.
+pub type Ended = Result<String, Stop>;
+/// What the page uploads.
+pub type Pieces = mpsc::Receiver<Bytes>;
+/// Does an operation.
+pub type Perform = fn(Job, Operation, Pieces) -> BoxFuture<'static, Ended>;
+
+/// The routes of the socket and of downloads.
+pub fn routes(services: &Arc<Services>, perform: Perform) -> Router {
+    let tickets = Arc::default();
+    let redeem = get(download::redeem).with_state(Arc::clone(&tickets));
+    Router::new()
+        .route(
+            PATH,
+            get(socket::accept).with_state((services.clone(), tickets, perform)),
+        )
+        .route(&format!("{DOWNLOADS}{{ticket}}"), redeem)
+}
 
 /// What an operation works with.
 #[derive(Clone)]
-struct Job {
-    gateway: Arc<Gateway>,
-    upstream: Upstream,
-    caller: Caller,
-    actor: Arc<Actor>,
-    target: Target,
-    events: connection::Events,
+pub struct Job {
+    /// The layers below.
+    pub services: Arc<Services>,
+    /// Whom to act as.
+    pub grant: Grant,
+    /// What it was started on.
+    pub target: Target,
+    /// Its way to the page.
+    pub events: Events,
+    tickets: Arc<download::Tickets>,
 }
 
-/// A sentence about an operation's success, or what stopped it.
-type Ended = Result<String, Stop>;
+impl Job {
+    /// Logs that it starts on `action`.
+    pub fn begin(&self, action: &'static str, details: Value) -> Activity {
+        (self.services.audit).begin(action, &self.grant, &self.target, details)
+    }
 
-/// Accepts an operations socket.
-pub async fn handle(
-    State(gateway): State<Arc<Gateway>>,
-    mut request: Request,
-) -> Result<Response, Refused> {
-    let handshake = Handshake::read(&mut request)?;
-    let caller = Caller::from_headers(request.headers())?;
-    let shared = gateway.clone();
-    let actor = Actor::of(request.extensions());
-    let tether = Tether::of(request.extensions());
-    let serve = move |socket| async move {
-        tokio::select! {
-            biased;
-            _ = tether.cut() => {}
-            () = connection::serve(shared, caller, actor, socket) => {}
+    /// Fails if the operator has turned `feature` off.
+    pub fn allow(&self, feature: Feature) -> Result<(), Failure> {
+        (self.services.access.clusters).allow(&self.target.cluster, feature)
+    }
+
+    /// Gives `target` its pod's default container, if it names none. In that case
+    /// the result is the containers that there were to choose from.
+    pub async fn settle_container(&self, target: &mut Target) -> Result<Vec<String>, Stop> {
+        check_name(&target.namespace).and(check_name(&target.pod))?;
+        if target.container.is_some() {
+            return Ok(Vec::new());
         }
-    };
-    Ok(handshake.accept(&gateway, Some(SUBPROTOCOL), PIECE + 4, serve))
+        let pod = self.grant.api().pod_if_allowed(target).await?;
+        target.container = pod.default_container().map(str::to_owned);
+        Ok(pod.containers().map(|it| it.name.clone()).collect())
+    }
 }
 
-/// Does `operation`, and logs it.
-async fn perform(mut job: Job, operation: Operation, pieces: mpsc::Receiver<Bytes>) -> Ended {
-    let (gateway, (action, details)) = (job.gateway.clone(), trail::describe(&operation));
-    // A command has lines for each pod, so the whole needs one only if it is refused.
-    if matches!(operation, Operation::MayRun | Operation::Run { .. }) {
-        let ended = work(&mut job, operation, pieces, &mut Activity::default()).await;
-        return ended.inspect_err(|stop| {
-            (gateway.audit).note(action, &job.actor, &job.target, stop, || details)
-        });
-    }
-    let mut activity = (gateway.audit).begin(action, &job.actor, &job.target, || details);
-    let ended = work(&mut job, operation, pieces, &mut activity).await;
-    activity.end(&ended);
-    ended
+/// One operation's way to the page.
+#[derive(Clone)]
+pub struct Events {
+    id: u32,
+    credit: Arc<Semaphore>,
+    outbox: mpsc::Sender<Message>,
 }
 
-async fn work(
-    job: &mut Job,
-    operation: Operation,
-    pieces: mpsc::Receiver<Bytes>,
-    activity: &mut Activity,
-) -> Ended {
-    if let Some(feature) = feature_of(&operation) {
-        job.gateway.clusters.allow(&job.target.cluster, feature)?;
-    }
-    check_name(&job.target.namespace)?;
-    // A followed log has no end, and loses nothing by being cut.
-    let _held = (!matches!(operation, Operation::Logs(_))).then(crate::peers::drain::hold);
-    if !matches!(
-        operation,
-        Operation::Logs(_) | Operation::SaveLogs(_) | Operation::Run { .. }
-    ) {
-        let mut target = job.target.clone();
-        let names = pod::settle_container(job, &mut target).await?;
-        if let Some(chosen) = target.container.clone().filter(|_| !names.is_empty()) {
-            job.events.send(Event::Containers(names, chosen)).await;
+impl Events {
+    fn new(id: u32, outbox: &mpsc::Sender<Message>) -> Self {
+        Self {
+            id,
+            credit: Arc::new(Semaphore::new(WINDOW)),
+            outbox: outbox.clone(),
         }
-        activity.set("container", target.container.clone());
-        job.target = target;
     }
-    match operation {
-        Operation::Logs(options) => logs::stream(job, &options).await,
-        Operation::SaveLogs(options) => logs::save(job, &options).await,
-        Operation::List(path) => files::list(job, &path).await,
-        Operation::Directories => files::directories(job).await,
-        Operation::Download(path) => files::download(job, &path, activity).await,
-        Operation::Upload {
-            path,
-            size,
-            overwrite,
-        } => files::upload(job, &path, size, overwrite, pieces).await,
-        Operation::MayRun => run::check(job).await,
-        Operation::Run {
-            pods,
-            command,
-            seconds,
-        } => run::on_many(job, pods, &command, seconds).await,
-    }
-}
 
-/// What must not be turned off for `operation` to run.
-fn feature_of(operation: &Operation) -> Option<Feature> {
-    match operation {
-        Operation::Logs(_) | Operation::SaveLogs(_) => None,
-        Operation::List(_)
-        | Operation::Directories
-        | Operation::Download(_)
-        | Operation::Upload { .. } => Some(Feature::Files),
-        Operation::MayRun | Operation::Run { .. } => Some(Feature::RunOnMany),
+    /// Sends `event` once the page has room for it.
+    pub async fn send(&self, event: Event) {
+        if let Ok(credit) = self.credit.acquire().await {
+            credit.forget();
+            self.post(event).await;
+        }
+    }
+
+    /// Sends `event`, unless the page is behind.
+    async fn offer(&self, event: Event) {
+        if self.credit.forget_permits(1) == 1 {
+            self.post(event).await;
+        }
+    }
+
+    async fn post(&self, event: Event) {
+        let text = serde_json::to_string(&(self.id, event)).expect("an event is JSON");
+        self.outbox.send(Message::text(text)).await.ok();
     }
 }
 
 /// Only a name may become part of a path upstream: `..` would lead elsewhere.
-fn check_name(name: &str) -> Result<(), Stop> {
-    if is_name(name) {
-        return Ok(());
-    }
-    Err(problem(format!("{name:?} is not a Kubernetes name.")))
+pub fn check_name(name: &str) -> Result<(), Stop> {
+    (is_name(name).then_some(()))
+        .ok_or_else(|| problem(format!("{name:?} is not a Kubernetes name.")))
 }
 
-fn problem(words: impl Into<String>) -> Stop {
+/// A stop whose words say it all.
+pub fn problem(words: impl Into<String>) -> Stop {
     Stop::Problem(words.into())
 }
 
-fn lost(message: &str) -> Stop {
+/// A stop because something ended unseen.
+pub fn lost(message: &str) -> Stop {
     let message = message.to_owned();
     Failure::Lost { message }.into()
-}
-
-fn past_limit(message: String) -> Stop {
-    Failure::gateway(Refusal::Limit, message).into()
 }

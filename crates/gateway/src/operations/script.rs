@@ -3,30 +3,30 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::stream::{SplitSink, SplitStream};
-use futures_util::{SinkExt, StreamExt};
-use porthole_protocol::channel::{self, KEEP_ALIVE};
+use porthole_basics::ids::random_hex;
+use porthole_cluster::Transport;
+use porthole_cluster::exec::{Input, Output, Received};
+
+use porthole_protocol::channel;
 use porthole_protocol::operation::Stop;
 use porthole_protocol::target::Target;
 use porthole_shell::{Piece, Reader, Script};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
-use tokio_tungstenite::tungstenite::Message;
+
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Job, lost, problem};
-use crate::ids::random_hex;
-use crate::sessions::open_exec;
-use crate::socket::{CLOSE_WAIT, Socket, cluster_too_long};
+use crate::edge::socket::CLOSE_WAIT;
 
 const PING_EVERY: Duration = Duration::from_secs(20);
 const SILENCE: Duration = Duration::from_secs(90);
 
 /// A running script. Dropping it closes its stdin.
 pub struct RunningScript {
-    source: SplitStream<Socket>,
+    output: Output,
     input: mpsc::Sender<Bytes>,
-    _writer: AbortOnDropHandle<Option<()>>,
+    _writer: AbortOnDropHandle<()>,
     reader: Reader,
 }
 
@@ -35,13 +35,12 @@ impl RunningScript {
     pub async fn start(job: &Job, target: &Target, script: &Script) -> Result<Self, Stop> {
         let mark = random_hex();
         let path = target.exec_path(&script.argv(&mark), false);
-        let (socket, _) = open_exec(&job.upstream, &job.caller, &path).await?;
-        let (sink, source) = socket.split();
+        let exec = job.grant.api().exec(&path).await?;
         let (input, queue) = mpsc::channel(1);
         Ok(Self {
-            source,
+            output: exec.output,
             input,
-            _writer: AbortOnDropHandle::new(tokio::spawn(write(sink, queue))),
+            _writer: AbortOnDropHandle::new(tokio::spawn(write(exec.input, queue))),
             reader: Reader::new(&mark),
         })
     }
@@ -57,16 +56,12 @@ impl RunningScript {
             if let Some(piece) = self.reader.next_piece() {
                 return Ok(piece);
             }
-            let Ok(message) = timeout(SILENCE, self.source.next()).await else {
-                return Err(lost("the cluster stopped answering"));
-            };
-            match message {
-                Some(Ok(Message::Binary(message))) => self.reader.feed(&message),
-                Some(Err(error)) if let Some(why) = cluster_too_long(&error) => {
-                    return Err(lost(&why));
-                }
-                Some(Ok(Message::Close(_)) | Err(_)) | None => return Err(self.reader.cut_short()),
-                Some(Ok(_)) => {}
+            let received = timeout(SILENCE, self.output.next()).await;
+            match received.map_err(|_| lost("the cluster stopped answering"))?? {
+                Received::Stdout(bytes) => self.reader.stdout(&bytes),
+                Received::Stderr(bytes) => self.reader.stderr(&bytes),
+                Received::End(outcome) => return Err(self.reader.cut_short(outcome)),
+                Received::Pong(_) | Received::Other => {}
             }
         }
     }
@@ -88,7 +83,7 @@ impl RunningScript {
     pub async fn release(mut self) {
         let leaving = async {
             self.input.send(Bytes::from_static(b"\n")).await.ok();
-            while let Some(Ok(Message::Binary(_) | Message::Pong(_))) = self.source.next().await {}
+            while !matches!(self.output.next().await, Ok(Received::End(_)) | Err(_)) {}
         };
         timeout(CLOSE_WAIT, leaving).await.ok();
     }
@@ -109,21 +104,10 @@ pub async fn output(job: &Job, script: &Script, limit: usize) -> Result<Vec<u8>,
     Ok(output)
 }
 
-async fn write(
-    mut sink: SplitSink<Socket, Message>,
-    mut queue: mpsc::Receiver<Bytes>,
-) -> Option<()> {
-    let first = tokio::time::Instant::now() + PING_EVERY;
-    let mut pings = tokio::time::interval_at(first, PING_EVERY);
-    loop {
-        tokio::select! {
-            bytes = queue.recv() => {
-                sink.send(Message::binary(channel::whole_stdin(&bytes?))).await.ok()?;
-            }
-            _ = pings.tick() => {
-                sink.send(Message::binary(&KEEP_ALIVE[..])).await.ok()?;
-                sink.send(Message::Ping(Bytes::new())).await.ok()?;
-            }
-        }
-    }
+async fn write(mut input: Input, mut queue: mpsc::Receiver<Bytes>) {
+    let mut pings = tokio::time::interval_at(tokio::time::Instant::now() + PING_EVERY, PING_EVERY);
+    while tokio::select! {
+        Some(bytes) = queue.recv() => input.send(channel::whole_stdin(&bytes)).await,
+        _ = pings.tick() => input.keep_alive(0).await,
+    } {}
 }

@@ -4,13 +4,14 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow};
 use kube::config::Kubeconfig;
+use porthole_access::Clusters;
+use porthole_access::sign_in::{SignIn, SignIns};
 use porthole_basics::text::read_text;
+use porthole_cluster::Cluster;
 use porthole_cluster::credentials::Credentials;
 use porthole_cluster::tls::roots_in;
 use porthole_cluster::{Concierge, CredentialSource, Impersonator, Mode, OwnCredential};
-use porthole_gateway::sign_in::{SignIn, SignIns};
-use porthole_gateway::{Clusters, Upstream};
-use porthole_protocol::api::{ClusterInfo, SignInKind};
+use porthole_protocol::api::ClusterInfo;
 use porthole_protocol::target::is_name;
 
 use super::found::{Found, local_mode};
@@ -25,10 +26,10 @@ pub fn add(
     kubeconfig: &Kubeconfig,
 ) -> anyhow::Result<()> {
     for (index, entry) in config.file.fleet.clusters.iter().enumerate() {
-        let (info, upstream) = check_name(&entry.name, all.get(&entry.name).is_ok())
+        let (info, served) = check_name(&entry.name, all.get(&entry.name).is_ok())
             .and_then(|()| build(entry, config, sign_ins, kubeconfig))
             .map_err(|mistake| config.file.locate(&format!("clusters[{index}]."), mistake))?;
-        all.add(info, Ok(upstream));
+        all.add(info, Ok(served));
     }
     Ok(())
 }
@@ -38,7 +39,7 @@ fn build(
     config: &Config,
     sign_ins: &SignIns,
     kubeconfig: &Kubeconfig,
-) -> Result<(ClusterInfo, Upstream), Mistake> {
+) -> Result<(ClusterInfo, Cluster), Mistake> {
     let (Found { cluster, info, own }, address_key) = find(entry, config, kubeconfig)?;
     let sign_in = entry.sign_in.as_ref().map(|name| {
         let names = sign_ins.named.iter().map(|each| each.info.name.as_str());
@@ -87,9 +88,8 @@ fn build(
     } else {
         Mode::Passthrough
     };
-    let behind_proxy = sign_in.is_some_and(|sign_in| sign_in.info.kind == SignInKind::Proxy);
-    let upstream = Upstream::new(&entry.name, &cluster, mode, behind_proxy);
-    Ok((info, upstream.at(address_key)?))
+    let served = Cluster::new(&entry.name, &cluster, mode);
+    Ok((info, served.at(address_key)?))
 }
 
 /// Where the cluster is, and the key that says so.

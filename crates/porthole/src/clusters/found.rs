@@ -1,10 +1,10 @@
 //! What a kubeconfig's context, or the gateway's pod, says of a cluster.
 
 use kube::config::{Cluster, Kubeconfig, NamedContext};
+use porthole_access::sign_in::Launch;
 use porthole_basics::ids::{digest, hex};
 use porthole_cluster::kubeconfig::cluster_of;
 use porthole_cluster::{CredentialSource, Mode, OwnCredential};
-use porthole_gateway::sign_in::Launch;
 use porthole_protocol::api::{ClusterInfo, LOCAL_SIGN_IN, SignInInfo, SignInKind};
 
 use crate::config::Flags;

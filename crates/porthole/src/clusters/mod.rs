@@ -5,9 +5,10 @@ mod found;
 
 use anyhow::{Context, bail, ensure};
 use kube::config::Kubeconfig;
+use porthole_access::Clusters;
+use porthole_access::sign_in::SignIns;
+use porthole_cluster::Cluster;
 use porthole_cluster::{Mode, kubeconfig};
-use porthole_gateway::sign_in::SignIns;
-use porthole_gateway::{Clusters, Upstream};
 
 use crate::config::{Config, fleet};
 use found::{Found, info_of};
@@ -42,9 +43,9 @@ pub fn load(config: &Config, sign_ins: &SignIns) -> anyhow::Result<Clusters> {
             ),
             Some(pod) => pod,
         };
-        let upstream = Upstream::new(&pod.info.name, &pod.cluster, Mode::Passthrough, false)
+        let served = Cluster::new(&pod.info.name, &pod.cluster, Mode::Passthrough)
             .context("cannot use the pod's own cluster")?;
-        all.add(pod.info, Ok(upstream));
+        all.add(pod.info, Ok(served));
     }
     Ok(all)
 }
@@ -66,14 +67,14 @@ fn add_contexts(
     contexts.dedup_by_key(|context| &context.name);
     for context in contexts {
         let mut info = info_of(context);
-        let upstream = Found::of_context(&config.flags, kubeconfig, context).and_then(|found| {
+        let served = Found::of_context(&config.flags, kubeconfig, context).and_then(|found| {
             let mode = match sign_ins.launch.as_ref().zip(found.own) {
                 Some((launch, own)) => found::local_mode(&mut info, launch, own),
                 None => Mode::Passthrough,
             };
-            Upstream::new(&info.name, &found.cluster, mode, false)
+            Cluster::new(&info.name, &found.cluster, mode)
         });
-        all.add(info, upstream);
+        all.add(info, served);
     }
     Ok(())
 }

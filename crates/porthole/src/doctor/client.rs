@@ -1,5 +1,7 @@
 //! doctor's requests to the API server, with each kind of proof.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::{Request, header};
@@ -8,7 +10,7 @@ use porthole_cluster::{Authenticated, Reply, Transport};
 use porthole_protocol::failure::Failure;
 use porthole_protocol::token::BearerToken;
 
-use porthole_gateway::Upstream;
+use porthole_access::Served;
 
 /// How a request shows who makes it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,16 +26,16 @@ pub enum Proof {
 /// The way to one API server, with one user's credentials.
 #[derive(Clone)]
 pub struct Client {
-    pub cluster: Upstream,
+    pub cluster: Arc<Served>,
     pub token: Option<BearerToken>,
     user: Authenticated,
     proof: Proof,
 }
 
 impl Client {
-    pub fn new(cluster: Upstream, credentials: Credentials) -> anyhow::Result<Self> {
+    pub fn new(cluster: Arc<Served>, credentials: Credentials) -> anyhow::Result<Self> {
         let token = credentials.token.clone();
-        let user = Authenticated::new(cluster.endpoint(), credentials)?;
+        let user = Authenticated::new(&cluster.endpoint, credentials)?;
         Ok(Self {
             cluster,
             token,
@@ -52,7 +54,7 @@ impl Client {
 
     /// The sign-in mode, unless the token is just sent on.
     pub fn mode(&self) -> Option<&'static str> {
-        Some(self.cluster.mode()).filter(|mode| *mode != "passthrough")
+        Some(self.cluster.mode.name()).filter(|mode| *mode != "passthrough")
     }
 }
 
@@ -73,7 +75,7 @@ impl Transport for Client {
             }
             _ => {}
         }
-        Box::pin(self.cluster.endpoint().send(request))
+        Box::pin(self.cluster.endpoint.send(request))
     }
 
     fn redact(&self, text: &str) -> String {

@@ -11,10 +11,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use kube::config::{Kubeconfig, NamedContext};
+use porthole_access::Served;
+use porthole_cluster::Cluster;
 use porthole_cluster::Mode;
 use porthole_cluster::credentials::Credentials;
 use porthole_cluster::kubeconfig::{self, cluster_of};
-use porthole_gateway::Upstream;
 use porthole_protocol::claims::Shape;
 use porthole_protocol::target::{Target, is_name};
 
@@ -96,8 +97,11 @@ fn by_kubeconfig(args: &Args) -> anyhow::Result<(Client, Target)> {
         .as_ref()
         .and_then(|context| context.namespace.as_deref());
     let target = target(args, &named.name, namespace, &credentials)?;
-    let upstream = Upstream::new(&named.name, cluster, Mode::Passthrough, false)?;
-    Ok((Client::new(upstream, credentials)?, target))
+    let served = Served::new(
+        Cluster::new(&named.name, cluster, Mode::Passthrough)?,
+        false,
+    );
+    Ok((Client::new(served, credentials)?, target))
 }
 
 /// The way that a gateway with this file would take.
@@ -113,11 +117,11 @@ fn by_config(args: &Args, file: &Path) -> anyhow::Result<(Client, Target)> {
         .find(|info| args.context.as_ref().is_none_or(|name| *name == info.name));
     let info =
         info.with_context(|| format!("--context must be one of the file's clusters, {names:?}"))?;
-    let upstream = clusters
+    let served = clusters
         .get(&info.name)
         .map_err(|failure| anyhow::anyhow!(failure.message()))?;
     let credentials = match (&sign_ins.launch, &args.token_file) {
-        (Some(launch), _) if upstream.mode() == "local" => Credentials {
+        (Some(launch), _) if served.mode.name() == "local" => Credentials {
             token: Some(launch.token.clone()),
             ..Credentials::default()
         },
@@ -125,7 +129,7 @@ fn by_config(args: &Args, file: &Path) -> anyhow::Result<(Client, Target)> {
         _ => anyhow::bail!("give a user's token for {} with --token-file", info.name),
     };
     let target = target(args, &info.name, info.namespace.as_deref(), &credentials)?;
-    Ok((Client::new(upstream.clone(), credentials)?, target))
+    Ok((Client::new(served.clone(), credentials)?, target))
 }
 
 fn choose_context<'a>(

@@ -123,14 +123,14 @@ impl Walk<'_> {
             Err(failure) => return Err(failure),
         };
         let version = version.map(|version| format!(", Kubernetes {version}"));
-        let trust = if self.client.cluster.endpoint().is_verified() {
+        let trust = if self.client.cluster.endpoint.is_verified() {
             ""
         } else {
             ", NOT verified by TLS"
         };
         Ok(format!(
             "{}{}{trust}",
-            self.client.cluster.server(),
+            self.client.cluster.endpoint.server(),
             version.unwrap_or_default()
         ))
     }

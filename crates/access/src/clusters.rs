@@ -1,0 +1,142 @@
+//! The clusters that the gateway serves. They come from its configuration,
+//! never from a request.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use http::Request;
+use porthole_cluster::{Cluster, Mode, Reply, Transport};
+use porthole_protocol::api::{ClusterInfo, Feature, SignInKind};
+use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::token::BearerToken;
+
+use crate::caller::{Caller, Via};
+use crate::pacer::TokenPacer;
+
+/// Every cluster, usable or not.
+#[derive(Default)]
+pub struct Clusters {
+    all: Vec<(ClusterInfo, Option<Arc<Served>>)>,
+    disabled: Vec<String>,
+}
+
+/// A cluster as callers reach it: new tokens wait their turn.
+pub struct Served {
+    cluster: Cluster,
+    pacer: TokenPacer,
+    takes_proxy_token: bool,
+}
+
+impl Clusters {
+    /// None yet. The features called `disabled` will be off in each.
+    pub fn new(disabled: Vec<String>) -> Self {
+        let all = Vec::new();
+        Self { all, disabled }
+    }
+
+    /// Adds a cluster, or lists it with the reason why it cannot be used.
+    pub fn add(&mut self, mut info: ClusterInfo, cluster: anyhow::Result<Cluster>) {
+        let served = cluster.map(|cluster| {
+            let (server, mode) = (cluster.endpoint.server(), cluster.mode.name());
+            tracing::info!(cluster = info.name, server, mode, "serving a cluster");
+            let kind = info.sign_in.as_ref().map(|it| it.kind);
+            Served::new(cluster, kind == Some(SignInKind::Proxy))
+        });
+        if let Err(error) = &served {
+            let problem = info.problem.insert(format!("{error:#}"));
+            tracing::warn!(cluster = info.name, problem, "a context cannot be used");
+        }
+        info.disabled.extend_from_slice(&self.disabled);
+        info.disabled.sort();
+        info.disabled.dedup();
+        self.all.push((info, served.ok()));
+    }
+
+    /// What the page is told.
+    pub fn infos(&self) -> Vec<ClusterInfo> {
+        self.all.iter().map(|(info, _)| info.clone()).collect()
+    }
+
+    /// Fails if `feature` is turned off in the cluster called `name`.
+    pub fn allow(&self, name: &str, feature: Feature) -> Result<(), Failure> {
+        let entry = self.all.iter().find(|(info, _)| info.name == name);
+        match entry.and_then(|(info, _)| info.why_not(feature)) {
+            Some(why) => Err(Failure::gateway(Refusal::TurnedOff, why)),
+            None => Ok(()),
+        }
+    }
+
+    /// The cluster called `name`.
+    pub fn get(&self, name: &str) -> Result<&Arc<Served>, Failure> {
+        let Some((info, served)) = self.all.iter().find(|(info, _)| info.name == name) else {
+            let message = format!("there is no cluster named {name:?}");
+            return Err(Failure::gateway(Refusal::UnknownCluster, message));
+        };
+        let problem = || info.problem.clone().unwrap_or_default();
+        (served.as_ref()).ok_or_else(|| Failure::gateway(Refusal::BrokenCluster, problem()))
+    }
+}
+
+impl Served {
+    /// Only with `takes_proxy_token` does it get a token that the trusted proxy supplied.
+    pub fn new(cluster: Cluster, takes_proxy_token: bool) -> Arc<Self> {
+        let pacer = TokenPacer::new(matches!(cluster.mode, Mode::Passthrough));
+        Arc::new(Self {
+            cluster,
+            pacer,
+            takes_proxy_token,
+        })
+    }
+
+    /// The way to the cluster for a caller whom it has yet to judge.
+    pub fn for_caller<'a>(&'a self, caller: &'a Caller) -> Result<impl Transport + 'a, Failure> {
+        self.admits(caller).map(|()| ForCaller(self, caller))
+    }
+
+    /// Fails if the token of `caller` may not be sent here.
+    pub(crate) fn admits(&self, caller: &Caller) -> Result<(), Failure> {
+        match &caller.via {
+            Via::Handle { cluster, .. } if *cluster != self.name => Err(Failure::gateway(
+                Refusal::UnknownHandle,
+                "this handle was issued for another cluster",
+            )),
+            Via::Proxy if !self.takes_proxy_token => {
+                let message = "this cluster does not share the trusted proxy's sign-in";
+                Err(Failure::gateway(Refusal::ProxyTokenMissing, message))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) async fn send_paced(
+        &self,
+        token: &BearerToken,
+        caller: Option<&Caller>,
+        request: Request<Bytes>,
+    ) -> Result<Reply, Failure> {
+        let sending = Box::pin(self.cluster.send(token, request));
+        self.pacer.run(token, caller, sending).await
+    }
+}
+
+impl Deref for Served {
+    type Target = Cluster;
+
+    fn deref(&self) -> &Cluster {
+        &self.cluster
+    }
+}
+
+struct ForCaller<'a>(&'a Served, &'a Caller);
+
+impl Transport for ForCaller<'_> {
+    fn send(&self, request: Request<Bytes>) -> BoxFuture<'_, Result<Reply, Failure>> {
+        Box::pin(self.0.send_paced(&self.1.token, Some(self.1), request))
+    }
+
+    fn redact(&self, text: &str) -> String {
+        self.1.token.redact(text)
+    }
+}

@@ -1,0 +1,68 @@
+//! Whom a line or a recording is about.
+
+use porthole_access::{Caller, ClientAddress, Grant, Identity};
+use porthole_basics::ids::hex;
+use porthole_diagnosis::scrub;
+use porthole_protocol::claims::Shape;
+use porthole_protocol::token::BearerToken;
+use serde_json::{Value, json};
+
+/// A grant's user, or as much as is known of someone who got none.
+#[derive(Clone, Default)]
+pub struct Party {
+    /// Where they are.
+    pub address: Option<ClientAddress>,
+    /// Their token, so that it can be kept out of every field.
+    pub token: Option<BearerToken>,
+    /// Who they are, once the cluster has accepted them.
+    pub identity: Option<Identity>,
+}
+
+impl From<&Grant> for Party {
+    fn from(grant: &Grant) -> Self {
+        Self {
+            address: grant.address,
+            token: Some(grant.token()),
+            identity: Some(grant.identity().clone()),
+        }
+    }
+}
+
+impl From<&Caller> for Party {
+    fn from(caller: &Caller) -> Self {
+        Self {
+            address: caller.address,
+            token: Some(caller.token.clone()),
+            identity: None,
+        }
+    }
+}
+
+impl Party {
+    pub(crate) fn name(&self) -> Option<&str> {
+        self.identity.as_ref()?.name.as_deref()
+    }
+
+    /// Text that is the same for one user in one cluster, with or without a name.
+    pub(crate) fn key(&self) -> Option<String> {
+        Some(hex(&self.identity.as_ref()?.key[..16]))
+    }
+
+    /// `text` without their token, or anything else that looks like one.
+    pub(crate) fn redact(&self, text: &str) -> String {
+        (self.token.as_ref()).map_or_else(|| scrub(text), |token| scrub(&token.redact(text)))
+    }
+
+    /// Their fields in a line. What a refused token claims is anyone's text, and is left out.
+    pub(crate) fn fields(&self) -> Value {
+        let unnamed = self.identity.is_some() && self.name().is_none();
+        let shape = self.token.as_ref().filter(|_| unnamed).map(Shape::of);
+        json!({
+            "user": self.name(),
+            "userKey": self.key(),
+            "tokenSubject": shape.and_then(|shape| shape.claims()?.subject.clone()),
+            "address": self.address.map(|it| it.address),
+            "proxy": self.address.filter(|it| it.peer != it.address).map(|it| it.peer),
+        })
+    }
+}

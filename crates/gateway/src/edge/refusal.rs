@@ -1,0 +1,90 @@
+//! A [`Failure`] as an HTTP reply that Kubernetes clients can read.
+
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use http::{StatusCode, header};
+use porthole_protocol::failure::{FROM_CLUSTER, Failure, Refusal, SOURCE_HEADER};
+
+/// The error of every handler.
+#[derive(Debug)]
+pub struct Refused(pub Failure);
+
+impl Refused {
+    /// A refusal by the gateway itself.
+    pub fn new(code: Refusal, message: impl Into<String>) -> Self {
+        Self(Failure::gateway(code, message))
+    }
+}
+
+/// The refusal of a request that is malformed.
+pub fn bad_request(message: impl Into<String>) -> Failure {
+    Failure::gateway(Refusal::BadRequest, message)
+}
+
+impl From<Failure> for Refused {
+    fn from(failure: Failure) -> Self {
+        Self(failure)
+    }
+}
+
+impl IntoResponse for Refused {
+    fn into_response(self) -> Response {
+        porthole_basics::metrics::METRICS.refused(&self.0);
+        let code = match self.0 {
+            Failure::Cluster { status, body } => {
+                let status = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY);
+                let kind = if body.starts_with('{') {
+                    "application/json"
+                } else {
+                    "text/plain; charset=utf-8"
+                };
+                let headers = [
+                    (header::CONTENT_TYPE.as_str(), kind),
+                    (SOURCE_HEADER, FROM_CLUSTER),
+                ];
+                return (status, headers, body).into_response();
+            }
+            Failure::Gateway { code, .. } => code,
+            _ => Refusal::Other,
+        };
+        let (status, reason) = match code {
+            Refusal::NoToken
+            | Refusal::BadToken
+            | Refusal::UnknownHandle
+            | Refusal::ProviderRefused
+            | Refusal::ProxyTokenMissing => (StatusCode::UNAUTHORIZED, "Unauthorized"),
+            _ if code.is_of_token() => (StatusCode::UNAUTHORIZED, "Unauthorized"),
+            Refusal::SignInBusy => (StatusCode::TOO_MANY_REQUESTS, "TooManyRequests"),
+            Refusal::BadRequest | Refusal::UpgradeMissing => {
+                (StatusCode::BAD_REQUEST, "BadRequest")
+            }
+            Refusal::OriginNotAllowed
+            | Refusal::HostNotAllowed
+            | Refusal::Impersonation
+            | Refusal::CannotImpersonate
+            | Refusal::TurnedOff
+            | Refusal::RouteNotAllowed
+            | Refusal::RecordingDenied => (StatusCode::FORBIDDEN, "Forbidden"),
+            Refusal::UnknownCluster | Refusal::UnknownRecording => {
+                (StatusCode::NOT_FOUND, "NotFound")
+            }
+            Refusal::Limit => (StatusCode::PAYLOAD_TOO_LARGE, "RequestEntityTooLarge"),
+            Refusal::ShuttingDown | Refusal::NotRecorded => {
+                (StatusCode::SERVICE_UNAVAILABLE, "ServiceUnavailable")
+            }
+            _ => (StatusCode::BAD_GATEWAY, "InternalError"),
+        };
+        // The message can quote the caller, so only the code is logged.
+        tracing::info!(code = code.code(), "refused");
+        let body = serde_json::json!({
+            "kind": "Status",
+            "apiVersion": "v1",
+            "metadata": {},
+            "status": "Failure",
+            "message": self.0.message(),
+            "reason": reason,
+            "code": status.as_u16(),
+        });
+        (status, [(SOURCE_HEADER, code.code())], Json(body)).into_response()
+    }
+}

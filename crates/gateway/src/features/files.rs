@@ -1,0 +1,179 @@
+//! A container's files. Downloads and uploads stream, at the pace of the slower end.
+
+use bytes::Bytes;
+use porthole_audit::Activity;
+use porthole_protocol::api::Feature;
+use porthole_protocol::operation::{Event, Stop};
+use porthole_shell::Piece;
+use porthole_shell::files::{self, Checksum};
+use serde_json::json;
+
+use crate::operations::script::{self, RunningScript};
+use crate::operations::{Download, Ended, Job, Pieces, problem};
+
+const MAX_LISTING: usize = 4 << 20;
+
+/// Sends the entries of the folder `path`.
+pub async fn list(mut job: Job, path: String) -> Ended {
+    let mut activity = job.begin("list-files", json!({"path": path}));
+    let listing = async {
+        choose_container(&mut job, &mut activity).await?;
+        let output = script::output(&job, &files::list(&path)?, MAX_LISTING).await?;
+        job.events.send(files::read_listing(&output)).await;
+        Ok(String::new())
+    };
+    let ended = listing.await;
+    activity.ending(ended)
+}
+
+/// Sends the working directories of the container's terminals.
+pub async fn directories(mut job: Job) -> Ended {
+    let mut activity = job.begin("list-files", json!({}));
+    let listing = async {
+        choose_container(&mut job, &mut activity).await?;
+        let output = script::output(&job, &files::directories()?, MAX_LISTING).await?;
+        job.events.send(files::read_directories(&output)).await;
+        Ok(String::new())
+    };
+    let ended = listing.await;
+    activity.ending(ended)
+}
+
+/// Sends a file or a folder to the browser.
+pub async fn download(mut job: Job, path: String) -> Ended {
+    let mut activity = job.begin("download", json!({"path": path}));
+    let ended = send(&mut job, &path, &mut activity).await;
+    activity.ending(ended)
+}
+
+/// Takes a file from the browser.
+pub async fn upload(
+    mut job: Job,
+    path: String,
+    size: u64,
+    overwrite: bool,
+    pieces: Pieces,
+) -> Ended {
+    let mut activity = job.begin(
+        "upload",
+        json!({"path": path, "bytes": size, "overwrite": overwrite}),
+    );
+    let ended = match choose_container(&mut job, &mut activity).await {
+        Ok(()) => receive(&job, &path, size, overwrite, pieces).await,
+        Err(stop) => Err(stop),
+    };
+    activity.ending(ended)
+}
+
+/// Settles which container is meant, and tells the page if there was a choice.
+async fn choose_container(job: &mut Job, activity: &mut Activity) -> Result<(), Stop> {
+    job.allow(Feature::Files)?;
+    let mut target = job.target.clone();
+    let names = job.settle_container(&mut target).await?;
+    if let Some(chosen) = target.container.clone().filter(|_| !names.is_empty()) {
+        job.events.send(Event::Containers(names, chosen)).await;
+    }
+    activity.set("container", target.container.clone());
+    job.target = target;
+    Ok(())
+}
+
+/// The next thing that `script` says.
+async fn hear(script: &mut RunningScript) -> Result<String, Stop> {
+    match script.next_or_fail().await? {
+        Some(Piece::Said(words)) if words == "exists" => Err(Stop::Exists),
+        Some(Piece::Said(words)) => Ok(words),
+        _ => Err(problem("The container’s shell gave an unexpected answer.")),
+    }
+}
+
+/// Sends the file or folder at `path` to the browser. Of a file that grows,
+/// such as a log, that is as much as it held at the start.
+async fn send(job: &mut Job, path: &str, activity: &mut Activity) -> Ended {
+    choose_container(job, activity).await?;
+    let mut script = RunningScript::start(job, &job.target, &files::download(path)?).await?;
+    let header = hear(&mut script).await?;
+    let mut words = header.split(' ');
+    let suffix = match words.next() {
+        Some("folder") => ".tar",
+        _ => "",
+    };
+    let size: Option<u64> = words.next().and_then(|size| size.parse().ok());
+    let mut checksum = Checksum::of_tool(words.next().unwrap_or_default());
+    let name = path.rsplit('/').find(|part| !part.is_empty());
+    let name = format!("{}{suffix}", name.unwrap_or("root"));
+
+    let mut download = Download::offer(job, name, size).await?;
+    let mut printed = String::new();
+    while let Some(piece) = script.next_or_fail().await? {
+        match piece {
+            Piece::Out(mut bytes) => {
+                let room = size.map_or(u64::MAX, |size| size - download.sent);
+                bytes.truncate(room.try_into().unwrap_or(usize::MAX));
+                checksum.update(&bytes);
+                download.write(bytes).await?;
+                activity.set("bytes", download.sent);
+            }
+            Piece::Said(words) => printed = words,
+            _ => {}
+        }
+    }
+    drop(script);
+    let (printed, caveat) = match printed.strip_prefix("changed ") {
+        Some(sum) => (sum, "Some files changed while they were read. "),
+        None => (printed.as_str(), ""),
+    };
+    let verdict = match (size, checksum.confirm(printed)) {
+        (Some(size), _) if download.sent < size => Err(problem(format!(
+            "Only {} of {size} bytes came; the file may have shrunk.",
+            download.sent
+        ))),
+        (Some(size), Err(_)) => {
+            let printed = script::output(job, &files::sum_of_start(path, size)?, 1024).await?;
+            checksum.confirm(&String::from_utf8_lossy(&printed))
+        }
+        (_, verdict) => verdict,
+    }?;
+    download.finish().await?;
+    Ok(format!("{caveat}{verdict}"))
+}
+
+/// Writes `size` bytes of `pieces` to `path`, or leaves it as it was.
+async fn receive(job: &Job, path: &str, size: u64, overwrite: bool, mut pieces: Pieces) -> Ended {
+    let upload = files::upload(path, size, overwrite)?;
+    let mut script = RunningScript::start(job, &job.target, &upload).await?;
+    let ready = hear(&mut script).await?;
+    let mut checksum = Checksum::of_tool(ready.trim_start_matches("ready "));
+    let input = script.input();
+
+    let sending = async {
+        let mut sent = 0;
+        loop {
+            if sent == 0 || sent < size {
+                job.events.send(Event::Progress(sent, Some(size))).await;
+            }
+            let Some(piece) = pieces.recv().await else {
+                return problem("The page stopped sending.");
+            };
+            sent += piece.len() as u64;
+            if sent > size {
+                return problem("The page sent more than the file’s size.");
+            }
+            checksum.update(&piece);
+            // If stdin has closed, the script's output says why.
+            input.send(piece).await.ok();
+        }
+    };
+    let printed = tokio::select! {
+        stop = sending => return Err(stop),
+        printed = hear(&mut script) => printed?,
+    };
+    let verdict = checksum.confirm(&printed)?;
+    // The last progress tells the page that it is too late to cancel.
+    job.events.send(Event::Progress(size, Some(size))).await;
+    input.send(Bytes::from_static(b"keep\n")).await.ok();
+    match script.next_or_fail().await? {
+        None => Ok(verdict),
+        Some(_) => Err(Stop::Exists),
+    }
+}

@@ -1,0 +1,209 @@
+//! Relaying the channel protocol between a caller's WebSocket and a cluster's.
+
+use std::time::Duration;
+
+use axum::extract::Request;
+use axum::response::Response;
+use futures_util::stream::{SplitSink, SplitStream};
+use futures_util::{SinkExt, StreamExt};
+use porthole_access::Via;
+use porthole_audit::Outcome;
+use porthole_basics::metrics::{Counted, METRICS};
+use porthole_cluster::Transport;
+use porthole_protocol::channel::{V4, V5};
+use porthole_protocol::failure::EXPLAIN_SUBPROTOCOL;
+use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
+use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
+use tokio_tungstenite::tungstenite::{Error, Message};
+
+use super::route::Route;
+use super::tap::{Tap, Watch};
+use crate::edge::caller;
+use crate::edge::refusal::{Refused, bad_request};
+use crate::edge::socket::{self, CLOSE_WAIT, Handshake, Socket, close_frame};
+use crate::services::{Lifecycle, Services};
+
+/// The longest message from a caller: the API server's own limit.
+const MAX_MESSAGE: usize = 32 * 1024 * 1024;
+
+/// Opens the upstream socket, and only then answers the caller's handshake.
+pub async fn open(
+    services: &Services,
+    ping: Duration,
+    route: &Route,
+    mut request: Request,
+) -> Result<Response, Refused> {
+    let offer = caller::offer(request.headers())?;
+    let handshake = Handshake::read(&mut request)?;
+    let is_known = |name: &String| [V5, V4].into_iter().find(|known| known == name);
+    let (protocols, caller) = (
+        Vec::from_iter(offer.protocols.iter().filter_map(is_known)),
+        caller::of(&request),
+    );
+    let via = caller.as_ref().map_or(Via::Caller, |it| it.via.clone());
+    let opening = async {
+        let caller = caller?;
+        if protocols.is_empty() {
+            return Err(bad_request(format!("offer the subprotocol {V5} or {V4}")));
+        }
+        let cluster = services.access.clusters.get(&route.cluster)?;
+        let tap = Tap::open(services, &caller, route, false).await?;
+        let path = tap.as_ref().map_or(route.upstream.as_str(), Tap::path);
+        let opened = cluster
+            .for_caller(&caller)?
+            .api()
+            .socket(path, &protocols)
+            .await;
+        Tap::after(tap, opened).await
+    };
+    match opening.await {
+        Ok(((far, protocol), tap)) => {
+            tracing::info!(cluster = route.cluster, protocol, "relaying a stream");
+            // The page takes any output for proof that its shell exists.
+            let eager = !offer.has(EXPLAIN_SUBPROTOCOL);
+            let lifecycle = services.lifecycle.clone();
+            let serve = move |near| async move {
+                let watch = tap.as_ref().map(|tap| tap.watch(eager));
+                let outcome = relay(near, far, ping, lifecycle, via, watch).await;
+                if let Some(tap) = tap {
+                    tap.end(outcome).await;
+                }
+            };
+            Ok(handshake.accept(&services.lifecycle, Some(protocol), MAX_MESSAGE, serve))
+        }
+        Err(failure) if offer.has(EXPLAIN_SUBPROTOCOL) => {
+            METRICS.refused(&failure);
+            let json = serde_json::to_string(&failure).expect("a failure is plain data");
+            let explain = |mut near: Socket| async move {
+                timeout(CLOSE_WAIT, near.send(Message::text(json)))
+                    .await
+                    .ok();
+                socket::close(near).await;
+            };
+            Ok(handshake.accept(
+                &services.lifecycle,
+                Some(EXPLAIN_SUBPROTOCOL),
+                1024,
+                explain,
+            ))
+        }
+        Err(failure) => Err(failure.into()),
+    }
+}
+
+/// The directions run side by side, so that input never waits behind output. Each
+/// holds one message, so a slow reader slows its sender. The result is how it
+/// ended, should the cluster have given no status.
+async fn relay(
+    near: Socket,
+    far: Socket,
+    ping: Duration,
+    lifecycle: Lifecycle,
+    via: Via,
+    watch: Option<Watch<'_>>,
+) -> Outcome {
+    let _counted = (Counted::in_gauge(&METRICS.relays), lifecycle.work.token());
+    let (mut to_caller, mut from_caller) = near.split();
+    let (mut to_cluster, mut from_cluster) = far.split();
+    let tap = watch.as_ref().map(|watch| watch.tap);
+    let input = async {
+        pump(
+            &mut from_caller,
+            &mut to_cluster,
+            ping,
+            tap.map(Watch::input),
+        )
+        .await?;
+        // A command can end with input still coming; its status must get back.
+        while let Some(Ok(_)) = from_caller.next().await {}
+        Ok(())
+    };
+    let mut input = Box::pin(input);
+    let mut stopped = None;
+    let mut outcome = Outcome::Closed;
+    let closed = tokio::select! {
+        read = &mut input => {
+            if let Some(close) = read.err().as_ref().and_then(socket::too_long) {
+                timeout(CLOSE_WAIT, to_caller.send(close)).await.ok();
+            }
+            return outcome;
+        }
+        closed = pump(&mut from_cluster, &mut to_caller, ping, watch) => {
+            outcome = Outcome::Unknown;
+            match closed {
+                Err(error) if let Some(why) = socket::cluster_too_long(&error) => {
+                    let last = close_frame(CloseCode::Size, &why);
+                    timeout(CLOSE_WAIT, to_caller.send(last)).await.is_ok()
+                }
+                closed => closed.unwrap_or(false),
+            }
+        }
+        // Not a part of either direction, which a peer that does not read could stall.
+        (failure, last) = Tap::must_stop(tap) => {
+            let telling = async {
+                to_caller.send(last).await?;
+                to_caller.send(close_frame(CloseCode::Normal, "")).await
+            };
+            timeout(CLOSE_WAIT, telling).await.ok();
+            stopped = Some(failure);
+            false
+        }
+        failure = via.handle_ended() => {
+            let last = close_frame(CloseCode::Policy, "the handle's user has signed out");
+            timeout(CLOSE_WAIT, to_caller.send(last)).await.ok();
+            stopped = Some(failure);
+            false
+        }
+        () = lifecycle.shutdown.cancelled() => {
+            let last = close_frame(CloseCode::Away, "the gateway is stopping");
+            timeout(CLOSE_WAIT, to_caller.send(last)).await.is_ok()
+        }
+    };
+    if let Some(failure) = stopped {
+        // Input is no longer passed on, but read, or the last words could be lost to a reset.
+        drop(input);
+        timeout(CLOSE_WAIT, from_caller.count()).await.ok();
+        return Outcome::Failed(failure);
+    }
+    // A cluster that vanished gets no close frame made up for it, which
+    // clients would take for a clean end.
+    if closed {
+        timeout(CLOSE_WAIT, input).await.ok();
+    }
+    outcome
+}
+
+/// Copies messages until either side ends, and says whether that was by a
+/// close frame. Each message leaves as one frame, as the API server needs.
+async fn pump(
+    from: &mut SplitStream<Socket>,
+    to: &mut SplitSink<Socket, Message>,
+    ping: Duration,
+    mut watch: Option<Watch<'_>>,
+) -> Result<bool, Error> {
+    let mut pings = interval_at(Instant::now() + ping, ping);
+    pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        let message = tokio::select! {
+            received = from.next() => match received {
+                Some(Ok(Message::Ping(_) | Message::Pong(_))) => continue,
+                Some(message) => message?,
+                None => return Ok(false),
+            },
+            notice = Watch::notice(&mut watch) => {
+                to.send(notice).await.ok();
+                continue;
+            }
+            _ = pings.tick() => Message::Ping(Default::default()),
+        };
+        if let Some(watch) = &mut watch
+            && let Some(notice) = watch.see(&message).await
+        {
+            to.send(notice).await.ok();
+        }
+        let closing = message.is_close();
+        if to.send(message).await.is_err() || closing {
+            return Ok(closing);
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Passing on an ordinary request, or the SPDY upgrade of an older kubectl.
+
+use std::time::Duration;
+
+use axum::BoxError;
+use axum::body::Body;
+use axum::extract::Request;
+use axum::response::Response;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use http::{HeaderMap, HeaderValue, StatusCode, header};
+use porthole_access::Via;
+use porthole_audit::Outcome;
+use porthole_basics::metrics::{Counted, METRICS};
+use porthole_cluster::Transport;
+
+use porthole_protocol::failure::{FROM_CLUSTER, Refusal, SOURCE_HEADER};
+
+use super::route::Route;
+use super::tap::Tap;
+use crate::edge::refusal::Refused;
+use crate::edge::{body, caller, socket};
+use crate::services::Services;
+
+/// The `Upgrade` value of kubectl before 1.30, and of its fallback since.
+pub const SPDY: &str = "SPDY/3.1";
+
+/// The only headers of a caller that go upstream.
+const REQUEST_HEADERS: [&str; 5] = [
+    "accept",
+    "accept-encoding",
+    "content-type",
+    "user-agent",
+    "x-stream-protocol-version",
+];
+
+/// The only headers that come back. `Location` would send a token elsewhere.
+const REPLY_HEADERS: [&str; 6] = [
+    "audit-id",
+    "content-encoding",
+    "content-type",
+    "retry-after",
+    "warning",
+    "x-stream-protocol-version",
+];
+
+/// The only bodies are self-reviews, which are small.
+const MAX_BODY: usize = 64 * 1024;
+const BODY_WAIT: Duration = Duration::from_secs(30);
+
+/// Sends `request` on, and streams the reply back.
+pub async fn forward(
+    services: &Services,
+    route: &Route,
+    mut request: Request,
+) -> Result<Response, Refused> {
+    let (caller, cluster) = (
+        caller::of(&request)?,
+        services.access.clusters.get(&route.cluster)?,
+    );
+    let caller_upgrade = hyper::upgrade::on(&mut request);
+    let (head, body) = request.into_parts();
+
+    let Some(body) = body::whole(body, MAX_BODY, BODY_WAIT).await else {
+        return Err(Refused::new(
+            Refusal::Limit,
+            "a request's body must be at most 64 KiB, and arrive within 30 s",
+        ));
+    };
+    let tap = Box::pin(Tap::open(services, &caller, route, true)).await?;
+    let path = tap.as_ref().map_or(route.upstream.as_str(), Tap::path);
+    let mut request = http::Request::builder().method(head.method).uri(path);
+    if let Some(headers) = request.headers_mut() {
+        *headers = listed(&head.headers, &REQUEST_HEADERS, route.streams);
+    }
+    let is_wanted = if tap.is_some() {
+        |status| status == 101
+    } else {
+        |_| true
+    };
+    let reply = cluster
+        .for_caller(&caller)?
+        .api()
+        .expect(request.body(body), is_wanted)
+        .await;
+    let (reply, tap) = Tap::after(tap, reply).await?;
+
+    let switched = route.streams && reply.status() == StatusCode::SWITCHING_PROTOCOLS;
+    let mut headers = listed(reply.headers(), &REPLY_HEADERS, switched);
+    headers.insert(SOURCE_HEADER, HeaderValue::from_static(FROM_CLUSTER));
+    // Or nginx would hold back the lines of a watch or a followed log.
+    headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
+    let (mut response, via) = (Response::default(), caller.via);
+    (*response.status_mut(), *response.headers_mut()) = (reply.status(), headers);
+    if switched {
+        services.lifecycle.spawn_work(async move {
+            let _counted = Counted::in_gauge(&METRICS.relays);
+            tokio::select! {
+            () = socket::splice(caller_upgrade, hyper::upgrade::on(reply)) => {}
+            _ = via.handle_ended() => {}
+            }
+            if let Some(tap) = tap {
+                tap.end(Outcome::Unknown).await;
+            }
+        });
+    } else {
+        *response.body_mut() = until_sign_out(Body::new(reply.into_body()), via);
+    }
+    Ok(response)
+}
+
+/// `body`, which breaks off when the user of the caller's handle signs out.
+fn until_sign_out(body: Body, via: Via) -> Body {
+    if !matches!(via, Via::Handle { .. }) {
+        return body;
+    }
+    let pieces = body.into_data_stream().map_err(BoxError::from);
+    Body::from_stream(stream::unfold((via, pieces), async |(via, mut pieces)| {
+        let piece = tokio::select! {
+            biased;
+            failure = via.handle_ended() => Err(failure.message().into()),
+            piece = pieces.next() => piece?,
+        };
+        Some((piece, (via, pieces)))
+    }))
+}
+
+fn listed(headers: &HeaderMap, names: &[&'static str], upgrade: bool) -> HeaderMap {
+    let mut kept = HeaderMap::new();
+    for &name in names {
+        for value in headers.get_all(name) {
+            kept.append(name, value.clone());
+        }
+    }
+    if upgrade {
+        kept.insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
+        kept.insert(header::UPGRADE, HeaderValue::from_static(SPDY));
+    }
+    kept
+}

@@ -1,0 +1,205 @@
+//! The logs of a pod, or of all pods that a label selector matches.
+
+mod container;
+mod cursor;
+mod members;
+mod reader;
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::{self, FuturesUnordered};
+use porthole_cluster::failure::{RetryAfterOutage, is_denial};
+use porthole_protocol::operation::{Event, Line, LogOptions, Stop};
+use porthole_protocol::target::is_name;
+use serde_json::json;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use crate::operations::{Download, Ended, Job, problem};
+use container::{Batch, ContainerLog, is_waiting};
+use cursor::Cursor;
+use members::{MAX_PODS, Member, find};
+use reader::{Reader, selection};
+
+/// How often a workload is searched for new pods.
+const SEARCH_EVERY: Duration = Duration::from_secs(3);
+/// Lines are gathered for this long, unless they fill a batch.
+const GATHER: Duration = Duration::from_millis(50);
+/// About how many bytes fill a batch.
+const BATCH: usize = 256 * 1024;
+/// How many nodes a download waits for at once.
+const ASKED_AT_ONCE: usize = 8;
+
+/// The place in each pod's log, by the pod's name.
+type Cursors = BTreeMap<String, Cursor>;
+
+/// Sends the logs, until all have ended.
+pub async fn show(job: Job, options: LogOptions) -> Ended {
+    let (job, options, activity) = (&job, &options, job.begin("logs", json!({})));
+    let cursors: Cursors = serde_json::from_str(&options.resume).unwrap_or_default();
+    let (out, batches) = mpsc::channel(4);
+    let (ended, ()) = tokio::join!(
+        read_all(job, options, &cursors, out),
+        merge(job, batches, cursors.clone())
+    );
+    activity.ending(ended.map(|()| String::new()))
+}
+
+async fn read_all(
+    job: &Job,
+    options: &LogOptions,
+    cursors: &Cursors,
+    out: mpsc::Sender<Batch>,
+) -> Result<(), Stop> {
+    let workload = !is_name(&job.target.pod);
+    let searching = workload && options.follows();
+    let (mut pods, more) = find(job).await?;
+    if let Some(pod) = pods.first() {
+        let names = pod.containers.clone();
+        let chosen = pod.target.container.clone().unwrap_or_default();
+        job.events.send(Event::Containers(names, chosen)).await;
+    }
+    let note = match (pods.len(), more) {
+        (_, true) => format!("Only the first {MAX_PODS} pods are shown."),
+        (0, _) if searching => "Waiting: no pod matches yet.".into(),
+        (0, _) => "No pod matches.".into(),
+        _ => String::new(),
+    };
+    let note = (!note.is_empty()).then(|| Line {
+        text: note,
+        kind: Line::NOTE,
+        ..Line::default()
+    });
+    // Even with no line, this tells the page that the logs are open.
+    let opened = Event::Lines(note.into_iter().collect(), options.resume.clone());
+    job.events.send(opened).await;
+
+    let mut known = HashSet::new();
+    let (mut first, mut retry) = (true, RetryAfterOutage::default());
+    // A pod that comes later, or came during a break, is shown from its start.
+    let later = LogOptions {
+        tail: None,
+        ..options.clone()
+    };
+    let mut logs = FuturesUnordered::new();
+    loop {
+        known.retain(|uid| pods.iter().any(|pod| pod.uid == *uid));
+        for pod in &pods {
+            if logs.len() < 2 * MAX_PODS && known.insert(pod.uid.clone()) {
+                let cursor = cursors.get(&pod.target.pod).filter(|_| first);
+                let cursor = cursor.copied().unwrap_or_default();
+                let fresh = first && options.resume.is_empty();
+                let options = if fresh { options } else { &later };
+                let log = ContainerLog::new(job, pod.target.clone(), options, cursor, out.clone());
+                logs.push(log.run(workload));
+            }
+        }
+        first = false;
+        let mut search = std::pin::pin!(async {
+            sleep(SEARCH_EVERY).await;
+            find(job).await
+        });
+        let found = loop {
+            tokio::select! {
+                Some(ended) = logs.next() => ended?,
+                found = &mut search, if searching => break found,
+                else => return Ok(()),
+            }
+        };
+        match found {
+            Ok((found, _)) => (pods, retry) = (found, RetryAfterOutage::default()),
+            Err(Stop::Failed(failure)) if retry.excuses(&failure) => {}
+            Err(Stop::Failed(failure)) if is_denial(&failure) => return Err(failure.into()),
+            // Each pod's own log says that the cluster is away.
+            Err(_) => {}
+        }
+    }
+}
+
+/// Passes on the logs' lines in batches, each in order of time.
+async fn merge(job: &Job, mut batches: mpsc::Receiver<Batch>, mut cursors: Cursors) {
+    while let Some(first) = batches.recv().await {
+        let (mut lines, mut size, mut next) = (Vec::new(), 0, Some(first));
+        let due = Instant::now() + GATHER;
+        while let Some((more, cursor)) = next {
+            size += more.iter().map(|line| line.text.len() + 100).sum::<usize>();
+            cursors.extend(more.first().map(|line| (line.pod.clone(), cursor)));
+            lines.extend(more);
+            next = tokio::select! {
+                batch = batches.recv(), if size < BATCH => batch,
+                () = sleep_until(due), if size < BATCH => None,
+                else => None,
+            };
+        }
+        while cursors.len() > 2 * MAX_PODS
+            && let Some((oldest, _)) = cursors.iter().min_by_key(|(_, cursor)| cursor.latest)
+        {
+            cursors.remove(&oldest.clone());
+        }
+        lines.sort_by_key(|line| line.order);
+        let resume = serde_json::to_string(&cursors).expect("cursors are JSON");
+        job.events.send(Event::Lines(lines, resume)).await;
+    }
+}
+
+/// Sends the logs to the browser as the nodes have them, one after another.
+pub async fn save(job: Job, options: LogOptions) -> Ended {
+    let activity = job.begin("logs", json!({"saved": true}));
+    activity.ending(download_all(&job, &options).await)
+}
+
+async fn download_all(job: &Job, options: &LogOptions) -> Ended {
+    let (pods, more) = find(job).await?;
+    if more || pods.is_empty() {
+        let words = format!("The selector must match from 1 to {MAX_PODS} pods.");
+        return Err(problem(words));
+    }
+    let workload = !is_name(&job.target.pod);
+    let mut logs = Vec::new();
+    let ask = |Member { target, .. }| async move {
+        let last = Reader::last_time(job, &target, options.previous).await;
+        (target, last)
+    };
+    let count = pods.len();
+    let mut answers = stream::iter(pods).map(ask).buffered(ASKED_AT_ONCE);
+    while let Some((target, last)) = answers.next().await {
+        match last {
+            Ok(last) => logs.push((target, Ok(last))),
+            Err(Stop::Failed(failure))
+                if workload && (is_waiting(&failure) || failure.cluster_status() == Some(400)) =>
+            {
+                logs.push((target, Err(" has no such log".to_owned())));
+            }
+            Err(Stop::Failed(failure)) if workload && !is_denial(&failure) => {
+                logs.push((target, Err(format!(": {}", failure.message()))));
+            }
+            Err(Stop::Problem(words)) if workload => logs.push((target, Err(format!(": {words}")))),
+            Err(stop) => return Err(stop),
+        }
+    }
+    let missing = logs.iter().filter(|(_, last)| last.is_err()).count();
+    let name = job.target.pod.replace(|c: char| !c.is_alphanumeric(), "-");
+    let mut download = Download::offer(job, format!("{name}.log"), None).await?;
+    for (target, last) in logs {
+        if workload {
+            let why = last.as_ref().err().map(String::as_str);
+            let heading = format!("==> {}{} <==\n", target.pod, why.unwrap_or_default());
+            download.write(heading.into()).await?;
+        }
+        let Ok(Some(last)) = last else { continue };
+        let mut reader = Reader::open(job, &target, options.previous, &selection(options)).await?;
+        while let Some((bytes, _)) = reader.next().await {
+            download.write(bytes).await?;
+        }
+        reader
+            .finish_whole(job, &target, options, Some(last))
+            .await?;
+    }
+    download.finish().await?;
+    Ok(match missing {
+        0 => "Complete.".into(),
+        _ => format!("No log from {missing} of {count} pods; the file says why."),
+    })
+}

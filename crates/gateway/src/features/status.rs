@@ -1,0 +1,58 @@
+//! What anyone may know: the gateway's health, its clusters, and whether sockets get through.
+
+use std::sync::Arc;
+
+use axum::extract::{Path, Request, State};
+use axum::response::Response;
+use axum::routing::get;
+use axum::{Json, Router};
+use http::StatusCode;
+use porthole_protocol::api::{Health, SOCKET_CHECK_PATH, SiteConfig};
+
+use crate::edge::refusal::Refused;
+use crate::edge::socket::{self, Handshake};
+use crate::services::Services;
+
+/// The routes.
+pub fn routes(services: &Arc<Services>) -> Router {
+    Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(ready))
+        .route("/config.json", get(site_config))
+        .route("/api/clusters/{name}/health", get(cluster_health))
+        .route(SOCKET_CHECK_PATH, get(socket_check))
+        .with_state(services.clone())
+}
+
+/// Readiness does not depend on any cluster: one that is down must not take
+/// the others, or the page that explains it, out of service.
+async fn ready(State(services): State<Arc<Services>>) -> (StatusCode, &'static str) {
+    match services.lifecycle.shutdown.is_cancelled() || services.lifecycle.is_draining() {
+        true => (StatusCode::SERVICE_UNAVAILABLE, "stopping\n"),
+        false => (StatusCode::OK, "ok\n"),
+    }
+}
+
+async fn site_config(State(services): State<Arc<Services>>) -> Json<SiteConfig> {
+    let (gateway, mut clusters) = (true, services.access.clusters.infos());
+    for cluster in &mut clusters {
+        cluster.recorded = services.audit.recordings.is_on();
+    }
+    Json(SiteConfig { gateway, clusters })
+}
+
+/// Why a cluster does not answer is told only with a request of one's own.
+async fn cluster_health(
+    State(services): State<Arc<Services>>,
+    Path(name): Path<String>,
+) -> Result<Json<Health>, Refused> {
+    let reachable = services.access.clusters.get(&name)?.is_reachable().await;
+    Ok(Json(Health { reachable }))
+}
+
+async fn socket_check(
+    State(services): State<Arc<Services>>,
+    mut request: Request,
+) -> Result<Response, Refused> {
+    Ok(Handshake::read(&mut request)?.accept(&services.lifecycle, None, 0, socket::close))
+}

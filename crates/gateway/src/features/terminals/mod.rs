@@ -1,0 +1,161 @@
+//! Shells that outlive the browser's socket: the gateway's side of the session protocol.
+//!
+//! A [`Shell`] holds one session's state machine, and wakes the tasks that its
+//! effects name: `process` for the shell, and `socket` for each viewer. A
+//! socket's [`Streams`] are attached to the shells of one owner.
+//!
+//! Locks are taken in this order: relay, streams, terminals, owner, shell, quota.
+
+mod cpu;
+mod exec;
+mod hang_up;
+mod node_shell;
+mod owner;
+mod process;
+mod shell;
+mod socket;
+mod streams;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use axum::Router;
+use axum::routing::get;
+use porthole_access::{Grant, Owner};
+use porthole_basics::ids::Digest;
+use porthole_basics::lock;
+use porthole_basics::quota::Quota;
+use porthole_protocol::failure::{Failure, Refusal};
+use tokio::time::sleep;
+
+use crate::services::Services;
+use crate::settings::{DebugSettings, Limits};
+pub use owner::{ClientSocket, OwnedShells};
+use shell::Shell;
+pub use socket::{Elsewhere, ElsewhereFactory, to_wire};
+pub use streams::Poll;
+
+/// How many more sockets, or streams on one socket, there may be than
+/// sessions: those of guests, and of tabs with no terminal.
+const SPARE: usize = 64;
+
+/// All that outlives sockets.
+pub struct Terminals {
+    /// The operator's settings.
+    pub limits: Limits,
+    services: Arc<Services>,
+    node_shells: DebugSettings,
+    sessions: Arc<Quota>,
+    sockets: Arc<Quota>,
+    cpus: cpu::Cpus,
+    owners: Mutex<HashMap<Owner, Arc<OwnedShells>>>,
+    /// By the digests of their keys.
+    shared: Mutex<HashMap<Digest, Weak<Shell>>>,
+}
+
+/// The route of the session socket.
+pub fn routes(terminals: &Arc<Terminals>) -> Router {
+    let accept = get(socket::accept).with_state(terminals.clone());
+    Router::new().route(porthole_protocol::session::PATH, accept)
+}
+
+impl Terminals {
+    /// No shells yet.
+    pub fn new(services: &Arc<Services>, limits: Limits, node_shells: DebugSettings) -> Arc<Self> {
+        let (per_user, in_all) = (limits.max_sessions_per_user, limits.max_sessions);
+        let quota = |noun, per_user, in_all| Quota::new(noun, "--max-sessions", per_user, in_all);
+        Arc::new(Self {
+            limits,
+            services: services.clone(),
+            node_shells,
+            sessions: quota("sessions", per_user, in_all),
+            sockets: quota("session sockets", per_user + SPARE, 2 * in_all + SPARE),
+            cpus: cpu::Cpus::new(),
+            owners: Mutex::default(),
+            shared: Mutex::default(),
+        })
+    }
+
+    /// The most streams on one socket.
+    pub fn max_streams(&self) -> usize {
+        self.limits.max_sessions_per_user + SPARE
+    }
+
+    /// The shells of `owner`, if they have used this replica lately.
+    pub fn of(&self, owner: Owner) -> Option<Arc<OwnedShells>> {
+        lock(&self.owners).get(&owner).cloned()
+    }
+
+    /// Hangs up the shells of `owner`, and ends their grants and handles.
+    pub fn sign_out(&self, owner: Owner) -> Option<Arc<OwnedShells>> {
+        // First, so that their sockets are told of that and not of their handle.
+        let owned = self.of(owner).inspect(|owned| owned.sign_out());
+        self.services.access.sign_out(owner);
+        owned
+    }
+
+    /// Forgets an owner who has signed out, and with them their token.
+    pub fn forget(&self, owned: &Arc<OwnedShells>) {
+        lock(&self.owners).retain(|_, other| !Arc::ptr_eq(other, owned));
+    }
+
+    /// Adds `socket` to the shells of the owner of `grant`.
+    fn join(&self, grant: &Grant, socket: &Arc<ClientSocket>) -> Arc<OwnedShells> {
+        let mut owners = lock(&self.owners);
+        if owners.len() >= 3 * self.limits.max_sessions + SPARE {
+            let is_spare = |owner: &Owner, it: &mut Arc<OwnedShells>| {
+                *owner != grant.owner() && it.unused_since().is_some()
+            };
+            owners.extract_if(is_spare).next();
+        }
+        let owned =
+            (owners.entry(grant.owner())).or_insert_with(|| OwnedShells::new(grant.lasting()));
+        owned.join(socket);
+        owned.clone()
+    }
+
+    /// Warns sockets of a drain, and forgets what is unused, until the gateway stops.
+    pub async fn maintain(self: Arc<Self>) {
+        let warning = async {
+            self.services.lifecycle.drain.wait().await;
+            lock(&self.owners).values().for_each(|it| it.wake_sockets());
+        };
+        let sweeping = async {
+            loop {
+                sleep(Duration::from_secs(30)).await;
+                self.forget_unused();
+            }
+        };
+        let both = async { tokio::join!(warning, sweeping) };
+        (self.services.lifecycle.shutdown)
+            .run_until_cancelled(both)
+            .await;
+    }
+
+    /// An owner with no socket and no shell is kept a while, to tell them how
+    /// their shells ended: longer if their token is of no use to anyone.
+    fn forget_unused(&self) {
+        lock(&self.owners).retain(|_, owned| {
+            let keep =
+                (owned.grant.locked_since()).map_or(self.limits.grace, |_| self.limits.lock_grace);
+            owned
+                .unused_since()
+                .is_none_or(|since| since.elapsed() < keep)
+        });
+        lock(&self.shared).retain(|_, shell| shell.strong_count() > 0);
+        self.services.access.handles.sweep();
+    }
+}
+
+/// Why everything ends at a signal.
+fn stopping() -> Failure {
+    Failure::gateway(Refusal::ShuttingDown, "the gateway is stopping")
+}
+
+/// The gateway's own reason for ending a session.
+fn ended(why: &str) -> Failure {
+    Failure::gateway(Refusal::SessionEnded, why)
+}

@@ -1,0 +1,80 @@
+//! Someone who has asked to watch. Getting in takes a yes from the cluster, and
+//! being sent away takes a no.
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use porthole_access::Grant;
+use porthole_audit::Activity;
+use porthole_basics::lock;
+use porthole_protocol::failure::Failure;
+use porthole_protocol::session::Position;
+use porthole_session::{Next, Role};
+use tokio::sync::Notify;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::super::shell::{Attachment, Shell};
+
+/// A guest's stream.
+pub struct Guest {
+    /// Their place, once they are allowed.
+    pub attachment: Option<Attachment>,
+    shell: Arc<Shell>,
+    asked: Option<(Role, Option<Position>)>,
+    /// The cluster's last word on them.
+    verdict: Arc<Mutex<Option<Result<(), Failure>>>>,
+    _checks: AbortOnDropHandle<()>,
+}
+
+impl Guest {
+    /// Starts to check the rights of `grant`, and wakes the socket at each verdict.
+    pub fn new(
+        grant: &Grant,
+        shell: Arc<Shell>,
+        asked: (Role, Option<Position>),
+        wake: &Arc<Notify>,
+        activity: Activity,
+    ) -> Self {
+        let (permit, verdict) = (grant.permit(shell.permission()), Arc::new(Mutex::new(None)));
+        let (said, wake) = (verdict.clone(), wake.clone());
+        let say = move |verdict| {
+            *lock(&said) = Some(verdict);
+            wake.notify_one();
+        };
+        let (session, guest) = (shell.request.id.clone(), grant.identity().name.clone());
+        let checking = async move {
+            let denial = match permit.check().await {
+                Err(failure) => failure,
+                Ok(()) => {
+                    tracing::info!(session, guest, "a guest may watch");
+                    say(Ok(()));
+                    permit.revoked().await
+                }
+            };
+            // A refused token locks the whole socket instead.
+            if denial.cluster_status() != Some(401) {
+                activity.end(&denial);
+                say(Err(denial));
+            }
+        };
+        Self {
+            attachment: None,
+            shell,
+            asked: Some(asked),
+            verdict,
+            _checks: AbortOnDropHandle::new(tokio::spawn(checking)),
+        }
+    }
+
+    /// Moves on by at most one message.
+    pub fn next(&mut self, wake: &Arc<Notify>, inflates: bool, now: Instant) -> Next {
+        let verdict = lock(&self.verdict).clone();
+        if let Some(Err(failure)) = verdict {
+            return Next::Refuse(failure);
+        }
+        if let Some((role, from)) = self.asked.take_if(|_| verdict.is_some()) {
+            self.attachment = Some(self.shell.attach(role, from, wake));
+        }
+        (self.attachment.as_ref()).map_or(Next::Wait(None), |it| it.next(inflates, now))
+    }
+}

@@ -1,0 +1,343 @@
+//! What a socket does with the client's frames.
+
+use std::sync::Arc;
+
+use porthole_audit::Outcome;
+use porthole_basics::ids::digest;
+use porthole_basics::lock;
+use porthole_protocol::api::Feature;
+use porthole_protocol::channel::Size;
+use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::launch::Program;
+use porthole_protocol::session::{Data, FromClient, FromGateway, Kind, Position, StreamId};
+use porthole_protocol::target::{Target, is_name};
+use porthole_session::{Event, Holder, Request, Role, ViewerId, not_shared};
+use serde_json::{Value, json};
+
+use super::super::shell::{Attachment, Shell};
+use super::super::{ended, node_shell, process, stopping};
+use super::{Guest, Stream, Streams};
+
+/// The most answers that may wait for a client that does not read them.
+const MAX_ANSWERS: usize = 1024;
+
+impl Streams {
+    /// Takes a data frame. An error ends the socket.
+    pub fn data(&mut self, message: &[u8]) -> Result<(), Failure> {
+        let data = Data::parse(message).filter(|data| data.kind == Kind::Input);
+        let data = data.ok_or_else(|| malformed("a binary message must be an input frame"))?;
+        if self.grant.locked_since().is_some() || self.socket.superseded.is_cancelled() {
+            return Ok(());
+        }
+        let attachment = self.attachment(data.stream);
+        attachment.map_or(Ok(()), |it| it.type_in(data).map_err(malformed))
+    }
+
+    /// Takes a control frame, and gives the shell that it has made, whose
+    /// process must be started. An error ends the socket.
+    pub(in super::super) fn control(&mut self, text: &str) -> Result<Option<Arc<Shell>>, Failure> {
+        let frame = serde_json::from_str(text)
+            .map_err(|error| malformed(&format!("a control frame cannot be read: {error}")))?;
+        // Only streams that await the answer to `close` can be past the limit on streams.
+        let closing = self
+            .streams
+            .len()
+            .saturating_sub(self.terminals.max_streams());
+        if self.outbox.len() + closing >= MAX_ANSWERS {
+            let message = format!("{MAX_ANSWERS} answers are waiting for the client to read them");
+            return Err(Failure::gateway(Refusal::Limit, message));
+        }
+        match frame {
+            // The client has opened a later socket, so this one's frames are stale.
+            _ if self.socket.superseded.is_cancelled() => {}
+            FromClient::Hello(_) => return Err(malformed("hello comes only once")),
+            FromClient::Ping => self.outbox.push_back(FromGateway::Heartbeat),
+            FromClient::List => {
+                // A list can be long, so only the newest waits.
+                (self.outbox).retain(|frame| !matches!(frame, FromGateway::Sessions(_)));
+                (self.outbox).push_back(FromGateway::Sessions(self.owned.running()));
+            }
+            FromClient::SignOut => drop(self.terminals.sign_out(self.grant.owner())),
+            FromClient::Close { stream, session } => self.close(stream, session),
+            _ if self.grant.locked_since().is_some() => {}
+            FromClient::Open {
+                stream,
+                target,
+                program,
+                size,
+            } => {
+                let line = (
+                    process::action(&program),
+                    target.clone(),
+                    process::details(&program),
+                );
+                let open = |it: &mut Self| it.open(stream, target, program, size);
+                return Ok(self.begin(stream, line, open).flatten());
+            }
+            FromClient::Resume {
+                stream,
+                session,
+                size,
+                take,
+                from,
+            } => {
+                let line = ("resume", self.cluster(), json!({"session": session}));
+                let role = Role::Owner {
+                    holder: self.holder(stream),
+                    take,
+                    size,
+                };
+                self.begin(stream, line, |it| it.resume(stream, &session, role, from));
+            }
+            // A key may be good, for another cluster, so it is not logged.
+            FromClient::Watch { stream, key, from } => {
+                let line = ("watch", self.cluster(), json!({}));
+                self.begin(stream, line, |it| it.watch(stream, key, from));
+            }
+            FromClient::Ack { stream, bytes } => self.tell(stream, |it| Event::Parsed(it, bytes)),
+            FromClient::Resize { stream, size } => self.tell(stream, |it| Event::Resized(it, size)),
+            FromClient::Share { stream, on } => {
+                let note =
+                    |failure: &Failure| self.note("share", &self.cluster(), failure, json!({}));
+                self.may_share().inspect_err(note)?;
+                self.share(stream, on);
+            }
+            FromClient::Detach { stream } => {
+                self.tell(stream, Event::Detached);
+                self.remove(stream);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Starts a stream with `start`, or tells it why not and logs that as `line`.
+    fn begin<T>(
+        &mut self,
+        stream: StreamId,
+        line: (&'static str, Target, Value),
+        start: impl FnOnce(&mut Self) -> Result<T, Failure>,
+    ) -> Option<T> {
+        self.remove(stream);
+        let most = self.terminals.max_streams();
+        let started = match self.streams.len() < most {
+            true => start(self),
+            false => Err(Failure::gateway(
+                Refusal::Limit,
+                format!("one socket may carry {most} streams"),
+            )),
+        };
+        let refuse = |failure| {
+            self.note(line.0, &line.1, &failure, line.2);
+            self.refuse(stream, failure);
+        };
+        started.map_err(refuse).ok()
+    }
+
+    fn open(
+        &mut self,
+        stream: StreamId,
+        mut target: Target,
+        program: Program,
+        size: Size,
+    ) -> Result<Option<Arc<Shell>>, Failure> {
+        if target.cluster != self.grant.cluster() {
+            return Err(malformed("the target is not in this socket's cluster"));
+        }
+        if program.attach.is_some() && (program.node.is_some() || program.command.is_some()) {
+            return Err(malformed("an attach can have no node and no command"));
+        }
+        if program.node.is_some() {
+            node_shell::name_helper(&mut target);
+        }
+        let names = [&target.namespace, &target.pod].into_iter();
+        if let Some(name) =
+            (names.chain(&target.container).chain(&program.node)).find(|it| !is_name(it))
+        {
+            return Err(malformed(&format!(
+                "no namespace, pod, container or node can be named {name:?}"
+            )));
+        }
+        let (holder, terminals, identity) =
+            (self.holder(stream), &self.terminals, self.grant.identity());
+        let make = || {
+            if terminals.services.lifecycle.is_draining() {
+                return Err(stopping());
+            }
+            let slot = terminals.sessions.take(identity.key)?;
+            let (id, opener, owner) = (
+                terminals.services.access.ids.mint(),
+                holder.clone(),
+                identity.name.clone(),
+            );
+            let request = Request {
+                id,
+                opener,
+                owner,
+                target,
+                program,
+                size,
+            };
+            Ok(Shell::new(request, terminals.limits.of_one_session(), slot))
+        };
+        let (shell, is_new) = self.owned.find_or_add(&holder, make)?;
+        let role = Role::Owner {
+            holder,
+            take: false,
+            size,
+        };
+        let attachment = shell.attach(role, Some(Position::default()), &self.socket.wake);
+        self.streams.push_back((stream, Stream::Owner(attachment)));
+        Ok(is_new.then_some(shell))
+    }
+
+    fn resume(
+        &mut self,
+        stream: StreamId,
+        id: &str,
+        role: Role,
+        from: Option<Position>,
+    ) -> Result<(), Failure> {
+        let shell = self.find(|shell| shell.request.id == id)?;
+        let attachment = shell.attach(role, from, &self.socket.wake);
+        if shell.read(|it| it.has(attachment.viewer)) {
+            self.note(
+                "resume",
+                &shell.request.target,
+                Outcome::Succeeded,
+                about(&shell),
+            );
+        }
+        self.streams.push_back((stream, Stream::Owner(attachment)));
+        Ok(())
+    }
+
+    fn watch(
+        &mut self,
+        stream: StreamId,
+        key: String,
+        from: Option<Position>,
+    ) -> Result<(), Failure> {
+        self.may_share()?;
+        let shell = (lock(&self.terminals.shared).get(&digest(&key))).and_then(|it| it.upgrade());
+        let shell = shell.filter(|it| it.request.target.cluster == self.grant.cluster());
+        let (shell, audit) = (
+            shell.ok_or_else(not_shared)?,
+            &self.terminals.services.audit,
+        );
+        let activity = audit.begin("watch", &self.grant, &shell.request.target, about(&shell));
+        let name = self.grant.identity().name.clone().unwrap_or_default();
+        let asked = (Role::Guest { stream, key, name }, from);
+        let guest = Guest::new(&self.grant, shell, asked, &self.socket.wake, activity);
+        self.streams.push_back((stream, Stream::Guest(guest)));
+        Ok(())
+    }
+
+    fn may_share(&self) -> Result<(), Failure> {
+        (self.terminals.services.access.clusters).allow(self.grant.cluster(), Feature::Sharing)
+    }
+
+    fn share(&mut self, stream: StreamId, on: bool) -> Option<()> {
+        let Attachment { shell, viewer } = self.attachment(stream)?;
+        let shared_as = || shell.read(|it| it.share().map(str::to_owned));
+        let old = shell.read(|it| it.is_in_control(*viewer)).then(shared_as)?;
+        let mut shared = lock(&self.terminals.shared);
+        shell.tell(Event::Shared(
+            *viewer,
+            on.then(|| self.terminals.services.access.ids.mint()),
+        ));
+        let key = shared_as();
+        old.and_then(|old| shared.remove(&digest(old)));
+        shared.extend(key.iter().map(|key| (digest(key), Arc::downgrade(shell))));
+        drop(shared);
+        tracing::info!(session = shell.request.id, on, "sharing changed");
+        let action = if on { "share" } else { "unshare" };
+        self.note(
+            action,
+            &shell.request.target,
+            Outcome::Succeeded,
+            about(shell),
+        );
+        self.outbox.push_back(FromGateway::Shared { stream, key });
+        Some(())
+    }
+
+    fn close(&mut self, stream: StreamId, id: Option<String>) {
+        self.remove(stream);
+        let holder = self.holder(stream);
+        let found = self.find(|shell| match &id {
+            Some(id) => shell.request.id == *id,
+            None => shell.read(|it| *it.holder() == holder),
+        });
+        match found {
+            Ok(shell) => {
+                shell.stop(ended("the session's owner closed it"));
+                self.streams.push_back((stream, Stream::Closing(shell)));
+            }
+            Err(failure) => (self.outbox).push_back(FromGateway::Closed {
+                stream,
+                remains: Some(failure),
+            }),
+        }
+    }
+
+    fn find(&self, is_it: impl Fn(&Shell) -> bool) -> Result<Arc<Shell>, Failure> {
+        self.owned.find(is_it).ok_or_else(|| {
+            let message = "this sign-in has no such session: it has ended, the gateway has \
+                           restarted, or the token is another user's";
+            Failure::gateway(Refusal::UnknownSession, message)
+        })
+    }
+
+    /// Tells the shell of `stream`, if it has one, what its viewer did.
+    fn tell(&self, stream: StreamId, event: impl FnOnce(ViewerId) -> Event<'static>) {
+        if let Some(Attachment { shell, viewer }) = self.attachment(stream) {
+            shell.tell(event(*viewer));
+        }
+    }
+
+    fn note(
+        &self,
+        action: &'static str,
+        target: &Target,
+        outcome: impl Into<Outcome>,
+        details: Value,
+    ) {
+        (self.terminals.services.audit).note(action, &self.grant, target, outcome, details);
+    }
+
+    fn cluster(&self) -> Target {
+        Target {
+            cluster: self.grant.cluster().into(),
+            ..Target::default()
+        }
+    }
+
+    fn holder(&self, stream: StreamId) -> Holder {
+        let client = self.socket.client.clone();
+        Holder { client, stream }
+    }
+
+    fn attachment(&self, stream: StreamId) -> Option<&Attachment> {
+        self.streams
+            .iter()
+            .find(|(id, _)| *id == stream)?
+            .1
+            .attachment()
+    }
+
+    fn remove(&mut self, stream: StreamId) {
+        self.streams.retain(|(id, _)| *id != stream);
+    }
+}
+
+/// The fields that name `shell` in a line about someone's dealings with it.
+fn about(shell: &Shell) -> Value {
+    json!({"session": shell.request.id, "owner": shell.request.owner})
+}
+
+fn malformed(message: &str) -> Failure {
+    Failure::gateway(
+        Refusal::BadRequest,
+        &message[..message.floor_char_boundary(500)],
+    )
+}

@@ -1,7 +1,0 @@
-//! A container's files.
-
-mod listing;
-mod transfer;
-
-pub(super) use listing::{directories, list};
-pub(super) use transfer::{download, upload};

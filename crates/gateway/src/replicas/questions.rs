@@ -1,0 +1,94 @@
+//! What one replica asks another.
+
+use std::net::SocketAddr;
+
+use porthole_access::Owner;
+use porthole_basics::ids::Digest;
+use porthole_protocol::api::previews::Preview;
+use porthole_protocol::session::SessionInfo;
+use porthole_session::Holder;
+use serde::{Deserialize, Serialize};
+
+use super::Replicas;
+
+/// A question about what a replica holds. An owner is named only after a cluster has accepted them.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Question {
+    /// Which shells does this owner have?
+    Shells(Owner),
+    /// Which previews?
+    Previews(Owner),
+    /// Does this stream hold one of their shells?
+    Holds(Owner, Holder),
+    /// Does it know this refresh token, of the sign-in with this name?
+    Refresh(String, Digest),
+    /// What does the handle with this id stand for?
+    Handle(String),
+    /// How many processes may remain, once it has signed this owner out?
+    SignOut(Owner),
+}
+
+/// What a replica has, if that is more than a yes.
+#[derive(Serialize, Deserialize)]
+pub enum Answer {
+    Shells(Vec<SessionInfo>),
+    Previews(Vec<Preview>),
+    /// A cluster, a token, and the key of its user's identity.
+    Handle(String, String, Digest),
+    SignedOut(u32),
+}
+
+/// What is sent to a peer port.
+#[derive(Serialize, Deserialize)]
+pub struct Call {
+    /// The caller's peer port.
+    pub from: SocketAddr,
+    pub question: Option<Question>,
+}
+
+/// The reply to a [`Call`].
+#[derive(Serialize, Deserialize)]
+pub struct Status {
+    /// The replica's name.
+    pub name: String,
+    /// Whether it is on its way out.
+    pub draining: bool,
+    /// Its yes.
+    pub holds: bool,
+    pub answer: Option<Answer>,
+}
+
+impl Replicas {
+    /// Whether this replica's answer to `question` is a yes.
+    pub(super) fn holds(&self, question: &Question) -> bool {
+        match question {
+            Question::Holds(owner, holder) => {
+                (self.terminals.of(*owner)).is_some_and(|it| it.is_held_by(holder))
+            }
+            Question::Refresh(name, token) => {
+                let flow = self.sign_ins.get(name).and_then(|it| it.flow.as_ref());
+                flow.is_some_and(|flow| flow.knows(token))
+            }
+            _ => false,
+        }
+    }
+
+    /// The rest of its answer.
+    pub(super) async fn answer(&self, question: Option<Question>) -> Option<Answer> {
+        Some(match question? {
+            Question::Shells(owner) => Answer::Shells(self.terminals.of(owner)?.running()),
+            Question::Previews(owner) => Answer::Previews(self.previews.list(owner)),
+            Question::Handle(id) => {
+                let traded = self.services.access.handles.find(&id)?;
+                Answer::Handle(traded.cluster, traded.token.reveal().into(), traded.user)
+            }
+            Question::SignOut(owner) => {
+                let owned = self.terminals.sign_out(owner)?;
+                let remaining = owned.until_signed_out().await;
+                self.terminals.forget(&owned);
+                Answer::SignedOut(remaining)
+            }
+            Question::Holds(..) | Question::Refresh(..) => return None,
+        })
+    }
+}

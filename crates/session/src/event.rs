@@ -1,0 +1,136 @@
+//! What a session is given, and what it asks for in return.
+
+use std::time::{Duration, Instant};
+
+use porthole_protocol::channel::Size;
+use porthole_protocol::failure::Failure;
+use porthole_protocol::launch::{End, Program};
+use porthole_protocol::session::{Position, Recording, StreamId};
+use porthole_protocol::target::Target;
+use serde::{Deserialize, Serialize};
+
+/// Names one attachment to one session. It is never used twice.
+pub type ViewerId = u64;
+
+/// The operator's limits on each session.
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    /// How many bytes of output are kept to replay.
+    pub buffer: usize,
+    /// The most guests.
+    pub max_guests: usize,
+    /// How long it is kept while detached.
+    pub grace: Duration,
+    /// How long it is kept with no input and no output.
+    pub idle: Duration,
+    /// How long it waits for a new token.
+    pub lock_grace: Duration,
+}
+
+/// A stream of one client, whichever socket carries it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Holder {
+    /// The client's random name.
+    pub client: String,
+    /// Its number for the stream.
+    pub stream: StreamId,
+}
+
+/// What a session is opened with.
+#[derive(Debug, Clone)]
+pub struct Request {
+    /// Its random id.
+    pub id: String,
+    /// The stream that opened it.
+    pub opener: Holder,
+    /// The user's name, if the API server gives one.
+    pub owner: Option<String>,
+    /// Where it runs.
+    pub target: Target,
+    /// What it runs.
+    pub program: Program,
+    /// The terminal's first size.
+    pub size: Size,
+}
+
+/// As whom a viewer attaches.
+pub enum Role {
+    /// The owner, who may type.
+    Owner {
+        /// Their stream.
+        holder: Holder,
+        /// Whether to take the session from another stream of theirs.
+        take: bool,
+        /// Their terminal's size.
+        size: Size,
+    },
+    /// A guest, whose rights have been checked.
+    Guest {
+        /// Their stream.
+        stream: StreamId,
+        /// The key that they were given.
+        key: String,
+        /// Their name.
+        name: String,
+    },
+}
+
+/// Something that has happened. Of a viewer's events, only the owner's change anything.
+pub enum Event<'a> {
+    /// A viewer that has the output up to this position attaches. If it may not,
+    /// that is the next thing that it is told.
+    Attached(ViewerId, Role, Option<Position>),
+    /// A viewer's terminal has parsed this many bytes more.
+    Parsed(ViewerId, u32),
+    /// A viewer sent input, which starts at this offset.
+    Typed(ViewerId, u64, &'a [u8]),
+    /// A viewer's terminal has this size.
+    Resized(ViewerId, Size),
+    /// A viewer shares the session, under this key unless it has one, or stops sharing.
+    Shared(ViewerId, Option<String>),
+    /// A viewer asked to detach, which proves that it saw what it was sent.
+    Detached(ViewerId),
+    /// A viewer is gone.
+    Left(ViewerId),
+    /// A new try at starting the process has connected.
+    Connected,
+    /// The process is known to run.
+    Started,
+    /// It printed this.
+    Printed(&'a [u8]),
+    /// It ended in this way.
+    Ended(End),
+    /// It must end for this reason, and nobody will want its screen.
+    Stopped(Failure),
+    /// Nothing is left to try. This is why its process may remain, if it may.
+    Closed(Option<Failure>),
+    /// This is now recorded.
+    Recording(Recording),
+    /// Since this time its owner has had no good token, or they have one again.
+    Locked(Option<Instant>),
+    /// Its deadline may have come.
+    Tick,
+}
+
+/// Who has something new to do.
+#[must_use]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Effects {
+    /// Each viewer may have something to be sent.
+    pub wake_viewers: bool,
+    /// The process may have.
+    pub wake_process: bool,
+    /// The session's deadline or its end may have changed.
+    pub wake_supervisor: bool,
+    /// The viewer has broken this rule of the protocol, so its socket must end.
+    pub violation: Option<&'static str>,
+}
+
+/// What the process must be sent.
+#[derive(Debug, PartialEq, Eq)]
+pub enum ToProcess {
+    /// The terminal's size.
+    Size(Size),
+    /// Input, which from now on counts as delivered, so its viewer must be woken.
+    Input(Vec<u8>),
+}

@@ -1,0 +1,328 @@
+//! The state machine.
+
+use std::time::Instant;
+
+use porthole_protocol::channel::Size;
+use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::launch::End;
+use porthole_protocol::session::{Position, SessionInfo};
+
+use crate::event::{Effects, Event, Holder, Limits, Request, Role, ToProcess, ViewerId};
+use crate::input::Input;
+use crate::output::Output;
+use crate::seconds_until;
+use crate::viewer::{Dismissal, Facts, Next, Viewer, not_shared};
+
+/// One process's terminal: its input and output, who is there, and its end.
+pub struct Session {
+    request: Request,
+    limits: Limits,
+    facts: Facts,
+    viewers: Vec<Viewer>,
+    /// The one stream that may type.
+    holder: Holder,
+    /// The key that guests need.
+    share: Option<String>,
+    /// A size that the process has yet to be told.
+    new_size: Option<Size>,
+    /// Whether the owner has yet to see the last output, and would want to.
+    unread: bool,
+    opened: Instant,
+    /// When there was last input or output or, once it is closed, when that was.
+    active: Instant,
+    detached: Option<Instant>,
+}
+
+impl Session {
+    /// A session whose process is yet to be started.
+    pub fn new(request: Request, limits: Limits, now: Instant) -> Self {
+        let output = Some(Output::new(request.size, limits.buffer));
+        Self {
+            holder: request.opener.clone(),
+            request,
+            limits,
+            facts: Facts {
+                output,
+                ..Facts::default()
+            },
+            viewers: Vec::new(),
+            share: None,
+            new_size: None,
+            unread: true,
+            opened: now,
+            active: now,
+            detached: Some(now),
+        }
+    }
+
+    /// Takes what has happened.
+    pub fn update(&mut self, event: Event, now: Instant) -> Effects {
+        let (facts, mut effects) = (&mut self.facts, Effects::default());
+        // A key and its echo wake only those who must see them.
+        match event {
+            Event::Printed(bytes) => {
+                if let (Some(output), None) = (&mut facts.output, &facts.end) {
+                    output.push(bytes, now);
+                    (self.active, effects.wake_viewers) = (now, true);
+                }
+            }
+            Event::Typed(viewer, offset, bytes) if self.is_in_control(viewer) => {
+                (self.active, effects.wake_process) = (now, true);
+                effects.violation = self.facts.input.receive(offset, bytes).err();
+            }
+            Event::Parsed(id, bytes) => {
+                let viewers = self.viewers.iter_mut().filter(|it| it.id == id);
+                viewers.for_each(|viewer| viewer.acknowledge(bytes));
+            }
+            event => {
+                self.change(event, now);
+                (
+                    effects.wake_viewers,
+                    effects.wake_process,
+                    effects.wake_supervisor,
+                ) = (true, true, true);
+            }
+        }
+        effects
+    }
+
+    fn change(&mut self, event: Event, now: Instant) {
+        match event {
+            Event::Attached(id, role, from) => self.attach(id, role, from, now),
+            Event::Resized(viewer, size) if self.is_in_control(viewer) => self.resize(size),
+            Event::Shared(viewer, key) if self.is_in_control(viewer) => {
+                self.share = key.map(|key| self.share.take().unwrap_or(key));
+                if self.share.is_none() {
+                    self.dismiss(|it| it.guest.is_some(), &Dismissal::Refused(not_shared()));
+                }
+            }
+            Event::Detached(id) => {
+                self.unread &= !self
+                    .viewers
+                    .iter()
+                    .any(|it| it.id == id && it.saw_the_close());
+            }
+            Event::Left(id) => {
+                self.dismiss(|it| it.id == id, &Dismissal::TakenOver);
+                self.viewers.retain(|it| it.id != id);
+                if !self.present().any(|it| it.guest.is_none()) {
+                    self.detached.get_or_insert(now);
+                }
+            }
+            Event::Connected => self.new_size = self.facts.output.as_ref().map(Output::size),
+            Event::Started => self.facts.running = true,
+            Event::Ended(end) => drop(self.facts.end.get_or_insert(end)),
+            Event::Stopped(reason) => self.stop(reason),
+            Event::Closed(remains) => (self.facts.closed, self.active) = (Some(remains), now),
+            Event::Recording(recording) => self.facts.recording = Some(recording),
+            Event::Locked(since) => {
+                // Time spent locked counts as neither detached nor idle.
+                if std::mem::replace(&mut self.facts.locked, since).is_some() && since.is_none() {
+                    (self.active, self.detached) = (now, self.detached.and(Some(now)));
+                }
+            }
+            Event::Tick => match self.limit() {
+                Some((deadline, _)) if deadline > now => {}
+                Some((_, why)) if self.facts.end.is_none() => {
+                    self.stop(Failure::gateway(Refusal::SessionEnded, why))
+                }
+                Some(_) => self.release(),
+                None => {}
+            },
+            _ => {}
+        }
+        if self.facts.closed.is_some() && !self.unread && self.present().next().is_none() {
+            self.release();
+        }
+    }
+
+    fn attach(&mut self, id: ViewerId, role: Role, from: Option<Position>, now: Instant) {
+        let (stream, guest, dismissal) = match role {
+            Role::Owner {
+                holder,
+                take: false,
+                ..
+            } if holder != self.holder => (holder.stream, None, Some(Dismissal::TakenOver)),
+            Role::Owner { holder, size, .. } => {
+                if holder != self.holder {
+                    (self.holder, self.facts.input) = (holder, Input::default());
+                }
+                self.resize(size);
+                self.dismiss(|it| it.guest.is_none(), &Dismissal::TakenOver);
+                self.detached = None;
+                (self.holder.stream, None, None)
+            }
+            Role::Guest { stream, key, name } => (
+                stream,
+                Some(name),
+                self.refusal_of(key).map(Dismissal::Refused),
+            ),
+        };
+        self.facts.comings_and_goings += u64::from(dismissal.is_none());
+        let output = self.facts.output.as_mut().filter(|_| dismissal.is_none());
+        let mut viewer = Viewer::new(id, stream, guest, output.map(|it| (it, from, now)));
+        viewer.dismissal = dismissal;
+        self.viewers.push(viewer);
+    }
+
+    /// Why a guest with `key` may not attach.
+    fn refusal_of(&self, key: String) -> Option<Failure> {
+        let most = self.limits.max_guests;
+        if self.share != Some(key) {
+            return Some(not_shared());
+        }
+        let message = format!("a session may have {most} guests; --max-guests raises that");
+        (self.guests().len() >= most).then(|| Failure::gateway(Refusal::Limit, message))
+    }
+
+    fn dismiss(&mut self, which: impl Fn(&Viewer) -> bool, why: &Dismissal) {
+        for viewer in (self.viewers.iter_mut()).filter(|it| it.dismissal.is_none() && which(it)) {
+            viewer.dismissal = Some(why.clone());
+            self.facts.comings_and_goings += 1;
+        }
+    }
+
+    fn resize(&mut self, size: Size) {
+        if let Some(output) = &mut self.facts.output
+            && output.resize(size)
+        {
+            self.new_size = Some(output.size());
+        }
+    }
+
+    fn stop(&mut self, reason: Failure) {
+        self.facts.end.get_or_insert(End::Failed(reason));
+        self.unread = false;
+    }
+
+    /// Frees the screen. What is left says only how it ended.
+    fn release(&mut self) {
+        (self.facts.output, self.facts.input, self.share) = (None, Input::default(), None);
+    }
+
+    /// When the next limit is reached, and the words for that.
+    fn limit(&self) -> Option<(Instant, String)> {
+        let Limits {
+            grace,
+            idle,
+            lock_grace,
+            ..
+        } = self.limits;
+        let (since, limit, what) = match (self.facts.locked, self.detached) {
+            // The owner may be away, and want to see how it ended.
+            _ if self.facts.closed.is_some() && !self.is_released() => {
+                (self.active, grace, "was over")
+            }
+            _ if self.facts.end.is_some() => return None,
+            (Some(since), _) => (since, lock_grace, "had no valid token"),
+            (None, Some(since)) if since + grace < self.active + idle => {
+                (since, grace, "was detached")
+            }
+            (None, _) => (self.active, idle, "had no input or output"),
+        };
+        let time = humantime::format_duration(limit);
+        Some((since + limit, format!("the session {what} for {time}")))
+    }
+
+    fn present(&self) -> impl Iterator<Item = &Viewer> {
+        self.viewers.iter().filter(|it| it.dismissal.is_none())
+    }
+
+    fn guests(&self) -> Vec<String> {
+        self.present().filter_map(|it| it.guest.clone()).collect()
+    }
+
+    /// Moves a viewer on by at most one message, which is compressed only if its client `inflates`.
+    pub fn next_for_viewer(&mut self, id: ViewerId, inflates: bool, now: Instant) -> Next {
+        let Some(index) = self.viewers.iter().position(|it| it.id == id) else {
+            return Next::Wait(None);
+        };
+        let viewer = &self.viewers[index];
+        let info = viewer.is_due_a_welcome(&self.facts).then(|| self.info(now));
+        let company = (viewer.has_missed_a_visit(&self.facts))
+            .then(|| (self.detached.is_none(), self.guests()));
+        self.viewers[index].next(&mut self.facts, info, company, inflates, now)
+    }
+
+    /// What to send to the process next. Input waits until it is known to run.
+    pub fn next_for_process(&mut self) -> Option<ToProcess> {
+        if let Some(size) = self.new_size.take() {
+            return Some(ToProcess::Size(size));
+        }
+        let facts = &mut self.facts;
+        let input = (facts.running && facts.end.is_none()).then(|| facts.input.take())??;
+        facts.output.as_mut()?.typed();
+        Some(ToProcess::Input(input))
+    }
+
+    /// When it must be given a [`Event::Tick`], if nothing happens before.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.limit().map(|(deadline, _)| deadline)
+    }
+
+    /// What its owner is told of it.
+    pub fn info(&self, now: Instant) -> SessionInfo {
+        SessionInfo {
+            id: Some(self.request.id.clone()),
+            target: self.request.target.clone(),
+            program: self.request.program.clone(),
+            owner: self.request.owner.clone(),
+            share: self.share.clone(),
+            age_seconds: (now - self.opened).as_secs() as u32,
+            detached: (self.detached).map(|since| seconds_until(since + self.limits.grace, now)),
+        }
+    }
+
+    /// Whether `viewer` is attached, and has not been sent away.
+    pub fn has(&self, viewer: ViewerId) -> bool {
+        self.present().any(|it| it.id == viewer)
+    }
+
+    /// Whether `viewer` may type, resize and share.
+    pub fn is_in_control(&self, viewer: ViewerId) -> bool {
+        self.facts.end.is_none()
+            && self
+                .present()
+                .any(|it| it.id == viewer && it.guest.is_none())
+    }
+
+    /// The stream that holds it, attached or not.
+    pub fn holder(&self) -> &Holder {
+        &self.holder
+    }
+
+    /// The key that guests need, while it is shared.
+    pub fn share(&self) -> Option<&str> {
+        self.share.as_deref()
+    }
+
+    /// Whether its process was ever known to run.
+    pub fn has_started(&self) -> bool {
+        self.facts.running
+    }
+
+    /// Why there will be no more output.
+    pub fn end(&self) -> Option<&End> {
+        self.facts.end.as_ref()
+    }
+
+    /// Once nothing is left to try: why the process may remain, if it may.
+    pub fn closed(&self) -> Option<&Option<Failure>> {
+        self.facts.closed.as_ref()
+    }
+
+    /// The terminal's size, until the screen is freed.
+    pub fn size(&self) -> Option<Size> {
+        self.facts.output.as_ref().map(Output::size)
+    }
+
+    /// Whether its screen has been freed, so that it counts against no limit.
+    pub fn is_released(&self) -> bool {
+        self.facts.output.is_none()
+    }
+
+    /// How many bytes viewers have skipped since this was last asked.
+    pub fn take_skipped(&mut self) -> u64 {
+        (self.facts.output.as_mut()).map_or(0, |it| std::mem::take(&mut it.skipped))
+    }
+}

@@ -1,0 +1,244 @@
+//! Who may do what, and when a session ends.
+
+use std::time::{Duration, Instant};
+
+use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::launch::{End, Program};
+use porthole_protocol::session::{FromGateway, Message};
+use porthole_protocol::target::Target;
+
+use super::SIZE;
+use crate::{Effects, Event, Holder, Limits, Next, Request, Role, Session, ToProcess};
+
+const MINUTE: Duration = Duration::from_secs(60);
+
+struct World {
+    session: Session,
+    start: Instant,
+    now: Instant,
+}
+
+fn holder(client: &str) -> Holder {
+    Holder {
+        client: client.into(),
+        stream: 1,
+    }
+}
+
+impl World {
+    /// A running session, whose owner is viewer 1.
+    fn new() -> Self {
+        let request = Request {
+            id: "id".into(),
+            opener: holder("first"),
+            owner: None,
+            target: Target::default(),
+            program: Program::default(),
+            size: SIZE,
+        };
+        let limits = Limits {
+            buffer: 4096,
+            max_guests: 1,
+            grace: 5 * MINUTE,
+            idle: 240 * MINUTE,
+            lock_grace: 60 * MINUTE,
+        };
+        let now = Instant::now();
+        let mut world = Self {
+            session: Session::new(request, limits, now),
+            start: now,
+            now,
+        };
+        world.own(1, "first", false);
+        world.tell(Event::Started);
+        world
+    }
+
+    fn tell(&mut self, event: Event) {
+        assert_eq!(self.session.update(event, self.now).violation, None);
+    }
+
+    fn own(&mut self, viewer: u64, client: &str, take: bool) {
+        let role = Role::Owner {
+            holder: holder(client),
+            take,
+            size: SIZE,
+        };
+        self.tell(Event::Attached(viewer, role, None));
+    }
+
+    fn watch(&mut self, viewer: u64, key: &str) {
+        let role = Role::Guest {
+            stream: 1,
+            key: key.into(),
+            name: "bo".into(),
+        };
+        self.tell(Event::Attached(viewer, role, None));
+    }
+
+    fn wait(&mut self, minutes: u32) {
+        self.now += minutes * MINUTE;
+        self.tell(Event::Tick);
+    }
+
+    /// Lets the next deadline come: after how many minutes in all, and why it ended the session.
+    fn expire(&mut self) -> (u64, String) {
+        self.now = self.session.deadline().unwrap();
+        self.tell(Event::Tick);
+        let Some(End::Failed(reason)) = self.session.end() else {
+            panic!("it did not end");
+        };
+        ((self.now - self.start).as_secs() / 60, reason.message())
+    }
+
+    /// The control frames that `viewer` is sent, and what follows them.
+    fn drain(&mut self, viewer: u64) -> (Vec<FromGateway>, Next) {
+        let mut frames = Vec::new();
+        loop {
+            self.tell(Event::Parsed(viewer, u32::MAX));
+            match self.session.next_for_viewer(viewer, false, self.now) {
+                Next::Send(Message::Text(text)) => {
+                    frames.push(serde_json::from_str(&text).unwrap())
+                }
+                Next::Send(Message::Binary(_)) => {}
+                last => return (frames, last),
+            }
+        }
+    }
+
+    fn refusal(&mut self, viewer: u64) -> Option<Refusal> {
+        match self.drain(viewer).1 {
+            Next::Refuse(Failure::Gateway { code, .. }) => Some(code),
+            _ => None,
+        }
+    }
+}
+
+#[test]
+fn the_grace_period_runs_from_the_last_detachment_whatever_is_printed() {
+    let mut world = World::new();
+    world.wait(10);
+    world.tell(Event::Left(1));
+    world.wait(4);
+    world.own(2, "first", false);
+    world.wait(10);
+    world.tell(Event::Left(2));
+    world.wait(4);
+    world.tell(Event::Printed(b"busy"));
+    assert_eq!(
+        world.expire(),
+        (29, "the session was detached for 5m".into())
+    );
+}
+
+#[test]
+fn the_idle_limit_runs_from_the_last_activity() {
+    let mut world = World::new();
+    world.wait(200);
+    world.tell(Event::Printed(b"busy"));
+    assert_eq!(
+        world.expire(),
+        (440, "the session had no input or output for 4h".into())
+    );
+}
+
+#[test]
+fn a_lock_has_its_own_limit_and_a_new_token_starts_the_grace_period_afresh() {
+    for renewed in [false, true] {
+        let mut world = World::new();
+        world.wait(15);
+        world.tell(Event::Locked(Some(world.now)));
+        world.tell(Event::Left(1));
+        world.wait(45);
+        let expected = if renewed {
+            world.tell(Event::Locked(None));
+            (65, "the session was detached for 5m".into())
+        } else {
+            (75, "the session had no valid token for 1h".into())
+        };
+        assert_eq!(world.expire(), expected);
+    }
+}
+
+#[test]
+fn only_the_stream_that_holds_a_session_types() {
+    let mut world = World::new();
+    world.own(2, "second", false);
+    assert!(matches!(
+        world.drain(2).1,
+        Next::Last(FromGateway::TakenOver { .. })
+    ));
+    world.tell(Event::Typed(2, 0, b"no"));
+    assert_eq!(world.session.next_for_process(), None);
+
+    world.own(3, "second", true);
+    assert!(matches!(
+        world.drain(1).1,
+        Next::Last(FromGateway::TakenOver { .. })
+    ));
+    world.tell(Event::Typed(1, 0, b"no"));
+    let effects = world.session.update(Event::Typed(3, 0, b"yes"), world.now);
+    assert_eq!(
+        effects,
+        Effects {
+            wake_process: true,
+            ..Effects::default()
+        }
+    );
+    assert_eq!(
+        world.session.next_for_process(),
+        Some(ToProcess::Input(b"yes".into()))
+    );
+    let effects = world.session.update(Event::Typed(3, 9, b"hole"), world.now);
+    assert!(effects.violation.is_some());
+}
+
+#[test]
+fn a_guest_needs_the_key_and_room_and_can_change_nothing() {
+    let mut world = World::new();
+    world.tell(Event::Shared(1, Some("key".into())));
+    world.tell(Event::Shared(1, Some("second".into())));
+    world.watch(2, "second");
+    world.watch(3, "key");
+    world.watch(4, "key");
+    assert_eq!(
+        [2, 4].map(|it| world.refusal(it)),
+        [Some(Refusal::NotShared), Some(Refusal::Limit)]
+    );
+    let FromGateway::Attached { session, .. } = &world.drain(3).0[0] else {
+        panic!("the guest was not welcomed");
+    };
+    assert_eq!((&session.id, &session.share), (&None, &None));
+
+    world.tell(Event::Typed(3, 0, b"no"));
+    world.tell(Event::Shared(3, None));
+    assert_eq!(world.session.next_for_process(), None);
+    assert_eq!(world.refusal(3), None);
+    world.tell(Event::Shared(1, None));
+    assert_eq!(world.refusal(3), Some(Refusal::NotShared));
+}
+
+#[test]
+fn a_screen_is_kept_until_its_owner_has_seen_the_end_or_the_grace_is_over() {
+    for seen in [false, true] {
+        let mut world = World::new();
+        world.tell(Event::Ended(End::Exited(3)));
+        world.tell(Event::Closed(None));
+        if seen {
+            assert!(matches!(
+                world.drain(1).0[..],
+                [.., FromGateway::Ended { .. }, FromGateway::Closed { .. }]
+            ));
+        }
+        world.tell(Event::Detached(1));
+        world.tell(Event::Left(1));
+        world.wait(4);
+        assert_eq!(world.session.is_released(), seen);
+        world.wait(1);
+        assert!(world.session.is_released());
+        assert_eq!(
+            (world.session.end(), world.session.deadline()),
+            (Some(&End::Exited(3)), None)
+        );
+    }
+}
