@@ -28,6 +28,8 @@ const options = {
     { name: "later-wasm", setup: (plugin) => plugin.onLoad({ filter: /__wasm_split\.js$/ }, withHashedWasm) },
     { name: "strict-xterm", setup: (plugin) => plugin.onLoad({ filter: /lib.xterm\.mjs$/ }, withoutInlineStyles) },
   ],
+  // wasm-bindgen lists the loader once for each part that it fetches.
+  logOverride: { "duplicate-object-key": "silent" },
   bundle: true,
   splitting: true,
   format: "esm",

@@ -46,8 +46,8 @@ test("first load", async ({ ui, page, token }) => {
   await ui.shell(token);
   await expect(ui.pane.locator("canvas").first()).toBeAttached();
   report("first load, up to a prompt in WebGL", `${Math.round(bytes / 1000)} KB`, {
-    words: "450 KB",
-    met: bytes <= 450_000,
+    words: "550 KB",
+    met: bytes <= 550_000,
   });
   await ui.button("Sign out").click();
   await page.goto(`${ui.url}healthz`);

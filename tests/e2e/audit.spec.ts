@@ -21,15 +21,15 @@ test("a shell's lines say who, where, who watched and how it ended", async ({
   ui,
   colleague,
   serve,
-  trail,
+  audit,
   cluster,
   token,
 }) => {
-  const gateway = await serve(trail.flags());
+  const gateway = await serve(audit.flags());
   const [guest, stranger] = await Promise.all([cluster.userWith("shell"), cluster.userWith("logs")]);
   [ui, colleague] = [ui.at(gateway.url), colleague.at(gateway.url)];
   await ui.shell(token);
-  const start = await trail.line({ event: "start", action: "exec" });
+  const start = await audit.line({ event: "start", action: "exec" });
   expect(start).toMatchObject({ version: 1, user: TEST_SA, address: "127.0.0.1", protocol: "session", tty: true });
   expect(start).toMatchObject({ cluster: cluster.name, namespace: NAMESPACE, pod: "test-pod" });
   expect(start.time).toMatch(/^\d{4}-\d\d-\d\dT[\d:]{8}\.\d{3}Z$/);
@@ -37,39 +37,39 @@ test("a shell's lines say who, where, who watched and how it ended", async ({
   await expect(ui.button("Recordings")).toHaveCount(0);
   const { session, id } = start;
   await ui.reload();
-  await trail.line({ action: "resume", session, outcome: "succeeded" });
+  await audit.line({ action: "resume", session, outcome: "succeeded" });
 
   await ui.button("Share").click();
   await ui.button("Make a link").click();
   const fragment = new URL(await ui.page.getByRole("dialog").locator("pre").innerText()).hash;
-  await trail.line({ action: "share", session, user: TEST_SA });
+  await audit.line({ action: "share", session, user: TEST_SA });
   await colleague.signIn(stranger.token, fragment);
-  await trail.line({ action: "watch", session, user: account(stranger.name), outcome: "denied", code: "rbac-denied" });
+  await audit.line({ action: "watch", session, user: account(stranger.name), outcome: "denied", code: "rbac-denied" });
   await colleague.button("Sign out").click();
   await colleague.signIn(guest.token, fragment);
   await colleague.prompt();
   await ui.button("Revoke the link").click();
-  await trail.line({ action: "unshare", session });
-  await trail.line({ event: "end", action: "watch", user: account(guest.name), owner: TEST_SA, outcome: "closed" });
+  await audit.line({ action: "unshare", session });
+  await audit.line({ event: "end", action: "watch", user: account(guest.name), owner: TEST_SA, outcome: "closed" });
 
   await ui.page.keyboard.press("Escape");
   await ui.pane.locator(".screen").click();
   await ui.enter("exit 7");
-  await trail.line({ event: "end", id, user: TEST_SA, outcome: "exited", exitCode: 7, seconds: expect.any(Number) });
-  expect(fs.readFileSync(trail.log, "utf8")).not.toContain(fragment.split("/").at(-1));
+  await audit.line({ event: "end", id, user: TEST_SA, outcome: "exited", exitCode: 7, seconds: expect.any(Number) });
+  expect(fs.readFileSync(audit.log, "utf8")).not.toContain(fragment.split("/").at(-1));
 
   await colleague.button("Sign out").click();
   await colleague.signIn(stranger.token, colleague.link("test-pod"));
-  await trail.line({ action: "exec", user: account(stranger.name), outcome: "denied", code: "rbac-denied" });
+  await audit.line({ action: "exec", user: account(stranger.name), outcome: "denied", code: "rbac-denied" });
 });
 
 test("kubectl is audited over WebSocket and SPDY, and no token is logged", async ({
   withKubectl,
-  trail,
+  audit,
   cluster,
   token,
 }) => {
-  const [kubectl, gateway] = await withKubectl(trail.flags());
+  const [kubectl, gateway] = await withKubectl(audit.flags());
   const reader = await cluster.userWith("logs");
   const exec = ["exec", "test-pod", "--", "sh", "-c", "exit 7", token];
   const common = { event: "end", action: "exec", pod: "test-pod", command: ["sh", "-c", "exit 7", "<token>"] };
@@ -77,9 +77,9 @@ test("kubectl is audited over WebSocket and SPDY, and no token is logged", async
     const protocol = spdy ? "spdy" : "channel";
     expect((await kubectl(exec, { spdy })).code).toBe(7);
     const end = spdy ? { outcome: "unknown" } : { outcome: "exited", exitCode: 7 };
-    await trail.line({ ...common, ...end, protocol, user: TEST_SA, tty: false });
+    await audit.line({ ...common, ...end, protocol, user: TEST_SA, tty: false });
     expect((await kubectl(exec, { spdy, token: reader.token })).stderr).toContain("pods/exec");
-    await trail.line({ ...common, protocol, user: account(reader.name), outcome: "denied", code: "rbac-denied" });
+    await audit.line({ ...common, protocol, user: account(reader.name), outcome: "denied", code: "rbac-denied" });
   }
   const stdin = await cluster.pod(
     [],
@@ -88,11 +88,11 @@ test("kubectl is audited over WebSocket and SPDY, and no token is logged", async
   );
   const attacher = await cluster.userWith("attach");
   await kubectl(["attach", "-i", stdin], { token: attacher.token, input: "exit 3\n" });
-  await trail.line({ event: "end", action: "attach", pod: stdin, user: account(attacher.name), protocol: "channel" });
+  await audit.line({ event: "end", action: "attach", pod: stdin, user: account(attacher.name), protocol: "channel" });
 
   await gateway.process.stop();
   const ids = (event: string): unknown[] =>
-    trail
+    audit
       .lines({ event })
       .map((line) => line.id)
       .sort();
@@ -102,12 +102,12 @@ test("kubectl is audited over WebSocket and SPDY, and no token is logged", async
 test("transfers, runs, logs, previews, debug containers and node shells are audited", async ({
   ui,
   serve,
-  trail,
+  audit,
   cluster,
 }) => {
   const image = BUSYBOX;
   const [gateway, app, user] = await Promise.all([
-    serve([...trail.flags(), `--debug-image=${image}`]),
+    serve([...audit.flags(), `--debug-image=${image}`]),
     startApp(cluster),
     cluster.userWith("files", "run-on-many", "ports", "debug-containers"),
   ]);
@@ -116,94 +116,94 @@ test("transfers, runs, logs, previews, debug containers and node shells are audi
   ui = ui.at(gateway.url);
   const ports = await Ports.signIn(ui, user.token, pod);
   await (await ports.open(app.port)).close();
-  const { preview } = await trail.line({ event: "start", action: "preview", pod, port: app.port });
+  const { preview } = await audit.line({ event: "start", action: "preview", pod, port: app.port });
   const key = (await ports.key())["x-porthole-key"];
-  await trail.line({ action: "add-preview-key", preview, outcome: "succeeded" });
+  await audit.line({ action: "add-preview-key", preview, outcome: "succeeded" });
   await ports.call(user.token, { action: "close", id: preview });
-  await trail.line({ ...ended, action: "preview", preview, outcome: "closed" });
-  expect(fs.readFileSync(trail.log, "utf8")).not.toContain(key);
+  await audit.line({ ...ended, action: "preview", preview, outcome: "closed" });
+  expect(fs.readFileSync(audit.log, "utf8")).not.toContain(key);
 
   await page.goto(ui.url + toolLink(ui, "files", pod));
   await browse(ui, "/tmp");
-  await trail.line({ ...ended, action: "list-files", path: "/tmp", outcome: "succeeded" });
+  await audit.line({ ...ended, action: "list-files", path: "/tmp", outcome: "succeeded" });
   await expect(ui.button("Download bin")).toBeHidden();
   const name = `audited-${pod}`;
   await page.locator("input[type=file]").setInputFiles({ name, mimeType: "", buffer: Buffer.from("12345") });
   await expect(transfers(ui)).toContainText("Checked");
   await (await download(ui, `Download ${name}`)).path();
   for (const action of ["upload", "download"]) {
-    await trail.line({ ...ended, action, container: "app", path: `/tmp/${name}`, bytes: 5, outcome: "succeeded" });
+    await audit.line({ ...ended, action, container: "app", path: `/tmp/${name}`, bytes: 5, outcome: "succeeded" });
   }
 
   await page.goto(ui.url + toolLink(ui, "run", pod));
   await page.getByRole("textbox", { name: "Command" }).fill("exit 4");
   await page.keyboard.press("Enter");
   await ui.button("Run it").click();
-  await trail.line({ ...ended, action: "run", command: ["exit 4"], container: "app", exitCode: 4 });
+  await audit.line({ ...ended, action: "run", command: ["exit 4"], container: "app", exitCode: 4 });
 
   await page.goto(ui.url + toolLink(ui, "logs", pod));
-  await trail.line({ ...ended, action: "logs", outcome: "denied", code: "rbac-denied" });
+  await audit.line({ ...ended, action: "logs", outcome: "denied", code: "rbac-denied" });
 
   const target = { cluster: cluster.name, namespace: NAMESPACE, pod };
   const add = (image: string) =>
     send(gateway, "/api/debug", bearer(user.token), JSON.stringify({ target, add: { image } }));
   const { added } = JSON.parse((await add(image)).text).debug;
-  await trail.line({ ...ended, action: "debug-container", image, added, outcome: "succeeded" });
+  await audit.line({ ...ended, action: "debug-container", image, added, outcome: "succeeded" });
   await add("other");
-  await trail.line({ ...ended, action: "debug-container", image: "other", outcome: "denied", code: "request-refused" });
+  await audit.line({ ...ended, action: "debug-container", image: "other", outcome: "denied", code: "request-refused" });
 
   // Node shells are on here, and this user may not make their pods.
-  const nodes = await serve([...trail.flags(), `--node-shell-image=${image}`]);
+  const nodes = await serve([...audit.flags(), `--node-shell-image=${image}`]);
   const node = await cluster.kubectl(["get", "pod", pod, "-o", "jsonpath={.spec.nodeName}"]);
   const socket = new WebSocket(`${nodes.url}api/sessions`, ["v1.session.porthole", subprotocol(user.token)]);
   await once(socket, "open");
   const secret = randomUUID();
   socket.send(JSON.stringify({ hello: { cluster: cluster.name, secret, client: secret } }));
   socket.send(JSON.stringify({ open: { stream: 1, target, program: { node }, size: { cols: 80, rows: 24 } } }));
-  await trail.line({ action: "node-shell", node, user: account(user.name), outcome: "denied", code: "rbac-denied" });
+  await audit.line({ action: "node-shell", node, user: account(user.name), outcome: "denied", code: "rbac-denied" });
   socket.send(JSON.stringify({ watch: { stream: 2, key: "wrong" } }));
-  await trail.line({ action: "watch", event: "instant", outcome: "denied", code: "not-shared" });
+  await audit.line({ action: "watch", event: "instant", outcome: "denied", code: "not-shared" });
   socket.terminate();
 });
 
 test("strangers cause only so many lines, and cannot choose their address", async ({
   serve,
-  trail,
+  audit,
   cluster,
   token,
 }) => {
-  const [gateway, began] = [await serve(trail.flags()), Date.now()];
+  const [gateway, began] = [await serve(audit.flags()), Date.now()];
   const pods = `/clusters/${cluster.name}/api/v1/pods`;
   await send(gateway, `${pods}?token=secret`, { ...bearer("wrong-token"), "x-forwarded-for": "192.0.2.1" });
-  await trail.line({ action: "request", route: pods, address: "127.0.0.1", outcome: "denied" });
+  await audit.line({ action: "request", route: pods, address: "127.0.0.1", outcome: "denied" });
   await relayed(gateway, cluster, "wrong-token", "x".repeat(2000));
-  const refused = await trail.line({ action: "exec", pod: "test-pod", outcome: "denied", truncated: true });
+  const refused = await audit.line({ action: "exec", pod: "test-pod", outcome: "denied", truncated: true });
   expect([refused.user, JSON.stringify(refused).length < 1000]).toEqual([undefined, true]);
   for (let count = 0; count < 200; count++) await send(gateway, pods);
   await relayed(gateway, cluster, token, "exit 1");
-  await trail.line({ user: TEST_SA, exitCode: 1 });
+  await audit.line({ user: TEST_SA, exitCode: 1 });
 
   await gateway.process.stop();
-  const written = trail.lines({ event: "instant" }).length;
+  const written = audit.lines({ event: "instant" }).length;
   expect(written).toBeLessThanOrEqual(60 * Math.ceil((Date.now() - began) / 30_000));
-  const dropped = trail.lines({ event: "dropped", reason: "unauthenticated" });
+  const dropped = audit.lines({ event: "dropped", reason: "unauthenticated" });
   expect(dropped.reduce((sum, { count }) => sum + Number(count), written)).toBe(202);
-  expect(fs.readFileSync(trail.log, "utf8")).not.toMatch(/wrong-token|secret|192\.0\.2/);
+  expect(fs.readFileSync(audit.log, "utf8")).not.toMatch(/wrong-token|secret|192\.0\.2/);
 });
 
-test("lines wait while the log cannot be written, and shells go on", async ({ serve, trail, cluster, token }) => {
-  const gateway = await serve(trail.flags());
-  fs.rmSync(path.dirname(trail.log), { recursive: true });
+test("lines wait while the log cannot be written, and shells go on", async ({ serve, audit, cluster, token }) => {
+  const gateway = await serve(audit.flags());
+  fs.rmSync(path.dirname(audit.log), { recursive: true });
   expect((await relayed(gateway, cluster, token, "echo hi")).output).toBe("hi\n");
   await expect.poll(() => gateway.log).toContain("cannot write the audit log");
-  const flags = ["serve", "--listen=127.0.0.1:0", "--kubeconfig", cluster.kubeconfig, ...trail.flags()];
+  const flags = ["serve", "--listen=127.0.0.1:0", "--kubeconfig", cluster.kubeconfig, ...audit.flags()];
   expect(await run(provided("PORTHOLE_BIN"), flags)).toMatchObject({
     code: 1,
-    stderr: expect.stringContaining(`cannot open the audit log ${trail.log}`),
+    stderr: expect.stringContaining(`cannot open the audit log ${audit.log}`),
   });
-  fs.mkdirSync(path.dirname(trail.log));
-  await trail.line({ event: "end", exitCode: 0 });
-  expect(trail.lines().map((line) => line.event)).toEqual(["start", "end"]);
+  fs.mkdirSync(path.dirname(audit.log));
+  await audit.line({ event: "end", exitCode: 0 });
+  expect(audit.lines().map((line) => line.event)).toEqual(["start", "end"]);
 });
 
 test("standard output holds only the log, with a proxy's client and a user who has no name", async ({

@@ -3,7 +3,7 @@
 import { createHash, randomBytes } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
-import { Trail } from "../support/audit.ts";
+import { AuditLog } from "../support/audit.ts";
 import { type Cluster, NAMESPACE, unique } from "../support/cluster.ts";
 import { type Tab, test } from "../support/firefox.ts";
 import { expect } from "../support/fixtures.ts";
@@ -156,12 +156,12 @@ test("elements on another site keep a shell through a reload, and save a log", a
 });
 
 test("a recorded shell replays", async ({ tab, serve, cluster, token }) => {
-  const trail = new Trail();
-  const gateway = await serve(trail.flags("on"));
+  const audit = new AuditLog();
+  const gateway = await serve(audit.flags("on"));
   await tab.signIn(gateway.url + link(cluster, "test-pod"), token);
   await tab.prompt();
   await tab.enter("echo played-$((6 * 7)); exit");
-  await trail.line({ action: "exec", event: "end", exitCode: 0 });
+  await audit.line({ action: "exec", event: "end", exitCode: 0 });
   await tab.click("Recordings");
   await tab.click("Replay");
   await tab.reads(".ap-term", /played-42/);

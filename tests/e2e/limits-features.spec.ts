@@ -5,7 +5,7 @@ import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
 import https from "node:https";
 import { json } from "node:stream/consumers";
-import { Trail } from "../support/audit.ts";
+import { AuditLog } from "../support/audit.ts";
 import { type Cluster, NAMESPACE, SHELL_RULES } from "../support/cluster.ts";
 import { expect } from "../support/fixtures.ts";
 import { bearer, send } from "../support/http.ts";
@@ -107,13 +107,13 @@ test("one handle too many ends that user's oldest", async ({ capped, cluster, to
 });
 
 test("operations are limited in number and size, and each refusal is audited", async ({ capped, cluster }) => {
-  const trail = new Trail();
+  const audit = new AuditLog();
   const [{ gateway, operations, unharmed }, { name, token }] = await Promise.all([
-    capped("--max-connections-per-user=70", ...trail.flags()),
+    capped("--max-connections-per-user=70", ...audit.flags()),
     cluster.userWith("logs", "files", "run-on-many"),
   ]);
   const audited = (words: string): Promise<unknown> =>
-    trail.line({ user: expect.stringContaining(name), reason: expect.stringContaining(words) });
+    audit.line({ user: expect.stringContaining(name), reason: expect.stringContaining(words) });
   const first = await operations(token);
   follow(first, cluster, 65);
   await hears(first, /\[65,.*at most 64 logs and transfers run at once/);

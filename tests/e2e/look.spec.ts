@@ -1,7 +1,7 @@
 // Every page and dialog is accessible and fits, wide and narrow, light and dark.
 // look-trouble.spec.ts has the states in which something is wrong or missing.
 
-import { Trail } from "../support/audit.ts";
+import { AuditLog } from "../support/audit.ts";
 import { NAMESPACE, SHELL_RULES } from "../support/cluster.ts";
 import { Console } from "../support/console.ts";
 import { expect } from "../support/fixtures.ts";
@@ -53,8 +53,8 @@ test("a terminal's states and its recording pass axe and fit", async ({
   cluster,
   defer,
 }) => {
-  const trail = new Trail();
-  const [gateway, { token }] = await Promise.all([serve(trail.flags("on")), cluster.user(SHELL_RULES)]);
+  const audit = new AuditLog();
+  const [gateway, { token }] = await Promise.all([serve(audit.flags("on")), cluster.user(SHELL_RULES)]);
   const wire = await Wire.to(gateway.port, defer);
   ui = ui.at(wire.url);
   await ui.shell(token);
@@ -91,7 +91,7 @@ test("a terminal's states and its recording pass axe and fit", async ({
   await expect(ui.button("Resume")).toBeVisible();
   await inspect(page, "detached");
 
-  await trail.line({ event: "end", exitCode: 3 });
+  await audit.line({ event: "end", exitCode: 3 });
   await ui.button("Recordings").click();
   await ui.button("Replay").first().click();
   await expect(page.locator(".ap-term")).toContainText("exit 3");

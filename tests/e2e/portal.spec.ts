@@ -1,6 +1,6 @@
 // All of it together: a portal, a proxy, a long token, the audit log and recordings.
 
-import { Library, Trail, relayed } from "../support/audit.ts";
+import { Library, AuditLog, relayed } from "../support/audit.ts";
 import { NAMESPACE } from "../support/cluster.ts";
 import { expect } from "../support/fixtures.ts";
 import { bearer } from "../support/http.ts";
@@ -8,7 +8,7 @@ import { HOST, UPGRADE, nginx } from "../support/network.ts";
 import { Portal, terminal, test } from "../support/portal.ts";
 import { longToken } from "../support/tokens.ts";
 
-test("a portal behind nginx opens a shell with a long token, survives a reload, and leaves a trail", async ({
+test("a portal behind nginx opens a shell with a long token, survives a reload, and is audited", async ({
   ui,
   page,
   site,
@@ -16,13 +16,13 @@ test("a portal behind nginx opens a shell with a long token, survives a reload, 
   cluster,
   defer,
 }) => {
-  const [trail, token] = [new Trail(), await longToken(cluster, 16_000)];
+  const [audit, token] = [new AuditLog(), await longToken(cluster, 16_000)];
   expect(token.length).toBeGreaterThanOrEqual(16_000);
   const gateway = await serve([
     "--base-path=/tools/porthole",
     "--allow-origin",
     site.origin,
-    ...trail.flags("required"),
+    ...audit.flags("required"),
   ]);
   const location = `location /tools/porthole/ { proxy_pass http://127.0.0.1:${gateway.port}; ${UPGRADE} ${HOST} }`;
   const url = `http://127.0.0.1:${await nginx(location, defer)}/tools/porthole/`;
@@ -43,7 +43,7 @@ test("a portal behind nginx opens a shell with a long token, survives a reload, 
   expect(await shell.events("ready")).toMatchObject([{ resumed: true }]);
   // One element's end must not take the other's handle or shell with it.
   await spare.act((element) => element.remove());
-  await trail.line({ action: "exec", event: "end" });
+  await audit.line({ action: "exec", event: "end" });
   await shell.enterShell();
   expect(await shell.run("echo after $kept")).toBe("after 42");
   await shell.enter("exit 5");
@@ -51,19 +51,19 @@ test("a portal behind nginx opens a shell with a long token, survives a reload, 
   expect(await shell.events("error")).toEqual([]);
 
   const who = { user: `system:serviceaccount:${NAMESPACE}:test-sa`, cluster: cluster.name, pod: "test-pod" };
-  const { id, session, recording } = await trail.line({ ...who, action: "exec", event: "end", exitCode: 5 });
-  await trail.line({ ...who, action: "exec", event: "start", id, address: "127.0.0.1" });
-  await trail.line({ ...who, action: "resume", session });
-  expect(trail.lines({ action: "exec", event: "start" })).toHaveLength(2);
+  const { id, session, recording } = await audit.line({ ...who, action: "exec", event: "end", exitCode: 5 });
+  await audit.line({ ...who, action: "exec", event: "start", id, address: "127.0.0.1" });
+  await audit.line({ ...who, action: "resume", session });
+  expect(audit.lines({ action: "exec", event: "start" })).toHaveLength(2);
   const cast = await new Library(gateway, cluster, await cluster.token("test-sa")).cast(recording);
   expect(cast.output).toMatch(/before 42[^]*after 42/);
 });
 
 test("a console in a portal replays a recording", async ({ ui, site, serve, cluster, token }) => {
-  const trail = new Trail();
-  const gateway = await serve(["--allow-origin", site.origin, ...trail.flags("on")]);
+  const audit = new AuditLog();
+  const gateway = await serve(["--allow-origin", site.origin, ...audit.flags("on")]);
   await relayed(gateway, cluster, token, "echo re''played");
-  await trail.line({ event: "end" });
+  await audit.line({ event: "end" });
   const portal = await Portal.start(ui.at(gateway.url), site, token);
   portal.trustedTypes = false;
   await portal.show(`<porthole-console namespace="${NAMESPACE}"></porthole-console>`);

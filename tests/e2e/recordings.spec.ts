@@ -18,12 +18,12 @@ test("a shell is recorded whole, in sight of its owner and guests, and replays @
   ui,
   colleague,
   serve,
-  trail,
+  audit,
   cluster,
   token,
   kubernetes,
 }) => {
-  const gateway = await serve(trail.flags("on"));
+  const gateway = await serve(audit.flags("on"));
   [ui, colleague] = [ui.at(gateway.url), colleague.at(gateway.url)];
   const { page } = ui;
   const scripts: string[] = [];
@@ -50,14 +50,14 @@ test("a shell is recorded whole, in sight of its owner and guests, and replays @
   // A real node may be emulated, and slow.
   const count = OWN_CLUSTER ? 3000 : 300_000;
   await ui.enter(String.raw`seq ${count} | cat; printf 'pr\342\202'; sleep 0.2; printf '\254ce\n'; exit`);
-  const { recording } = await trail.line({ action: "exec", event: "end", exitCode: 0 });
+  const { recording } = await audit.line({ action: "exec", event: "end", exitCode: 0 });
   const cast = await new Library(gateway, cluster, token).cast(recording);
   expect(cast.output.includes(`${numbers(count)}pr€ce\r\n`)).toBe(true);
   expect([cast.of("r").at(-1), cast.of("i"), cast.text.includes("hunter2")]).toEqual([size, [], false]);
-  expect(fs.statSync(trail.store).mode & 0o777).toBe(0o700);
+  expect(fs.statSync(audit.store).mode & 0o777).toBe(0o700);
 
   await relayed(gateway, cluster, token, "echo '<b>short</b>'");
-  await trail.line({ protocol: "channel", event: "end" });
+  await audit.line({ protocol: "channel", event: "end" });
   await ui.button("Recordings").click();
   const rows = page.getByRole("list", { name: "Recordings" }).getByRole("listitem");
   await expect(rows).toHaveText([/echo .*<b>short<\/b>/, /test-ns \/ test-pod.*shell/]);
@@ -76,7 +76,7 @@ test("a shell is recorded whole, in sight of its owner and guests, and replays @
   ]);
   expect(fs.readFileSync(await saved.path(), "utf8") === cast.text).toBe(true);
 
-  fs.rmSync(trail.store, { recursive: true });
+  fs.rmSync(audit.store, { recursive: true });
   await rows.first().getByRole("button", { name: "Replay" }).click();
   await expect(rows.first().getByRole("alert")).toContainText("There is no such recording");
   await ui.button("Refresh").click();
@@ -87,13 +87,13 @@ test("a shell is recorded whole, in sight of its owner and guests, and replays @
 test("a recording is for its owner, and for those whom the cluster calls auditors", async ({
   ui,
   serve,
-  trail,
+  audit,
   cluster,
   token,
   defer,
 }) => {
   const [gateway, other, auditor, chief] = await Promise.all([
-    serve(trail.flags("on")),
+    serve(audit.flags("on")),
     cluster.userWith("shell"),
     cluster.userWith("auditor"),
     cluster.userWith("logs"),
@@ -116,12 +116,12 @@ test("a recording is for its owner, and for those whom the cluster calls auditor
   ]);
   defer(() => cluster.kubectl(["delete", "clusterrole,clusterrolebinding", role]));
   await relayed(gateway, cluster, token, "echo private");
-  const id = `${(await trail.line({ event: "end", exitCode: 0 })).recording}`;
+  const id = `${(await audit.line({ event: "end", exitCode: 0 })).recording}`;
   // What was refused leaves no recording.
   expect((await relayed(gateway, cluster, auditor.token, "true")).status).toContain("forbidden");
 
   // Copies of it, as if from another namespace on each of 60 earlier days.
-  const folder = (id: string): string => path.join(trail.store, cluster.name, id.slice(0, 8), id);
+  const folder = (id: string): string => path.join(audit.store, cluster.name, id.slice(0, 8), id);
   const older = Array.from(
     { length: 60 },
     (_, index) => `${2019 - index}0101${id.slice(8).replace(NAMESPACE, "elsewhere")}`,
@@ -151,13 +151,13 @@ test("a recording is for its owner, and for those whom the cluster calls auditor
   expect(await statuses(older[0])).toEqual([200, 403, 403, 200, 401]);
   expect(await statuses("..%2F..%2Faudit.jsonl")).toEqual([404, 404, 404, 404, 401]);
   const replay = { action: "replay", recording: id, event: "end" };
-  await trail.line({
+  await audit.line({
     ...replay,
     user: expect.stringContaining(other.name),
     outcome: "denied",
     code: "recording-refused",
   });
-  await trail.line({ ...replay, user: expect.stringContaining(auditor.name), outcome: "succeeded" });
+  await audit.line({ ...replay, user: expect.stringContaining(auditor.name), outcome: "succeeded" });
 
   ui = ui.at(gateway.url);
   await ui.signIn(chief.token, toolLink(ui, "recordings"));
@@ -173,11 +173,11 @@ test("where it is required, only what can be recorded runs", async ({
   ui,
   serve,
   withKubectl,
-  trail,
+  audit,
   cluster,
   token,
 }) => {
-  const flags = [...trail.flags("required"), "--recording-input"];
+  const flags = [...audit.flags("required"), "--recording-input"];
   const [[kubectl], gateway, reader] = await Promise.all([withKubectl(flags), serve(flags), cluster.userWith("logs")]);
   const library = new Library(gateway, cluster, token);
   expect(await kubectl(["exec", "-i", "test-pod", "--", "sh"], { input: "echo o''ut" })).toEqual({
@@ -185,7 +185,7 @@ test("where it is required, only what can be recorded runs", async ({
     stdout: "out\n",
     stderr: "",
   });
-  const piped = await library.cast((await trail.line({ event: "end", exitCode: 0 })).recording);
+  const piped = await library.cast((await audit.line({ event: "end", exitCode: 0 })).recording);
   expect([piped.of("i").join(""), piped.output]).toEqual(["echo o''ut", "out\r\n"]);
   expect((await relayed(gateway, cluster, token, "echo hi", true)).output).toBe(
     "Porthole: this session is recorded, and so is all that you type.\r\nhi\r\n",
@@ -194,7 +194,7 @@ test("where it is required, only what can be recorded runs", async ({
   const mark = `/tmp/${unique("ran")}`;
   const touch = ["exec", "test-pod", "--", "touch", mark];
   expect((await kubectl(touch, { spdy: true })).stderr).toContain("cannot record SPDY");
-  await trail.line({ protocol: "spdy", outcome: "denied", code: "not-recorded" });
+  await audit.line({ protocol: "spdy", outcome: "denied", code: "not-recorded" });
   expect((await kubectl(touch, { token: reader.token })).stderr).toMatch(/cannot \w+ resource "pods\/exec"/);
 
   ui = ui.at(gateway.url);
@@ -207,11 +207,11 @@ test("where it is required, only what can be recorded runs", async ({
   };
   await runOnMany("echo ma''ny");
   await expect(ui.page.getByText("Finished in 1 pod")).toBeVisible();
-  expect((await library.cast((await trail.line({ action: "run", event: "end" })).recording)).output).toBe("many\r\n");
+  expect((await library.cast((await audit.line({ action: "run", event: "end" })).recording)).output).toBe("many\r\n");
 
   // No folder can be made where a file is.
-  fs.rmSync(trail.store, { recursive: true });
-  fs.writeFileSync(trail.store, "");
+  fs.rmSync(audit.store, { recursive: true });
+  fs.writeFileSync(audit.store, "");
   await runOnMany(`touch ${mark}`);
   await expect(ui.diagnosis).toHaveAttribute("data-code", "not-recorded");
   expect((await kubectl(touch)).stderr).toContain("the recording could not start");
@@ -221,7 +221,7 @@ test("where it is required, only what can be recorded runs", async ({
   );
   await ui.page.goto(ui.url + ui.link("test-pod"));
   await expect(ui.pane.locator(".diagnosis")).toHaveAttribute("data-code", "not-recorded");
-  await expect(ui.diagnosis).not.toContainText(trail.store);
+  await expect(ui.diagnosis).not.toContainText(audit.store);
   expect(await cluster.exec(`ls ${mark} 2>/dev/null || echo none`)).toBe("none\n");
 
   const lenient = await serve(["--recording=on", "--recording-store", path.join(scratch(), "store")]);
@@ -233,14 +233,14 @@ test("where it is required, only what can be recorded runs", async ({
 for (const mode of ["required", "on"]) {
   test(`a store that fills up midway says so, and harms nothing else (${mode})`, async ({
     ui,
-    trail,
+    audit,
     cluster,
     token,
     defer,
   }) => {
-    fs.mkdirSync(trail.store);
-    const mounts = ["--die-with-parent", "--dev-bind", "/", "/", "--size", "262144", "--tmpfs", trail.store];
-    const flags = ["serve", "--listen=127.0.0.1:0", "--kubeconfig", cluster.kubeconfig, ...trail.flags(mode)];
+    fs.mkdirSync(audit.store);
+    const mounts = ["--die-with-parent", "--dev-bind", "/", "/", "--size", "262144", "--tmpfs", audit.store];
+    const flags = ["serve", "--listen=127.0.0.1:0", "--kubeconfig", cluster.kubeconfig, ...audit.flags(mode)];
     const confined = new Process("bwrap", [...mounts, provided("PORTHOLE_BIN"), ...flags]);
     defer(() => confined.stop());
     await confined.until(() => confined.stdout.endsWith("/\n"));
@@ -252,19 +252,19 @@ for (const mode of ["required", "on"]) {
     ui = ui.at(gateway.url);
     await ui.shell(token);
     const pid = await ui.run("echo ear''ly >&2; echo $$").then((text) => text.split("\n")[1]);
-    const { recording } = await trail.line({ event: "start", action: "exec" });
+    const { recording } = await audit.line({ event: "start", action: "exec" });
     await expect.poll(async () => (await library.cast(recording)).output).toContain("early");
     // This one starts while there is room, and floods once the shell has.
     const go = `/tmp/${unique("go")}`;
     const raw = relayed(gateway, cluster, token, `until [ -e ${go} ]; do sleep 0.1; done; seq 500000 | cat`, true);
-    await trail.line({ event: "start", protocol: "channel" });
+    await audit.line({ event: "start", protocol: "channel" });
     const flood = (): Promise<Ended> => cluster.exec(`touch ${go}`).then(() => raw);
     await ui.enter("seq 300000 | cat");
     if (mode === "required") {
       await expect(ui.pane.locator(".prompt")).toContainText("requires a recording");
       await ui.button("Details").click();
       await expect(ui.diagnosis).toContainText(full);
-      await trail.line({ event: "end", recording, outcome: "denied", code: "not-recorded", recordingError: full });
+      await audit.line({ event: "end", recording, outcome: "denied", code: "not-recorded", recordingError: full });
       expect(await cluster.exec(`cat /proc/${pid}/cmdline 2>/dev/null || true`)).toBe("");
       const { status } = await flood();
       expect(JSON.parse(status)).toMatchObject({ status: "Failure", message: expect.stringContaining(full) });
@@ -272,7 +272,7 @@ for (const mode of ["required", "on"]) {
       await expect(ui.pane.locator(".recorded")).toHaveText("Recording failed");
       await ui.shows(/^300000\n.*[#$]$/m);
       await ui.enter("exit 3");
-      await trail.line({ event: "end", recording, exitCode: 3, recordingError: full });
+      await audit.line({ event: "end", recording, exitCode: 3, recordingError: full });
       const { output } = await flood();
       const warning = `Porthole: ${full}. This session goes on unrecorded.\r\n`;
       expect([output.includes(warning), output.replace(warning, "").endsWith(numbers(500_000))]).toEqual([true, true]);
@@ -287,7 +287,7 @@ for (const mode of ["required", "on"]) {
 test("in S3, a killed gateway's recording plays from another, until its retention", async ({
   ui,
   serve,
-  trail,
+  audit,
   cluster,
   token,
   defer,
@@ -320,18 +320,18 @@ test("in S3, a killed gateway's recording plays from another, until its retentio
     // Requests to the store use no proxy. This one would not work.
     HTTPS_PROXY: `http://127.0.0.1:${port}`,
   };
-  const flags = trail.flags("required", "s3://casts/team/a");
+  const flags = audit.flags("required", "s3://casts/team/a");
   const [doomed, survivor] = await Promise.all([serve(flags, env), serve(flags, env)]);
   const library = new Library(survivor, cluster, token);
   await expect.poll(async () => (await library.get("")).status).toBe(200);
 
   await relayed(survivor, cluster, token, "seq 300000 | cat");
-  const { recording: finished } = await trail.line({ event: "end", exitCode: 0 });
+  const { recording: finished } = await audit.line({ event: "end", exitCode: 0 });
   expect((await library.cast(finished)).output === numbers(300_000)).toBe(true);
   ui = ui.at(doomed.url);
   await ui.shell(token);
   await ui.run("echo be''fore");
-  const { recording } = await trail.line({ event: "start", protocol: "session" });
+  const { recording } = await audit.line({ event: "start", protocol: "session" });
   await expect.poll(async () => (await library.cast(recording)).output).toContain("before");
   await doomed.process.stop("SIGKILL");
   expect(fs.readdirSync(path.join(home, "data/casts/team/a"))).toEqual([cluster.name]);
@@ -365,15 +365,15 @@ test("in S3, a killed gateway's recording plays from another, until its retentio
   await expect.poll(async () => (await library.list()).recordings.map(({ id }) => id)).toEqual([recording]);
 });
 
-test("an element shows that typing is recorded", async ({ ui, serve, trail, cluster, token, defer }) => {
+test("an element shows that typing is recorded", async ({ ui, serve, audit, cluster, token, defer }) => {
   const site = await Site.start(defer);
-  ui = ui.at((await serve([...trail.flags("on"), "--recording-input", "--allow-origin", site.origin])).url);
+  ui = ui.at((await serve([...audit.flags("on"), "--recording-input", "--allow-origin", site.origin])).url);
   const portal = await Portal.start(ui, site, token);
   await portal.show(terminal());
   const shell = portal.find();
   await shell.enterShell();
   await expect(shell.pane.getByText("Recorded with typing")).toBeVisible();
   await shell.enter("exit");
-  const { recording } = await trail.line({ event: "end", exitCode: 0 });
+  const { recording } = await audit.line({ event: "end", exitCode: 0 });
   expect((await new Library(ui, cluster, token).cast(recording)).of("i").join("")).toContain("exit\r");
 });

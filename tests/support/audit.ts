@@ -40,7 +40,7 @@ class Cast {
 }
 
 /** Where a test's gateways keep their log and recordings. */
-export class Trail {
+export class AuditLog {
   readonly log = path.join(scratch(), "audit.jsonl");
   readonly store = path.join(scratch(), "recordings");
 
@@ -121,8 +121,8 @@ export function relayed(
   });
 }
 
-export const test = base.extend<{ trail: Trail; withKubectl: (flags: string[]) => Promise<[Kubectl, Gateway]> }>({
-  trail: ({}, use) => use(new Trail()),
+export const test = base.extend<{ audit: AuditLog; withKubectl: (flags: string[]) => Promise<[Kubectl, Gateway]> }>({
+  audit: ({}, use) => use(new AuditLog()),
   withKubectl: ({ serve, cluster, token }, use) =>
     use(async (flags) => {
       const { kubectl, gateway } = await serveClients(serve, cluster, token, flags);

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::code::{Code, Hop};
 use crate::fix::Fix;
-use crate::grant::Grant;
+use crate::grant::MissingRights;
 use crate::text::{printable, scrub};
 
 /// What failed, where, and what to do about it.
@@ -27,7 +27,7 @@ pub struct Diagnosis {
     /// What to do, apart from the [`grant`](Self::grant).
     pub fixes: Vec<Fix>,
     /// The missing RBAC permissions.
-    pub grant: Option<Grant>,
+    pub grant: Option<MissingRights>,
     /// What to know before applying a fix, the grant's dangers included.
     pub warnings: Vec<String>,
     /// Other containers that the user may have meant.
@@ -111,8 +111,9 @@ impl Diagnosis {
         self
     }
 
-    pub(crate) fn granting(mut self, grant: Option<Grant>) -> Self {
-        self.warnings.extend(grant.iter().flat_map(Grant::warnings));
+    pub(crate) fn granting(mut self, grant: Option<MissingRights>) -> Self {
+        self.warnings
+            .extend(grant.iter().flat_map(MissingRights::warnings));
         self.grant = grant;
         self
     }

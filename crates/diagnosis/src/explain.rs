@@ -8,7 +8,7 @@ use crate::denial::{self, Denial};
 use crate::diagnosis::Diagnosis;
 use crate::evidence::{Context, Evidence};
 use crate::findings::{self, client, rights};
-use crate::grant::Grant;
+use crate::grant::MissingRights;
 use crate::text::{add, has_any, scrub, without_jwts};
 
 /// The most text that [`explain`] reads, in bytes.
@@ -41,7 +41,7 @@ pub struct Explanation {
     /// Each distinct error that was recognised. None has a grant of its own.
     pub diagnoses: Vec<Diagnosis>,
     /// One grant that lifts every denial among them.
-    pub grant: Option<Grant>,
+    pub grant: Option<MissingRights>,
     /// What to know before applying the grant.
     pub warnings: Vec<String>,
     /// The lines that were not understood, as they came but for tokens: those
@@ -90,8 +90,11 @@ pub fn explain(text: &str) -> Result<Explanation, ExplainError> {
         .find(|line| has_any(line, &["Handshake status 40", "server response: 401"]));
     let handshake = handshake.filter(|_| diagnoses.iter().any(lacked_credential));
 
-    let grant = Grant::merged(grants);
-    let mut warnings = grant.as_ref().map(Grant::warnings).unwrap_or_default();
+    let grant = MissingRights::merged(grants);
+    let mut warnings = grant
+        .as_ref()
+        .map(MissingRights::warnings)
+        .unwrap_or_default();
     for diagnosis in &mut diagnoses {
         diagnosis
             .warnings
@@ -133,7 +136,7 @@ pub fn explain(text: &str) -> Result<Explanation, ExplainError> {
 #[derive(Default)]
 struct Found {
     diagnoses: Vec<Diagnosis>,
-    grants: Vec<Grant>,
+    grants: Vec<MissingRights>,
     /// The distinct denials so far.
     denials: Vec<Denial>,
     /// Whether some objects' names had no room.

@@ -18,11 +18,11 @@ use role::Role;
 /// The methods take `only_this_object`: whether to limit each rule to the
 /// objects that the denials named, where RBAC can.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Grant {
+pub struct MissingRights {
     needs: Vec<Denial>,
 }
 
-impl Grant {
+impl MissingRights {
     /// A grant of those of `denials` that can be granted, if any can.
     pub(crate) fn of(denials: impl IntoIterator<Item = Denial>) -> Option<Self> {
         let mut needs = Vec::new();
@@ -51,7 +51,7 @@ impl Grant {
             .join("---\n")
     }
 
-    /// The shell commands that make the same objects as [`Grant::yaml`].
+    /// The shell commands that make the same objects as [`MissingRights::yaml`].
     pub fn commands(&self, only_this_object: bool) -> String {
         let roles = role::plan(&self.needs, only_this_object);
         roles.iter().map(Role::commands).collect()
@@ -62,7 +62,7 @@ impl Grant {
         let users = self.users();
         let named: Vec<String> = users.iter().map(|user| quoted(user)).collect();
         let mut fixes = vec![
-            Fix::new(&format!("Grant {} what is missing", list(&named)))
+            Fix::new(&format!("MissingRights {} what is missing", list(&named)))
                 .text("Have an administrator save this and run kubectl apply -f on it.")
                 .snippet("yaml", &self.yaml(only_this_object)),
             Fix::new("Or make the same objects with kubectl")
@@ -154,7 +154,7 @@ fn is_grantable(denial: &Denial) -> bool {
         && (namespace.is_empty() || is_name(namespace))
 }
 
-impl Serialize for Grant {
+impl Serialize for MissingRights {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
         struct Form {

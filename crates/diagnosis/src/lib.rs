@@ -26,6 +26,6 @@ pub use diagnosis::{Diagnosis, Suggestion};
 pub use evidence::{Action, Context, Request};
 pub use explain::{ExplainError, Explanation, MAX_EXPLAIN_LEN, explain};
 pub use fix::{Fix, Snippet};
-pub use grant::Grant;
+pub use grant::MissingRights;
 pub use inquiry::{Inquiry, Probe};
 pub use text::{printable, scrub};

@@ -14,6 +14,8 @@ mod routes;
 mod server;
 mod services;
 pub mod settings;
+#[cfg(test)]
+mod tests;
 
 pub use server::{Server, check};
 

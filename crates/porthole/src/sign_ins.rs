@@ -33,7 +33,7 @@ pub fn load(Config { flags, file, .. }: &Config) -> anyhow::Result<SignIns> {
     Ok(all)
 }
 
-fn build(entry: &fleet::SignIn, earlier: &SignIns, file: &File) -> Result<SignIn, Mistake> {
+fn build(entry: &fleet::SignInEntry, earlier: &SignIns, file: &File) -> Result<SignIn, Mistake> {
     let name = &entry.name;
     check_name(name, earlier.get(name).is_some())?;
     require(name != LOCAL_SIGN_IN, "name", "local mode has this name")?;
@@ -80,7 +80,7 @@ fn build(entry: &fleet::SignIn, earlier: &SignIns, file: &File) -> Result<SignIn
     })
 }
 
-fn provider(entry: &fleet::SignIn, file: &File) -> Result<Option<Arc<Provider>>, Mistake> {
+fn provider(entry: &fleet::SignInEntry, file: &File) -> Result<Option<Arc<Provider>>, Mistake> {
     let Some(issuer) = entry.issuer.clone() else {
         let words = "this key is required with clientId";
         return require(entry.client_id.is_none(), "issuer", words).map(|()| None);
@@ -97,7 +97,7 @@ fn provider(entry: &fleet::SignIn, file: &File) -> Result<Option<Arc<Provider>>,
     Ok(Some(Arc::new(provider.at("certificateAuthority")?)))
 }
 
-fn secret(entry: &fleet::SignIn, file: &File) -> Result<Option<Secret>, Mistake> {
+fn secret(entry: &fleet::SignInEntry, file: &File) -> Result<Option<Secret>, Mistake> {
     match (&entry.client_secret_file, &entry.client_secret_env) {
         (Some(_), Some(_)) => Err("clientSecretFile is set too; remove one").at("clientSecretEnv"),
         (Some(path), None) => {
@@ -114,7 +114,7 @@ fn secret(entry: &fleet::SignIn, file: &File) -> Result<Option<Secret>, Mistake>
     }
 }
 
-fn proxy(entry: &fleet::SignIn) -> Result<Option<Proxy>, Mistake> {
+fn proxy(entry: &fleet::SignInEntry) -> Result<Option<Proxy>, Mistake> {
     const FROM: &str = "trustedProxy.from";
     let Some(fleet::TrustedProxy { from, header }) = &entry.trusted_proxy else {
         return Ok(None);

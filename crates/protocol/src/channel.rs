@@ -1,7 +1,10 @@
 //! Kubernetes' channel protocol, v4 and v5: each binary message is a channel
 //! byte and a payload.
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+
+use crate::status::Status;
 
 /// The protocol of Kubernetes 1.30 and later.
 pub const V5: &str = "v5.channel.k8s.io";
@@ -79,22 +82,18 @@ impl Outcome {
     /// Reads what arrived on the status channel. Nothing, or half a Status,
     /// is no outcome.
     pub fn parse(payload: &[u8]) -> Option<Self> {
-        let status: serde_json::Value = match serde_json::from_slice(payload) {
-            Ok(status) => status,
-            Err(error) if error.is_eof() => return None,
-            Err(_) => return Some(Self::Failed(String::from_utf8_lossy(payload).into_owned())),
-        };
-        if status["status"] == "Success" {
+        let whole = serde_json::from_slice::<IgnoredAny>(payload);
+        if whole.is_err_and(|error| error.is_eof()) {
+            return None;
+        }
+        let text = String::from_utf8_lossy(payload);
+        let status = Status::parse(&text).unwrap_or_default();
+        if status.status.as_deref() == Some("Success") {
             return Some(Self::Exited(0));
         }
-        let mut causes = status["details"]["causes"].as_array().into_iter().flatten();
-        let code = causes
-            .find(|cause| cause["reason"] == "ExitCode")
-            .and_then(|cause| cause["message"].as_str()?.parse().ok());
-        Some(match (code, status["message"].as_str()) {
-            (Some(code), _) => Self::Exited(code),
-            (None, Some(message)) => Self::Failed(message.to_owned()),
-            (None, None) => Self::Failed(String::from_utf8_lossy(payload).into_owned()),
+        Some(match status.exit_code() {
+            Some(code) => Self::Exited(code),
+            None => Self::Failed(status.message.unwrap_or_else(|| text.into_owned())),
         })
     }
 }

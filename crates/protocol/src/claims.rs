@@ -3,6 +3,8 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::token::BearerToken;
@@ -60,17 +62,15 @@ impl Shape {
             return Self::Opaque;
         }
         let parts: Vec<&str> = text.split('.').collect();
-        let header = object(parts[0]);
+        let header = object::<Header>(parts[0]);
         let claims = parts.get(1).and_then(|part| object(part)).map(read);
         match (header, parts.as_slice(), claims) {
             // Other JSON in base64, or an encrypted JWT.
-            (Some(header), _, _) if header["alg"].is_null() || !header["enc"].is_null() => {
-                Self::Opaque
-            }
+            (Some(header), _, _) if header.alg.is_null() || !header.enc.is_null() => Self::Opaque,
             (None, [_], _) => Self::CutShort(None),
             (Some(_), [_] | [_, _], claims) => Self::CutShort(claims),
             (Some(header), [_, _, signature], Some(claims)) => {
-                if is_cut(header["alg"].as_str().unwrap_or_default(), signature) {
+                if is_cut(header.alg.as_str().unwrap_or_default(), signature) {
                     Self::CutShort(Some(claims))
                 } else if URL_SAFE_NO_PAD.decode(signature).is_err() {
                     Self::Malformed
@@ -109,24 +109,56 @@ fn is_cut(algorithm: &str, signature: &str) -> bool {
         && lengths().any(|length| length > signature.len())
 }
 
-fn object(part: &str) -> Option<Value> {
-    let bytes = URL_SAFE_NO_PAD.decode(part.trim_end_matches('=')).ok()?;
-    serde_json::from_slice(&bytes).ok().filter(Value::is_object)
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Header {
+    alg: Value,
+    enc: Value,
 }
 
-fn read(payload: Value) -> Claims {
+/// Each claim is any JSON, so that one of a strange type hides no other.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Payload {
+    iss: Value,
+    sub: Value,
+    aud: Value,
+    exp: Value,
+    nbf: Value,
+    #[serde(rename = "kubernetes.io")]
+    kubernetes: Value,
+}
+
+#[derive(Deserialize)]
+struct Binding {
+    pod: Named,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    name: String,
+}
+
+fn object<T: DeserializeOwned>(part: &str) -> Option<T> {
+    let bytes = URL_SAFE_NO_PAD.decode(part.trim_end_matches('=')).ok()?;
+    let object = serde_json::from_slice(&bytes).ok().filter(Value::is_object);
+    T::deserialize(object?).ok()
+}
+
+fn read(payload: Payload) -> Claims {
     let text = |value: &Value| value.as_str().map(str::to_owned);
     let time = |value: &Value| value.as_f64().map(|seconds| seconds as i64);
+    let binding = Binding::deserialize(payload.kubernetes).ok();
     Claims {
-        issuer: text(&payload["iss"]),
-        subject: text(&payload["sub"]),
-        audiences: match &payload["aud"] {
+        issuer: text(&payload.iss),
+        subject: text(&payload.sub),
+        audiences: match &payload.aud {
             Value::Array(list) => list.iter().filter_map(text).collect(),
             one => text(one).into_iter().collect(),
         },
-        expires: time(&payload["exp"]),
-        not_before: time(&payload["nbf"]),
-        bound_pod: text(&payload["kubernetes.io"]["pod"]["name"]),
+        expires: time(&payload.exp),
+        not_before: time(&payload.nbf),
+        bound_pod: binding.map(|it| it.pod.name),
     }
 }
 

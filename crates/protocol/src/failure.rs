@@ -217,13 +217,13 @@ impl Failure {
     }
 }
 
-/// The `message` of a Kubernetes Status, or all of any other body.
+/// The `message` of a Kubernetes Status or of a proxy's JSON, or all of any other body.
 fn status_message(body: &str) -> String {
     #[derive(Deserialize)]
-    struct Status {
+    struct Worded {
         message: String,
     }
-    match serde_json::from_str::<Status>(body) {
+    match serde_json::from_str::<Worded>(body) {
         // A struct can be read from a list too.
         Ok(status) if body.trim_start().starts_with('{') => status.message,
         _ => body.trim().to_owned(),

@@ -7,12 +7,12 @@ pub mod api;
 pub mod channel;
 pub mod claims;
 pub mod failure;
-pub mod json;
 pub mod launch;
 pub mod operation;
 pub mod paste;
 pub mod pod;
 pub mod session;
+mod status;
 pub mod target;
 pub mod token;
 

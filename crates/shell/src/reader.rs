@@ -94,9 +94,9 @@ mod tests {
     #[test]
     fn a_script_has_ended_only_when_both_outputs_have() {
         let mut reader = Reader::new("ab");
-        reader.feed(b"\x01\x01ab:end 1\n");
+        reader.stdout(b"\x01ab:end 1\n");
         assert_eq!(reader.next_piece(), None);
-        reader.feed(b"\x02No.\n\x01ab:end 1\n");
+        reader.stderr(b"No.\n\x01ab:end 1\n");
         assert_eq!(reader.next_piece(), Some(Piece::Err("No.\n".into())));
         assert_eq!(reader.next_piece(), Some(Piece::End(1)));
         assert_eq!(reader.problem(1), Stop::Problem("No.".into()));
@@ -105,10 +105,9 @@ mod tests {
     #[test]
     fn a_status_of_success_proves_no_end() {
         let mut reader = Reader::new("ab");
-        reader.feed(b"\x03{\"status\":\"Success\"}");
         assert_eq!(reader.next_piece(), None);
         assert!(matches!(
-            reader.cut_short(),
+            reader.cut_short(Some(Outcome::Exited(0))),
             Stop::Failed(Failure::Lost { .. })
         ));
     }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use porthole_diagnosis::{Diagnosis, Fix, Grant, Hop};
+use porthole_diagnosis::{Diagnosis, Fix, Hop, MissingRights};
 use porthole_protocol::target::Target;
 use yew::prelude::*;
 
@@ -98,7 +98,7 @@ pub fn warnings(warnings: &[String]) -> Html {
 }
 
 /// An RBAC fix, which `narrow` limits to the one object.
-pub fn grant_view(grant: &Grant, narrow: &UseStateHandle<bool>) -> Html {
+pub fn grant_view(grant: &MissingRights, narrow: &UseStateHandle<bool>) -> Html {
     let set_narrow = narrow.setter();
     html! {
         <>

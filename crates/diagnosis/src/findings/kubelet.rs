@@ -7,7 +7,7 @@ use crate::denial::Denial;
 use crate::diagnosis::Diagnosis;
 use crate::evidence::Evidence;
 use crate::fix::Fix;
-use crate::grant::Grant;
+use crate::grant::MissingRights;
 use crate::text::{between, has_any, quoted};
 
 pub(super) fn of_words(evidence: &Evidence, text: &str) -> Option<Diagnosis> {
@@ -125,7 +125,8 @@ fn forbidden(node: &Node, user: &str) -> Diagnosis {
         resource: "nodes/proxy".to_owned(),
         ..Denial::default()
     });
-    let diagnosis = Diagnosis::new(Code::KubeletForbidden, &summary).granting(Grant::of(needs));
+    let diagnosis =
+        Diagnosis::new(Code::KubeletForbidden, &summary).granting(MissingRights::of(needs));
     let fix = if diagnosis.grant.is_some() {
         Fix::new("First check that this user is the API server").text(
             "It should be the subject of kube-apiserver's --kubelet-client-certificate. A kubelet \

@@ -11,7 +11,7 @@ use crate::denial::Denial;
 use crate::diagnosis::{Diagnosis, Suggestion};
 use crate::evidence::{Action, Evidence};
 use crate::fix::Fix;
-use crate::grant::Grant;
+use crate::grant::MissingRights;
 use crate::text::{between, has_any, list, quoted};
 
 const OUTRIGHT: &str =
@@ -64,7 +64,7 @@ pub(crate) fn denied(evidence: &Evidence, denial: &Denial, message: &str) -> Dia
     if has_any(message, &["RBAC: role.", "RBAC: clusterrole.", "RBAC: ["]) {
         warnings.push("A binding for this user names a role that does not exist. Restoring that role may be the real fix.");
     }
-    let grant = Grant::of(needs);
+    let grant = MissingRights::of(needs);
     if grant.is_none() {
         warnings.push("No rule is offered, since it would be a wildcard, amount to cluster-admin, or hold a name that Kubernetes does not use.");
     }
@@ -166,7 +166,7 @@ pub(super) fn needs_create(denial: Option<Denial>) -> Diagnosis {
     match denial {
         Some(denial) => {
             let summary = format!("{}, {WHY}", sentence(&denial, &["create".to_owned()]));
-            Diagnosis::new(Code::ExecNeedsCreate, &summary).granting(Grant::of([denial]))
+            Diagnosis::new(Code::ExecNeedsCreate, &summary).granting(MissingRights::of([denial]))
         }
         None => {
             let summary = format!(

@@ -199,3 +199,10 @@ fn a_lost_connection_says_what_is_wrong_now() {
         assert_eq!((diagnosis.code, diagnosis.hop), (Code::ConnectionLost, hop));
     }
 }
+
+#[test]
+fn an_unexplained_failure_keeps_its_words_and_still_asks_for_a_token() {
+    let diagnosis = porthole_diagnosis::Diagnosis::unexplained(&crate::status(401, "Unauthorized"));
+    assert_eq!(diagnosis.server_said.as_deref(), Some("Unauthorized"));
+    assert!(diagnosis.token_rejected && !diagnosis.understood);
+}

@@ -24,7 +24,7 @@ pub async fn locate(
     mut request: Request,
     next: Next,
 ) -> Response {
-    let settings = &settings.source;
+    let settings = &settings.forwarding;
     let is_proxy = |address: IpAddr| {
         settings
             .forwarded_from

@@ -7,9 +7,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use axum::body::Body;
-use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::{self, connect::HttpConnector};
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use hyper_util::client::legacy::connect::HttpConnector;
 use porthole_basics::watched::Watched;
 use porthole_cluster::tls::{crypto, roots_in};
 use rustls::client::WebPkiServerVerifier;
@@ -31,9 +29,11 @@ const NAME: &str = "porthole-peer";
 const CONNECT_WAIT: Duration = Duration::from_secs(2);
 /// How often a quiet connection is tested, so that a lost machine ends it.
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
+/// How long an unused connection is kept: less than a listener waits for the next request.
+const IDLE: Duration = Duration::from_secs(20);
 
 /// Connections to peers.
-pub type Client = legacy::Client<HttpsConnector<HttpConnector>, Body>;
+pub type Client = porthole_cluster::Pool<HttpConnector, Body>;
 
 /// What the peer port accepts.
 pub fn server(settings: &ReplicaSettings) -> anyhow::Result<Watched<Arc<ServerConfig>>> {
@@ -87,25 +87,10 @@ fn both(files: &[PathBuf], texts: &[String]) -> anyhow::Result<(ServerConfig, Cl
 }
 
 fn pool(tls: ClientConfig) -> Client {
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_connect_timeout(Some(CONNECT_WAIT));
-    tcp.set_keepalive(Some(KEEP_ALIVE));
+    let mut tcp = porthole_cluster::tcp(CONNECT_WAIT, KEEP_ALIVE);
     tcp.set_keepalive_interval(Some(KEEP_ALIVE));
     tcp.set_keepalive_retries(Some(2));
-    let connector = HttpsConnectorBuilder::new()
-        .with_tls_config(tls)
-        .https_only()
-        .with_server_name_resolver(FixedServerNameResolver::new(name()))
-        .enable_http1()
-        .wrap_connector(tcp);
-    legacy::Client::builder(TokioExecutor::new())
-        .pool_timer(TokioTimer::new())
-        // Less than a listener waits for the next request.
-        .pool_idle_timeout(Duration::from_secs(20))
-        .pool_max_idle_per_host(16)
-        .build(connector)
+    porthole_cluster::pool(tls, Some(name()), tcp, IDLE)
 }
 
 fn name() -> ServerName<'static> {

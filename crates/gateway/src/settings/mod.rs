@@ -30,7 +30,7 @@ pub struct Settings {
     pub tls_cert: Option<PathBuf>,
     pub tls_key: Option<PathBuf>,
     pub relay_ping: Duration,
-    pub source: SourceSettings,
+    pub forwarding: ForwardingSettings,
     pub admission: AdmissionSettings,
     pub sessions: Limits,
     pub audit: AuditSettings,
@@ -42,7 +42,7 @@ pub struct Settings {
 
 /// Which proxies are believed.
 #[derive(Debug)]
-pub struct SourceSettings {
+pub struct ForwardingSettings {
     pub forwarded_from: Vec<IpNet>,
     pub forwarded_header: HeaderName,
 }

@@ -9,8 +9,8 @@ use clap::builder::{EnumValueParser, PathBufValueParser, PossibleValuesParser};
 use clap::{Arg, ValueEnum};
 use http::HeaderName;
 use porthole_gateway::settings::{
-    AdmissionSettings, AuditSettings, DebugSettings, Domain, Limits, Origin, PreviewSettings,
-    RecordingSettings, ReplicaSettings, Settings, SourceSettings, StoreLocation,
+    AdmissionSettings, AuditSettings, DebugSettings, Domain, ForwardingSettings, Limits, Origin,
+    PreviewSettings, RecordingSettings, ReplicaSettings, Settings, StoreLocation,
 };
 use porthole_protocol::api::Feature;
 use tracing::level_filters::LevelFilter;
@@ -121,14 +121,14 @@ fn gateway(from: &mut Sources) -> Result<Settings> {
         tls_key: optional("--tls-key FILE", path()),
         /// How often to ping both ends of a relayed socket, so that proxies keep it open.
         relay_ping: one("--relay-ping DURATION", period, "20s"),
-        ; source, admission, sessions, audit, recordings, debug, previews, replicas,
+        ; forwarding, admission, sessions, audit, recordings, debug, previews, replicas,
     })
 }
 
-fn source(from: &mut Sources) -> Result<SourceSettings> {
+fn forwarding(from: &mut Sources) -> Result<ForwardingSettings> {
     fill!(
         from,
-        SourceSettings {
+        ForwardingSettings {
             /// The address or CIDR range of a proxy whose forwarded headers count. A
             /// sign-in's trusted proxy is one already. Repeat it, or separate with commas.
             forwarded_from: list("--forwarded-from RANGE", range, &[]),

@@ -19,7 +19,7 @@ use super::values::{boolean, is_segment};
 pub struct Fleet {
     /// Where tokens come from. Clusters that name the same sign-in share its token.
     #[serde(default, deserialize_with = "list")]
-    pub sign_ins: Vec<SignIn>,
+    pub sign_ins: Vec<SignInEntry>,
     /// The clusters, the default one first. With none, the kubeconfig's contexts are served.
     #[serde(default, deserialize_with = "list")]
     pub clusters: Vec<Cluster>,
@@ -28,7 +28,7 @@ pub struct Fleet {
 /// A provider, a trusted proxy or, with neither, a pasted token.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct SignIn {
+pub struct SignInEntry {
     /// Its name, for a cluster's `signIn`.
     pub name: String,
     /// Its name on the sign-in button.

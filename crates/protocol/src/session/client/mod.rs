@@ -29,7 +29,7 @@ const NO_SIZE: Size = Size { cols: 0, rows: 0 };
 /// one clock.
 pub struct Client {
     hello: Hello,
-    link: Option<Link>,
+    link: Option<OpenSocket>,
     streams: Vec<Stream>,
     last_stream: StreamId,
     events: VecDeque<Event>,
@@ -40,7 +40,7 @@ pub struct Client {
 }
 
 /// What lasts only as long as one socket.
-struct Link {
+struct OpenSocket {
     welcome: Option<Welcome>,
     liveness: Liveness,
     outbox: VecDeque<FromClient>,
@@ -78,7 +78,7 @@ impl Client {
             self.listing.then_some(FromClient::List),
             self.signing_out.then_some(FromClient::SignOut),
         ];
-        self.link = Some(Link {
+        self.link = Some(OpenSocket {
             welcome: None,
             liveness: Liveness::new(now),
             outbox: frames.into_iter().flatten().collect(),

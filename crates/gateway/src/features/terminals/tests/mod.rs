@@ -4,12 +4,10 @@ mod delivery;
 mod timers;
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use porthole_access::{Access, Caller, Clusters, Identity};
+use porthole_access::{Access, Caller, Identity};
 use porthole_basics::ids::digest;
-use porthole_cluster::{Cluster, Mode};
-use porthole_protocol::api::ClusterInfo;
+
 use porthole_protocol::channel::Size;
 use porthole_protocol::session::{FromClient, Hello};
 use porthole_protocol::target::Target;
@@ -18,49 +16,23 @@ use porthole_protocol::token::BearerToken;
 use super::Terminals;
 use super::streams::Streams;
 use crate::services::Services;
-use crate::settings::{DebugSettings, Limits};
+use crate::settings::Limits;
 
 const SIZE: Size = Size { cols: 80, rows: 24 };
 
 fn terminals(buffer: usize) -> Arc<Terminals> {
+    let settings = crate::tests::settings();
     let limits = Limits {
-        max_sessions: 2000,
-        max_sessions_per_user: 64,
-        max_guests: 16,
         buffer,
-        max_frame: 64 << 10,
-        grace: Duration::from_mins(5),
-        idle: Duration::from_hours(4),
-        lock_grace: Duration::from_hours(1),
-        expiry_warning: Duration::from_mins(2),
-        recheck: Duration::from_mins(1),
-        heartbeat: Duration::from_secs(3),
-        keep_alive: Duration::from_secs(20),
+        ..settings.sessions
     };
-    let (mut clusters, name) = (Clusters::default(), "c".into());
-    let entry = kube::config::Cluster {
-        server: Some("http://127.0.0.1:1".into()),
-        ..Default::default()
-    };
-    clusters.add(
-        ClusterInfo {
-            name,
-            ..Default::default()
-        },
-        Cluster::new("c", &entry, Mode::Passthrough),
-    );
+    let clusters = crate::tests::clusters("http://127.0.0.1:1".into());
     let services = Services {
         access: Access::new(clusters, limits.recheck),
         audit: Default::default(),
         lifecycle: Default::default(),
     };
-    let node_shells = DebugSettings {
-        debug_image: Vec::new(),
-        node_shell_image: None,
-        node_shell_namespace: None,
-        node_shell_limit: Duration::ZERO,
-    };
-    Terminals::new(&Arc::new(services), limits, node_shells)
+    Terminals::new(&Arc::new(services), limits, settings.debug)
 }
 
 fn target() -> Target {
