@@ -23,6 +23,7 @@ use porthole_basics::lock;
 use porthole_cluster::Transport;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::session::SECRET_LENGTH;
+use porthole_protocol::token::BearerToken;
 use tokio::time::timeout;
 
 pub use caller::{Caller, ClientAddress, Via};
@@ -165,6 +166,13 @@ impl Access {
         });
         standing.offer(&token);
         Grant::new(standing, token, caller)
+    }
+
+    /// Gives the grants of `owner` a token that the cluster has accepted at another replica.
+    pub fn renew(&self, owner: Owner, token: &BearerToken) {
+        let standings = self.standings(owner.proof).into_iter();
+        (standings.filter(|it| it.identity.key == owner.user && it.own_copy_of(token).is_none()))
+            .for_each(|it| it.offer(&AcceptedToken::new(token)));
     }
 
     /// Ends every grant of `owner`, and every handle of that user.

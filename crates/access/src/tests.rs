@@ -142,11 +142,11 @@ async fn only_a_lasting_grant_follows_a_renewal() {
 #[tokio::test]
 async fn a_refused_token_gets_in_only_locked_and_with_the_clusters_own_refusal() {
     let (access, revoked) = serve().await;
-    let first = owners(&access, "ann-1", SECRET).await;
-    revoked.lock().unwrap().insert("ann-1");
+    let first = owners(&access, "ann-long-enough", SECRET).await;
+    revoked.lock().unwrap().insert("ann-long-enough");
     first.until_locked().await;
     assert_eq!(first.ended().await, GrantEnd::Locked);
-    let ann = caller("ann-1");
+    let ann = caller("ann-long-enough");
     let again = access
         .owners_grant_even_if_locked(&ann, "c", SECRET)
         .await
@@ -156,7 +156,7 @@ async fn a_refused_token_gets_in_only_locked_and_with_the_clusters_own_refusal()
     assert_eq!(
         (
             refusal.cluster_status(),
-            refusal.message().contains("ann-1")
+            refusal.message().contains("ann-long-enough")
         ),
         (Some(401), false)
     );

@@ -1,11 +1,13 @@
 //! Reading pods.
 
+use jiff::Timestamp;
 use porthole_protocol::api::debug::Progress;
 use porthole_protocol::failure::Failure;
 use porthole_protocol::pod::{ContainerStatus, Pod, Stage};
 use porthole_protocol::target::Target;
 
 use crate::api::Api;
+use crate::failure::is_gone;
 
 impl Api<'_> {
     /// The pod of `target`.
@@ -21,6 +23,42 @@ impl Api<'_> {
             pod => pod,
         }
     }
+
+    /// What has ended the container of `target` since it was `known` to run, as a sentence.
+    pub async fn fate(self, target: &Target, known: Timestamp) -> Result<Option<String>, Failure> {
+        match self.pod(target).await {
+            Err(failure) if is_gone(&failure) => Ok(Some(DELETED.into())),
+            pod => Ok(fate(&pod?, target.container.as_deref(), known)),
+        }
+    }
+}
+
+const DELETED: &str = "The pod was deleted.";
+
+fn fate(pod: &Pod, container: Option<&str>, known: Timestamp) -> Option<String> {
+    let is_since = |time: &Option<String>| {
+        let time = time.as_ref().and_then(|it| it.parse::<Timestamp>().ok());
+        time.is_some_and(|it| it > known)
+    };
+    let disruption = pod
+        .condition("DisruptionTarget")
+        .filter(|it| it.status == "True");
+    if disruption.is_some() || pod.status.reason.as_deref() == Some("Evicted") {
+        let why = (pod.status.message.as_ref()).or(disruption.and_then(|it| it.message.as_ref()));
+        return Some(why.map_or("The pod was evicted.".into(), |why| {
+            format!("The pod was evicted: {}", why.trim())
+        }));
+    }
+    if pod.metadata.deletion_timestamp.is_some() || is_since(&pod.metadata.creation_timestamp) {
+        return Some(DELETED.into());
+    }
+    let status = pod.status_of(container.or(pod.default_container())?)?;
+    let last = (status.last_state.terminated.as_ref()).filter(|it| is_since(&it.finished_at));
+    let end = status.state.terminated.as_ref().or(last)?;
+    Some(match end.reason.as_deref() {
+        Some("OOMKilled") => "The container was killed for using too much memory.".into(),
+        _ => format!("The container stopped, with exit code {}.", end.exit_code),
+    })
 }
 
 /// How far a container has come, and the same in words.
@@ -65,4 +103,39 @@ fn a_pull_is_progress_and_one_that_failed_is_stuck() {
         waiting(r#"{"reason": "ErrImagePull", "message": "not found"}"#),
         (Progress::Stuck, "ErrImagePull: not found".into())
     );
+}
+
+#[cfg(test)]
+#[test]
+fn a_pod_that_went_is_told_from_one_that_restarted_long_ago() {
+    let fate = |json: &str| {
+        fate(
+            &serde_json::from_str(json).unwrap(),
+            Some("c"),
+            "2026-01-01T00:00:00Z".parse().unwrap(),
+        )
+    };
+    let killed = |at: &str| {
+        let end = format!(r#"{{"terminated": {{"reason": "OOMKilled", "finishedAt": "{at}"}}}}"#);
+        fate(&format!(
+            r#"{{"status": {{"containerStatuses": [{{"name": "c", "lastState": {end}}}]}}}}"#
+        ))
+    };
+    assert_eq!(killed("2025-01-01T00:00:00Z"), None);
+    assert!(killed("2026-01-01T00:05:00Z").unwrap().contains("memory"));
+    assert_eq!(
+        fate(r#"{"metadata": {"deletionTimestamp": "x"}}"#).unwrap(),
+        DELETED
+    );
+    assert_eq!(
+        fate(r#"{"metadata": {"creationTimestamp": "2026-01-02T00:00:00Z"}}"#).unwrap(),
+        DELETED
+    );
+    assert_eq!(
+        fate(r#"{"status": {"reason": "Evicted", "message": "The node was low on disk. "}}"#)
+            .unwrap(),
+        "The pod was evicted: The node was low on disk."
+    );
+    let drained = r#"{"metadata": {"deletionTimestamp": "x"}, "status": {"conditions": [{"type": "DisruptionTarget", "status": "True"}]}}"#;
+    assert_eq!(fate(drained).unwrap(), "The pod was evicted.");
 }

@@ -111,6 +111,7 @@ codes! {
         SignInBusy = "sign-in-busy",
         UnknownSession = "unknown-session",
         SessionEnded = "session-ended",
+        CutOff = "cut-off",
         NotShared = "not-shared",
         NotRecorded = "not-recorded",
         RecordingRefused = "recording-refused",

@@ -19,7 +19,7 @@ use crate::settings::Settings;
 /// How long even an idle gateway drains, so that a load balancer sees it
 /// unready before it is gone.
 const LEAST_DRAIN: Duration = Duration::from_secs(5);
-/// How long open work may take to end once the gateway stops.
+/// How long a stopping gateway waits when nothing more ends.
 const STOP_WAIT: Duration = Duration::from_secs(10);
 
 /// Fails if [`Server::bind`] would for a reason in `settings` or the files that
@@ -117,11 +117,13 @@ impl Server {
         tracing::info!("stopping");
         lifecycle.shutdown.cancel();
         lifecycle.tasks.close();
-        if timeout(STOP_WAIT, lifecycle.tasks.wait()).await.is_err() {
-            tracing::warn!(
-                open = lifecycle.tasks.len(),
-                "stopped with connections open"
-            );
+        // Hang-ups are paced, so many shells take a while.
+        let mut open = lifecycle.tasks.len();
+        while timeout(STOP_WAIT, lifecycle.tasks.wait()).await.is_err() {
+            if std::mem::replace(&mut open, lifecycle.tasks.len()) <= open {
+                tracing::warn!(open, "stopped with connections open");
+                break;
+            }
         }
         self.services.audit.close().await;
     }

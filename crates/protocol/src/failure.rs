@@ -114,6 +114,8 @@ pub enum Refusal {
     UnknownSession,
     /// The gateway ended the session: it was closed, left idle or left detached.
     SessionEnded,
+    /// The link to a busy shell is gone, and nothing was done to its processes.
+    CutOff,
     /// No session is shared under that key, or not any more.
     NotShared,
     /// The replica that holds what was asked for has stopped, or does not answer.

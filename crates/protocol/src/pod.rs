@@ -151,6 +151,7 @@ pub struct Mount {
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
     pub phase: String,
+    pub reason: Option<String>,
     pub message: Option<String>,
     pub container_statuses: Vec<ContainerStatus>,
     pub init_container_statuses: Vec<ContainerStatus>,

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use porthole_protocol::channel::Size;
 use porthole_protocol::failure::Failure;
 use porthole_protocol::launch::{End, Program};
-use porthole_protocol::session::{Position, Recording, StreamId};
+use porthole_protocol::session::{Position, Recording, StreamId, Work};
 use porthole_protocol::target::Target;
 use serde::{Deserialize, Serialize};
 
@@ -19,12 +19,14 @@ pub struct Limits {
     pub buffer: usize,
     /// The most guests.
     pub max_guests: usize,
-    /// How long it is kept while detached.
+    /// How long it is kept at its prompt while detached.
     pub grace: Duration,
-    /// How long it is kept with no input and no output.
+    /// How long it is kept at its prompt with no input and no output.
     pub idle: Duration,
-    /// How long it waits for a new token.
+    /// How long it waits at its prompt for a new token.
     pub lock_grace: Duration,
+    /// How long it may last, busy or not.
+    pub max_age: Option<Duration>,
 }
 
 /// A stream of one client, whichever socket carries it.
@@ -41,6 +43,8 @@ pub struct Holder {
 pub struct Request {
     /// Its random id.
     pub id: String,
+    /// What finds its processes in the container.
+    pub mark: String,
     /// The stream that opened it.
     pub opener: Holder,
     /// The user's name, if the API server gives one.
@@ -75,6 +79,17 @@ pub enum Role {
     },
 }
 
+/// On whose authority a session is stopped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum By {
+    /// Its owner's. Even a busy shell is hung up, and nobody will want its screen.
+    Owner,
+    /// The operator's. Even a busy shell is hung up.
+    Operator,
+    /// Only the gateway's, which never signals a busy shell.
+    Gateway,
+}
+
 /// Something that has happened. Of a viewer's events, only the owner's change anything.
 pub enum Event<'a> {
     /// A viewer that has the output up to this position attaches. If it may not,
@@ -88,8 +103,11 @@ pub enum Event<'a> {
     Resized(ViewerId, Size),
     /// A viewer shares the session, under this key unless it has one, or stops sharing.
     Shared(ViewerId, Option<String>),
-    /// A viewer asked to detach, which proves that it saw what it was sent.
-    Detached(ViewerId),
+    /// A viewer names the session.
+    Named(ViewerId, Option<String>),
+    /// A viewer asked to detach, which proves that it saw what it was sent. With
+    /// true, it may yet want the screen of a session that is over.
+    Detached(ViewerId, bool),
     /// A viewer is gone.
     Left(ViewerId),
     /// A new try at starting the process has connected.
@@ -98,17 +116,29 @@ pub enum Event<'a> {
     Started,
     /// It printed this.
     Printed(&'a [u8]),
-    /// It ended in this way.
+    /// This happened to its pod.
+    Explained(String),
+    /// Its output ended in this way.
     Ended(End),
-    /// It must end for this reason, and nobody will want its screen.
-    Stopped(Failure),
+    /// It must end for this reason.
+    Stopped(Failure, By),
+    /// A check that began at this time found this in it.
+    Checked(Work, Instant),
+    /// Its place is needed for this reason, and is given up if it is idle and detached.
+    Crowded(Failure),
+    /// Its processes may run on, for this reason, and can still be hung up.
+    CutOff(Failure),
+    /// There is no room for its screen.
+    Forgotten,
+    /// The gateway is on its way out.
+    Draining,
     /// Nothing is left to try. This is why its process may remain, if it may.
     Closed(Option<Failure>),
     /// This is now recorded.
     Recording(Recording),
     /// Since this time its owner has had no good token, or they have one again.
     Locked(Option<Instant>),
-    /// Its deadline may have come.
+    /// Its [deadline](crate::Session::deadline) may have come.
     Tick,
 }
 

@@ -13,15 +13,17 @@ mod packer;
 mod session;
 #[cfg(test)]
 mod tests;
+mod timers;
 mod viewer;
 
 use std::time::Instant;
 
-pub use event::{Effects, Event, Holder, Limits, Request, Role, ToProcess, ViewerId};
+pub use event::{By, Effects, Event, Holder, Limits, Request, Role, ToProcess, ViewerId};
 
 pub use input::INPUT_WINDOW;
 pub use output::{OUTPUT_WINDOW, SCROLLBACK};
 pub use session::Session;
+pub use timers::stopping;
 pub use viewer::{Next, not_shared};
 
 /// The time from `now` until `deadline`, to the nearest second.

@@ -1,16 +1,19 @@
 //! The state machine.
 
+mod ending;
+
 use std::time::Instant;
 
 use porthole_protocol::channel::Size;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::launch::End;
-use porthole_protocol::session::{Position, SessionInfo};
+use porthole_protocol::session::{MAX_NAME, Position, SessionInfo};
 
-use crate::event::{Effects, Event, Holder, Limits, Request, Role, ToProcess, ViewerId};
+use crate::event::{By, Effects, Event, Holder, Limits, Request, Role, ToProcess, ViewerId};
 use crate::input::Input;
 use crate::output::Output;
 use crate::seconds_until;
+use crate::timers::Timers;
 use crate::viewer::{Dismissal, Facts, Next, Viewer, not_shared};
 
 /// One process's terminal: its input and output, who is there, and its end.
@@ -25,12 +28,18 @@ pub struct Session {
     share: Option<String>,
     /// A size that the process has yet to be told.
     new_size: Option<Size>,
-    /// Whether the owner has yet to see the last output, and would want to.
-    unread: bool,
+    name: Option<String>,
     opened: Instant,
-    /// When there was last input or output or, once it is closed, when that was.
-    active: Instant,
-    detached: Option<Instant>,
+    timers: Timers,
+    /// Whether the owner has yet to see its end, and would want to.
+    unread: bool,
+    /// Whether the screen is kept once it is over.
+    keeps_screen: bool,
+    /// Who stopped it last, if anyone has.
+    stopped_by: Option<By>,
+    cut_off: bool,
+    /// When it was closed or cut off.
+    closed_at: Option<Instant>,
 }
 
 impl Session {
@@ -48,11 +57,33 @@ impl Session {
             viewers: Vec::new(),
             share: None,
             new_size: None,
-            unread: true,
+            name: None,
             opened: now,
-            active: now,
-            detached: Some(now),
+            timers: Timers::new(now),
+            unread: true,
+            keeps_screen: true,
+            stopped_by: None,
+            cut_off: false,
+            closed_at: None,
         }
+    }
+
+    /// A session that another gateway started, of which only its owner's memory is left.
+    pub fn adopted(
+        request: Request,
+        limits: Limits,
+        remembered: SessionInfo,
+        now: Instant,
+    ) -> Self {
+        let mut session = Self::new(request, limits, now);
+        let age = std::time::Duration::from_secs(remembered.age_seconds.into());
+        (session.name, session.opened) =
+            (plain(remembered.name), now.checked_sub(age).unwrap_or(now));
+        let lost = Failure::gateway(Refusal::CutOff, "the gateway that held this shell has gone");
+        session.change(Event::Ended(End::Failed(lost.clone())), now);
+        session.change(Event::CutOff(lost), now);
+        session.unread = false;
+        session
     }
 
     /// Takes what has happened.
@@ -63,11 +94,11 @@ impl Session {
             Event::Printed(bytes) => {
                 if let (Some(output), None) = (&mut facts.output, &facts.end) {
                     output.push(bytes, now);
-                    (self.active, effects.wake_viewers) = (now, true);
+                    (self.timers.active, effects.wake_viewers) = (now, true);
                 }
             }
             Event::Typed(viewer, offset, bytes) if self.is_in_control(viewer) => {
-                (self.active, effects.wake_process) = (now, true);
+                (self.timers.active, effects.wake_process) = (now, true);
                 effects.violation = self.facts.input.receive(offset, bytes).err();
             }
             Event::Parsed(id, bytes) => {
@@ -96,42 +127,39 @@ impl Session {
                     self.dismiss(|it| it.guest.is_some(), &Dismissal::Refused(not_shared()));
                 }
             }
-            Event::Detached(id) => {
-                self.unread &= !self
+            Event::Named(viewer, name) if self.is_in_control(viewer) => self.name = plain(name),
+            Event::Detached(id, keep) => {
+                if self
                     .viewers
                     .iter()
-                    .any(|it| it.id == id && it.saw_the_close());
+                    .any(|it| it.id == id && it.saw_the_close())
+                {
+                    (self.unread, self.keeps_screen) = (false, self.keeps_screen && keep);
+                }
+                if self.is_in_control(id) {
+                    (self.timers.away, self.timers.on_purpose) = (Some(now), true);
+                }
             }
             Event::Left(id) => {
                 self.dismiss(|it| it.id == id, &Dismissal::TakenOver);
                 self.viewers.retain(|it| it.id != id);
                 if !self.present().any(|it| it.guest.is_none()) {
-                    self.detached.get_or_insert(now);
+                    self.timers.away.get_or_insert(now);
                 }
             }
             Event::Connected => self.new_size = self.facts.output.as_ref().map(Output::size),
             Event::Started => self.facts.running = true,
-            Event::Ended(end) => drop(self.facts.end.get_or_insert(end)),
-            Event::Stopped(reason) => self.stop(reason),
-            Event::Closed(remains) => (self.facts.closed, self.active) = (Some(remains), now),
             Event::Recording(recording) => self.facts.recording = Some(recording),
             Event::Locked(since) => {
                 // Time spent locked counts as neither detached nor idle.
                 if std::mem::replace(&mut self.facts.locked, since).is_some() && since.is_none() {
-                    (self.active, self.detached) = (now, self.detached.and(Some(now)));
+                    self.timers.active = now;
                 }
             }
-            Event::Tick => match self.limit() {
-                Some((deadline, _)) if deadline > now => {}
-                Some((_, why)) if self.facts.end.is_none() => {
-                    self.stop(Failure::gateway(Refusal::SessionEnded, why))
-                }
-                Some(_) => self.release(),
-                None => {}
-            },
-            _ => {}
+            event => self.move_to_the_end(event, now),
         }
-        if self.facts.closed.is_some() && !self.unread && self.present().next().is_none() {
+        let is_wanted = self.keeps_screen || self.cut_off || self.present().next().is_some();
+        if self.facts.closed.is_some() && !is_wanted {
             self.release();
         }
     }
@@ -149,7 +177,7 @@ impl Session {
                 }
                 self.resize(size);
                 self.dismiss(|it| it.guest.is_none(), &Dismissal::TakenOver);
-                self.detached = None;
+                (self.timers.away, self.timers.on_purpose) = (None, false);
                 (self.holder.stream, None, None)
             }
             Role::Guest { stream, key, name } => (
@@ -190,40 +218,6 @@ impl Session {
         }
     }
 
-    fn stop(&mut self, reason: Failure) {
-        self.facts.end.get_or_insert(End::Failed(reason));
-        self.unread = false;
-    }
-
-    /// Frees the screen. What is left says only how it ended.
-    fn release(&mut self) {
-        (self.facts.output, self.facts.input, self.share) = (None, Input::default(), None);
-    }
-
-    /// When the next limit is reached, and the words for that.
-    fn limit(&self) -> Option<(Instant, String)> {
-        let Limits {
-            grace,
-            idle,
-            lock_grace,
-            ..
-        } = self.limits;
-        let (since, limit, what) = match (self.facts.locked, self.detached) {
-            // The owner may be away, and want to see how it ended.
-            _ if self.facts.closed.is_some() && !self.is_released() => {
-                (self.active, grace, "was over")
-            }
-            _ if self.facts.end.is_some() => return None,
-            (Some(since), _) => (since, lock_grace, "had no valid token"),
-            (None, Some(since)) if since + grace < self.active + idle => {
-                (since, grace, "was detached")
-            }
-            (None, _) => (self.active, idle, "had no input or output"),
-        };
-        let time = humantime::format_duration(limit);
-        Some((since + limit, format!("the session {what} for {time}")))
-    }
-
     fn present(&self) -> impl Iterator<Item = &Viewer> {
         self.viewers.iter().filter(|it| it.dismissal.is_none())
     }
@@ -240,7 +234,7 @@ impl Session {
         let viewer = &self.viewers[index];
         let info = viewer.is_due_a_welcome(&self.facts).then(|| self.info(now));
         let company = (viewer.has_missed_a_visit(&self.facts))
-            .then(|| (self.detached.is_none(), self.guests()));
+            .then(|| (self.timers.away.is_none(), self.guests()));
         self.viewers[index].next(&mut self.facts, info, company, inflates, now)
     }
 
@@ -255,11 +249,6 @@ impl Session {
         Some(ToProcess::Input(input))
     }
 
-    /// When it must be given a [`Event::Tick`], if nothing happens before.
-    pub fn deadline(&self) -> Option<Instant> {
-        self.limit().map(|(deadline, _)| deadline)
-    }
-
     /// What its owner is told of it.
     pub fn info(&self, now: Instant) -> SessionInfo {
         SessionInfo {
@@ -269,7 +258,19 @@ impl Session {
             owner: self.request.owner.clone(),
             share: self.share.clone(),
             age_seconds: (now - self.opened).as_secs() as u32,
-            detached: (self.detached).map(|since| seconds_until(since + self.limits.grace, now)),
+            detached: (self.timers.away).map(|_| seconds_until(self.given_up_at(), now)),
+            name: self.name.clone(),
+            mark: self
+                .request
+                .program
+                .attach
+                .is_none()
+                .then(|| self.request.mark.clone()),
+            work: self.timers.work(),
+            ends_seconds: self.oldest_at().map(|at| seconds_until(at, now)),
+            end: self.facts.end.clone(),
+            cause: self.facts.cause.clone(),
+            cut_off: self.cut_off,
         }
     }
 
@@ -325,4 +326,10 @@ impl Session {
     pub fn take_skipped(&mut self) -> u64 {
         (self.facts.output.as_mut()).map_or(0, |it| std::mem::take(&mut it.skipped))
     }
+}
+
+/// A name on one short line, unless nothing is left of it.
+fn plain(name: Option<String>) -> Option<String> {
+    let name = name?.replace(char::is_control, " ");
+    Some(name.trim().chars().take(MAX_NAME).collect::<String>()).filter(|it| !it.is_empty())
 }

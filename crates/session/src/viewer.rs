@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::launch::End;
 use porthole_protocol::session::{
-    FromGateway, Message, Position, Recording, SessionInfo, StreamId,
+    FromGateway, Message, Position, Recording, SessionInfo, StreamId, Work,
 };
 
 use crate::event::ViewerId;
@@ -43,6 +43,8 @@ pub struct Facts {
     /// Since when the owner's token has not been good.
     pub locked: Option<Instant>,
     pub end: Option<End>,
+    /// What happened to the pod.
+    pub cause: Option<String>,
     pub closed: Option<Option<Failure>>,
     /// How many times anyone has come or gone.
     pub comings_and_goings: u64,
@@ -75,6 +77,7 @@ struct Told {
     input_due: Option<Instant>,
     comings_and_goings: u64,
     recording: Option<Recording>,
+    cause: bool,
     ended: bool,
     closed: bool,
 }
@@ -138,7 +141,8 @@ impl Viewer {
         if let Some(mut session) = info {
             told.attached = true;
             if is_guest {
-                (session.id, session.share) = (None, None);
+                (session.id, session.share, session.mark) = (None, None, None);
+                session.work = Work::Unknown;
             }
             return send(FromGateway::Attached { stream, session });
         }
@@ -175,6 +179,10 @@ impl Viewer {
                     Step::CaughtUp => {}
                 }
             }
+        }
+        if let Some(words) = facts.cause.clone().filter(|_| !told.cause) {
+            told.cause = true;
+            return send(FromGateway::Cause { stream, words });
         }
         match (facts.end.clone(), facts.closed.clone()) {
             (Some(end), _) if !told.ended => {

@@ -2,7 +2,7 @@
 # command is $1, never part of the text. The words between @ signs are filled
 # in, and the lines are joined with semicolons.
 #
-# hang-up.sh and directories.sh find this script by the next line.
+# terminal-find.sh and directories.sh find this script by the next line.
 printf '\033]7717;start;@MARK@\007'
 # The mark is random, and is no credential.
 export TERM=xterm-256color COLORTERM=truecolor PORTHOLE_TERMINAL=@MARK@

@@ -12,9 +12,7 @@ use porthole_protocol::channel::{Outcome, Size};
 use porthole_protocol::failure::Failure;
 use porthole_protocol::launch::{End, Program, is_missing_program};
 
-mod hang_up;
-
-pub use hang_up::{hang_up, hung_up};
+use crate::terminal::clean;
 
 /// How much output is kept to learn why a program did not start.
 const HEAD: usize = 1024;
@@ -33,7 +31,6 @@ struct Attempt {
 #[derive(Debug)]
 pub struct Launch {
     attempts: VecDeque<Attempt>,
-    mark: String,
     start_mark: Search,
     end_mark: Search,
     head: Vec<u8>,
@@ -82,7 +79,6 @@ impl Launch {
             attempts,
             start_mark: Search::new(format!("\x1b]7717;start;{mark}\x07")),
             end_mark: Search::new(format!("\x1b]7717;end;{mark}\x07")),
-            mark,
             head: Vec::new(),
             tried: Vec::new(),
             first_error: None,
@@ -105,12 +101,14 @@ impl Launch {
         self.attempts[0].scripted && !self.start_mark.found
     }
 
-    /// [`hang_up`] for the current try, in the shell that it found. Without a
-    /// shell there is nothing to run it with.
-    pub fn hang_up(&self) -> Option<Vec<String>> {
-        let mut argv = hang_up(&self.mark);
-        argv[0].clone_from(&self.argv()[0]);
-        self.attempts[0].scripted.then_some(argv)
+    /// The shell that the current try has found, to give [orders](crate::terminal::Order)
+    /// with. Without one there is nothing to run them.
+    pub fn shell(&self) -> Option<&str> {
+        let attempt = Some(&self.attempts[0]).filter(|it| it.scripted)?;
+        Some(match attempt.argv[0].as_str() {
+            "nsenter" => "sh",
+            shell => shell,
+        })
     }
 
     /// Takes note of the current try's output.
@@ -161,11 +159,6 @@ impl Launch {
         self.head.clear();
         None
     }
-}
-
-/// The part of a mark that is safe in a script.
-fn clean(mark: &str) -> String {
-    mark.chars().filter(char::is_ascii_alphanumeric).collect()
 }
 
 /// The script of a first try, on one line, since `ps` shows it while the shell runs.

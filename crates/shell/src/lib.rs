@@ -15,6 +15,7 @@ pub mod launch;
 mod marked;
 mod reader;
 mod script;
+pub mod terminal;
 
 pub use marked::Piece;
 pub use reader::Reader;

@@ -11,7 +11,8 @@ use porthole_protocol::failure::{Failure, MAX_BODY};
 use porthole_protocol::launch::{End, Program};
 use porthole_protocol::session::{Message, StreamEvent};
 use porthole_protocol::target::Target;
-use porthole_shell::launch::{self, Launch};
+use porthole_shell::launch::Launch;
+use porthole_shell::terminal::{Order, Report};
 use wasm_bindgen_futures::spawn_local;
 
 use super::{CurrentApi, Sink};
@@ -202,7 +203,7 @@ impl DirectExec {
             return;
         }
         // Closing the socket leaves the process running, so a second exec ends it.
-        let argv = state.launch.hang_up();
+        let argv = (state.launch.shell()).map(|shell| Order::End.command(shell, &self.mark));
         let (api, target, mark, sink) = (
             self.api.borrow().clone(),
             self.target.clone(),
@@ -222,10 +223,11 @@ impl DirectExec {
                     }
                 }
             }
-            let remains = launch::hung_up(&mark, &output).err();
-            (sink.report)(StreamEvent::Closed(remains.map(|why| Failure::Lost {
-                message: why.into(),
-            })));
+            let unfinished = || Some("the hang-up command did not finish".to_owned());
+            let remains = Report::read(&mark, &output).map_or_else(unfinished, |it| it.remains());
+            (sink.report)(StreamEvent::Closed(
+                remains.map(|message| Failure::Lost { message }),
+            ));
         });
     }
 }

@@ -258,6 +258,7 @@ impl<T: Clone> SessionConnection<T> {
             Event::Locked(seconds) => self.change(|status| status.locked_until = after(seconds)),
             Event::Unlocked => self.change(|status| status.locked_until = None),
             Event::Sessions(sessions) => self.change(|status| status.sessions = sessions),
+            Event::Inspected(_) => {}
             Event::SignedOut(remaining) => {
                 if remaining > 0 {
                     let shells = words::count(remaining as usize, "shell");

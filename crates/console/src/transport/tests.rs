@@ -68,7 +68,7 @@ impl Wire {
             owner: None,
             share: None,
             age_seconds: 0,
-            detached: None,
+            ..SessionInfo::default()
         };
         self.hear(FromGateway::Attached { stream, session });
         self.hear(FromGateway::Ack { stream, offset: 0 });

@@ -161,7 +161,10 @@ impl Console {
                 self.tell_terminal(id, diagnose);
             }
             StreamEvent::TakenOver => self.end_pane(id, Phase::TakenOver),
-            StreamEvent::Output { .. } | StreamEvent::Snapshot { .. } | StreamEvent::Closed(_) => {}
+            StreamEvent::Cause(_)
+            | StreamEvent::Output { .. }
+            | StreamEvent::Snapshot { .. }
+            | StreamEvent::Closed(_) => {}
         }
     }
 

@@ -299,7 +299,7 @@ impl Browser {
                 owner: None,
                 share: None,
                 age_seconds: 0,
-                detached: None,
+                ..SessionInfo::default()
             })));
         }
         self.tell(PaneMessage::OutputBegan);

@@ -85,7 +85,13 @@ pub(super) fn refusal(evidence: &Evidence, refusal: Refusal) -> Diagnosis {
             Code::SessionEnded,
             "The gateway ended this shell.",
             "Open a new shell",
-            "A shell ends when it is closed, or is left idle or without a viewer for too long.",
+            "A shell ends when it is closed, sits at its prompt for too long, or reaches the operator's limit.",
+        ),
+        Refusal::CutOff => simple(
+            Code::CutOff,
+            "The link to this shell is gone, and what ran in it was left running.",
+            "Let it finish, or end it from your list of shells",
+            "It stalls once its output has nowhere to go, after 120 to 170 KB.",
         ),
         Refusal::ReplicaLost => simple(
             Code::ReplicaLost,

@@ -67,7 +67,7 @@ pub async fn gather_previews(
         .owners_grant(&caller, &call.cluster, &call.secret)
         .await?;
     let survey = directory
-        .survey(Some(Question::Previews(grant.owner())), |_| false)
+        .survey(Some(Question::Previews((&grant).into())), |_| false)
         .await;
     let successor = survey.answers.iter().find(|(_, it)| !it.draining);
     let successor = successor.map(|(peer, _)| peer.name.clone());

@@ -2,10 +2,11 @@
 
 use std::net::SocketAddr;
 
-use porthole_access::Owner;
+use porthole_access::{Grant, Owner};
 use porthole_basics::ids::Digest;
 use porthole_protocol::api::previews::Preview;
 use porthole_protocol::session::SessionInfo;
+use porthole_protocol::token::BearerToken;
 use porthole_session::Holder;
 use serde::{Deserialize, Serialize};
 
@@ -14,10 +15,10 @@ use super::Replicas;
 /// A question about what a replica holds. An owner is named only after a cluster has accepted them.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Question {
-    /// Which shells does this owner have?
-    Shells(Owner),
+    /// Which shells does this owner have, once those with these ids, or all, have been checked?
+    Shells(Vouched, Option<Vec<String>>),
     /// Which previews?
-    Previews(Owner),
+    Previews(Vouched),
     /// Does this stream hold one of their shells?
     Holds(Owner, Holder),
     /// Does it know this refresh token, of the sign-in with this name?
@@ -25,7 +26,21 @@ pub enum Question {
     /// What does the handle with this id stand for?
     Handle(String),
     /// How many processes may remain, once it has signed this owner out?
-    SignOut(Owner),
+    SignOut(Vouched),
+}
+
+/// An owner, with their token while it is good. That is how a renewal reaches what they hold on other replicas.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Vouched(Owner, Option<String>);
+
+impl From<&Grant> for Vouched {
+    fn from(grant: &Grant) -> Self {
+        let token = grant
+            .locked_since()
+            .is_none()
+            .then(|| grant.token().reveal().into());
+        Self(grant.owner(), token)
+    }
 }
 
 /// What a replica has, if that is more than a yes.
@@ -73,17 +88,28 @@ impl Replicas {
         }
     }
 
+    fn renew(&self, Vouched(owner, token): Vouched) -> Owner {
+        if let Some(Ok(token)) = token.as_deref().map(BearerToken::new) {
+            self.services.access.renew(owner, &token);
+        }
+        owner
+    }
+
     /// The rest of its answer.
     pub(super) async fn answer(&self, question: Option<Question>) -> Option<Answer> {
         Some(match question? {
-            Question::Shells(owner) => Answer::Shells(self.terminals.of(owner)?.running()),
-            Question::Previews(owner) => Answer::Previews(self.previews.list(owner)),
+            Question::Shells(owner, check) => {
+                let owned = self.terminals.of(self.renew(owner))?;
+                owned.check(check.as_deref()).await;
+                Answer::Shells(owned.listed())
+            }
+            Question::Previews(owner) => Answer::Previews(self.previews.list(self.renew(owner))),
             Question::Handle(id) => {
                 let traded = self.services.access.handles.find(&id)?;
                 Answer::Handle(traded.cluster, traded.token.reveal().into(), traded.user)
             }
             Question::SignOut(owner) => {
-                let owned = self.terminals.sign_out(owner)?;
+                let owned = self.terminals.sign_out(self.renew(owner))?;
                 let remaining = owned.until_signed_out().await;
                 self.terminals.forget(&owned);
                 Answer::SignedOut(remaining)

@@ -78,29 +78,9 @@ pub struct Limits {
     pub grace: Duration,
     pub idle: Duration,
     pub lock_grace: Duration,
+    pub max_age: Option<Duration>,
     pub expiry_warning: Duration,
     pub recheck: Duration,
     pub heartbeat: Duration,
     pub keep_alive: Duration,
-}
-
-impl Limits {
-    /// Those that each session keeps for itself.
-    pub(crate) fn of_one_session(self) -> porthole_session::Limits {
-        let Self {
-            buffer,
-            max_guests,
-            grace,
-            idle,
-            lock_grace,
-            ..
-        } = self;
-        porthole_session::Limits {
-            buffer,
-            max_guests,
-            grace,
-            idle,
-            lock_grace,
-        }
-    }
 }

@@ -172,12 +172,14 @@ fn sessions(from: &mut Sources) -> Result<Limits> {
             buffer: one("--session-buffer SIZE", size, "1MiB"),
             /// The longest message taken on a session socket.
             max_frame: one("--session-max-frame SIZE", size, "64KiB"),
-            /// How long a detached session is kept before it is hung up.
-            grace: one("--session-grace DURATION", period, "5m"),
-            /// How long a session with no input and no output is kept.
+            /// How long a detached shell is kept at its prompt; 24 times as long after Detach.
+            grace: one("--session-grace DURATION", period, "1h"),
+            /// How long a shell is kept at its prompt with no input and no output.
             idle: one("--session-idle DURATION", period, "4h"),
-            /// How long a session whose token is no longer good waits for a new one.
+            /// How long a shell at its prompt waits for a new token, once its own is no good.
             lock_grace: one("--session-lock-grace DURATION", period, "1h"),
+            /// Hang up any shell this long after it was opened, even a busy one. [default: never]
+            max_age: optional("--session-max-age DURATION", period),
             /// How long before a token expires to warn its holder.
             expiry_warning: one("--session-expiry-warning DURATION", period, "2m"),
             /// How often to ask the cluster whether tokens and exec rights still hold.
@@ -286,7 +288,7 @@ fn replicas(from: &mut Sources) -> Result<ReplicaSettings> {
             peer_key: optional("--peer-key FILE", path()),
             /// The PEM authority that signed --peer-cert.
             peer_ca: optional("--peer-ca FILE", path()),
-            /// After SIGTERM, how long open shells may go on before they are hung up.
+            /// After SIGTERM, how long to stay for shells that are busy or attached.
             drain: one("--drain DURATION", period_or_zero, "0s"),
         }
     )

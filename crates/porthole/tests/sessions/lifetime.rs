@@ -105,13 +105,13 @@ async fn a_silent_peer_is_dropped_and_the_grace_period_hangs_up() {
     let setup = Setup::new(&["--session-grace=500ms", "--session-heartbeat=1s"]).await;
     let mut tab = setup.tab("test-sa").await;
     let shell = tab.shell().await;
-    let seconds = setup.sleep_in(&mut tab, shell).await;
+    let pid = tab.ask(shell, "$$").await;
     // The socket stays open, and nobody answers its pings.
     eventually("it ends", || {
         setup.gateway.log().contains("a session ended")
     })
     .await;
-    assert!(!setup.is_sleeping("test-pod", &seconds));
+    assert!(!setup.is_running("test-pod", &pid));
     tab.connect().await.unwrap();
     let End::Failed(why) = tab.ended(shell).await else {
         panic!("not ended by the gateway");
@@ -137,13 +137,13 @@ async fn signing_out_ends_that_sign_ins_sessions_only() {
 }
 
 #[tokio::test]
-async fn a_gateway_that_stops_hangs_up_and_says_so() {
+async fn a_gateway_that_stops_hangs_up_an_idle_shell_and_says_so() {
     let setup = Setup::new(&[]).await;
     let mut tab = setup.tab("test-sa").await;
     let shell = tab.shell().await;
-    let seconds = setup.sleep_in(&mut tab, shell).await;
+    let pid = tab.ask(shell, "$$").await;
     setup.gateway.terminate();
     assert_eq!(code(&tab.ended(shell).await), Some(Refusal::ShuttingDown));
     assert_eq!(tab.closed(shell).await, None);
-    assert!(!setup.is_sleeping("test-pod", &seconds));
+    assert!(!setup.is_running("test-pod", &pid));
 }

@@ -12,3 +12,4 @@ mod sharing;
 mod support;
 mod tab;
 mod upstream;
+mod work;

@@ -154,6 +154,15 @@ impl Setup {
             .any(|line| line == sleep)
     }
 
+    /// Whether a pod has the process `pid`, other than as a zombie.
+    pub fn is_running(&self, pod: &str, pid: &str) -> bool {
+        let read = format!("cat /proc/{pid}/stat 2>&-; :");
+        let stat = self
+            .cluster
+            .kubectl(&["-n", "test-ns", "exec", pod, "--", "sh", "-c", &read]);
+        !stat.is_empty() && !stat.contains(") Z ")
+    }
+
     /// Has a shell in `test-pod` run a long sleep, and gives its seconds.
     pub async fn sleep_in(&self, tab: &mut Tab, shell: u32) -> String {
         let seconds = unique();

@@ -60,6 +60,8 @@ pub struct Terminal {
     pub viewers: (bool, Vec<String>),
     pub key: Option<String>,
     pub end: Option<End>,
+    pub cause: Option<String>,
+    pub draining: bool,
     pub closed: Option<Option<Failure>>,
     pub taken_over: bool,
     /// Whether it has stopped parsing, and how much is waiting.
@@ -87,7 +89,8 @@ impl Terminal {
             StreamEvent::Viewers { owner, guests } => self.viewers = (owner, guests),
             StreamEvent::Shared(key) => self.key = key,
             StreamEvent::Recording(state) => panic!("recording is off, yet {state:?}"),
-            StreamEvent::Draining(left) => panic!("no drain is set, yet {left} s are left"),
+            StreamEvent::Draining(left) => self.draining = left > 0,
+            StreamEvent::Cause(words) => self.cause = Some(words),
             StreamEvent::Ended(end) => self.end = Some(end),
             StreamEvent::Closed(remains) => self.closed = Some(remains),
             StreamEvent::TakenOver => self.taken_over = true,
@@ -261,6 +264,29 @@ impl Tab {
             _ => None,
         })
         .await
+    }
+
+    /// All the sessions, each checked, with any of the `remembered` that no gateway holds.
+    pub async fn inspect(&mut self, remembered: Vec<SessionInfo>) -> Vec<SessionInfo> {
+        let request = self.client.inspect(None, remembered);
+        self.event(|event| match event {
+            Event::Inspected(it) if it.request == request => Some(it.sessions.clone()),
+            _ => None,
+        })
+        .await
+    }
+
+    /// Waits until the sessions are as they should be.
+    pub async fn lists(&mut self, are_so: impl Fn(&[SessionInfo]) -> bool) -> Vec<SessionInfo> {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let sessions = self.inspect(Vec::new()).await;
+            if are_so(&sessions) {
+                return sessions;
+            }
+            assert!(Instant::now() < deadline, "{sessions:?}");
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        }
     }
 
     pub async fn share(&mut self, stream: StreamId) -> String {

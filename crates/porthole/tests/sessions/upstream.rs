@@ -111,12 +111,12 @@ async fn a_quiet_exec_is_kept_and_a_silent_one_is_lost_and_hung_up() {
     let mut tab = setup.tab("test-sa").await;
     let shell = tab.shell().await;
     assert_eq!(tab.ask(shell, "$(sleep 5)kept").await, "kept");
-    let seconds = setup.sleep_in(&mut tab, shell).await;
+    let pid = tab.ask(shell, "$$").await;
     network.send_replace(Network::BlackHole);
     let end = tab.ended(shell).await;
     assert!(is_lost(&end), "{end:?}");
     assert_eq!(tab.closed(shell).await, None);
-    assert!(!setup.is_sleeping("test-pod", &seconds));
+    assert!(!setup.is_running("test-pod", &pid));
 }
 
 #[tokio::test]
@@ -126,12 +126,12 @@ async fn a_node_that_dies_is_a_loss_and_one_that_refuses_locks_nobody_out() {
     let setup = Setup::for_faults();
     let mut tab = setup.tab("test-sa").await;
     let shell = tab.shell().await;
-    let seconds = setup.sleep_in(&mut tab, shell).await;
+    let pid = tab.ask(shell, "$$").await;
     setup.cluster.fault("drop");
     let end = tab.ended(shell).await;
     assert!(is_lost(&end), "{end:?}");
     assert_eq!(tab.closed(shell).await, None);
-    assert!(!setup.is_sleeping("test-pod", &seconds));
+    assert!(!setup.is_running("test-pod", &pid));
 
     setup.cluster.fault("unauthorized");
     let command = tab.command("true");

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Message, StreamId};
+use super::{Inspected, Inspection, Message, SessionInfo, StreamId};
 use crate::channel::Size;
 use crate::failure::Failure;
 use crate::launch::{End, Program};
@@ -47,7 +47,7 @@ pub struct Welcome {
     pub input_window: u32,
     /// The longest message that the gateway takes, in bytes.
     pub max_frame: u32,
-    /// How long a session outlives its socket, in seconds.
+    /// How long an idle session outlives its socket, in seconds.
     pub grace_seconds: u32,
     /// If the token is no longer good, what [`FromGateway::Locked`] would say.
     pub locked_seconds: Option<u32>,
@@ -65,26 +65,6 @@ pub struct Position {
     /// Whether its last snapshot was a brief one.
     #[serde(default)]
     pub brief: bool,
-}
-
-/// A running session.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct SessionInfo {
-    /// The id to resume it by. A guest is not told.
-    pub id: Option<String>,
-    /// Where it runs.
-    pub target: Target,
-    /// What it runs.
-    pub program: Program,
-    /// Who opened it, as the API server names them, if it does.
-    pub owner: Option<String>,
-    /// The key that lets guests watch, while it is shared.
-    pub share: Option<String>,
-    /// How long ago it was opened, in seconds.
-    pub age_seconds: u32,
-    /// While it is detached, the seconds left until it is hung up.
-    pub detached: Option<u32>,
 }
 
 /// What is recorded of a session.
@@ -159,10 +139,20 @@ pub enum FromClient {
         /// Whether guests may watch.
         on: bool,
     },
+    /// Names a session, or takes its name away.
+    Name {
+        /// The stream that holds it.
+        stream: StreamId,
+        /// The name.
+        name: Option<String>,
+    },
     /// Ends a stream, and leaves its process running.
     Detach {
         /// The stream.
         stream: StreamId,
+        /// Whether a session that is over keeps its screen, for a reload, until it is closed.
+        #[serde(default)]
+        keep: bool,
     },
     /// Hangs up a session.
     Close {
@@ -171,8 +161,10 @@ pub enum FromClient {
         /// The session's id. Without it, the session that the stream holds.
         session: Option<String>,
     },
-    /// Asks for the sign-in's sessions.
+    /// Asks for the sign-in's running sessions.
     List,
+    /// Asks for all of its sessions, and what runs in them.
+    Inspect(Inspection),
     /// Asks for a heartbeat now.
     Ping,
     /// Hangs up all of the sign-in's sessions.
@@ -247,6 +239,13 @@ pub enum FromGateway {
         /// How long the session has left.
         seconds: u32,
     },
+    /// This happened to the pod. `ended` follows.
+    Cause {
+        /// The stream.
+        stream: StreamId,
+        /// A sentence.
+        words: String,
+    },
     /// No more output will come, and this is why. `closed` follows.
     Ended {
         /// The stream.
@@ -268,6 +267,8 @@ pub enum FromGateway {
     },
     /// The answer to `list`.
     Sessions(Vec<SessionInfo>),
+    /// The answer to `inspect`.
+    Inspected(Inspected),
     /// The socket's token will soon expire.
     Expiring {
         /// How soon.
@@ -275,7 +276,7 @@ pub enum FromGateway {
     },
     /// The token is no longer good, and every stream is detached.
     Locked {
-        /// How long the processes are kept for a socket with a new one.
+        /// How long idle shells are kept for a socket with a new one.
         seconds: u32,
     },
     /// The sign-in has ended, and the socket will close.

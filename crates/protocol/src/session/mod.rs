@@ -5,11 +5,13 @@ mod client;
 mod control;
 mod data;
 mod deflate;
+mod info;
 
 pub use client::{Client, Event, StreamEvent};
-pub use control::{FromClient, FromGateway, Hello, Position, Recording, SessionInfo, Welcome};
+pub use control::{FromClient, FromGateway, Hello, Position, Recording, Welcome};
 pub use data::{Data, Kind};
 pub use deflate::{DEFLATE, Deflater};
+pub use info::{Inspected, Inspection, MAX_NAME, SessionInfo, Work};
 
 /// The WebSocket subprotocol.
 pub const SUBPROTOCOL: &str = "v1.session.porthole";

@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::launch::{End, Program};
-use porthole_protocol::session::{FromGateway, Message};
+use porthole_protocol::session::{FromGateway, Message, Work};
 use porthole_protocol::target::Target;
 
 use super::SIZE;
-use crate::{Effects, Event, Holder, Limits, Next, Request, Role, Session, ToProcess};
+use crate::{By, Effects, Event, Holder, Limits, Next, Request, Role, Session, ToProcess};
 
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -28,8 +28,13 @@ fn holder(client: &str) -> Holder {
 impl World {
     /// A running session, whose owner is viewer 1.
     fn new() -> Self {
+        Self::lasting(None)
+    }
+
+    fn lasting(max_age: Option<Duration>) -> Self {
         let request = Request {
             id: "id".into(),
+            mark: "mark".into(),
             opener: holder("first"),
             owner: None,
             target: Target::default(),
@@ -39,9 +44,10 @@ impl World {
         let limits = Limits {
             buffer: 4096,
             max_guests: 1,
-            grace: 5 * MINUTE,
+            grace: 60 * MINUTE,
             idle: 240 * MINUTE,
             lock_grace: 60 * MINUTE,
+            max_age,
         };
         let now = Instant::now();
         let mut world = Self {
@@ -81,10 +87,16 @@ impl World {
         self.tell(Event::Tick);
     }
 
-    /// Lets the next deadline come: after how many minutes in all, and why it ended the session.
+    /// Lets the next check come, and find `work`.
+    fn find(&mut self, work: Work) {
+        self.now = self.session.next_check().unwrap();
+        self.tell(Event::Checked(work, self.now));
+    }
+
+    /// Lets it find the shell idle: after how many minutes in all, and why that ended the session.
     fn expire(&mut self) -> (u64, String) {
-        self.now = self.session.deadline().unwrap();
-        self.tell(Event::Tick);
+        self.find(Work::Idle);
+        assert!(!self.session.must_hang_up());
         let Some(End::Failed(reason)) = self.session.end() else {
             panic!("it did not end");
         };
@@ -115,7 +127,7 @@ impl World {
 }
 
 #[test]
-fn the_grace_period_runs_from_the_last_detachment_whatever_is_printed() {
+fn the_grace_period_runs_from_the_last_detachment_or_the_last_output() {
     let mut world = World::new();
     world.wait(10);
     world.tell(Event::Left(1));
@@ -127,7 +139,7 @@ fn the_grace_period_runs_from_the_last_detachment_whatever_is_printed() {
     world.tell(Event::Printed(b"busy"));
     assert_eq!(
         world.expire(),
-        (29, "the session was detached for 5m".into())
+        (88, "the session was detached for 1h".into())
     );
 }
 
@@ -152,7 +164,7 @@ fn a_lock_has_its_own_limit_and_a_new_token_starts_the_grace_period_afresh() {
         world.wait(45);
         let expected = if renewed {
             world.tell(Event::Locked(None));
-            (65, "the session was detached for 5m".into())
+            (120, "the session was detached for 1h".into())
         } else {
             (75, "the session had no valid token for 1h".into())
         };
@@ -219,8 +231,90 @@ fn a_guest_needs_the_key_and_room_and_can_change_nothing() {
 }
 
 #[test]
-fn a_screen_is_kept_until_its_owner_has_seen_the_end_or_the_grace_is_over() {
-    for seen in [false, true] {
+fn no_timer_ends_a_shell_that_is_busy_or_may_be() {
+    let causes: [fn(&mut World); 4] = [
+        |_| {},
+        |world| world.tell(Event::Left(1)),
+        |world| world.tell(Event::Locked(Some(world.now))),
+        |world| {
+            world.tell(Event::Draining);
+            world.tell(Event::Left(1));
+        },
+    ];
+    for cause in causes {
+        let mut world = World::new();
+        cause(&mut world);
+        for work in [Work::Unknown, Work::Running("migrate".into())]
+            .iter()
+            .cycle()
+            .take(500)
+        {
+            world.find(work.clone());
+            world.wait(0);
+            world.tell(Event::Crowded(crate::stopping()));
+        }
+        assert!(world.now - world.start > 24 * 60 * MINUTE);
+        assert_eq!(world.session.end(), None);
+        world.expire();
+    }
+}
+
+#[test]
+fn a_key_during_the_check_saves_the_shell() {
+    let mut world = World::new();
+    let began = world.session.next_check().unwrap();
+    world.now = began + MINUTE;
+    world.tell(Event::Typed(1, 0, b"migrate\r"));
+    world.tell(Event::Checked(Work::Idle, began));
+    assert_eq!(
+        (world.session.end(), world.session.info(world.now).work),
+        (None, Work::Unknown)
+    );
+}
+
+#[test]
+fn a_shell_detached_on_purpose_is_kept_for_a_day_whatever_becomes_of_its_token() {
+    let mut world = World::new();
+    world.tell(Event::Detached(1, true));
+    world.tell(Event::Left(1));
+    world.wait(5);
+    world.tell(Event::Locked(Some(world.now)));
+    assert_eq!(
+        world.expire(),
+        (24 * 60, "the session was detached for 1day".into())
+    );
+}
+
+#[test]
+fn the_operators_limit_is_told_from_the_start_and_ends_a_busy_shell() {
+    let mut world = World::lasting(Some(30 * MINUTE));
+    assert_eq!(world.session.info(world.now).ends_seconds, Some(1800));
+    world.tell(Event::Checked(Work::Running("migrate".into()), world.now));
+    world.wait(29);
+    assert_eq!(world.session.end(), None);
+    world.wait(1);
+    assert!(world.session.end().is_some() && world.session.must_hang_up());
+}
+
+#[test]
+fn a_shell_that_is_cut_off_stays_listed_until_its_owner_has_ended_it() {
+    let (mut world, why) = (World::new(), Failure::gateway(Refusal::CutOff, "it runs"));
+    world.tell(Event::Ended(End::Failed(why.clone())));
+    world.tell(Event::CutOff(why.clone()));
+    world.drain(1);
+    world.tell(Event::Detached(1, false));
+    world.tell(Event::Left(1));
+    world.find(Work::Unknown);
+    assert!(world.session.is_listed() && world.session.closed().is_some());
+    world.tell(Event::Stopped(why, By::Owner));
+    assert!(world.session.must_hang_up() && world.session.closed().is_none());
+    world.tell(Event::Closed(None));
+    assert!(!world.session.is_listed() && world.session.is_released());
+}
+
+#[test]
+fn a_screen_is_kept_for_a_day_unless_its_owner_has_seen_the_end_and_is_done() {
+    for (seen, keep) in [(false, false), (true, true), (true, false)] {
         let mut world = World::new();
         world.tell(Event::Ended(End::Exited(3)));
         world.tell(Event::Closed(None));
@@ -230,15 +324,31 @@ fn a_screen_is_kept_until_its_owner_has_seen_the_end_or_the_grace_is_over() {
                 [.., FromGateway::Ended { .. }, FromGateway::Closed { .. }]
             ));
         }
-        world.tell(Event::Detached(1));
+        world.tell(Event::Detached(1, keep));
         world.tell(Event::Left(1));
-        world.wait(4);
-        assert_eq!(world.session.is_released(), seen);
+        world.wait(24 * 60 - 1);
+        assert_eq!(
+            (world.session.is_listed(), world.session.is_released()),
+            (!seen, seen && !keep)
+        );
         world.wait(1);
-        assert!(world.session.is_released());
+        assert!(world.session.is_released() && !world.session.is_listed());
         assert_eq!(
             (world.session.end(), world.session.deadline()),
             (Some(&End::Exited(3)), None)
         );
+    }
+}
+
+#[test]
+fn a_name_is_one_short_line() {
+    let mut world = World::new();
+    for (given, kept) in [
+        (" db\nfix ", Some("db fix".to_owned())),
+        (&"é".repeat(99), Some("é".repeat(64))),
+        (" ", None),
+    ] {
+        world.tell(Event::Named(1, Some(given.into())));
+        assert_eq!(world.session.info(world.now).name, kept);
     }
 }

@@ -11,11 +11,12 @@ use porthole_protocol::failure::Failure;
 use porthole_protocol::launch::{Attach, End, is_missing_program};
 use porthole_session::{Event, ToProcess};
 use porthole_shell::launch::Launch;
-use tokio::sync::watch;
+
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep};
 
 use super::cpu::CpuShare;
 use super::process::Process;
+use super::processes::Stage;
 
 /// The most output that the screen takes in one piece, with the session locked.
 const SLICE: usize = 8 * 1024;
@@ -25,15 +26,6 @@ const HELD: usize = 4 * 1024;
 const PASTE: u64 = 4 * 1024;
 /// How many pings may go unanswered.
 const MISSED_PINGS: u32 = 3;
-
-/// How far a program has got.
-#[derive(Clone)]
-pub enum Stage {
-    /// It may yet start.
-    Starting,
-    /// It runs, and this command hangs it up, if any can.
-    Running(Option<Vec<String>>),
-}
 
 /// What shows that the far end is still there.
 #[derive(Default)]
@@ -48,12 +40,12 @@ struct SignsOfLife {
 
 impl Process<'_> {
     /// Makes each of the launch's tries, until one runs, and gives its end.
-    pub async fn exec(&self, mut launch: Launch, stage: &watch::Sender<Stage>) -> End {
+    pub async fn exec(&self, mut launch: Launch) -> End {
         loop {
             if let Some(end) = self.shell.read(|it| it.end().cloned()) {
                 return end;
             }
-            stage.send_replace(Stage::Starting);
+            self.stage.send_replace(Stage::Starting);
             let target = &self.shell.request.target;
             let path = match self.attach() {
                 Some(attach) => attach.path(target),
@@ -66,7 +58,7 @@ impl Process<'_> {
             self.shell.tell(Event::Connected);
             let signs = Mutex::default();
             let outcome = tokio::select! {
-                read = self.read(&mut exec.output, &mut launch, stage, &signs) => read,
+                read = self.read(&mut exec.output, &mut launch, &signs) => read,
                 never = self.write(&mut exec.input, &signs) => match never {},
                 failure = self.silence(&signs) => Err(failure),
             };
@@ -90,11 +82,12 @@ impl Process<'_> {
         &self,
         output: &mut Output,
         launch: &mut Launch,
-        stage: &watch::Sender<Stage>,
+
         signs: &Mutex<SignsOfLife>,
     ) -> Result<Option<Outcome>, Failure> {
         let started = |launch: &Launch| {
-            stage.send_replace(Stage::Running(launch.hang_up()));
+            self.stage
+                .send_replace(Stage::Running(launch.shell().map(str::to_owned)));
             self.shell.tell(Event::Started);
         };
         let (mut cpu, mut held) = (

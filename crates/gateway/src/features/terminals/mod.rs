@@ -1,22 +1,26 @@
 //! Shells that outlive the browser's socket: the gateway's side of the session protocol.
 //!
 //! A [`Shell`] holds one session's state machine, and wakes the tasks that its
-//! effects name: `process` for the shell, and `socket` for each viewer. A
+//! effects name: `life` for the shell, and `socket` for each viewer. A
 //! socket's [`Streams`] are attached to the shells of one owner.
 //!
 //! Locks are taken in this order: relay, streams, terminals, owner, shell, quota.
 
 mod cpu;
 mod exec;
-mod hang_up;
+mod life;
+mod listing;
 mod node_shell;
 mod owner;
 mod process;
+mod processes;
+mod room;
 mod shell;
 mod socket;
 mod streams;
 #[cfg(test)]
 mod tests;
+mod turns;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
@@ -29,10 +33,13 @@ use porthole_basics::ids::Digest;
 use porthole_basics::lock;
 use porthole_basics::quota::Quota;
 use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::launch::Program;
+use porthole_protocol::target::{Target, is_name};
 use tokio::time::sleep;
 
 use crate::services::Services;
 use crate::settings::{DebugSettings, Limits};
+pub use listing::OthersShells;
 pub use owner::{ClientSocket, OwnedShells};
 use shell::Shell;
 pub use socket::{Elsewhere, ElsewhereFactory, to_wire};
@@ -49,6 +56,9 @@ pub struct Terminals {
     services: Arc<Services>,
     node_shells: DebugSettings,
     sessions: Arc<Quota>,
+    /// Sessions that are over or cut off.
+    screens: Arc<Quota>,
+    turns: turns::Turns,
     sockets: Arc<Quota>,
     cpus: cpu::Cpus,
     owners: Mutex<HashMap<Owner, Arc<OwnedShells>>>,
@@ -72,6 +82,8 @@ impl Terminals {
             services: services.clone(),
             node_shells,
             sessions: quota("sessions", per_user, in_all),
+            screens: quota("finished sessions", per_user, in_all),
+            turns: turns::Turns::new(services.lifecycle.shutdown.clone()),
             sockets: quota("session sockets", per_user + SPARE, 2 * in_all + SPARE),
             cpus: cpu::Cpus::new(),
             owners: Mutex::default(),
@@ -82,6 +94,32 @@ impl Terminals {
     /// The most streams on one socket.
     pub fn max_streams(&self) -> usize {
         self.limits.max_sessions_per_user + SPARE
+    }
+
+    /// The limits of one session that runs `program`.
+    fn limits_of(&self, program: &Program) -> porthole_session::Limits {
+        let Limits {
+            buffer,
+            max_guests,
+            grace,
+            idle,
+            lock_grace,
+            max_age,
+            ..
+        } = self.limits;
+        let on_node = program
+            .node
+            .as_ref()
+            .map(|_| self.node_shells.node_shell_limit);
+        let max_age = max_age.into_iter().chain(on_node).min();
+        porthole_session::Limits {
+            buffer,
+            max_guests,
+            grace,
+            idle,
+            lock_grace,
+            max_age,
+        }
     }
 
     /// The shells of `owner`, if they have used this replica lately.
@@ -107,13 +145,12 @@ impl Terminals {
         let mut owners = lock(&self.owners);
         if owners.len() >= 3 * self.limits.max_sessions + SPARE {
             let is_spare = |owner: &Owner, it: &mut Arc<OwnedShells>| {
-                *owner != grant.owner() && it.unused_since().is_some()
+                *owner != grant.owner() && it.is_unused()
             };
             owners.extract_if(is_spare).next();
         }
-        let owned =
-            (owners.entry(grant.owner())).or_insert_with(|| OwnedShells::new(grant.lasting()));
-        owned.join(socket);
+        let owned = (owners.entry(grant.owner())).or_insert_with(OwnedShells::new);
+        owned.join(grant.lasting(), socket);
         owned.clone()
     }
 
@@ -135,24 +172,36 @@ impl Terminals {
             .await;
     }
 
-    /// An owner with no socket and no shell is kept a while, to tell them how
-    /// their shells ended: longer if their token is of no use to anyone.
     fn forget_unused(&self) {
-        lock(&self.owners).retain(|_, owned| {
-            let keep =
-                (owned.grant.locked_since()).map_or(self.limits.grace, |_| self.limits.lock_grace);
-            owned
-                .unused_since()
-                .is_none_or(|since| since.elapsed() < keep)
-        });
+        lock(&self.owners)
+            .retain(|_, it| !(it.forget_unused_token(self.limits.lock_grace) && it.is_unused()));
         lock(&self.shared).retain(|_, shell| shell.strong_count() > 0);
         self.services.access.handles.sweep();
     }
 }
 
-/// Why everything ends at a signal.
-fn stopping() -> Failure {
-    Failure::gateway(Refusal::ShuttingDown, "the gateway is stopping")
+/// Fails unless `grant` could run `program` in `target`, rights aside.
+fn check_target(grant: &Grant, target: &Target, program: &Program) -> Result<(), Failure> {
+    if target.cluster != grant.cluster() {
+        return Err(malformed("the target is not in this socket's cluster"));
+    }
+    if program.attach.is_some() && (program.node.is_some() || program.command.is_some()) {
+        return Err(malformed("an attach can have no node and no command"));
+    }
+    let names = [&target.namespace, &target.pod].into_iter();
+    match (names.chain(&target.container).chain(&program.node)).find(|it| !is_name(it)) {
+        Some(name) => Err(malformed(&format!(
+            "no namespace, pod, container or node can be named {name:?}"
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn malformed(message: &str) -> Failure {
+    Failure::gateway(
+        Refusal::BadRequest,
+        &message[..message.floor_char_boundary(500)],
+    )
 }
 
 /// The gateway's own reason for ending a session.

@@ -1,13 +1,15 @@
 //! The shells of one owner, and the sockets through which they are viewed.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
+use futures_util::future::join_all;
 use porthole_access::Grant;
 use porthole_basics::ids::random_text;
 use porthole_basics::lock;
 use porthole_protocol::failure::Failure;
 use porthole_protocol::session::SessionInfo;
-use porthole_session::{Holder, Session};
+use porthole_session::{By, Holder, Session};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -17,12 +19,12 @@ use super::shell::{Shell, now};
 
 /// How many released sessions are remembered, to say how they ended.
 const REMEMBERED: usize = 64;
+/// How long a token is kept when nothing needs it, for a socket that may come back.
+const TOKEN_KEPT: Duration = Duration::from_secs(5 * 60);
 const SIGNED_OUT: &str = "the session's owner signed out";
 
 /// One owner's shells on this replica.
 pub struct OwnedShells {
-    /// Keeps their standing known between two sockets.
-    pub(super) grant: Grant,
     /// Notified, for all who wait, when one of the shells has closed.
     closed: Notify,
     state: Mutex<State>,
@@ -30,6 +32,8 @@ pub struct OwnedShells {
 
 struct State {
     epoch: String,
+    /// Keeps their standing known between two sockets, until it is of no more use.
+    grant: Option<Grant>,
     shells: Vec<Arc<Shell>>,
     sockets: Vec<Arc<ClientSocket>>,
     /// After a sign-out, the shells that it had to hang up.
@@ -50,26 +54,24 @@ pub struct ClientSocket {
 }
 
 impl OwnedShells {
-    pub(super) fn new(grant: Grant) -> Arc<Self> {
+    pub(super) fn new() -> Arc<Self> {
         let state = Mutex::new(State {
             epoch: random_text::<16>(),
+            grant: None,
             shells: Vec::new(),
             sockets: Vec::new(),
             signed_out: None,
             used: Instant::now(),
         });
         let closed = Notify::new();
-        Arc::new(Self {
-            grant,
-            closed,
-            state,
-        })
+        Arc::new(Self { closed, state })
     }
 
     /// Counts a socket in. Of two from one client only the later is heeded,
     /// since a stalled link can deliver the earlier one's frames at any time.
-    pub(super) fn join(&self, socket: &Arc<ClientSocket>) {
+    pub(super) fn join(&self, grant: Grant, socket: &Arc<ClientSocket>) {
         let mut state = lock(&self.state);
+        state.grant = Some(grant);
         for other in state.sockets.iter().filter(|s| s.client == socket.client) {
             let is_late = other.attempt > socket.attempt;
             if is_late { socket } else { other }.superseded.cancel();
@@ -112,28 +114,47 @@ impl OwnedShells {
             .is_some()
     }
 
-    /// What the owner is told of those that have not ended.
-    pub fn running(&self) -> Vec<SessionInfo> {
-        let describe = |it: &Session| it.end().is_none().then(|| it.info(now()));
-        (lock(&self.state).shells.iter())
-            .filter_map(|shell| shell.read(describe))
+    /// The shells whose sessions `are_so`, the oldest first.
+    pub(super) fn all(&self, are_so: impl Fn(&Session) -> bool) -> Vec<Arc<Shell>> {
+        let state = lock(&self.state);
+        state
+            .shells
+            .iter()
+            .filter(|it| it.read(&are_so))
+            .cloned()
             .collect()
     }
 
-    /// The shell that `opener` opened, or else the one from `make`, and whether it is that one.
+    /// Looks at what runs in the shells with these `ids`, or in all.
+    pub async fn check(&self, ids: Option<&[String]>) {
+        let all = self.all(Session::is_listed);
+        let chosen = all
+            .iter()
+            .filter(|it| ids.is_none_or(|ids| ids.contains(&it.request.id)));
+        join_all(chosen.map(|it| it.check())).await;
+    }
+
+    /// What the owner is told of those that may run, or ended unseen.
+    pub fn listed(&self) -> Vec<SessionInfo> {
+        (self.all(Session::is_listed).iter())
+            .map(|shell| shell.read(|it| it.info(now())))
+            .collect()
+    }
+
+    /// The shell that `is_it`, or else the one from `make`, which is shown the rest; and whether it is that one.
     pub(super) fn find_or_add(
         &self,
-        opener: &Holder,
-        make: impl FnOnce() -> Result<Arc<Shell>, Failure>,
+        is_it: impl Fn(&Shell) -> bool,
+        make: impl FnOnce(&[Arc<Shell>]) -> Result<Arc<Shell>, Failure>,
     ) -> Result<(Arc<Shell>, bool), Failure> {
         let state = &mut *lock(&self.state);
         if state.signed_out.is_some() {
             return Err(ended(SIGNED_OUT));
         }
-        if let Some(found) = state.shells.iter().find(|it| it.request.opener == *opener) {
+        if let Some(found) = state.shells.iter().find(|it| is_it(it)) {
             return Ok((found.clone(), false));
         }
-        let shell = make()?;
+        let shell = make(&state.shells)?;
         let released = |index: &usize| state.shells[*index].read(Session::is_released);
         let released: Vec<_> = (0..state.shells.len()).filter(released).collect();
         for index in released.into_iter().rev().skip(REMEMBERED) {
@@ -147,10 +168,11 @@ impl OwnedShells {
     /// Stops every shell, and lets no other start.
     pub(super) fn sign_out(&self) {
         let state = &mut *lock(&self.state);
-        let open = (state.shells.iter()).filter(|shell| shell.read(|it| it.closed().is_none()));
+        let open = (state.shells.iter())
+            .filter(|shell| shell.read(|it| it.closed().is_none() || it.is_cut_off()));
         (state.signed_out).get_or_insert_with(|| open.cloned().collect());
         for shell in &state.shells {
-            shell.stop(ended(SIGNED_OUT));
+            shell.stop(ended(SIGNED_OUT), By::Owner);
         }
         state.sockets.iter().for_each(|s| s.wake.notify_one());
     }
@@ -182,10 +204,23 @@ impl OwnedShells {
         }
     }
 
-    /// Since when there has been no socket and no shell, if there is none.
-    pub(super) fn unused_since(&self) -> Option<Instant> {
+    /// Whether there is no socket, no shell and no screen.
+    pub(super) fn is_unused(&self) -> bool {
         let state = lock(&self.state);
-        let is_over = state.shells.iter().all(|it| it.read(Session::is_released));
-        (state.sockets.is_empty() && is_over).then_some(state.used)
+        state.sockets.is_empty() && state.shells.iter().all(|it| it.read(Session::is_released))
+    }
+
+    /// Forgets the token if nothing has needed it for a while, and says whether it is gone.
+    /// One that is of no use to anyone is kept for `lock_grace`, to tell its holder how their shells ended.
+    pub(super) fn forget_unused_token(&self, lock_grace: Duration) -> bool {
+        let state = &mut *lock(&self.state);
+        let is_over = |it: &Session| it.closed().is_some() && !it.is_cut_off();
+        if state.sockets.is_empty() && state.shells.iter().all(|it| it.read(is_over)) {
+            let kept = |grant: &Grant| grant.locked_since().map_or(TOKEN_KEPT, |_| lock_grace);
+            state
+                .grant
+                .take_if(|grant| state.used.elapsed() >= kept(grant));
+        }
+        state.grant.is_none()
     }
 }

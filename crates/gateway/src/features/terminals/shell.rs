@@ -1,16 +1,20 @@
 //! A session's state machine, with a clock and the tasks that act for it.
 
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use porthole_basics::lock;
 use porthole_basics::metrics::METRICS;
 use porthole_basics::quota::Slot;
 use porthole_cluster::{Permission, Subresource};
 use porthole_protocol::failure::Failure;
-use porthole_protocol::session::{Data, Position};
-use porthole_session::{Event, Limits, Next, Request, Role, Session, ToProcess, ViewerId};
-use tokio::sync::Notify;
+use porthole_protocol::launch::End;
+use porthole_protocol::session::{Data, Position, Work};
+use porthole_session::{By, Event, Next, Request, Role, Session, ToProcess, ViewerId};
+use tokio::sync::{Notify, watch};
+
+/// How long anyone waits to hear what runs in a shell. After that nobody can tell.
+const CHECK_WAIT: Duration = Duration::from_secs(6);
 
 /// A terminal that the gateway holds.
 pub struct Shell {
@@ -18,8 +22,12 @@ pub struct Shell {
     pub request: Request,
     /// Notified when there is input or a size to send on.
     pub to_process: Notify,
-    /// Notified when its deadline or its end may have changed.
-    pub to_supervisor: Notify,
+    /// Changed when its deadlines or its end may have.
+    pub changes: watch::Sender<()>,
+    /// Notified when its owner wants to know what runs in it.
+    pub check_wanted: Notify,
+    /// When it was opened, by the clock that pods' times are on.
+    pub opened: jiff::Timestamp,
     state: Mutex<State>,
 }
 
@@ -44,18 +52,19 @@ pub fn now() -> Instant {
 }
 
 impl Shell {
-    /// A shell whose process is yet to be started.
-    pub fn new(request: Request, limits: Limits, slot: Slot) -> Arc<Self> {
-        let session = Session::new(request.clone(), limits, now());
+    /// A shell that has no task yet. Without a `slot`, that task must make room for it.
+    pub fn new(request: Request, session: Session, slot: Option<Slot>) -> Arc<Self> {
         Arc::new(Self {
             request,
             to_process: Notify::new(),
-            to_supervisor: Notify::new(),
+            changes: watch::Sender::new(()),
+            check_wanted: Notify::new(),
+            opened: jiff::Timestamp::now(),
             state: Mutex::new(State {
                 session,
                 sockets: Vec::new(),
                 last_viewer: 0,
-                slot: Some(slot),
+                slot,
             }),
         })
     }
@@ -66,13 +75,54 @@ impl Shell {
     }
 
     /// Ends the session for `reason`, unless it has ended. Its task then hangs up.
-    pub fn stop(&self, reason: Failure) {
-        self.tell(Event::Stopped(reason));
+    pub fn stop(&self, reason: Failure, by: By) {
+        self.tell(Event::Stopped(reason, by));
+    }
+
+    /// Waits until the session `is_so`, which no input or output can bring about.
+    pub async fn until(&self, is_so: impl Fn(&Session) -> bool) {
+        let mut changes = self.changes.subscribe();
+        changes.wait_for(|()| self.read(&is_so)).await.ok();
+    }
+
+    /// Has its task look at what runs in it, unless that is known.
+    pub async fn check(&self) {
+        let asked = now();
+        if self.read(|it| it.is_worth_checking(asked)) {
+            self.check_wanted.notify_one();
+            let checked = self.until(|it| it.was_checked_since(asked));
+            tokio::time::timeout(CHECK_WAIT, checked).await.ok();
+        }
+    }
+
+    /// Tells the session what a check that `began` then has found.
+    pub fn checked(&self, work: Work, began: tokio::time::Instant) {
+        self.tell(Event::Checked(work, began.into_std()));
+    }
+
+    pub fn has_slot(&self) -> bool {
+        lock(&self.state).slot.is_some()
+    }
+
+    /// Gives it this place under the limits, for any that it had.
+    pub fn set_slot(&self, slot: Slot) {
+        lock(&self.state).slot = Some(slot);
+    }
+
+    /// Stops it for `reason` if it is idle and detached, and then gives its place.
+    pub fn give_up_slot(&self, reason: Failure) -> Option<Slot> {
+        self.tell(Event::Crowded(reason.clone()));
+        let state = &mut *lock(&self.state);
+        let made_room = matches!(state.session.end(), Some(End::Failed(why)) if *why == reason);
+        state
+            .slot
+            .take_if(|_| made_room && state.session.closed().is_none())
     }
 
     /// Gives the rule of the protocol that a viewer has broken, if one has.
     fn apply(&self, event: Event) -> Option<&'static str> {
-        let state = &mut *lock(&self.state);
+        let mut guard = lock(&self.state);
+        let state = &mut *guard;
         let effects = state.session.update(event, now());
         state.slot.take_if(|_| state.session.is_released());
         if effects.wake_viewers {
@@ -81,8 +131,10 @@ impl Shell {
         if effects.wake_process {
             self.to_process.notify_one();
         }
+        // Those who wait read the session with the channel locked.
+        drop(guard);
         if effects.wake_supervisor {
-            self.to_supervisor.notify_one();
+            self.changes.send_replace(());
         }
         effects.violation
     }

@@ -14,14 +14,16 @@ use porthole_basics::lock;
 use porthole_basics::metrics::METRICS;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::session::{
-    self, FromClient, FromGateway, Hello, SECRET_LENGTH, SUBPROTOCOL,
+    self, FromClient, FromGateway, Hello, Inspection, SECRET_LENGTH, SUBPROTOCOL,
 };
+use porthole_session::stopping;
+use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::owner::{ClientSocket, OwnedShells};
-use super::streams::{Poll, Streams};
-use super::{Terminals, ended, process, stopping};
+use super::streams::{Poll, Streams, Task};
+use super::{OthersShells, Terminals, ended, life, listing};
 use crate::edge::caller;
 use crate::edge::refusal::{Refused, bad_request};
 use crate::edge::socket::{self, CLOSE_WAIT, Handshake, Socket};
@@ -33,11 +35,17 @@ const MISSED_PINGS: u32 = 10;
 /// The least time that a peer is given, however short the heartbeat.
 const LEAST_PATIENCE: Duration = Duration::from_secs(2);
 
+/// How many lists of one socket are made at once, and how many more may wait before its input does.
+const LISTS: usize = 8;
+
 /// Carries those of a socket's streams whose shells this gateway does not hold.
 pub trait Elsewhere: Send + Sync {
     /// Takes the client's message unless it is for here, and says whether it
     /// did. An error ends the socket.
     fn take<'a>(&'a self, message: &'a Message) -> BoxFuture<'a, Result<bool, Failure>>;
+
+    /// The owner's shells there, after those with these ids, or all, have been checked.
+    fn shells(&self, check: Option<Vec<String>>) -> OthersShells<'_>;
 
     /// The next message, from `here` and from elsewhere in turn.
     fn poll(&self, here: &dyn Fn() -> Poll) -> Poll;
@@ -45,6 +53,9 @@ pub trait Elsewhere: Send + Sync {
 
 /// Among a request's extensions, this gives its socket an [`Elsewhere`].
 pub type ElsewhereFactory = Arc<dyn Fn(&Hello, &Streams) -> Box<dyn Elsewhere> + Send + Sync>;
+
+/// Where the lists that a client wants wait their turn.
+type Lists = mpsc::Sender<Option<Box<Inspection>>>;
 
 /// An accepted socket. Its directions run side by side, so that input never
 /// waits behind output.
@@ -177,12 +188,13 @@ async fn part(mut socket: Socket, last: FromGateway) {
 
 impl Connection {
     async fn serve(self, socket: Socket) {
-        let (mut sink, mut source) = socket.split();
+        let ((mut sink, mut source), (lists, wanted)) = (socket.split(), mpsc::channel(LISTS));
         let last = tokio::select! {
             biased;
             () = self.socket.superseded.cancelled() => None,
             failure = self.handle_ended() => Some(FromGateway::Refused(failure)),
-            failure = self.read(&mut source) => failure.map(FromGateway::Refused),
+            failure = self.read(&mut source, &lists) => failure.map(FromGateway::Refused),
+            () = self.list(wanted) => None,
             last = self.write(&mut sink) => last,
             last = self.token_ended() => Some(last),
         };
@@ -197,10 +209,10 @@ impl Connection {
     }
 
     /// Takes frames until the peer goes, or sends one that must be refused.
-    async fn read(&self, source: &mut SplitStream<Socket>) -> Option<Failure> {
+    async fn read(&self, source: &mut SplitStream<Socket>, lists: &Lists) -> Option<Failure> {
         loop {
             let taken = match timeout(self.patience(), source.next()).await.ok()?? {
-                Ok(message) => self.take(message).await,
+                Ok(message) => self.take(message, lists).await,
                 Err(error) => return too_long(&error, &self.terminals),
             };
             if let Err(failure) = taken {
@@ -209,7 +221,7 @@ impl Connection {
         }
     }
 
-    async fn take(&self, message: Message) -> Result<(), Failure> {
+    async fn take(&self, message: Message, lists: &Lists) -> Result<(), Failure> {
         if let Some(elsewhere) = &self.elsewhere
             && elsewhere.take(&message).await?
         {
@@ -217,8 +229,15 @@ impl Connection {
         }
         match message {
             Message::Text(text) => {
-                if let Some(shell) = lock(&self.streams).control(&text)? {
-                    process::start(&self.terminals, self.grant.lasting(), &self.owned, shell);
+                let task = lock(&self.streams).control(&text)?;
+                match task {
+                    Some(Task::Start(shell)) => {
+                        life::start(&self.terminals, self.grant.lasting(), &self.owned, shell)
+                    }
+                    Some(Task::List(inspection)) => {
+                        drop(lists.send(inspection.map(Box::new)).await)
+                    }
+                    None => {}
                 }
                 self.socket.wake.notify_one();
                 Ok(())
@@ -228,6 +247,28 @@ impl Connection {
             // After a close, one more read sends the answer to it.
             _ => Ok(()),
         }
+    }
+
+    /// Makes each list that is `wanted`.
+    async fn list(&self, mut wanted: mpsc::Receiver<Option<Box<Inspection>>>) {
+        let others = |check| match &self.elsewhere {
+            Some(elsewhere) => elsewhere.shells(check),
+            None => Box::pin(std::future::ready((Vec::new(), true))),
+        };
+        let wanted = futures_util::stream::poll_fn(|context| wanted.poll_recv(context));
+        let answering = wanted.for_each_concurrent(LISTS, |inspection| async move {
+            let inspection = inspection.map(|it| *it);
+            let answer = listing::answer(
+                &self.terminals,
+                &self.grant,
+                &self.owned,
+                inspection,
+                others,
+            )
+            .await;
+            lock(&self.streams).answer(answer);
+        });
+        answering.await;
     }
 
     /// Sends frames until the peer goes, or one is the last.

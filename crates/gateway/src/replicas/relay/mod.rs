@@ -16,9 +16,7 @@ use http::header::SEC_WEBSOCKET_PROTOCOL;
 use porthole_access::{Grant, Via};
 use porthole_basics::lock;
 use porthole_protocol::failure::Failure;
-use porthole_protocol::session::{
-    Data, FromClient, FromGateway, Hello, Message, SUBPROTOCOL, StreamId,
-};
+use porthole_protocol::session::{Data, FromClient, Hello, Message, SUBPROTOCOL, StreamId};
 use porthole_session::Holder;
 use tokio::sync::{Notify, mpsc};
 use tokio_tungstenite::tungstenite::Message as Wire;
@@ -26,7 +24,7 @@ use tokio_tungstenite::tungstenite::Message as Wire;
 use super::Replicas;
 use super::questions::{Answer, Question};
 use super::sending::Arrival;
-use crate::features::terminals::{Elsewhere, ElsewhereFactory, OwnedShells, Poll};
+use crate::features::terminals::{Elsewhere, ElsewhereFactory, OthersShells, OwnedShells, Poll};
 use inbound::{Inbound, SignOut};
 use routes::{Role, Routes};
 
@@ -39,8 +37,6 @@ const OUTBOUND: usize = 64;
 struct Relay {
     client: Arc<Client>,
     owned: Arc<OwnedShells>,
-    /// Holds a request for the list, while an earlier one is answered.
-    listing: mpsc::Sender<()>,
     state: Mutex<State>,
 }
 
@@ -74,7 +70,7 @@ pub fn factory(replicas: Arc<Replicas>, arrival: Arrival) -> ElsewhereFactory {
             let offer = offer.try_into().expect("both are printable ASCII");
             arrival.headers.insert(SEC_WEBSOCKET_PROTOCOL, offer);
         }
-        let ((sender, inbound), (listing, wanted)) = (mpsc::channel(INBOUND), mpsc::channel(1));
+        let (sender, inbound) = mpsc::channel(INBOUND);
         let client = Arc::new(Client {
             replicas: replicas.clone(),
             arrival,
@@ -83,7 +79,7 @@ pub fn factory(replicas: Arc<Replicas>, arrival: Arrival) -> ElsewhereFactory {
             inbound: sender,
             wake: streams.socket.wake.clone(),
         });
-        tokio::spawn(client.clone().list(streams.owned.clone(), wanted));
+
         let state = Mutex::new(State {
             routes: Routes::new(replicas.terminals.max_streams()),
             peers: Vec::new(),
@@ -94,7 +90,6 @@ pub fn factory(replicas: Arc<Replicas>, arrival: Arrival) -> ElsewhereFactory {
         Box::new(Relay {
             client,
             owned: streams.owned.clone(),
-            listing,
             state,
         })
     })
@@ -104,13 +99,9 @@ impl Elsewhere for Relay {
     fn take<'a>(&'a self, message: &'a Wire) -> BoxFuture<'a, Result<bool, Failure>> {
         Box::pin(async move {
             let (owner, message) = match message {
-                Wire::Text(text) if let Ok(frame) = serde_json::from_str(text) => match frame {
-                    FromClient::List => {
-                        self.listing.try_send(()).ok();
-                        return Ok(true);
-                    }
-                    frame => (self.owner_of(&frame).await?, frame.into()),
-                },
+                Wire::Text(text) if let Ok(frame) = serde_json::from_str::<FromClient>(text) => {
+                    (self.owner_of(&frame).await?, Message::from(frame))
+                }
                 Wire::Binary(bytes) if self.client.grant.locked_since().is_none() => {
                     let route = |data: Data| lock(&self.state).routes.attached(data.stream);
                     (
@@ -128,6 +119,26 @@ impl Elsewhere for Relay {
                 queue.send(message).await.ok();
             }
             Ok(owner.is_some())
+        })
+    }
+
+    fn shells(&self, check: Option<Vec<String>>) -> OthersShells<'_> {
+        Box::pin(async move {
+            let question = Some(Question::Shells((&self.client.grant).into(), check));
+            let survey = self
+                .client
+                .replicas
+                .directory
+                .survey(question, |_| false)
+                .await;
+            let shells = survey
+                .answers
+                .into_iter()
+                .flat_map(|(_, it)| match it.answer {
+                    Some(Answer::Shells(theirs)) => theirs,
+                    _ => Vec::new(),
+                });
+            (shells.collect(), survey.complete)
         })
     }
 
@@ -169,11 +180,14 @@ impl Relay {
             FromClient::Watch {
                 stream, ref key, ..
             } => self.route(stream, named(key), Role::Guest),
-            FromClient::Detach { stream } => Ok(lock(&self.state).routes.remove(stream)),
+            FromClient::Detach { stream, .. } => Ok(lock(&self.state).routes.remove(stream)),
             FromClient::Ack { stream, .. }
             | FromClient::Resize { stream, .. }
+            | FromClient::Name { stream, .. }
             | FromClient::Share { stream, .. } => Ok(lock(&self.state).routes.owner(stream)),
-            FromClient::Hello(_) | FromClient::Ping | FromClient::List => Ok(None),
+            FromClient::Hello(_) | FromClient::Ping | FromClient::List | FromClient::Inspect(_) => {
+                Ok(None)
+            }
         }
     }
 
@@ -235,28 +249,10 @@ impl Client {
         self.wake.notify_one();
     }
 
-    /// Lists the shells of all replicas, each time that it is `wanted`.
-    async fn list(self: Arc<Self>, owned: Arc<OwnedShells>, mut wanted: mpsc::Receiver<()>) {
-        while wanted.recv().await.is_some() {
-            let question = Some(Question::Shells(self.grant.owner()));
-            let (survey, mut all) = (
-                self.replicas.directory.survey(question, |_| false).await,
-                owned.running(),
-            );
-            for (_, status) in survey.answers {
-                if let Some(Answer::Shells(theirs)) = status.answer {
-                    all.extend(theirs);
-                }
-            }
-            all.sort_by(|a, b| (b.age_seconds, &b.id).cmp(&(a.age_seconds, &a.id)));
-            self.tell(Inbound::Frame(FromGateway::Sessions(all))).await;
-        }
-    }
-
     async fn sign_out_peers(self: Arc<Self>) {
         let (directory, question) = (
             &self.replicas.directory,
-            Question::SignOut(self.grant.owner()),
+            Question::SignOut((&self.grant).into()),
         );
         let survey = directory.survey(None, |_| false).await;
         let asking = (survey.answers.iter()).map(|(peer, _)| directory.ask(peer, question.clone()));

@@ -3,7 +3,7 @@
 use crate::channel::Size;
 use crate::failure::Failure;
 use crate::launch::End;
-use crate::session::{Recording, SessionInfo, StreamId, Welcome};
+use crate::session::{Inspected, Recording, SessionInfo, StreamId, Welcome};
 
 /// Something that happened on the socket.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -18,13 +18,15 @@ pub enum Event {
     Dead,
     /// The token expires in this many seconds. Reconnect with a new one.
     Expiring(u32),
-    /// The token is no longer good. Nothing flows, and the processes are kept
+    /// The token is no longer good. Nothing flows, and idle shells are kept
     /// for this many seconds. Reconnect with a new one.
     Locked(u32),
     /// A new token has ended the lock.
     Unlocked,
     /// The answer to [`Client::list`](super::Client::list).
     Sessions(Vec<SessionInfo>),
+    /// The answer to [`Client::inspect`](super::Client::inspect).
+    Inspected(Inspected),
     /// The sign-in has ended, here or on another socket, and every stream
     /// with it. This many processes may still be running.
     SignedOut(u32),
@@ -66,8 +68,10 @@ pub enum StreamEvent {
     Recording(Recording),
     /// Sharing is now on, with this key, or off.
     Shared(Option<String>),
-    /// Its gateway is going to stop, and to end it, in this many seconds.
+    /// Its gateway will stop in this many seconds, and end it or, if it is busy, leave it cut off.
     Draining(u32),
+    /// This happened to its pod. `Ended` follows.
+    Cause(String),
     /// No more output will come, and this is why. `Closed` follows.
     Ended(End),
     /// The stream is gone. With a failure, its process may still be running.

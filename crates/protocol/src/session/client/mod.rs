@@ -13,7 +13,7 @@ pub use event::{Event, StreamEvent};
 use liveness::{Liveness, Verdict};
 use stream::{Stream, Wish};
 
-use super::{DEFLATE, FromClient, Hello, Message, StreamId, Welcome};
+use super::{DEFLATE, FromClient, Hello, Inspection, Message, SessionInfo, StreamId, Welcome};
 use crate::channel::Size;
 use crate::launch::Program;
 use crate::target::Target;
@@ -36,6 +36,9 @@ pub struct Client {
     /// Whether the last socket to be welcomed was locked.
     locked: bool,
     listing: bool,
+    /// Those that have no answer yet.
+    inspections: Vec<Inspection>,
+    last_inspection: u32,
     signing_out: bool,
 }
 
@@ -65,6 +68,8 @@ impl Client {
             events: VecDeque::new(),
             locked: false,
             listing: false,
+            inspections: Vec::new(),
+            last_inspection: 0,
             signing_out: false,
         }
     }
@@ -73,15 +78,14 @@ impl Client {
     pub fn connected(&mut self, now: u64) {
         self.disconnected();
         self.hello.attempt += 1;
-        let frames = [
-            Some(FromClient::Hello(self.hello.clone())),
-            self.listing.then_some(FromClient::List),
-            self.signing_out.then_some(FromClient::SignOut),
-        ];
+        let mut outbox = VecDeque::from([FromClient::Hello(self.hello.clone())]);
+        outbox.extend(self.listing.then_some(FromClient::List));
+
+        outbox.extend(self.signing_out.then_some(FromClient::SignOut));
         self.link = Some(OpenSocket {
             welcome: None,
             liveness: Liveness::new(now),
-            outbox: frames.into_iter().flatten().collect(),
+            outbox,
         });
     }
 
@@ -202,7 +206,7 @@ impl Client {
         found.cut();
     }
 
-    /// Hangs up a session from the list. The new stream's one event is
+    /// Hangs up a session from the list, or forgets one that has finished. The new stream's one event is
     /// [`StreamEvent::Closed`].
     pub fn close_session(&mut self, session: &str) -> StreamId {
         let session = Some(session.to_owned());
@@ -210,12 +214,47 @@ impl Client {
         self.add(Wish::Close { session, started }, NO_SIZE)
     }
 
-    /// Forgets the stream, and leaves its process running for the grace period.
+    /// Forgets the stream, and leaves its process running. An idle shell is then
+    /// kept for much longer than after a lost socket.
     pub fn detach(&mut self, stream: StreamId) {
         if self.stream(stream).is_some_and(|found| found.asked) {
-            self.send(FromClient::Detach { stream });
+            let keep = true;
+            self.send(FromClient::Detach { stream, keep });
         }
         self.streams.retain(|each| each.id() != stream);
+    }
+
+    /// Names the stream's session, or takes its name away.
+    pub fn name(&mut self, stream: StreamId, name: Option<String>) {
+        if let Some(found) = self.stream(stream).filter(|found| found.in_control()) {
+            found.name = Some(name.clone());
+            if found.attached {
+                self.send(FromClient::Name { stream, name });
+            }
+        }
+    }
+
+    /// Asks for [`Event::Inspected`], and gives the request's number. The
+    /// arguments are those of an [`Inspection`].
+    pub fn inspect(&mut self, check: Option<Vec<String>>, remembered: Vec<SessionInfo>) -> u32 {
+        let is_same = |it: &&Inspection| it.check == check && it.remembered == remembered;
+        if let Some(unsent) = self
+            .inspections
+            .iter()
+            .find(is_same)
+            .filter(|_| self.link.is_none())
+        {
+            return unsent.request;
+        }
+        self.last_inspection += 1;
+        let inspection = Inspection {
+            request: self.last_inspection,
+            check,
+            remembered,
+        };
+        self.inspections.push(inspection.clone());
+        self.send_inspection(inspection);
+        self.last_inspection
     }
 
     /// Asks for [`Event::Sessions`].
@@ -234,7 +273,7 @@ impl Client {
 
     /// Whether nothing here needs a socket.
     pub fn is_idle(&self) -> bool {
-        self.streams.is_empty() && !self.listing && !self.signing_out
+        self.streams.is_empty() && !self.listing && self.inspections.is_empty() && !self.signing_out
     }
 
     /// The next thing to act on.
@@ -258,6 +297,20 @@ impl Client {
         let frame = streams.find_map(|stream| stream.next_input(limits))?;
         link.liveness.typed();
         Some(Message::Binary(frame))
+    }
+
+    /// It waits for the welcome, since what is remembered must fit in a frame.
+    fn send_inspection(&mut self, mut inspection: Inspection) {
+        let Some(welcome) = self.link.as_ref().and_then(|link| link.welcome.as_ref()) else {
+            return;
+        };
+        let length = |it: &Inspection| {
+            serde_json::to_vec(&FromClient::Inspect(it.clone())).map_or(0, |json| json.len())
+        };
+        while length(&inspection) > welcome.max_frame as usize
+            && inspection.remembered.pop().is_some()
+        {}
+        self.send(FromClient::Inspect(inspection));
     }
 
     fn set_sharing(&mut self, stream: StreamId, on: bool) {

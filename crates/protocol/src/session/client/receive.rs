@@ -84,6 +84,15 @@ impl Client {
                     self.emit(stream, StreamEvent::Draining(seconds));
                 }
             }
+            FromGateway::Cause { stream, words } => {
+                if self.stream(stream).is_some_and(|found| !found.ended) {
+                    self.emit(stream, StreamEvent::Cause(words));
+                }
+            }
+            FromGateway::Inspected(answer) => {
+                self.inspections.retain(|it| it.request != answer.request);
+                self.events.push_back(Event::Inspected(answer));
+            }
             FromGateway::Ended { stream, end } => self.end(stream, end),
             FromGateway::Closed { stream, remains } => self.finish(stream, remains),
             FromGateway::TakenOver { stream } => {
@@ -102,6 +111,7 @@ impl Client {
             FromGateway::Locked { seconds } => self.lock(seconds),
             FromGateway::SignedOut { remaining } => {
                 self.streams.clear();
+                self.inspections.clear();
                 (self.listing, self.signing_out) = (false, false);
                 self.give_up(Event::SignedOut(remaining));
             }
@@ -112,13 +122,16 @@ impl Client {
         let Some(link) = &mut self.link else { return };
         link.liveness.welcomed(now, welcome.heartbeat_ms);
         link.welcome = Some(welcome.clone());
-        let doubtful = |stream: &Stream| stream.could_rerun(&welcome.epoch);
-        while let Some(stream) = self.streams.iter().find(|s| doubtful(s)).map(Stream::id) {
+        let could_rerun = |stream: &Stream| stream.could_rerun(&welcome.epoch);
+        while let Some(stream) = self.streams.iter().find(|s| could_rerun(s)).map(Stream::id) {
             let message = "the link broke as the command was sent, and the gateway no longer \
                            knows whether it ran";
             let message = message.to_owned();
             self.end(stream, End::Failed(Failure::Lost { message }));
             self.finish(stream, None);
+        }
+        for inspection in self.inspections.clone() {
+            self.send_inspection(inspection);
         }
         let locked = welcome.locked_seconds;
         self.events.push_back(Event::Ready(welcome));
@@ -137,7 +150,7 @@ impl Client {
         self.events.push_back(Event::Locked(seconds));
     }
 
-    fn attach(&mut self, stream: StreamId, info: SessionInfo) {
+    fn attach(&mut self, stream: StreamId, mut info: SessionInfo) {
         let Some(found) = self.stream(stream) else {
             return;
         };
@@ -154,7 +167,12 @@ impl Client {
         if found.ended {
             return;
         }
-        for on in found.shares.clone() {
+        let shares = found.shares.clone();
+        if let Some(name) = found.name.clone().filter(|name| *name != info.name) {
+            info.name.clone_from(&name);
+            self.send(FromClient::Name { stream, name });
+        }
+        for on in shares {
             self.send(FromClient::Share { stream, on });
         }
         self.emit(stream, StreamEvent::Attached(info));

@@ -63,6 +63,8 @@ pub(super) struct Stream {
     pub(super) held: bool,
     /// The `share` requests that have no answer yet.
     pub(super) shares: VecDeque<bool>,
+    /// The name that it last asked for.
+    pub(super) name: Option<Option<String>>,
     /// Unacknowledged input, the offset of its start, and how much is sent.
     input: VecDeque<u8>,
     input_offset: u64,
@@ -94,6 +96,7 @@ impl Stream {
             ended: false,
             held: false,
             shares: VecDeque::new(),
+            name: None,
             input: VecDeque::new(),
             input_offset: 0,
             input_sent: 0,

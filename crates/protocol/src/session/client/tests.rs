@@ -43,7 +43,7 @@ fn attach(client: &mut Client, stream: StreamId) {
         owner: None,
         share: None,
         age_seconds: 0,
-        detached: None,
+        ..SessionInfo::default()
     };
     client.received(FromGateway::Attached { stream, session }.into(), 0);
 }

@@ -4,6 +4,7 @@ mod guest;
 mod requests;
 
 use std::collections::VecDeque;
+use std::mem::discriminant;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -20,6 +21,10 @@ use super::Terminals;
 use super::owner::{ClientSocket, OwnedShells};
 use super::shell::{Attachment, Shell, now};
 use guest::Guest;
+pub use requests::Task;
+
+/// The most answers to `inspect` that wait for a client. Each can be long.
+const MAX_LISTS: usize = 16;
 
 enum Stream {
     Owner(Attachment),
@@ -146,6 +151,22 @@ impl Streams {
             }
         }
         Poll::Wait(wake_at)
+    }
+
+    /// Queues the answer to a `list` or an `inspect`, in place of an older one where too many wait.
+    pub fn answer(&mut self, frame: FromGateway) {
+        let most = if matches!(frame, FromGateway::Sessions(_)) {
+            1
+        } else {
+            MAX_LISTS
+        };
+        let mut alike = (0..self.outbox.len())
+            .filter(|it| discriminant(&self.outbox[*it]) == discriminant(&frame));
+        if let Some(oldest) = alike.nth_back(most - 1) {
+            self.outbox.remove(oldest);
+        }
+        self.outbox.push_back(frame);
+        self.socket.wake.notify_one();
     }
 
     /// Whether any shell that this socket owns has yet to be closed.

@@ -3,23 +3,33 @@
 use std::sync::Arc;
 
 use porthole_audit::Outcome;
-use porthole_basics::ids::digest;
+use porthole_basics::ids::{digest, random_text};
 use porthole_basics::lock;
 use porthole_protocol::api::Feature;
 use porthole_protocol::channel::Size;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::launch::Program;
-use porthole_protocol::session::{Data, FromClient, FromGateway, Kind, Position, StreamId};
-use porthole_protocol::target::{Target, is_name};
-use porthole_session::{Event, Holder, Request, Role, ViewerId, not_shared};
+use porthole_protocol::session::{
+    Data, FromClient, FromGateway, Inspection, Kind, Position, StreamId,
+};
+use porthole_protocol::target::Target;
+use porthole_session::{By, Event, Holder, Request, Role, Session, ViewerId, not_shared, stopping};
 use serde_json::{Value, json};
 
-use super::super::shell::{Attachment, Shell};
-use super::super::{ended, node_shell, process, stopping};
+use super::super::shell::{Attachment, Shell, now};
+use super::super::{check_target, ended, malformed, node_shell, process};
 use super::{Guest, Stream, Streams};
 
 /// The most answers that may wait for a client that does not read them.
 const MAX_ANSWERS: usize = 1024;
+
+/// What a frame asks for that takes a task.
+pub enum Task {
+    /// To run this new shell.
+    Start(Arc<Shell>),
+    /// To answer this `inspect`, or else a `list`.
+    List(Option<Inspection>),
+}
 
 impl Streams {
     /// Takes a data frame. An error ends the socket.
@@ -33,9 +43,8 @@ impl Streams {
         attachment.map_or(Ok(()), |it| it.type_in(data).map_err(malformed))
     }
 
-    /// Takes a control frame, and gives the shell that it has made, whose
-    /// process must be started. An error ends the socket.
-    pub(in super::super) fn control(&mut self, text: &str) -> Result<Option<Arc<Shell>>, Failure> {
+    /// Takes a control frame, and gives what is left to do. An error ends the socket.
+    pub(in super::super) fn control(&mut self, text: &str) -> Result<Option<Task>, Failure> {
         let frame = serde_json::from_str(text)
             .map_err(|error| malformed(&format!("a control frame cannot be read: {error}")))?;
         // Only streams that await the answer to `close` can be past the limit on streams.
@@ -52,11 +61,8 @@ impl Streams {
             _ if self.socket.superseded.is_cancelled() => {}
             FromClient::Hello(_) => return Err(malformed("hello comes only once")),
             FromClient::Ping => self.outbox.push_back(FromGateway::Heartbeat),
-            FromClient::List => {
-                // A list can be long, so only the newest waits.
-                (self.outbox).retain(|frame| !matches!(frame, FromGateway::Sessions(_)));
-                (self.outbox).push_back(FromGateway::Sessions(self.owned.running()));
-            }
+            FromClient::List => return Ok(Some(Task::List(None))),
+            FromClient::Inspect(inspection) => return Ok(Some(Task::List(Some(inspection)))),
             FromClient::SignOut => drop(self.terminals.sign_out(self.grant.owner())),
             FromClient::Close { stream, session } => self.close(stream, session),
             _ if self.grant.locked_since().is_some() => {}
@@ -72,7 +78,7 @@ impl Streams {
                     process::details(&program),
                 );
                 let open = |it: &mut Self| it.open(stream, target, program, size);
-                return Ok(self.begin(stream, line, open).flatten());
+                return Ok(self.begin(stream, line, open).flatten().map(Task::Start));
             }
             FromClient::Resume {
                 stream,
@@ -102,8 +108,9 @@ impl Streams {
                 self.may_share().inspect_err(note)?;
                 self.share(stream, on);
             }
-            FromClient::Detach { stream } => {
-                self.tell(stream, Event::Detached);
+            FromClient::Name { stream, name } => self.tell(stream, |it| Event::Named(it, name)),
+            FromClient::Detach { stream, keep } => {
+                self.tell(stream, |it| Event::Detached(it, keep));
                 self.remove(stream);
             }
         }
@@ -140,46 +147,47 @@ impl Streams {
         program: Program,
         size: Size,
     ) -> Result<Option<Arc<Shell>>, Failure> {
-        if target.cluster != self.grant.cluster() {
-            return Err(malformed("the target is not in this socket's cluster"));
-        }
-        if program.attach.is_some() && (program.node.is_some() || program.command.is_some()) {
-            return Err(malformed("an attach can have no node and no command"));
-        }
         if program.node.is_some() {
             node_shell::name_helper(&mut target);
         }
-        let names = [&target.namespace, &target.pod].into_iter();
-        if let Some(name) =
-            (names.chain(&target.container).chain(&program.node)).find(|it| !is_name(it))
-        {
-            return Err(malformed(&format!(
-                "no namespace, pod, container or node can be named {name:?}"
-            )));
-        }
+        check_target(&self.grant, &target, &program)?;
         let (holder, terminals, identity) =
             (self.holder(stream), &self.terminals, self.grant.identity());
-        let make = || {
+        let make = |others: &[Arc<Shell>]| {
             if terminals.services.lifecycle.is_draining() {
                 return Err(stopping());
             }
-            let slot = terminals.sessions.take(identity.key)?;
-            let (id, opener, owner) = (
-                terminals.services.access.ids.mint(),
-                holder.clone(),
-                identity.name.clone(),
-            );
+            let count =
+                |are_so: &dyn Fn(&Shell) -> bool| others.iter().filter(|it| are_so(it)).count();
+            let slot = match terminals.sessions.take(identity.key) {
+                // One of the owner's may be idle, which takes an exec to find out.
+                Err(_)
+                    if count(&|it| it.read(Session::may_make_room))
+                        > count(&|it| !it.has_slot() && it.read(|it| it.end().is_none())) =>
+                {
+                    None
+                }
+                slot => Some(slot?),
+            };
             let request = Request {
-                id,
-                opener,
-                owner,
+                id: terminals.services.access.ids.mint(),
+                mark: random_text::<16>(),
+                opener: holder.clone(),
+                owner: identity.name.clone(),
                 target,
                 program,
                 size,
             };
-            Ok(Shell::new(request, terminals.limits.of_one_session(), slot))
+            let session = Session::new(
+                request.clone(),
+                terminals.limits_of(&request.program),
+                now(),
+            );
+            Ok(Shell::new(request, session, slot))
         };
-        let (shell, is_new) = self.owned.find_or_add(&holder, make)?;
+        let (shell, is_new) = self
+            .owned
+            .find_or_add(|it| it.request.opener == holder, make)?;
         let role = Role::Owner {
             holder,
             take: false,
@@ -270,7 +278,7 @@ impl Streams {
         });
         match found {
             Ok(shell) => {
-                shell.stop(ended("the session's owner closed it"));
+                shell.stop(ended("the session's owner closed it"), By::Owner);
                 self.streams.push_back((stream, Stream::Closing(shell)));
             }
             Err(failure) => (self.outbox).push_back(FromGateway::Closed {
@@ -333,11 +341,4 @@ impl Streams {
 /// The fields that name `shell` in a line about someone's dealings with it.
 fn about(shell: &Shell) -> Value {
     json!({"session": shell.request.id, "owner": shell.request.owner})
-}
-
-fn malformed(message: &str) -> Failure {
-    Failure::gateway(
-        Refusal::BadRequest,
-        &message[..message.floor_char_boundary(500)],
-    )
 }

@@ -13,7 +13,7 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::{SIZE, hello_in, streams, target, terminals};
 use crate::features::terminals::shell::Shell;
-use crate::features::terminals::streams::Streams;
+use crate::features::terminals::streams::{Streams, Task};
 use crate::features::terminals::{Poll, Terminals};
 
 const TERMINALS: usize = 2;
@@ -195,7 +195,7 @@ impl World {
                 (None, Message::Binary(_)) => panic!("data came before the hello"),
                 (Some(streams), Message::Binary(bytes)) => streams.data(&bytes).unwrap(),
                 (Some(streams), Message::Text(text)) => {
-                    if let Some(session) = streams.control(&text).unwrap() {
+                    if let Some(Task::Start(session)) = streams.control(&text).unwrap() {
                         session.tell(ShellEvent::Started);
                         let terminal =
                             &mut self.terminals[session.request.opener.stream as usize - 1];

@@ -6,15 +6,15 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use porthole_protocol::launch::{End, Program};
-use porthole_protocol::session::{FromClient, FromGateway, Hello, Message};
+use porthole_protocol::session::{FromClient, FromGateway, Hello, Message, Work};
 use porthole_session::Event;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
 use super::{SIZE, hello_in, streams, target, terminals};
-use crate::features::terminals::process::keep_time;
+use crate::features::terminals::life::{check_when_due, follow_locks};
 use crate::features::terminals::shell::{Shell, now};
-use crate::features::terminals::streams::Streams;
+use crate::features::terminals::streams::{Streams, Task};
 use crate::features::terminals::{Poll, Terminals};
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -41,12 +41,16 @@ fn open(socket: &mut Streams) -> Option<Arc<Shell>> {
         program: Program::default(),
         size: SIZE,
     };
-    socket
+    match socket
         .control(&serde_json::to_string(&open).unwrap())
-        .unwrap()
+        .unwrap()?
+    {
+        Task::Start(shell) => Some(shell),
+        Task::List(_) => None,
+    }
 }
 
-/// A running session, and its end: after how many minutes, and why.
+/// A session at its prompt, and its end: after how many minutes, and why.
 fn start(
     gateway: &Arc<Terminals>,
     token: &str,
@@ -59,7 +63,11 @@ fn start(
     let (watched, grant) = (session.clone(), socket.grant.lasting());
     let start = Instant::now();
     let end = tokio::spawn(async move {
-        keep_time(&watched, &grant, |it| it.end().is_some()).await;
+        tokio::select! {
+            never = follow_locks(&watched, &grant) => never,
+            never = check_when_due(&watched, || async { Some(Work::Idle) }) => never,
+            () = watched.until(|it| it.end().is_some()) => {}
+        }
         let Some(End::Failed(reason)) = watched.read(|it| it.end().cloned()) else {
             panic!("it was not stopped")
         };
@@ -81,7 +89,7 @@ fn drain(socket: &mut Streams) -> (Vec<FromGateway>, bool) {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_grace_period_runs_from_the_last_detachment_whatever_is_printed() {
+async fn the_grace_period_runs_from_the_last_detachment_or_the_last_output() {
     let gateway = terminals(1 << 20);
     let (first, session, end) = start(&gateway, "t");
     sleep(10 * MINUTE).await;
@@ -92,10 +100,10 @@ async fn the_grace_period_runs_from_the_last_detachment_whatever_is_printed() {
     sleep(10 * MINUTE).await;
     drop(second);
     sleep(4 * MINUTE).await;
-    session.tell(Event::Printed(b"busy"));
+    session.tell(Event::Printed(b"$ "));
     assert_eq!(
         end.await.unwrap(),
-        (29, "the session was detached for 5m".into())
+        (88, "the session was detached for 1h".into())
     );
 }
 
@@ -140,7 +148,7 @@ async fn a_new_token_starts_the_grace_period_afresh() {
     let _new = streams(&gateway, &hello(), "fresh");
     assert_eq!(
         end.await.unwrap(),
-        (65, "the session was detached for 5m".into())
+        (120, "the session was detached for 1h".into())
     );
 }
 
