@@ -17,8 +17,9 @@ config:
   # For each replica. Raise it together with the memory limit.
   maxSessions: 200
 
-# How long a replica that is told to stop lets its shells go on.
-drainSeconds: 60
+# How long a replica that is told to stop stays for shells that are busy or
+# attached. It leaves at once when it has none.
+drainSeconds: 43200
 
 resources:
   requests: { cpu: 100m, memory: 128Mi }

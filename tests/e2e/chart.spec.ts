@@ -68,6 +68,8 @@ test("two restricted replicas with no rights of their own serve a shell @sandbox
   const [first, second] = replicas as [(typeof replicas)[0], (typeof replicas)[0]];
 
   const spec = await release.podSpec();
+  expect(spec).toMatchObject({ terminationGracePeriodSeconds: 12 * 3600 + 60 });
+  expect(JSON.stringify(spec)).toContain("--drain=43200s");
   expect(await release.admit(spec)).toContain("created");
   await expect(release.admit({ ...spec, securityContext: {} })).rejects.toThrow('violates PodSecurity "restricted');
   expect(spec).toMatchObject({ automountServiceAccountToken: false, enableServiceLinks: false });

@@ -12,8 +12,6 @@ pub type Watcher = RefCell<Box<dyn Fn(&Console)>>;
 /// What carries out effects.
 pub trait Runner {
     fn run(self: Rc<Self>, effect: Effect);
-    /// No effect is left, and every watcher has seen the state.
-    fn settled(self: Rc<Self>);
 }
 
 pub struct Store {
@@ -72,7 +70,5 @@ impl Store {
         let console = self.state();
         let tell = |watcher: Rc<Watcher>| watcher.borrow()(&console);
         (self.watchers.borrow_mut()).retain(|watcher| watcher.upgrade().map(tell).is_some());
-        drop(console);
-        runner.settled();
     }
 }

@@ -203,3 +203,24 @@ async fn a_sign_out_ends_the_grants_of_one_owner() {
     assert_eq!(ends, [Some(GrantEnd::SignedOut), None, None]);
     assert!(anns.api().identify().await.is_ok(), "it must still hang up");
 }
+
+#[tokio::test]
+async fn a_token_that_another_replica_accepted_unlocks_only_that_owner() {
+    let (access, _) = serve().await;
+    let (ann, bo) = (
+        owners(&access, "ann-1", SECRET).await.lasting(),
+        owners(&access, "bo-1", SECRET).await.lasting(),
+    );
+    ann.lock();
+    access.renew(ann.owner(), &caller("ann-1").token);
+    assert!(ann.locked_since().is_some());
+    access.renew(ann.owner(), &caller("ann-2").token);
+    assert_eq!(
+        (
+            ann.locked_since(),
+            ann.token().reveal(),
+            bo.token().reveal()
+        ),
+        (None, "ann-2", "bo-1")
+    );
+}

@@ -25,8 +25,8 @@ spec:
       automountServiceAccountToken: false
       # They would put variables such as PORTHOLE_PORT among the gateway's own.
       enableServiceLinks: false
-      # After the drain, the gateway takes up to 10 seconds to hang up its shells.
-      terminationGracePeriodSeconds: {{ add (int .Values.drainSeconds) 15 }}
+      # After the drain, the gateway hangs up its idle shells, a few at a time.
+      terminationGracePeriodSeconds: {{ add (int .Values.drainSeconds) 60 }}
       securityContext: {{ include "porthole.json" .Values.podSecurityContext }}
       {{- range list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
       {{- if get $.Values . }}

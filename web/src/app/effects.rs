@@ -1,6 +1,6 @@
 //! Carrying out effects.
 
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 
 use porthole_console::account::{AccountId, ClusterToken};
 use porthole_console::effect::TerminalEffect;
@@ -9,7 +9,6 @@ use porthole_console::{Effect, Message};
 use porthole_protocol::session::Client;
 use wasm_bindgen::JsValue;
 use wasm_bindgen_futures::spawn_local;
-use yew::scheduler::{self, Runnable};
 
 use super::{App, history};
 use crate::account::Account;
@@ -24,28 +23,18 @@ impl Runner for App {
         // Nothing is left to do where its account, terminal or element is gone.
         self.try_effect(effect);
     }
-
-    fn settled(self: Rc<Self>) {
-        scheduler::push(Box::new(AfterDrawing(Rc::downgrade(&self))));
-    }
-}
-
-/// Yew runs this once it has drawn all that the update changed.
-struct AfterDrawing(Weak<App>);
-
-impl Runnable for AfterDrawing {
-    fn run(self: Box<Self>) {
-        let Some(app) = self.0.upgrade() else { return };
-        let terminals = app.resources.borrow().terminals.clone();
-        terminals.iter().for_each(|it| it.widget.drawn());
-        if let Some(embedder) = &app.host.embedder {
-            let report = app.host.state().report();
-            embedder.report(report);
-        }
-    }
 }
 
 impl App {
+    /// The page shows the last update, so a dialog that had the keyboard may be gone.
+    pub fn drawn(&self) {
+        let terminals = self.resources.borrow().terminals.clone();
+        terminals.iter().for_each(|it| it.widget.drawn());
+        if let Some(embedder) = &self.host.embedder {
+            let report = self.host.state().report();
+            embedder.report(report);
+        }
+    }
     fn try_effect(self: &Rc<Self>, effect: Effect) -> Option<()> {
         let embedder = self.host.embedder.as_ref();
         match effect {

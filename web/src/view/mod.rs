@@ -58,7 +58,7 @@ pub fn draw(element: web_sys::Element, app: Rc<App>) -> AppHandle<Root> {
 
 #[component]
 pub fn Root(RootProps { ui }: &RootProps) -> Html {
-    html! { <ContextProvider<Ui> context={ui.clone()}><Layout /></ContextProvider<Ui>> }
+    html! { <ContextProvider<Ui> context={ui.clone()}><Layout /><subscribe::AfterDrawing /></ContextProvider<Ui>> }
 }
 
 /// The whole console.

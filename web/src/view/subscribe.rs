@@ -70,6 +70,16 @@ where
     slice
 }
 
+/// Tells the app when an update has been drawn. Yew runs effects after all
+/// renders, but its scheduler's own tasks before them.
+#[component]
+pub fn AfterDrawing() -> Html {
+    let ui = use_app();
+    use_watcher(Box::new(|_| true));
+    use_effect(move || ui.drawn());
+    Html::default()
+}
+
 /// The part of [`use_slice`] that is not compiled anew for each slice.
 #[hook]
 fn use_watcher(is_stale: Box<dyn Fn(&Console) -> bool>) {

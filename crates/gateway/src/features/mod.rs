@@ -19,22 +19,25 @@ use crate::operations::{Ended, Job, Pieces};
 
 /// Gives an operation to its feature.
 pub fn perform(job: Job, operation: Operation, pieces: Pieces) -> BoxFuture<'static, Ended> {
-    match operation {
-        Operation::Logs(options) => Box::pin(logs::show(job, options)),
-        Operation::SaveLogs(options) => Box::pin(logs::save(job, options)),
-        Operation::List(path) => Box::pin(files::list(job, path)),
-        Operation::Directories => Box::pin(files::directories(job)),
-        Operation::Download(path) => Box::pin(files::download(job, path)),
-        Operation::Upload {
-            path,
-            size,
-            overwrite,
-        } => Box::pin(files::upload(job, path, size, overwrite, pieces)),
-        Operation::MayRun => Box::pin(run::check(job)),
-        Operation::Run {
-            pods,
-            command,
-            seconds,
-        } => Box::pin(run::on_many(job, pods, command, seconds)),
-    }
+    // Pieces that nobody reads still fill their window, which ends the socket.
+    Box::pin(async move {
+        match operation {
+            Operation::Logs(options) => logs::show(job, options).await,
+            Operation::SaveLogs(options) => logs::save(job, options).await,
+            Operation::List(path) => files::list(job, path).await,
+            Operation::Directories => files::directories(job).await,
+            Operation::Download(path) => files::download(job, path).await,
+            Operation::Upload {
+                path,
+                size,
+                overwrite,
+            } => files::upload(job, path, size, overwrite, pieces).await,
+            Operation::MayRun => run::check(job).await,
+            Operation::Run {
+                pods,
+                command,
+                seconds,
+            } => run::on_many(job, pods, command, seconds).await,
+        }
+    })
 }

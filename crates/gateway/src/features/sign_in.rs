@@ -20,6 +20,7 @@ use porthole_protocol::api::{
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::token::{BearerToken, MAX_TOKEN_LEN};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tokio::time::timeout;
 
 use crate::edge::refusal::{Refused, bad_request};
@@ -56,6 +57,9 @@ async fn take_step(
             "a provider's sign-in needs a page on https or loopback, and returns only to that page",
         )),
     };
+    let body = body::json(std::mem::take(request.body_mut()), MAX_STEP, STEP_WAIT).await;
+    let body: Value =
+        body.ok_or_else(|| bad_request("expected up to 64 KiB of JSON within 10 s"))?;
     let sign_in = sign_ins.get(&name);
     let tokens = match (
         &*step,
@@ -63,7 +67,7 @@ async fn take_step(
         &sign_ins.launch,
     ) {
         ("start", Some(flow), _) => {
-            let Start { redirect } = read(&mut request).await?;
+            let Start { redirect } = read(body)?;
             check_return(&redirect)?;
             return Ok(Json(flow.start(&redirect).await?).into_response());
         }
@@ -73,14 +77,14 @@ async fn take_step(
                 verifier,
                 redirect,
                 iss,
-            } = read(&mut request).await?;
+            } = read(body)?;
             let (code, verifier) = (given("code", &code)?, given("verifier", &verifier)?);
             check_return(&redirect)?;
             let issuer = iss.as_deref().filter(|it| !it.is_empty());
             flow.finish(code, verifier, &redirect, issuer).await?
         }
         (step @ ("refresh" | "revoke"), Some(flow), _) => {
-            let Refresh { refresh } = read(&mut request).await?;
+            let Refresh { refresh } = read(body)?;
             let refresh = given("refresh", refresh.as_deref().unwrap_or_default())?;
             if step == "revoke" {
                 flow.revoke(refresh).await?;
@@ -89,7 +93,7 @@ async fn take_step(
             flow.refresh(refresh).await?
         }
         ("finish", _, Some(launch)) if name == LOCAL_SIGN_IN => {
-            let Finish { code, .. } = read(&mut request).await?;
+            let Finish { code, .. } = read(body)?;
             let token = launch.redeem(given("code", &code)?)?.reveal().into();
             Tokens {
                 token,
@@ -111,9 +115,9 @@ async fn take_step(
     Ok(Json(tokens).into_response())
 }
 
-async fn read<T: DeserializeOwned>(request: &mut Request) -> Result<T, Failure> {
-    let body = body::json(std::mem::take(request.body_mut()), MAX_STEP, STEP_WAIT).await;
-    body.ok_or_else(|| bad_request("expected up to 64 KiB of JSON within 10 s"))
+fn read<T: DeserializeOwned>(body: Value) -> Result<T, Failure> {
+    // The parser's error could quote a token.
+    T::deserialize(body).map_err(|_| bad_request("the body is not the JSON of this step"))
 }
 
 fn given<'a>(name: &str, text: &'a str) -> Result<&'a str, Failure> {

@@ -120,6 +120,21 @@ async fn a_quiet_exec_is_kept_and_a_silent_one_is_lost_and_hung_up() {
 }
 
 #[tokio::test]
+async fn a_job_whose_link_is_lost_runs_on() {
+    let (setup, network) = behind_a_relay(&["--session-keep-alive=1s"]).await;
+    let mut tab = setup.tab("test-sa").await;
+    let shell = tab.shell().await;
+    let seconds = setup.sleep_in(&mut tab, shell).await;
+    network.send_replace(Network::BlackHole);
+    let remains = tab.closed(shell).await.unwrap().message();
+    assert!(
+        remains.contains(&format!("“sleep {seconds}” still runs")),
+        "{remains}"
+    );
+    assert!(setup.is_sleeping("test-pod", &seconds));
+}
+
+#[tokio::test]
 async fn a_node_that_dies_is_a_loss_and_one_that_refuses_locks_nobody_out() {
     support::sandbox();
     let _alone = NODE.write().await;

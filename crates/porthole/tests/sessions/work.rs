@@ -209,10 +209,8 @@ async fn a_lost_stream_cuts_a_job_off_and_hangs_up_an_idle_shell() {
 async fn two_hundred_hang_ups_spare_every_nohup_job() {
     let setup = Setup::new(&[]).await;
     let (mut tab, seconds) = (setup.tab("test-sa").await, unique());
-    // A job that has said that it runs already ignores the signal.
-    let line = format!(
-        "nohup sh -c 'echo sta\"\"rted >&3; exec sleep {seconds} 3>&-' 3>&1 >/dev/null 2>&1 &\r"
-    );
+    // Not every image has nohup, which does no more than this.
+    let line = format!("(trap '' HUP; echo sta''rted; exec sleep {seconds} >/dev/null 2>&1) &\r");
     let each = |act: &str| {
         let all = format!(
             r#"for p in /proc/[0-9]*; do l=; read -r l <$p/cmdline; [ "$l" != sleep{seconds} ] || {act} ${{p#/proc/}}; done 2>&-; :"#

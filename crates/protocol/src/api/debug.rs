@@ -43,6 +43,7 @@ pub struct Plan {
 
 /// Whether a way is open.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Terms {
     /// Why it is not.
     pub obstacle: Option<String>,

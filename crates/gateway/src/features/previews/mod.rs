@@ -32,6 +32,8 @@ pub use visitors::serve_visitors;
 
 /// How many ended previews are remembered, to tell their owners why.
 const REMEMBERED: usize = 256;
+/// How long a draining gateway stays for a preview, which can be opened again elsewhere.
+const DRAIN_WAIT: std::time::Duration = std::time::Duration::from_mins(1);
 
 /// Every preview.
 pub struct Previews {
@@ -111,13 +113,23 @@ impl Previews {
         );
         let mut activity = (self.services.audit).begin("preview", grant, target, preview.details());
         let (previews, preview) = (self.clone(), preview.clone());
-        tokio::spawn(self.services.lifecycle.work.track_future(async move {
+        let (lifecycle, ended) = (self.services.lifecycle.clone(), preview.ended.clone());
+        tokio::spawn(
+            self.services
+                .lifecycle
+                .work
+                .track_future(ended.run_until_cancelled_owned(async move {
+                    lifecycle.drain.wait().await;
+                    tokio::time::sleep(DRAIN_WAIT).await;
+                })),
+        );
+        tokio::spawn(async move {
             let watching = preview.until_it_must_end(previews.settings.preview_idle);
             if let Some(why) = preview.ended.run_until_cancelled(watching).await {
                 activity.set("reason", why.clone());
                 previews.end(&preview, why);
             }
-        }));
+        });
     }
 
     /// Ends `preview`, and remembers `why` if there is something to tell.
