@@ -63,6 +63,8 @@ pub enum Effect {
     },
     ListSessions(AccountId),
     CloseSession(AccountId, String),
+    /// Frees the screen of a session that is over.
+    ForgetSession(AccountId, String),
 
     /// Makes the terminal of a new pane.
     OpenTerminal {

@@ -76,6 +76,11 @@ impl App {
             Effect::ListSessions(id) => {
                 (self.account(id)?.sessions.as_ref()?).with_client(Client::list)
             }
+            Effect::ForgetSession(id, session) => {
+                (self.account(id)?.sessions.as_ref()?).with_client(|client| {
+                    client.close_session(&session);
+                });
+            }
             Effect::CloseSession(id, session) => {
                 self.account(id)?.sessions.as_ref()?.close_session(&session);
             }

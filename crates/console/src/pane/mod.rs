@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use porthole_diagnosis::Diagnosis;
 use porthole_protocol::channel::Size;
-use porthole_protocol::launch::Program;
+use porthole_protocol::launch::{End, Program};
 use porthole_protocol::session::Recording;
 use porthole_protocol::target::Target;
 use serde::{Deserialize, Serialize};
@@ -32,6 +32,9 @@ pub struct Spec {
     pub watch: Option<String>,
     /// Its size, once it has been on show.
     pub size: Option<Size>,
+    /// How its session's process exited, which a gateway may forget.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit: Option<End>,
 }
 
 impl Spec {
@@ -85,6 +88,16 @@ pub enum Phase {
     TakenOver,
 }
 
+impl Phase {
+    pub(crate) fn after(end: &End) -> Self {
+        match end {
+            End::Exited(code) => Self::Exited(Some(*code)),
+            End::Unconfirmed => Self::Exited(None),
+            End::Failed(_) => Self::Failed(None),
+        }
+    }
+}
+
 /// What becomes of a paste.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PasteVerdict {
@@ -133,8 +146,8 @@ impl Pane {
         Self {
             id,
             account,
+            phase: spec.exit.as_ref().map_or(Phase::Connecting, Phase::after),
             spec,
-            phase: Phase::Connecting,
             is_resumable: false,
             has_output: false,
             got_401: false,
@@ -170,9 +183,12 @@ impl Pane {
         !self.has_output || self.phase == Phase::Connecting
     }
 
-    /// Whether a reload can take it up again.
+    /// Whether a reload can take it up again. The gateway keeps a finished session's screen.
     pub(crate) fn outlives_reload(&self) -> bool {
-        self.is_running() && (self.spec.session.is_some() || self.is_guest())
+        match self.is_guest() {
+            true => self.is_running(),
+            false => self.spec.session.is_some() && self.phase != Phase::TakenOver,
+        }
     }
 
     /// What to do with `text`, given whether the program asked for bracketed pastes.

@@ -4,7 +4,7 @@ use porthole_protocol::failure::Failure;
 use porthole_protocol::launch::End;
 use porthole_protocol::session::StreamEvent;
 
-use crate::effect::TerminalEffect;
+use crate::effect::{Effect, TerminalEffect};
 use crate::message::PaneMessage;
 use crate::pane::{PaneId, Phase, Spec};
 use crate::state::Console;
@@ -73,6 +73,7 @@ impl Console {
                 }
                 self.connect(id);
             }
+            PaneMessage::OutputBegan if pane.spec.exit.is_some() => pane.has_output = true,
             PaneMessage::OutputBegan => (pane.has_output, pane.phase) = (true, Phase::Live),
             PaneMessage::Stream(event) => self.handle_stream(id, event),
             PaneMessage::InputHeld(count) => pane.held_input = count,
@@ -112,12 +113,24 @@ impl Console {
         self.tell_terminal(id, effect);
     }
 
+    /// Lets the gateway free the screen of a pane whose process has exited.
+    pub(super) fn forget_exited(&mut self, id: PaneId) {
+        let pane = self.workspace.pane_mut(id);
+        if let Some(pane) = pane.filter(|pane| pane.spec.exit.is_some())
+            && let Some(session) = pane.spec.session.take()
+        {
+            let account = pane.account;
+            self.emit(Effect::ForgetSession(account, session));
+        }
+    }
+
     pub(super) fn restart(&mut self, id: PaneId, same_command: bool) {
+        self.forget_exited(id);
         let Some(pane) = self.workspace.pane_mut(id) else {
             return;
         };
         (pane.phase, pane.spec.session, pane.skipped) = (Phase::Connecting, None, 0);
-        (pane.is_resumable, pane.held_input) = (false, 0);
+        (pane.is_resumable, pane.held_input, pane.spec.exit) = (false, 0, None);
         if !same_command {
             (pane.spec.program.command, pane.spec.program.attach) = (None, None);
         }
@@ -138,6 +151,12 @@ impl Console {
             return;
         };
         match event {
+            // It came back only for its screen, which the gateway may have lost.
+            StreamEvent::Attached(_) if pane.spec.exit.is_some() => {}
+            StreamEvent::Ended(_) if pane.spec.exit.is_some() => {
+                self.tell_terminal(id, TerminalEffect::MarkEnd);
+            }
+            StreamEvent::TakenOver if pane.spec.exit.is_some() => {}
             StreamEvent::Attached(session) => {
                 (pane.phase, pane.share, pane.owner) = (Phase::Live, session.share, session.owner);
                 (pane.spec.session, pane.spec.target, pane.spec.program) =
@@ -150,8 +169,11 @@ impl Console {
             StreamEvent::Draining(seconds) => pane.ends = Some(self.now + i64::from(seconds)),
             StreamEvent::Recording(recording) => pane.recording = Some(recording),
             StreamEvent::Shared(key) => pane.share = key,
-            StreamEvent::Ended(End::Exited(code)) => self.end_pane(id, Phase::Exited(Some(code))),
-            StreamEvent::Ended(End::Unconfirmed) => self.end_pane(id, Phase::Exited(None)),
+            StreamEvent::Ended(exit @ (End::Exited(_) | End::Unconfirmed)) => {
+                let phase = Phase::after(&exit);
+                pane.spec.exit = Some(exit);
+                self.end_pane(id, phase);
+            }
             StreamEvent::Ended(End::Failed(failure)) => {
                 pane.got_401 = failure.cluster_status() == Some(401);
                 // All that it would hold is the runtime's complaint, which the diagnosis quotes.

@@ -130,6 +130,7 @@ impl Console {
 
     /// Ends a pane's process, or stops watching.
     pub(super) fn hang_up(&mut self, id: PaneId) {
+        self.forget_exited(id);
         if let Some(pane) = self.workspace.pane_mut(id) {
             (pane.phase, pane.is_resumable) = (Phase::Exited(None), false);
             self.tell_terminal(id, TerminalEffect::HangUp);

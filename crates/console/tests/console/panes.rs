@@ -1,11 +1,11 @@
 use std::rc::Rc;
 
-use porthole_console::Message;
 use porthole_console::account::SocketStatus;
 use porthole_console::effect::TerminalEffect::*;
 use porthole_console::message::{FoundContainer, PaneMessage};
 use porthole_console::pane::{Choice, Phase, Spec};
-use porthole_protocol::failure::Failure;
+use porthole_console::{Effect, Message};
+use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::launch::{End, Program};
 use porthole_protocol::session::StreamEvent;
 
@@ -169,4 +169,23 @@ fn a_stopping_gateway_is_counted_down() {
         "{}",
         prompt.words
     );
+}
+
+#[test]
+fn a_finished_pane_outlives_a_reload_and_even_its_gateway_until_it_is_closed() {
+    let mut browser = Browser::signed_in();
+    let id = browser.shell("web");
+    end(&mut browser, End::Exited(3));
+    let mut browser = browser.load(site(None), &[]);
+    assert_eq!(
+        browser.terminal_effects(id),
+        [Resume("session-1".into(), SIZE), FocusIfAllowed]
+    );
+    browser.tell(PaneMessage::OutputBegan);
+    let unknown = Failure::gateway(Refusal::UnknownSession, "");
+    end(&mut browser, End::Failed(unknown));
+    assert_eq!(browser.pane().phase, Phase::Exited(Some(3)));
+    browser.tell(PaneMessage::Close);
+    let forget = Effect::ForgetSession(browser.account(), "session-1".into());
+    assert_eq!(browser.count(forget), 1);
 }

@@ -140,7 +140,7 @@ fn a_reload_resumes_what_runs_and_starts_nothing() {
             .panes()
             .flat_map(|it| &it.spec.session),
     );
-    assert_eq!(sessions, ["session-2", "session-3"]);
+    assert_eq!(sessions, ["session-1", "session-2", "session-3"]);
     assert_eq!(browser.pane().spec.session.as_deref(), Some("session-3"));
     assert_eq!(browser.checks(), []);
 }
