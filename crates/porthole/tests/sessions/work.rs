@@ -31,11 +31,7 @@ async fn end(tab: &mut Tab, listed: &SessionInfo) {
 async fn a_shell_is_idle_only_alone_at_its_prompt() {
     let setup = Setup::new(&[]).await;
     let mut tab = setup.tab("test-sa").await;
-    for (name, shell) in [
-        ("test-pod", ""),
-        ("bash-pod", ""),
-        ("bash-pod", "exec sh\r"),
-    ] {
+    for (name, to_dash) in [("test-pod", false), ("bash-pod", false), ("bash-pod", true)] {
         for (line, named) in [
             ("sleep 7001", "sleep 7001"),
             ("sleep 7002 &", "sleep 7002"),
@@ -44,8 +40,10 @@ async fn a_shell_is_idle_only_alone_at_its_prompt() {
             ("while :; do :; done", "sh"),
         ] {
             let stream = tab.shell_in(name).await;
-            tab.type_in(stream, shell).await;
-            tab.ask(stream, "again").await;
+            if to_dash {
+                tab.type_in(stream, "exec sh\r").await;
+                tab.sees(stream, "\n# ").await;
+            }
             tab.lists(|all| all[0].work == Work::Idle).await;
             tab.type_in(stream, &format!("{line}\r")).await;
             tab.lists(|all| matches!(&all[0].work, Work::Running(it) if it.ends_with(named)))
@@ -169,7 +167,10 @@ async fn a_draining_gateway_stays_for_a_job_and_not_for_an_idle_shell() {
     assert!(setup.is_sleeping("test-pod", &seconds));
     tab.type_in(busy, "\x03").await;
     tab.cut();
-    eventually("it leaves", || setup.gateway.log().contains(" stopping")).await;
+    eventually("it leaves", || {
+        setup.gateway.log().contains(r#""stopping""#)
+    })
+    .await;
 }
 
 #[tokio::test]
