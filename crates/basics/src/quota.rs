@@ -46,6 +46,11 @@ impl Quota {
         })
     }
 
+    /// Whether `user` is at their own limit.
+    pub fn is_full_for(&self, user: Digest) -> bool {
+        lock(&self.held).by_user.get(&user).copied().unwrap_or(0) >= self.per_user
+    }
+
     /// One more for `user`, or a refusal that names the limit.
     pub fn take(self: &Arc<Self>, user: Digest) -> Result<Slot, Failure> {
         let (noun, flag, per_user, in_all) = (self.noun, self.flag, self.per_user, self.in_all);

@@ -286,6 +286,17 @@ async fn at_the_limit_the_oldest_idle_detached_shell_makes_room() {
 }
 
 #[tokio::test]
+async fn screens_that_nobody_comes_back_for_keep_no_shell_out() {
+    let setup = Setup::new(&["--max-sessions-per-user=2"]).await;
+    for _ in 0..6 {
+        let mut tab = setup.tab("test-sa").await;
+        let command = tab.command("exit 5");
+        assert_eq!(tab.ended(command).await, End::Exited(5));
+        tab.closed(command).await;
+    }
+}
+
+#[tokio::test]
 async fn a_deleted_pod_is_named() {
     let setup = Setup::new(&[]).await;
     let (mut tab, name) = (setup.tab("test-sa").await, format!("doomed-{}", unique()));

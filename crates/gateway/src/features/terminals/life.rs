@@ -124,7 +124,7 @@ fn without_words(outcome: Outcome) -> Outcome {
 
 /// Tells the session what is left of it.
 fn conclude(processes: &Processes, owned: &OwnedShells, left: Left) {
-    room::keep_screen(processes, owned);
+    room::keep_screen(processes);
     processes.shell.tell(match left {
         Left::CutOff(why) if !owned.is_signing_out() => Event::CutOff(why),
         left => Event::Closed(left.reason().cloned()),

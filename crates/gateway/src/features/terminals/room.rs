@@ -1,6 +1,7 @@
 //! Places under the limit on sessions. A running shell has one, and the screen
 //! of one that is over has another kind, so that it keeps no new shell out.
 
+use porthole_basics::lock;
 use porthole_session::{By, Event, Session};
 
 use super::owner::OwnedShells;
@@ -45,29 +46,47 @@ pub async fn find(processes: &Processes<'_>, owned: &OwnedShells) -> bool {
     shell.has_slot()
 }
 
-/// Moves a shell whose output is over to a place for screens. If none is free its
-/// owner's oldest screen goes, seen ones first, and failing that it keeps the place it has.
-pub fn keep_screen(processes: &Processes, owned: &OwnedShells) {
-    if processes.shell.read(Session::is_cut_off) {
+/// Moves a shell whose output is over to a place for screens. If none is free,
+/// the oldest goes: its user's before anyone else's, and a seen one before an
+/// unseen one. If all are cut off, it keeps the place that it has.
+pub fn keep_screen(processes: &Processes) {
+    let Processes {
+        terminals,
+        grant,
+        shell,
+        ..
+    } = *processes;
+    if shell.read(Session::is_cut_off) {
         return;
     }
-    let take = || {
-        processes
-            .terminals
-            .screens
-            .take(processes.grant.identity().key)
-            .ok()
-    };
+    let take = || terminals.screens.take(grant.identity().key).ok();
     let slot = take().or_else(|| {
-        let finished =
-            owned.all(|it| it.closed().is_some() && !it.is_cut_off() && !it.is_released());
-        (finished
-            .iter()
-            .min_by_key(|it| it.read(Session::is_listed))?)
-        .tell(Event::Forgotten);
+        let is_finished =
+            |it: &Session| it.closed().is_some() && !it.is_cut_off() && !it.is_released();
+        let (own, is_own_limit) = (
+            grant.owner(),
+            terminals.screens.is_full_for(grant.identity().key),
+        );
+        let owners = lock(&terminals.owners).clone().into_iter();
+        let screens = (owners.filter(|(owner, _)| !is_own_limit || owner.user == own.user))
+            .flat_map(|(owner, owned)| {
+                owned
+                    .all(is_finished)
+                    .into_iter()
+                    .map(move |it| (owner, it))
+            });
+        let (_, oldest) = screens.min_by_key(|(owner, it)| {
+            (
+                owner.user != own.user,
+                it.read(Session::is_listed),
+                *owner != own,
+                it.opened,
+            )
+        })?;
+        oldest.tell(Event::Forgotten);
         take()
     });
     if let Some(slot) = slot {
-        processes.shell.set_slot(slot);
+        shell.set_slot(slot);
     }
 }
