@@ -45,7 +45,7 @@ test("a shell's lines say who, where, who watched and how it ended", async ({
   await audit.line({ action: "share", session, user: TEST_SA });
   await colleague.signIn(stranger.token, fragment);
   await audit.line({ action: "watch", session, user: account(stranger.name), outcome: "denied", code: "rbac-denied" });
-  await colleague.button("Sign out").click();
+  await colleague.signOut();
   await colleague.signIn(guest.token, fragment);
   await colleague.prompt();
   await ui.button("Revoke the link").click();
@@ -58,7 +58,7 @@ test("a shell's lines say who, where, who watched and how it ended", async ({
   await audit.line({ event: "end", id, user: TEST_SA, outcome: "exited", exitCode: 7, seconds: expect.any(Number) });
   expect(fs.readFileSync(audit.log, "utf8")).not.toContain(fragment.split("/").at(-1));
 
-  await colleague.button("Sign out").click();
+  await colleague.signOut();
   await colleague.signIn(stranger.token, colleague.link("test-pod"));
   await audit.line({ action: "exec", user: account(stranger.name), outcome: "denied", code: "rbac-denied" });
 });

@@ -231,7 +231,7 @@ test("a read-only filesystem, a missing shell and missing rights are named", asy
   await expect(transfers(ui)).toContainText("Cannot write in /etc/: Read-only file system");
   await ui.page.goto(ui.url + toolLink(ui, "files", "no-shell-pod"));
   await expect(ui.diagnosis).toHaveAttribute("data-code", "no-shell");
-  await ui.button("Sign out").click();
+  await ui.signOut();
   await ui.signIn((await cluster.userWith("logs")).token, toolLink(ui, "files", "test-pod"));
   await expect(ui.diagnosis).toContainText("pods/exec");
 });

@@ -63,7 +63,7 @@ test("a typed namespace is the one that the next visit starts in", async ({ ui, 
   await page.getByLabel("Namespace").fill(name);
   await page.keyboard.press("Enter");
   await expect(page.getByText("No pods here")).toBeVisible();
-  await ui.button("Sign out").click();
+  await ui.signOut();
   await ui.signIn(admin);
   await expect(page.getByLabel("Namespace")).toHaveValue(name);
 });

@@ -17,7 +17,7 @@ test("a draining replica turns unready, warns, keeps its shells and starts none"
   await web.shell(token);
   const pids = [await web.run("echo $$")];
   first.process.child.kill("SIGTERM");
-  const warning = /is stopping, and will end it in \d+ min/;
+  const warning = /is stopping\. In \d+ min it hangs up an idle shell/;
   await expect(web.pane.locator(".prompt")).toContainText(warning);
   const health = ["/readyz", "/healthz"].map(async (path) => (await send(first, path)).status);
   expect(await Promise.all(health)).toEqual([503, 200]);
@@ -70,7 +70,7 @@ test("a killed or frozen replica loses its own shells, and the page says so", as
   defer(() => cluster.exec(`kill -HUP ${pids[0]} || :`));
   await replicas.all[0].process.stop("SIGKILL");
   const prompts = page.locator(".pane .prompt");
-  await expect(prompts).toHaveText([/lost with the gateway replica/]);
+  await expect(prompts).toHaveText([/was lost. It is still in the pod, and idle/]);
   await expect(page.getByLabel("Notices")).toContainText(/may still be running: .* has stopped/);
   await expectShells(web, [undefined, pids[1], pids[2]]);
 

@@ -46,7 +46,7 @@ test("shells on three replicas are resumed, listed and signed out through any, b
     await expect(page.locator(".pane")).toHaveCount(left);
   }
   await page.reload();
-  await expect(page.locator(".detached li")).toHaveCount(3);
+  await expect(page.locator(".elsewhere li")).toHaveCount(3);
   await web.button("Sign out").click();
   await gone(cluster, ...pids);
   await expect.poll(statuses).toEqual([401, 401, 401]);
@@ -86,7 +86,7 @@ test("tabs and a guest on different replicas share one shell", async ({
   await replicas.via(watcher, 2);
   await watcher.signIn(stranger.token, fragment);
   await expect(watcher.diagnosis).toContainText("exec");
-  await watcher.button("Sign out").click();
+  await watcher.signOut();
   await watcher.signIn(guest.token, fragment);
   await expect(web.pane.locator(".badge")).toContainText(guest.name);
   await web.run("echo sh''ared");

@@ -83,8 +83,9 @@ test.afterAll(() => shaky.stop());
 /** Both shells and the download have ended, and say why. */
 async function expectEnded({ shells, files, transfer, wire }: Load, why: RegExp): Promise<void> {
   wire.release();
-  await expect(shells.page.locator(".pane .prompt")).toHaveText([why, why]);
-  await expect(shells.page.locator(".pane-head .state")).toHaveText(["Disconnected", "Disconnected"]);
+  await expect(shells.page.locator(".pane .prompt")).toHaveText([/connection.*lost/, why]);
+  const lost = /Disconnected|Cut off/;
+  await expect(shells.page.locator(".pane-head .state")).toHaveText([lost, lost]);
   await expect(transfers(files)).toContainText("Not transferred");
   expect(await transfer.failure()).not.toBeNull();
 }
@@ -101,11 +102,13 @@ async function expectRecovered({ pod, shells, logs, files }: Load): Promise<void
   for (const { page } of [shells, logs, files]) await expect(page.locator("header").getByRole("alert")).toHaveCount(0);
 }
 
-/** The flooding shell has been hung up, or else the page says that it may remain. */
-async function expectNoSilentOrphan({ pod, pid, shells }: Load): Promise<void> {
-  const warned = shells.page.getByLabel("Notices").getByText("may still be running");
-  const isSettled = async (): Promise<boolean> => (await warned.count()) > 0 || !(await shaky.hasProcess(pid, pod));
-  await expect.poll(isSettled).toBe(true);
+/** The flooding shell runs on, and its pane says so and can end it. */
+async function expectCutOff({ pod, pid, shells }: Load): Promise<void> {
+  const prompt = shells.page.locator(".pane .prompt").first();
+  await expect(prompt).toContainText("will stall");
+  expect(await shaky.hasProcess(pid, pod)).toBe(true);
+  await prompt.getByRole("button", { name: "End it" }).click();
+  await expect.poll(() => shaky.hasProcess(pid, pod)).toBe(false);
 }
 
 for (const [part, faults] of [
@@ -128,20 +131,22 @@ for (const [part, faults] of [
 
     await shaky.fault("none");
     await expectRecovered(load);
-    await expectNoSilentOrphan(load);
+    await expectCutOff(load);
     expect(await bystander.run("echo $$")).toBe(pid);
   });
 }
 
-test("a gateway that is stopped hangs up its shells, and the next one takes over @sandbox", async ({ load }) => {
+test("a gateway that is stopped hangs up only its idle shells, and the next one takes over @sandbox", async ({
+  load,
+}) => {
   const stopped = load.gateway.process.stop();
   await expectEnded(load, /gateway.*(stop|shut)/i);
   expect(await stopped).toBe(0);
   load.wire.down();
-  expect(await shaky.hasProcess(load.pid, load.pod)).toBe(false);
   await expect(load.logs.page.getByText("Reconnecting", { exact: true })).toBeVisible();
   await load.replace();
   await expectRecovered(load);
+  await expectCutOff(load);
 });
 
 test("a gateway that is killed loses its shells, and the next one says so @sandbox", async ({ load }) => {
@@ -150,8 +155,9 @@ test("a gateway that is killed loses its shells, and the next one says so @sandb
   await expect(load.shells.status).toHaveText("Reconnecting…");
   await expect(load.logs.page.getByText("Reconnecting", { exact: true })).toBeVisible();
   await load.replace();
-  await expectEnded(load, /no such shell.*may still be running/);
+  await expectEnded(load, /still in the pod, and idle/);
   await expectRecovered(load);
+  await expectCutOff(load);
 });
 
 /**

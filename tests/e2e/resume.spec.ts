@@ -206,11 +206,13 @@ test("an expiring token warns, then locks, and a new one of the same identity ca
   expect(await ui.run("echo $$")).toBe(pid);
 });
 
-test("a lock that runs out ends the shell, and says so @sandbox", async ({ ui, page, serve, cluster }) => {
+test("a lock that runs out says what became of the shell @sandbox", async ({ ui, page, serve, cluster }) => {
   const { name, token } = await cluster.user(SHELL_RULES);
   await ui.at((await serve(["--session-recheck=500ms", "--session-lock-grace=1s"])).url).shell(token);
   await cluster.kubectl(["delete", "serviceaccount", name]);
-  await expect(ui.status).toHaveText("Disconnected", { timeout: 60_000 });
+  await expect(ui.pane.locator(".prompt")).toContainText("If this shell was idle, it has been hung up", {
+    timeout: 60_000,
+  });
   await expect(page.locator("header").getByRole("alert")).not.toContainText("keep running");
 });
 
@@ -250,7 +252,8 @@ test("a shell that the gateway has given up says so after a reload", async ({ ui
   await page.goto(`${own.url}healthz`);
   await expect.poll(() => cluster.hasProcess(pid)).toBe(false);
   await page.goto(address);
-  await expect(ui.diagnosis).toBeVisible();
+  await expect(ui.pane.locator(".prompt")).toContainText("The gateway ended this shell");
+  await ui.shows(new RegExp(`^${pid}$`, "m"));
   await ui.button("New shell").click();
-  await ui.prompt();
+  await ui.shows(/new process[^]*[#$]$/);
 });

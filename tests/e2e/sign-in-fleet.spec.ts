@@ -83,7 +83,7 @@ test("clusters stand side by side, share a token only if told to, and wait for n
   await expect(page.getByRole("heading", { name: "Sign in to apart" })).toBeVisible();
   expect([...sentTo].filter(Boolean).sort()).toEqual(["prod", "staging", "stuck"]);
 
-  await ui.button("Sign out").click();
+  await ui.signOut();
   await page.getByLabel("Token", { exact: true }).fill("meant-for-apart");
   await page.goto(`${ui.url}#/staging`);
   await expect(page.getByRole("heading", { name: "Sign in to Staging" })).toBeVisible();

@@ -46,7 +46,7 @@ for (const { isDirect, test } of TRANSPORTS) {
     await ui.shell(token);
     const pid = await ui.run("echo $$");
     expect(await page.evaluate(() => JSON.stringify({ ...sessionStorage }))).toContain(token);
-    await ui.button("Sign out").click();
+    await ui.signOut();
     await expect(page.getByLabel("Token", { exact: true })).toHaveValue("");
     expect(await page.evaluate(() => sessionStorage.length)).toBe(0);
     await expect.poll(() => cluster.exec(`[ -d /proc/${pid} ] || echo gone`)).toBe("gone\n");
@@ -64,7 +64,7 @@ test("a token signs in however it was pasted", async ({ ui, token }) => {
     `apiVersion: v1\nkind: Config\nusers:\n- name: me\n  user:\n    token: ${token}\n`,
   ]) {
     await ui.signIn(pasted);
-    await ui.button("Sign out").click();
+    await ui.signOut();
   }
 });
 
@@ -78,7 +78,7 @@ test("tokens of each length modulo 3, and a very long one, open a shell @sandbox
   expect(new Set(tokens.map((each) => each.length % 3)).size).toBe(3);
   for (const each of tokens) {
     await ui.shell(each);
-    await ui.button("Sign out").click();
+    await ui.signOut();
   }
 });
 
@@ -110,7 +110,7 @@ test("once the cluster's issuer is known, another cluster's token is told apart 
   token,
 }) => {
   await ui.signIn(token);
-  await ui.button("Sign out").click();
+  await ui.signOut();
   await ui.submitToken(resigned(cluster, token, { iss: "https://other.test", aud: ["https://other.test"] }));
   await expect(ui.diagnosis).toHaveAttribute("data-code", "token-other-issuer");
 });

@@ -38,7 +38,7 @@ test("a detached shell is listed for its sign-in alone, to resume or hang up", a
   await ui.shell(token);
   const pid = await ui.run("echo $$");
   await ui.button(/^Detach/).click();
-  await expect(page.locator(".detached")).toContainText("test-ns/test-pod");
+  await expect(page.locator(".elsewhere")).toContainText("test-ns/test-pod");
 
   await colleague.signIn(token);
   await expect(colleague.page.getByRole("link", { name: "test-pod", exact: true })).toBeVisible();
@@ -46,9 +46,9 @@ test("a detached shell is listed for its sign-in alone, to resume or hang up", a
   await ui.shows(new RegExp(`^${pid}$`, "m"));
   expect(await ui.run("echo $$")).toBe(pid);
   await ui.button(/^Detach/).click();
-  await expect(ui.button("Hang up")).toBeVisible();
-  await expect(colleague.page.locator(".detached")).toBeHidden();
-  await ui.button("Hang up").click();
+  await expect(ui.button("End")).toBeVisible();
+  await expect(colleague.page.locator(".elsewhere")).toBeHidden();
+  await ui.button("End").click();
   await expect.poll(() => cluster.hasProcess(pid)).toBe(false);
 });
 
@@ -124,7 +124,7 @@ test("a guest with exec rights watches, cannot type or resize, and is sent away 
   await colleague.signIn(stranger.token, fragment);
   await expect(colleague.diagnosis).toContainText("exec");
   expect(await colleague.text()).toBe("");
-  await colleague.button("Sign out").click();
+  await colleague.signOut();
 
   await colleague.signIn(guest.token, fragment);
   await colleague.shows(/^earlier$/m);

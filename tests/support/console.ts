@@ -52,6 +52,22 @@ export class Console {
     await expect(this.button("Sign out")).toBeVisible();
   }
 
+  /** Signs out where no work is running. */
+  async signOut(): Promise<void> {
+    await this.button("Sign out").click();
+    await expect(this.button("Sign out")).toBeHidden();
+  }
+
+  /** What a close or a sign-out asks before it ends running work. */
+  get question(): Locator {
+    return this.root.getByRole("dialog", { name: /end running work/i });
+  }
+
+  /** Answers that the work is to be ended. */
+  async endWork(): Promise<void> {
+    await this.question.getByRole("button", { name: /^End/ }).click();
+  }
+
   link(pod: string): string {
     return `#/${this.cluster}/${NAMESPACE}/${pod}`;
   }

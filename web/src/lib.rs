@@ -24,7 +24,7 @@ mod transport;
 mod view;
 mod widget;
 
-use porthole_console::{pane, route, words};
+use porthole_console::{route, words};
 use wasm_bindgen::prelude::*;
 
 /// Draws the console in `root`. `base` is the site's address, ending in `/`.

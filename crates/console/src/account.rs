@@ -5,7 +5,6 @@ use std::rc::Rc;
 use porthole_protocol::api::{ClusterInfo, PROXY_TOKEN};
 use porthole_protocol::claims::{Claims, Shape, service_account};
 use porthole_protocol::failure::Failure;
-use porthole_protocol::session::SessionInfo;
 use porthole_protocol::token::BearerToken;
 use serde::{Deserialize, Serialize};
 
@@ -56,8 +55,6 @@ pub struct SocketStatus {
     /// While the token is no good, when the processes will be given up.
     pub locked_until: Option<i64>,
     pub scrollback: Option<u32>,
-    /// The account's sessions, as last listed.
-    pub sessions: Vec<SessionInfo>,
     /// Whether a sign-out has ended them all, perhaps from another browser tab.
     pub signed_out: bool,
 }

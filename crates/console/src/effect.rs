@@ -6,6 +6,7 @@ use porthole_protocol::api::sign_in::{Finish, Refresh, Start};
 use porthole_protocol::channel::Size;
 use porthole_protocol::failure::Failure;
 use porthole_protocol::launch::Program;
+use porthole_protocol::session::Inspection;
 use porthole_protocol::target::Target;
 
 use crate::account::{AccountId, ClusterToken};
@@ -61,7 +62,9 @@ pub enum Effect {
         id: AccountId,
         sign_out: bool,
     },
-    ListSessions(AccountId),
+    /// Asks for its shells. The answer has the same number as the request.
+    Inspect(AccountId, Inspection),
+    /// Hangs up a session that no terminal is on.
     CloseSession(AccountId, String),
     /// Frees the screen of a session that is over.
     ForgetSession(AccountId, String),
@@ -112,6 +115,7 @@ pub enum TerminalEffect {
     Watch(String),
     Resize(Size),
     Share(bool),
+    Name(Option<String>),
     SendHeldInput,
     Diagnose(Failure, Target),
     HangUp,

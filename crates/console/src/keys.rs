@@ -8,6 +8,7 @@
 pub enum Command {
     Palette,
     Pods,
+    Shells,
     Find,
     SplitRight,
     SplitDown,
@@ -18,9 +19,10 @@ pub enum Command {
 }
 
 /// Each command, with its key and its name.
-pub const SHORTCUTS: [(Command, &str, &str); 9] = [
+pub const SHORTCUTS: [(Command, &str, &str); 10] = [
     (Command::Palette, "K", "Go to a pod or a command"),
     (Command::Pods, "L", "Leave the terminal for the pod list"),
+    (Command::Shells, "S", "List your shells"),
     (Command::Find, "F", "Find in the terminal"),
     (Command::SplitRight, "E", "Split right"),
     (Command::SplitDown, "O", "Split down"),

@@ -14,6 +14,7 @@ pub mod palette;
 pub mod pane;
 pub mod route;
 pub mod settings;
+pub mod shells;
 pub mod sign_in;
 pub mod state;
 pub mod storage;

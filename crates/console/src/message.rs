@@ -7,7 +7,7 @@ use porthole_protocol::api::sign_in::{Started, Tokens};
 use porthole_protocol::channel::Size;
 use porthole_protocol::failure::Failure;
 use porthole_protocol::paste::PasteError;
-use porthole_protocol::session::StreamEvent;
+use porthole_protocol::session::{Inspected, StreamEvent};
 use porthole_protocol::target::Target;
 use porthole_protocol::token::BearerToken;
 
@@ -16,6 +16,7 @@ use crate::keys::Command;
 use crate::pane::{PaneId, Spec};
 use crate::route::{Route, ToolRoute};
 use crate::settings::Settings;
+use crate::shells::Answer;
 use crate::sign_in::Purpose;
 use crate::state::Overlay;
 
@@ -38,7 +39,7 @@ pub enum Message {
     /// Opens a shell in place of a tool's tab.
     OpenInPlaceOf(ToolRoute, Target),
     CloseTool(ToolRoute),
-    /// Hangs up the terminals of a tab.
+    /// Hangs up the terminals of a tab, after asking if that would end work.
     CloseTab(u32),
     Pane(PaneId, PaneMessage),
     SetOverlay(Option<Overlay>),
@@ -50,8 +51,7 @@ pub enum Message {
     Dismiss(String),
 
     Socket(AccountId, SocketStatus),
-    /// Hangs up a session that no terminal is on.
-    CloseSession(AccountId, String),
+    Shells(ShellsMessage),
 
     /// Answers `Effect::CheckCluster`: whether it is reachable, if the gateway said.
     ClusterChecked(String, Option<bool>),
@@ -92,7 +92,7 @@ pub enum PaneMessage {
     Focused,
     /// Selects it, and carries out a shortcut there.
     Run(Command),
-    /// Hangs it up, and takes it away.
+    /// Hangs it up and takes it away, after asking if that would end work.
     Close,
     /// Takes it away, and leaves its process to be resumed.
     Detach,
@@ -106,6 +106,13 @@ pub enum PaneMessage {
     /// input that was never sent.
     Reattach,
     SendHeldInput,
+    /// Ends the processes that it is cut off from.
+    EndRemains,
+    /// Starts a new shell, and not one of those that its link could mean.
+    DeclineOffer,
+    StartNaming,
+    /// Gives its shell the name that was typed or, without one, leaves it as it is.
+    Named(Option<String>),
     StopFinding,
     ShowSharing(bool),
     /// Lets guests watch, or sends them away.
@@ -124,6 +131,22 @@ pub enum PaneMessage {
     /// This many bytes of input now wait for the user's consent.
     InputHeld(usize),
     Diagnosed(Rc<Diagnosis>),
+}
+
+/// Something about the list of shells. A shell is given by its session's id.
+#[derive(Clone)]
+pub enum ShellsMessage {
+    /// Whether the browser tab is out of sight.
+    Hidden(bool),
+    /// Shows it, in the pane that has it or a new one.
+    Open(AccountId, String),
+    /// Hangs it up, after asking if that would end work, or forgets one that is over.
+    End(AccountId, String),
+    Answer(Answer),
+    /// Answers `Effect::Inspect`.
+    Inspected(AccountId, Inspected),
+    /// Answers `Effect::CloseSession`, with why its process may remain.
+    Closed(AccountId, String, Option<Failure>),
 }
 
 /// A pod's default container.

@@ -3,8 +3,9 @@
 use porthole_protocol::target::{Target, is_name};
 
 use crate::keys::{Command, SHORTCUTS};
-use crate::message::{Message, PaneMessage};
-use crate::pane::{PaneId, Spec};
+use crate::message::{Message, PaneMessage, ShellsMessage};
+use crate::pane::{Pane, PaneId, Spec};
+use crate::shells::ShellRow;
 use crate::state::{Console, Overlay};
 use crate::tools::pods::{Pages, PodSummary};
 use crate::tools::{Job, Tool, ToolEffect, ToolMessage, Work};
@@ -18,7 +19,13 @@ pub struct Scope {
     pub namespace: String,
     /// The pane that had the keyboard.
     pub current: Option<PaneId>,
-    panes: Vec<(PaneId, Target)>,
+    /// Whether that has a shell to name.
+    can_name: bool,
+    /// Whether there is a list of shells, which direct mode lacks.
+    has_list: bool,
+    panes: Vec<(PaneId, String)>,
+    /// The shells that no pane here shows.
+    shells: Vec<ShellRow>,
 }
 
 impl Scope {
@@ -28,7 +35,11 @@ impl Scope {
             cluster: account.cluster.name.clone(),
             namespace: console.namespace(account),
             current: console.pane().map(|pane| pane.id),
-            panes: panes.map(|it| (it.id, it.spec.target.clone())).collect(),
+            can_name: console.pane().is_some_and(Pane::owns_session),
+            has_list: console.gateway,
+            panes: (panes.map(|it| (it.id, named(&it.spec.name, &label(&it.spec.target)))))
+                .collect(),
+            shells: console.shells_elsewhere(),
         });
         scope.unwrap_or_default()
     }
@@ -59,6 +70,11 @@ impl PaletteEntry {
 
 fn label(target: &Target) -> String {
     format!("{}/{}", target.namespace, target.pod)
+}
+
+fn named(name: &Option<String>, place: &str) -> String {
+    name.as_ref()
+        .map_or(place.into(), |it| format!("{it} · {place}"))
 }
 
 pub enum Input {
@@ -133,15 +149,33 @@ impl Palette {
 /// The open terminals, and the commands that apply.
 fn commands(scope: &Scope) -> Vec<PaletteEntry> {
     let mut entries = Vec::new();
-    for (id, target) in &scope.panes {
+    for (id, label) in &scope.panes {
         let show = Message::Pane(*id, PaneMessage::Show);
-        entries.push(PaletteEntry::new(&label(target), "Open terminal", show));
+        entries.push(PaletteEntry::new(label, "Open terminal", show));
+    }
+    for shell in &scope.shells {
+        let open = Message::Shells(ShellsMessage::Open(shell.account, shell.id.clone()));
+        entries.push(PaletteEntry::new(
+            &named(&shell.name, &shell.place),
+            &shell.state,
+            open,
+        ));
     }
     for (command, key, name) in SHORTCUTS {
-        if command == Command::Pods || (command != Command::Palette && scope.current.is_some()) {
+        let applies = match command {
+            Command::Palette => false,
+            Command::Pods => true,
+            Command::Shells => scope.has_list,
+            _ => scope.current.is_some(),
+        };
+        if applies {
             let keys = format!("Ctrl+Shift+{key}");
             entries.push(PaletteEntry::new(name, &keys, Message::Run(command)));
         }
+    }
+    if let Some(id) = scope.current.filter(|_| scope.can_name) {
+        let name = Message::Pane(id, PaneMessage::StartNaming);
+        entries.push(PaletteEntry::new("Name this shell", "", name));
     }
     let settings = Message::SetOverlay(Some(Overlay::Settings));
     entries.push(PaletteEntry::new("Settings", "", settings));

@@ -27,6 +27,8 @@ pub(crate) enum Key<'a> {
     Settings,
     /// Who issues this cluster's service account tokens.
     Issuer(&'a str),
+    /// A running shell, by its owner and its mark.
+    Shell(&'a str),
     /// Where a user starts.
     Namespace {
         cluster: &'a str,
@@ -37,6 +39,7 @@ pub(crate) enum Key<'a> {
 impl Key<'_> {
     pub fn keep(self) -> Keep {
         match self {
+            Self::Shell(_) => Keep::ForGood,
             Self::Settings | Self::Issuer(_) | Self::Namespace { .. } => Keep::ForGood,
             _ => Keep::ForTab,
         }
@@ -52,6 +55,7 @@ impl Key<'_> {
             Self::Place => "place".into(),
             Self::Secret(cluster) => format!("secret:{cluster}"),
             Self::Settings => "settings".into(),
+            Self::Shell(name) => format!("shell:{name}"),
             Self::Issuer(cluster) => format!("issuer:{cluster}"),
             Self::Namespace { cluster, user } => format!("namespace:{cluster}:{user}"),
         }
@@ -84,8 +88,21 @@ impl Storage {
         item.map(|(_, _, text)| text.as_str())
     }
 
+    /// The names and texts of the items that are kept so long.
+    pub fn items(&self, keep: Keep) -> impl Iterator<Item = (&str, &str)> {
+        let items = self.0.iter().filter(move |item| item.0 == keep);
+        items.map(|(_, name, text)| (name.as_str(), text.as_str()))
+    }
+
     pub(crate) fn text(&self, key: Key) -> Option<&str> {
         self.get(key.keep(), &key.name())
+    }
+
+    /// The rest of each name that starts as that of `key` does.
+    pub(crate) fn names_after(&self, key: Key) -> Vec<String> {
+        let (start, items) = (key.name(), self.items(key.keep()));
+        let rests = items.filter_map(|(name, _)| name.strip_prefix(&start));
+        rests.map(Into::into).collect()
     }
 
     /// What was stored under `key`, if it can still be read.

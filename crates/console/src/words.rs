@@ -29,6 +29,23 @@ pub fn program(program: &porthole_protocol::launch::Program) -> Option<String> {
     }
 }
 
+pub fn exited(code: i64) -> String {
+    format!("Exited with code {code}")
+}
+
+/// A failure's words, which start in lower case, as a sentence.
+pub fn sentence(words: &str) -> String {
+    let mut sentence = words.trim_end_matches('.').to_owned() + ".";
+    if let Some(first) = sentence.get_mut(..1) {
+        first.make_ascii_uppercase();
+    }
+    sentence
+}
+
+pub fn may_remain(pod: &str, why: &porthole_protocol::failure::Failure) -> String {
+    format!("A shell in {pod} may still be running: {}", why.message())
+}
+
 /// That the user lacks a right.
 pub fn lack(verb: &str, resource: &str, namespace: &str) -> String {
     format!("you lack {verb} on {resource} in {namespace}")

@@ -270,7 +270,7 @@ impl Session {
             ends_seconds: self.oldest_at().map(|at| seconds_until(at, now)),
             end: self.facts.end.clone(),
             cause: self.facts.cause.clone(),
-            cut_off: self.cut_off,
+            cut_off: self.cut_off || self.may_yet_be_cut_off(),
         }
     }
 

@@ -6,7 +6,6 @@ use porthole_console::account::{AccountId, ClusterToken};
 use porthole_console::effect::TerminalEffect;
 use porthole_console::sign_in::SignInError;
 use porthole_console::{Effect, Message};
-use porthole_protocol::session::Client;
 use wasm_bindgen::JsValue;
 use wasm_bindgen_futures::spawn_local;
 
@@ -73,8 +72,8 @@ impl App {
             Effect::OpenAccount { id, token, secret } => self.open_account(id, token, secret)?,
             Effect::RenewAccount(id, token) => self.account(id)?.renew(self.api_for(token)),
             Effect::CloseAccount { id, sign_out } => self.close_account(id, sign_out)?,
-            Effect::ListSessions(id) => {
-                (self.account(id)?.sessions.as_ref()?).with_client(Client::list)
+            Effect::Inspect(id, inspection) => {
+                (self.account(id)?.sessions.as_ref()?).drive(|it, now| it.inspect(now, inspection));
             }
             Effect::ForgetSession(id, session) => {
                 (self.account(id)?.sessions.as_ref()?).with_client(|client| {

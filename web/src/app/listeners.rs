@@ -7,6 +7,7 @@ use gloo_events::{EventListener, EventListenerOptions};
 use gloo_timers::callback::Interval;
 use porthole_console::Message;
 use porthole_console::keys::{Command, Meaning};
+use porthole_console::message::ShellsMessage;
 use wasm_bindgen::JsCast;
 use web_sys::{BeforeUnloadEvent, Event, EventTarget, KeyboardEvent, MediaQueryList};
 
@@ -66,6 +67,10 @@ impl App {
         let dark = prefers_dark(self.host.embedder.as_ref());
         if dark != self.host.state().prefers_dark {
             self.send(Message::PrefersDark(dark));
+        }
+        let is_hidden = window().document().is_some_and(|it| it.hidden());
+        if is_hidden != self.host.state().shells.is_hidden {
+            self.send(Message::Shells(ShellsMessage::Hidden(is_hidden)));
         }
         self.send(Message::Tick);
     }

@@ -12,6 +12,7 @@ use porthole_console::message::{FoundContainer, PaneMessage};
 use porthole_console::pane::{Pane, PaneId};
 use porthole_console::tools::pods::PodSummary;
 use porthole_console::tools::{Request, parse};
+use porthole_console::words;
 use porthole_diagnosis::Action;
 use porthole_protocol::pod::Pod;
 use porthole_protocol::session::{Client, StreamEvent, StreamId};
@@ -94,6 +95,9 @@ impl Terminal {
                     false => client.revoke(id),
                 });
             }
+            (TerminalEffect::Name(name), Some(Transport::Session(socket, id))) => {
+                socket.with_client(|client| client.name(id, name));
+            }
             (TerminalEffect::SendHeldInput, Some(Transport::Session(socket, id))) => {
                 socket.drive(|connection, now| connection.send_held_input(now, id));
             }
@@ -135,7 +139,7 @@ impl Terminal {
     }
 
     /// Looks at its pane, while there is one.
-    fn pane<T>(&self, look: impl FnOnce(&Pane) -> T) -> Option<T> {
+    pub fn pane<T>(&self, look: impl FnOnce(&Pane) -> T) -> Option<T> {
         self.account.host.state().workspace.pane(self.id).map(look)
     }
 
@@ -161,11 +165,10 @@ impl Terminal {
     fn sink(self: &Rc<Self>) -> Sink {
         let (this, host) = (Rc::downgrade(self), self.account.host.clone());
         let pod = self.pane(|pane| pane.spec.target.pod.clone());
-        let pod = pod.unwrap_or_default();
+        let (id, pod) = (self.id, pod.unwrap_or_default());
         let report = move |event| match (event, this.upgrade()) {
-            (StreamEvent::Closed(Some(why)), _) => {
-                let why = why.message();
-                host.notify(format!("A shell in {pod} may still be running: {why}"));
+            (StreamEvent::Closed(Some(why)), _) if host.state().workspace.pane(id).is_none() => {
+                host.notify(words::may_remain(&pod, &why));
             }
             (event, Some(terminal)) => terminal.handle(event),
             (_, None) => {}

@@ -9,7 +9,7 @@ use gloo_timers::callback::{Interval, Timeout};
 use gloo_timers::future::TimeoutFuture;
 use porthole_console::Message;
 use porthole_console::account::AccountId;
-use porthole_console::message::PaneMessage;
+use porthole_console::message::{PaneMessage, ShellsMessage};
 use porthole_console::transport::{Output, SessionConnection};
 use porthole_protocol::session::{self, Client, StreamEvent};
 use wasm_bindgen_futures::spawn_local;
@@ -80,11 +80,14 @@ impl SessionSocket {
 
     /// Hangs up a session that no terminal is on.
     pub fn close_session(&self, id: &str) {
-        let host = self.host.clone();
+        let (host, account, closed) = (self.host.clone(), self.account, id.to_owned());
         let report = Rc::new(move |event| {
-            if let StreamEvent::Closed(Some(why)) = event {
-                let why = why.message();
-                host.notify(format!("That shell may still be running: {why}"));
+            if let StreamEvent::Closed(remains) = event {
+                host.send(Message::Shells(ShellsMessage::Closed(
+                    account,
+                    closed.clone(),
+                    remains,
+                )));
             }
         });
         self.drive(|connection, now| {
@@ -127,6 +130,12 @@ impl SessionSocket {
                 Output::CheckHealth => self.check_health(),
                 Output::Status(status) => self.host.send(Message::Socket(self.account, status)),
                 Output::Stream(sink, event) => (sink.report)(event),
+                Output::Inspected(answer) => {
+                    (self.host).send(Message::Shells(ShellsMessage::Inspected(
+                        self.account,
+                        answer,
+                    )));
+                }
                 Output::InputHeld(sink, count) => {
                     if let Some(pane) = sink.pane {
                         (self.host).send(Message::Pane(pane, PaneMessage::InputHeld(count)));

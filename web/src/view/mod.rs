@@ -86,6 +86,7 @@ fn Layout() -> Html {
             </div>
             <frame::Notices />
             <CurrentOverlay />
+            <sessions::EndQuestion />
         </div>
     }
 }
@@ -105,7 +106,7 @@ fn CurrentPage() -> Html {
         Page::Pods(id, namespace) => ui.account(id).map(|account| {
             let key = format!("{}/{namespace}", id.0);
             let mut place = tools::place(&ui, &account, namespace);
-            place.children = html! { <sessions::Detached {account} /> };
+            place.children = html! { <sessions::Elsewhere /> };
             html! { <picker::PodList {key} ..place /> }
         }),
         Page::None => None,
@@ -127,6 +128,7 @@ fn CurrentOverlay() -> Html {
             }
             None => Html::default(),
         },
+        Some(Overlay::Shells) => html! { <sessions::ShellsDialog /> },
         Some(Overlay::Settings) => later(View::Settings),
         Some(Overlay::Renew(cluster)) => html! { <login::Renewal cluster={cluster.clone()} /> },
         None => Html::default(),

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use porthole_console::Console;
 use porthole_console::keys::Command;
 use porthole_console::message::PaneMessage;
-use porthole_console::pane::{Pane, PaneId, Phase, Prompt, Status};
+use porthole_console::pane::{Pane, PaneId, Phase, Prompt, Remains, Status};
 use porthole_console::route::{Route, ToolRoute};
 use porthole_console::settings::FONT_SIZES;
 use porthole_console::words;
@@ -14,7 +14,7 @@ use yew::prelude::*;
 
 use super::diagnosis::DiagnosisView;
 use super::frame::renew_button;
-use super::pane_bars::{self, FindBar, dot_class, tells};
+use super::pane_bars::{self, FindBar, NameBar, dot_class, tells};
 use super::parts::{Dialog, button, glyph, icon_button, text, waiting};
 use super::{Ui, use_app, use_slice};
 use crate::terminal::Terminal;
@@ -35,6 +35,8 @@ struct Slice {
     pane: Pane,
     status: Status,
     prompt: Option<Prompt>,
+    /// How long the operator's limit leaves it.
+    time_left: Option<String>,
     is_current: bool,
     /// Whether its tab is on show.
     shown: bool,
@@ -48,6 +50,7 @@ impl Slice {
             pane: pane.clone(),
             status: console.status_of(pane),
             prompt: console.prompt_of(pane),
+            time_left: pane.deadline.map(|at| words::span(at - console.now)),
             is_current: current.is_some_and(|current| current.id == id),
             shown: current.is_some() && console.workspace.tab()?.holds(id),
             is_bare: console.is_bare(),
@@ -91,9 +94,16 @@ pub fn PaneView(PaneProps { terminal, split }: &PaneProps) -> Html {
     };
     let (pane, is_current, shown) = (&slice.pane, slice.is_current, slice.shown);
     let passive = |words| Some(html! { <div class="cover passive">{waiting(words)}</div> });
+    let has_remains = pane
+        .remains
+        .as_ref()
+        .is_some_and(|it| *it != Remains::Unknown);
     // With nothing on the terminal, a diagnosis takes its place.
     let cover = match &pane.phase {
-        _ if pane.has_output => None,
+        _ if pane.has_output || has_remains => None,
+        _ if pane.is_offering() => {
+            Some(html! { <super::sessions::Offer terminal={terminal.clone()} /> })
+        }
         Phase::Connecting => passive("Connecting…"),
         Phase::Live if pane.spec.program.node.is_some() => passive("Starting a pod on the node…"),
         Phase::Live if pane.spec.program.attach.is_some() => {
@@ -107,7 +117,8 @@ pub fn PaneView(PaneProps { terminal, split }: &PaneProps) -> Html {
         ),
         _ => None,
     };
-    let replaced = !pane.has_output && matches!(pane.phase, Phase::Failed(_));
+    let has_failed = matches!(pane.phase, Phase::Failed(_)) && !has_remains;
+    let replaced = !pane.has_output && (has_failed || pane.is_offering());
     let (show_details, hide_details) = (details.setter(), details.setter());
     let onfocusin = tells(terminal, PaneMessage::Focused);
     let prompt = slice.prompt.as_ref().filter(|_| !replaced).map(|prompt| {
@@ -120,6 +131,9 @@ pub fn PaneView(PaneProps { terminal, split }: &PaneProps) -> Html {
     html! {
         <section class={classes!("pane", (*split && is_current).then_some("current"))} role="group" aria-label={format!("Terminal {}", pane.id)} {onfocusin}>
             {head(&ui, terminal, slice)}
+            if pane.naming {
+                <NameBar terminal={terminal.clone()} />
+            }
             if pane.finding {
                 <FindBar terminal={terminal.clone()} />
             }
@@ -181,13 +195,14 @@ fn explained(ui: &Ui, terminal: &Rc<Terminal>, slice: &Slice, diagnosis: &Rc<Dia
     }
 }
 
-fn head(ui: &Ui, terminal: &Rc<Terminal>, Slice { pane, status, .. }: &Slice) -> Html {
+fn head(ui: &Ui, terminal: &Rc<Terminal>, slice: &Slice) -> Html {
+    let Slice { pane, status, .. } = slice;
     let target = &pane.spec.target;
     let run = |command| tells(terminal, PaneMessage::Run(command));
-    let owns_session = pane.phase == Phase::Live && !pane.is_guest() && pane.is_resumable;
     html! {
         <div class="pane-head">
             <span class="place">
+                {pane.spec.name.clone().map(|name| text("strong", "given", name))}
                 {text("span", "wide", format!("{} / ", target.namespace))}
                 {text("strong", "", target.pod.clone())}
                 {target.container.as_ref().map(|container| text("span", "", format!(" / {container}")))}
@@ -195,6 +210,11 @@ fn head(ui: &Ui, terminal: &Rc<Terminal>, Slice { pane, status, .. }: &Slice) ->
             </span>
             <span class={classes!("state", dot_class(status.dot))} role="status">{&status.words}</span>
             {pane.recording.map(super::recordings::badge)}
+            if let Some(left) = &slice.time_left {
+                <span class="badge" title="The operator limits how long a shell lasts. It is ended then, even if it is busy.">
+                    {format!("Ends in {left}")}
+                </span>
+            }
             if pane.skipped > 0 {
                 <span class="badge" title="Output came faster than it could be shown, or while you were away.">
                     {format!("{} skipped", words::bytes(pane.skipped))}
@@ -206,7 +226,8 @@ fn head(ui: &Ui, terminal: &Rc<Terminal>, Slice { pane, status, .. }: &Slice) ->
                     <span class="wide">{super::tools::buttons(&super::tools::context(ui, &terminal.account), target)}</span>
                 }
                 {icon_button(glyph::SEARCH, "Find", run(Command::Find))}
-                if owns_session {
+                if pane.owns_session() {
+                    <span class="wide">{icon_button(glyph::NAME, "Name this shell", tells(terminal, PaneMessage::StartNaming))}</span>
                     {icon_button(glyph::SHARE, "Share", tells(terminal, PaneMessage::ShowSharing(true)))}
                     {icon_button(glyph::DETACH, "Detach, and leave it running", tells(terminal, PaneMessage::Detach))}
                 }

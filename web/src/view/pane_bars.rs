@@ -8,11 +8,13 @@ use porthole_console::pane::{Choice, Dot, Pane, Prompt};
 use porthole_console::route::Route;
 use porthole_console::words;
 use porthole_diagnosis::printable;
+use porthole_protocol::session::MAX_NAME;
+use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
 use super::later::NOT_SENT;
 use super::pane::PaneProps;
-use super::parts::{Dialog, button, glyph, icon_button, snippet, text, use_focus, value};
+use super::parts::{Dialog, button, glyph, icon_button, snippet, submit, text, use_focus, value};
 use crate::terminal::Terminal;
 
 /// An event handler that sends `message` about the pane of `terminal`.
@@ -43,6 +45,8 @@ pub fn prompt(terminal: &Terminal, prompt: &Prompt, show_details: &Callback<Mous
             Choice::RunAgain => (plain, "Run again", restart(true)),
             Choice::Close => (plain, "Close", PaneMessage::Close),
             Choice::TakeBack => (primary, "Take it back", PaneMessage::Reattach),
+            Choice::Resume => (plain, "Resume", PaneMessage::Reattach),
+            Choice::EndRemains => ("small danger", "End it", PaneMessage::EndRemains),
             Choice::SendHeldInput => (primary, "Send", PaneMessage::SendHeldInput),
             Choice::DiscardHeldInput => (plain, "Discard", PaneMessage::Reattach),
         };
@@ -122,6 +126,34 @@ pub fn FindBar(PaneProps { terminal, .. }: &PaneProps) -> Html {
             {icon_button(glyph::DOWN, "Later match", find.reform(|_| false))}
             {icon_button(glyph::CLOSE, "Stop finding", close.reform(|_| ()))}
         </div>
+    }
+}
+
+#[component]
+pub fn NameBar(PaneProps { terminal, .. }: &PaneProps) -> Html {
+    let (input, named) = (use_focus(), terminal.clone());
+    use_effect_with(input.clone(), move |input| {
+        let name = named.pane(|pane| pane.spec.name.clone()).flatten();
+        if let Some((input, name)) = input.cast::<HtmlInputElement>().zip(name) {
+            input.set_value(&name);
+            input.select();
+        }
+    });
+    let (named, source) = (terminal.clone(), input.clone());
+    let onsubmit = submit(move || named.tell(PaneMessage::Named(Some(value(&source)))));
+    let cancel = tells(terminal, PaneMessage::Named(None));
+    let on_escape = cancel.clone();
+    let onkeydown = move |event: KeyboardEvent| {
+        if event.key() == "Escape" {
+            on_escape.emit(());
+        }
+    };
+    html! {
+        <form class="find" {onsubmit}>
+            <input ref={input} aria-label="The shell’s name" placeholder="A name, such as migration" maxlength={MAX_NAME.to_string()} spellcheck="false" autocomplete="off" {onkeydown} />
+            <button class="small">{"Save"}</button>
+            {icon_button(glyph::CLOSE, "Cancel", cancel.reform(|_| ()))}
+        </form>
     }
 }
 

@@ -21,6 +21,7 @@ pub mod glyph {
     pub const SHARE: &str =
         "M2 12s4-7 10-7 10 7 10 7-4 7-10 7S2 12 2 12m10-3a3 3 0 1 0 0 6 3 3 0 0 0 0-6";
     pub const DETACH: &str = "m12 5 7 8H5zM5 18h14";
+    pub const NAME: &str = "M4 20h4L19 9l-4-4L4 16zm9-13 4 4";
     pub const REFRESH: &str = "M20 12a8 8 0 1 1-2.5-5.8L20 9m0-5v5h-5";
     pub const UP: &str = "m6 15 6-6 6 6";
     pub const DOWN: &str = "m6 9 6 6 6-6";

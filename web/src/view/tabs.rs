@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use porthole_console::keys::Command;
 use porthole_console::message::PaneMessage;
 use porthole_console::pane::{PaneId, Status};
 use porthole_console::route::Route;
@@ -22,6 +23,8 @@ struct Strip {
     route: Route,
     pods: Route,
     on_pods: bool,
+    /// How many shells no pane here shows, where there is a list of them.
+    elsewhere: Option<usize>,
     terminals: Vec<TerminalTab>,
     tools: Vec<ToolTab>,
 }
@@ -32,6 +35,7 @@ struct TerminalTab {
     current: PaneId,
     count: usize,
     pod: String,
+    name: Option<String>,
     cluster: Rc<ClusterInfo>,
     is_marked: bool,
     status: Status,
@@ -50,6 +54,7 @@ impl Strip {
                 current: tab.current,
                 count: tab.panes.len(),
                 pod: pane.spec.target.pod.clone(),
+                name: pane.spec.name.clone(),
                 is_marked: console.cluster_to_mark(&cluster.name).is_some(),
                 cluster,
                 status: console.status_of(pane),
@@ -61,6 +66,7 @@ impl Strip {
             route: console.route.clone(),
             pods: console.pods_route(),
             on_pods: shown.is_none() && console.tool().is_none() && !elsewhere,
+            elsewhere: console.gateway.then(|| console.shells_elsewhere().len()),
             terminals: console.workspace.tabs.iter().filter_map(terminal).collect(),
             tools: ToolTab::all(console),
         })
@@ -87,10 +93,19 @@ pub fn TabStrip() -> Html {
         }
         _ => Html::default(),
     };
+    let shells = strip.elsewhere.map(|count| html! {
+        <button type="button" class="tab" title="List your shells (Ctrl+Shift+S)" aria-haspopup="dialog" onclick={ui.sends(Message::Run(Command::Shells))}>
+            {"Shells"}
+            if count > 0 {
+                {text("span", "tally", count.to_string())}
+            }
+        </button>
+    });
     html! {
         <nav ref={node} class="tabs" aria-label="Pages and terminals">
             {link("Pods", &strip.pods, strip.on_pods)}
             {access}
+            {shells.unwrap_or_default()}
             <>{for strip.terminals.iter().map(|tab| terminal_tab(&ui, tab))}</>
             <>{for strip.tools.iter().map(|tab| tab.view(&ui))}</>
         </nav>
@@ -103,6 +118,7 @@ fn terminal_tab(ui: &Ui, tab: &TerminalTab) -> Html {
         pod => pod,
     };
     let title = format!("{} · {pod} · {}", tab.cluster.title(), tab.status.words);
+    let name = tab.name.as_deref().unwrap_or(pod);
     let note = match tab.count {
         1 => String::new(),
         count => format!("+{}", count - 1),
@@ -111,12 +127,12 @@ fn terminal_tab(ui: &Ui, tab: &TerminalTab) -> Html {
         <div key={tab.id} class={classes!("tab", tab.is_shown.then_some("current"))}>
             <button type="button" class={classes!("state", dot_class(tab.status.dot))} {title} aria-current={tab.is_shown.then_some("page")}
                 onclick={ui.sends(Message::Pane(tab.current, PaneMessage::Show))}>
-                {text("span", "name", pod.to_owned())}{text("small", "", note)}
+                {text("span", "name", name.to_owned())}{text("small", "", note)}
                 if tab.is_marked {
                     {chip(&tab.cluster)}
                 }
             </button>
-            {icon_button(glyph::CLOSE, format!("Close {pod}"), ui.sends(Message::CloseTab(tab.id)))}
+            {icon_button(glyph::CLOSE, format!("Close {name}"), ui.sends(Message::CloseTab(tab.id)))}
         </div>
     }
 }

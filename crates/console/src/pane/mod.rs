@@ -1,5 +1,6 @@
 //! One terminal, and how the process behind it stands.
 
+mod remains;
 mod status;
 
 use std::rc::Rc;
@@ -7,10 +8,11 @@ use std::rc::Rc;
 use porthole_diagnosis::Diagnosis;
 use porthole_protocol::channel::Size;
 use porthole_protocol::launch::{End, Program};
-use porthole_protocol::session::Recording;
+use porthole_protocol::session::{Recording, SessionInfo};
 use porthole_protocol::target::Target;
 use serde::{Deserialize, Serialize};
 
+pub use self::remains::Remains;
 pub use self::status::{Choice, Dot, Prompt, Status};
 use crate::account::AccountId;
 use crate::route::Route;
@@ -35,6 +37,12 @@ pub struct Spec {
     /// How its session's process exited, which a gateway may forget.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit: Option<End>,
+    /// What finds its session's processes, for any gateway.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mark: Option<String>,
+    /// What its owner calls it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
 }
 
 impl Spec {
@@ -44,6 +52,36 @@ impl Spec {
             target,
             ..Self::default()
         }
+    }
+
+    /// A pane on a listed shell.
+    pub(crate) fn resuming(shell: &SessionInfo) -> Self {
+        Self {
+            target: shell.target.clone(),
+            program: shell.program.clone(),
+            session: shell.id.clone(),
+            mark: shell.mark.clone(),
+            name: shell.name.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// What it knows of its session, if it has one.
+    pub(crate) fn session_info(&self) -> Option<SessionInfo> {
+        Some(SessionInfo {
+            id: Some(self.session.clone()?),
+            target: self.target.clone(),
+            program: self.program.clone(),
+            mark: self.mark.clone(),
+            name: self.name.clone(),
+            ..SessionInfo::default()
+        })
+    }
+
+    /// Whether `shell` is its session, or what a gateway has adopted of that.
+    pub(crate) fn holds(&self, shell: &SessionInfo) -> bool {
+        let has_mark = self.mark.is_some() && self.mark == shell.mark;
+        self.session.is_some() && (self.session == shell.id || has_mark)
     }
 
     /// The address that shows it.
@@ -98,6 +136,18 @@ impl Phase {
     }
 }
 
+/// A link that may mean a shell which the user already has, so that its pane waits.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Link {
+    pub target: Target,
+    /// When it was followed, in seconds since the Unix epoch.
+    pub since: i64,
+    /// Whether the pane would have connected by now.
+    pub is_ready: bool,
+    /// Whether there is such a shell, and the user is to choose.
+    pub is_offering: bool,
+}
+
 /// What becomes of a paste.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PasteVerdict {
@@ -133,8 +183,16 @@ pub struct Pane {
     pub owner: Option<String>,
     pub owner_away: bool,
     pub recording: Option<Recording>,
-    /// When its gateway will end it, once that is stopping: seconds since the Unix epoch.
+    /// When its gateway will stop, once that is draining: seconds since the Unix epoch.
     pub ends: Option<i64>,
+    /// When the operator's limit ends it, busy or not.
+    pub deadline: Option<i64>,
+    /// What happened to its pod, if that explains its end.
+    pub cause: Option<String>,
+    /// What is left in the pod, once it has failed and the gateway has done what it could.
+    pub remains: Option<Remains>,
+    pub link: Option<Link>,
+    pub naming: bool,
     /// A paste that waits for the user's consent.
     pub paste: Option<Rc<String>>,
     pub finding: bool,
@@ -159,6 +217,11 @@ impl Pane {
             owner_away: false,
             recording: None,
             ends: None,
+            deadline: None,
+            cause: None,
+            remains: None,
+            link: None,
+            naming: false,
             paste: None,
             finding: false,
             sharing: false,
@@ -175,7 +238,30 @@ impl Pane {
     }
 
     pub fn takes_input(&self) -> bool {
-        self.is_running() && !self.is_guest()
+        self.is_running() && !self.is_guest() && !self.is_offering()
+    }
+
+    /// Whether it has a live session to name, share or detach.
+    pub fn owns_session(&self) -> bool {
+        self.phase == Phase::Live && !self.is_guest() && self.is_resumable
+    }
+
+    pub fn is_taken_over(&self) -> bool {
+        self.phase == Phase::TakenOver
+    }
+
+    /// Whether its link waits for the list of shells.
+    pub(crate) fn is_looking(&self) -> bool {
+        self.link.as_ref().is_some_and(|link| !link.is_offering)
+    }
+
+    pub fn is_offering(&self) -> bool {
+        self.link.as_ref().is_some_and(|link| link.is_offering)
+    }
+
+    /// Whether it has lost a process that is still in the pod.
+    pub fn is_cut_off(&self) -> bool {
+        (self.remains.as_ref()).is_some_and(|it| !matches!(it, Remains::Unknown | Remains::Gone))
     }
 
     /// Whether output would change how it stands. Only then need `update` hear of any.

@@ -1,6 +1,6 @@
 //! What a pane says of itself, and what it asks.
 
-use super::{Pane, Phase};
+use super::{Pane, Phase, Remains};
 use crate::account::SocketStatus;
 use crate::words;
 
@@ -11,6 +11,12 @@ pub enum Dot {
     Waiting,
     Done,
     Bad,
+}
+
+impl Dot {
+    pub(crate) fn of_exit(code: i64) -> Self {
+        if code == 0 { Self::Done } else { Self::Bad }
+    }
 }
 
 /// How a pane stands.
@@ -31,6 +37,8 @@ pub enum Choice {
     RunAgain,
     Close,
     TakeBack,
+    Resume,
+    EndRemains,
     SendHeldInput,
     DiscardHeldInput,
 }
@@ -49,12 +57,14 @@ impl Pane {
         let (dot, words, name) = match (&self.phase, socket) {
             (Phase::Exited(Some(code)), _) => {
                 return Status {
-                    dot: if *code == 0 { Done } else { Bad },
-                    words: format!("Exited with code {code}"),
+                    dot: Dot::of_exit(*code),
+                    words: words::exited(*code),
                     name: "exited",
                 };
             }
             (Phase::Exited(None), _) => (Done, "Ended", "exited"),
+            _ if self.is_offering() => (Waiting, "Not started", "connecting"),
+            _ if self.is_cut_off() => (Bad, "Cut off", "failed"),
             (Phase::Failed(_), _) if self.has_output => (Bad, "Disconnected", "failed"),
             (Phase::Failed(_), _) => (Bad, "Failed", "failed"),
             (Phase::TakenOver, _) => (Done, "Open elsewhere", "taken-over"),
@@ -79,7 +89,21 @@ impl Pane {
         is_bare: bool,
         now: i64,
     ) -> Option<Prompt> {
-        let ended = |words: &str| (words.to_owned(), self.choices_at_the_end(is_bare));
+        let ended = |words: &str| {
+            let words = match &self.cause {
+                Some(cause) => format!("{cause} {words}"),
+                None => words.to_owned(),
+            };
+            (words, self.choices_at_the_end(is_bare))
+        };
+        if let Some((words, choice)) = self.remains.as_ref().and_then(Remains::prompt) {
+            let (words, mut choices) = ended(&words);
+            if let Some(choice) = choice {
+                choices.insert(0, choice);
+            }
+            return Some(Prompt { words, choices });
+        }
+        let locked_until = socket.and_then(|socket| socket.locked_until);
         let refusal = socket.and_then(|socket| socket.refusal.as_ref());
         let (words, choices) = match (&self.phase, refusal) {
             (Phase::Exited(Some(code)), _) => {
@@ -101,6 +125,10 @@ impl Pane {
                 format!("The shell cannot be resumed yet: {}", refusal.message()),
                 Vec::new(),
             ),
+            _ if !self.is_guest() && locked_until.is_some_and(|until| until <= now) => (
+                "If this shell was idle, it has been hung up. A job runs on, and a new token brings it back.".into(),
+                Vec::new(),
+            ),
             _ if self.held_input > 0 => (
                 format!(
                     "What you typed while disconnected has not been sent ({}).",
@@ -110,7 +138,7 @@ impl Pane {
             ),
             _ => (
                 format!(
-                    "The gateway that holds this shell is stopping, and will end it in {}.",
+                    "The gateway that holds this shell is stopping. In {} it hangs up an idle shell, and leaves a job running but cut off.",
                     words::span(self.ends? - now)
                 ),
                 Vec::new(),

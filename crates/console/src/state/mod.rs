@@ -3,12 +3,12 @@
 
 mod element;
 mod page;
+mod shells;
 mod tokens;
 
 use std::rc::Rc;
 
 use porthole_protocol::api::ClusterInfo;
-use porthole_protocol::session::SessionInfo;
 
 pub use self::element::{AccountReport, Element, PaneReport, Report};
 pub use self::page::Page;
@@ -18,6 +18,7 @@ use crate::effect::Effect;
 use crate::pane::{Dot, Pane, PaneId, Prompt, Status};
 use crate::route::{Route, ToolRoute};
 use crate::settings::Settings;
+use crate::shells::Shells;
 use crate::sign_in::{Attempts, SharedToken};
 use crate::storage::{Key, Storage};
 use crate::workspace::Workspace;
@@ -28,6 +29,7 @@ pub enum Overlay {
     Clusters,
     Palette,
     Settings,
+    Shells,
     /// Asks for a new token for this cluster.
     Renew(String),
 }
@@ -63,6 +65,7 @@ pub struct Console {
     pub route: Route,
     pub accounts: Vec<AccountState>,
     pub workspace: Workspace,
+    pub shells: Shells,
     /// The tools that are open, each in a tab.
     pub tools: Vec<ToolRoute>,
     pub settings: Settings,
@@ -82,8 +85,6 @@ pub struct Console {
     pub(crate) signing_out: Option<SigningOut>,
     /// Whether the page is on its way to a provider.
     pub(crate) leaving: bool,
-    /// The pod list for which sessions were last listed, and when.
-    pub(crate) listed: Option<(Page, i64)>,
     /// The fragment in the address bar.
     pub(crate) fragment: String,
     pub(crate) title: String,
@@ -182,19 +183,6 @@ impl Console {
             let cut_off = self.socket_of(pane).is_some_and(|socket| !socket.up);
             pane.takes_input() && (typed || !cut_off)
         })
-    }
-
-    /// The sessions of an account that run with no terminal on them.
-    pub fn detached_sessions(&self, id: AccountId) -> Vec<SessionInfo> {
-        let is_detached = |session: &&SessionInfo| {
-            let is_open = |pane: &Pane| pane.spec.session == session.id;
-            session.id.is_some()
-                && session.detached.is_some()
-                && !self.workspace.panes().any(is_open)
-        };
-        let account = self.account_by_id(id);
-        let sessions = account.map_or(&[][..], |account| &account.socket.sessions);
-        sessions.iter().filter(is_detached).cloned().collect()
     }
 
     /// Whether the browser should ask before the page is left. Ctrl+W belongs

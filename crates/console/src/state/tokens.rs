@@ -101,7 +101,7 @@ impl Console {
         let has_lapsed = (self.shared_token(&account.cluster)).is_some_and(|it| it.lapsed);
         Some(match (account.socket.locked_until, account.expires()) {
             (Some(until), _) if until > self.now => format!(
-                "Your token is no longer accepted. Your shells are locked, and keep running for {}.",
+                "Your token is no longer accepted. Your shells are locked. Jobs keep running, and idle shells are kept for {}.",
                 left(until)
             ),
             _ if account.is_rejected() => "Your token is no longer accepted.".into(),

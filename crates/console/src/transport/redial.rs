@@ -1,11 +1,11 @@
 //! Opening the session socket, and opening another when it is lost.
 
-use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::failure::Failure;
 use porthole_protocol::launch::End;
 use porthole_protocol::session::{Event, StreamEvent};
 
 use super::backoff;
-use super::sessions::{Output, SessionConnection, SocketPhase, Stream};
+use super::sessions::{Output, SessionConnection, SocketPhase};
 
 const DIAL_WAIT_MS: u64 = 10_000;
 /// The wait after a refusal, which a quick retry would only repeat.
@@ -56,12 +56,12 @@ impl<T: Clone> SessionConnection<T> {
     pub(super) fn lost(&mut self, now: u64, why: &Failure) {
         self.disconnect();
         self.down_since.get_or_insert(now);
-        self.fail(why, |stream| stream.fresh);
+        self.fail_fresh(why);
         self.plan_retry(now);
     }
 
-    fn fail(&mut self, why: &Failure, which: fn(&mut Stream<T>) -> bool) {
-        for stream in self.streams.extract_if(.., which) {
+    fn fail_fresh(&mut self, why: &Failure) {
+        for stream in self.streams.extract_if(.., |stream| stream.fresh) {
             self.client.detach(stream.id);
             let ended = StreamEvent::Ended(End::Failed(why.clone()));
             (self.outputs).push_back(Output::Stream(stream.terminal, ended));
@@ -103,10 +103,6 @@ impl<T: Clone> SessionConnection<T> {
         let since = handshake.or((!patient).then_some(self.last_dial));
         if self.socket == SocketPhase::Opening && since.is_some_and(|at| now > at + DIAL_WAIT_MS) {
             self.lost(now, &Failure::Handshake { direct: false });
-        }
-        if (self.status.locked_until).is_some_and(|until| until < (now / 1000) as i64) {
-            let words = "no new token came in time; the process may still be running";
-            self.fail(&Failure::gateway(Refusal::SessionEnded, words), |_| true);
         }
         self.with_client(now, |client| client.tick(now));
     }

@@ -5,7 +5,9 @@ use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
 use porthole_protocol::failure::{Failure, Refusal};
-use porthole_protocol::session::{Client, Event, Message, StreamEvent, StreamId};
+use porthole_protocol::session::{
+    Client, Event, Inspected, Inspection, Message, StreamEvent, StreamId,
+};
 
 use crate::account::SocketStatus;
 use crate::words;
@@ -28,6 +30,8 @@ pub enum Output<T> {
     CheckHealth,
     Status(SocketStatus),
     Stream(T, StreamEvent),
+    /// The answer to [`SessionConnection::inspect`], under the number that was given there.
+    Inspected(Inspected),
     /// This many bytes of a terminal's input now wait for the user's consent.
     InputHeld(T, usize),
     Notice(String),
@@ -65,6 +69,8 @@ pub struct SessionConnection<T> {
     pub(super) down_since: Option<u64>,
     pub(super) last_dial: u64,
     pub(super) outputs: VecDeque<Output<T>>,
+    /// The unanswered inspections: each one's number in the client, and its asker's.
+    inspections: Vec<(u32, u32)>,
     /// Whether the gateway may hold something of this account's.
     used: bool,
     /// While it signs out: until when, and whether anything may have been running.
@@ -81,6 +87,7 @@ impl<T: Clone> SessionConnection<T> {
             down_since: None,
             last_dial: 0,
             outputs: VecDeque::new(),
+            inspections: Vec::new(),
             used: false,
             signing_out: None,
         }
@@ -146,7 +153,13 @@ impl<T: Clone> SessionConnection<T> {
     /// Hangs up a session that no terminal is on. `listener` hears whether it may remain.
     pub fn close_session(&mut self, now: u64, session: &str, listener: T) {
         self.add(now, listener, true, |client| client.close_session(session));
-        self.change(|status| (status.sessions).retain(|it| it.id.as_deref() != Some(session)));
+    }
+
+    /// Asks for [`Output::Inspected`].
+    pub fn inspect(&mut self, now: u64, inspection: Inspection) {
+        let request = self.client.inspect(inspection.check, inspection.remembered);
+        self.inspections.push((request, inspection.request));
+        self.settle(now);
     }
 
     /// Reconnects, since the account has a new token.
@@ -257,8 +270,16 @@ impl<T: Clone> SessionConnection<T> {
             Event::Expiring(seconds) => self.change(|status| status.expires = after(seconds)),
             Event::Locked(seconds) => self.change(|status| status.locked_until = after(seconds)),
             Event::Unlocked => self.change(|status| status.locked_until = None),
-            Event::Sessions(sessions) => self.change(|status| status.sessions = sessions),
-            Event::Inspected(_) => {}
+            Event::Sessions(_) => {}
+            Event::Inspected(answer) => {
+                for (_, request) in self.inspections.extract_if(.., |it| it.0 == answer.request) {
+                    let answer = Inspected {
+                        request,
+                        ..answer.clone()
+                    };
+                    self.outputs.push_back(Output::Inspected(answer));
+                }
+            }
             Event::SignedOut(remaining) => {
                 if remaining > 0 {
                     let shells = words::count(remaining as usize, "shell");

@@ -163,13 +163,11 @@ fn keys_from_a_long_outage_wait_for_consent() {
 }
 
 #[test]
-fn a_lock_that_no_token_ends_fails_the_terminals() {
+fn a_terminal_waits_out_a_lock_of_any_length_since_its_job_runs_on() {
     let (mut wire, _) = Wire::live();
     wire.hear(FromGateway::Locked { seconds: 5 });
-    wire.wait(5000);
+    wire.wait(60_000);
     assert!(wire.failed().is_empty());
-    wire.wait(1000);
-    assert_eq!(wire.failed(), ["old"]);
 }
 
 #[test]

@@ -6,11 +6,8 @@ use porthole_protocol::api::ClusterInfo;
 
 use crate::account::{AccountId, AccountState, ClusterToken, SocketStatus};
 use crate::effect::Effect;
-use crate::state::{Console, Page};
+use crate::state::Console;
 use crate::storage::Key;
-
-/// How often sessions are listed, in seconds.
-const LIST_EVERY: u64 = 10;
 
 /// A token that its cluster has accepted.
 pub(super) struct Accepted {
@@ -63,6 +60,7 @@ impl Console {
     }
 
     pub(super) fn socket_changed(&mut self, id: AccountId, status: SocketStatus) {
+        self.shells_reached(id, status.up);
         let Some(account) = self.account_mut(id) else {
             return;
         };
@@ -72,24 +70,6 @@ impl Console {
             let cluster = account.cluster.clone();
             self.give_up_token(&cluster);
             self.close_account(id, false);
-        }
-    }
-
-    pub(super) fn is_listing_due(&self, now: i64) -> bool {
-        (self.listed.as_ref()).is_some_and(|(_, at)| now.abs_diff(*at) >= LIST_EVERY)
-    }
-
-    /// Keeps the detached shells above a pod list up to date, while that is on show.
-    pub(super) fn list_sessions(&mut self) {
-        let page = self.page();
-        let (&Page::Pods(id, _), true) = (&page, self.gateway) else {
-            self.listed = None;
-            return;
-        };
-        let is_new = self.listed.as_ref().is_none_or(|(last, _)| *last != page);
-        if is_new || self.is_listing_due(self.now) {
-            self.listed = Some((page, self.now));
-            self.emit(Effect::ListSessions(id));
         }
     }
 
@@ -105,6 +85,7 @@ impl Console {
         for pane in self.workspace.ids(&|pane| pane.account == id) {
             self.discard(pane);
         }
+        self.close_shell_list(id, sign_out);
         self.tools.retain(|page| page.cluster != cluster.name);
         if self.accounts.is_empty() {
             self.store_text(Key::Workspace, None);

@@ -1,13 +1,17 @@
 //! Every change to a console.
 
 mod accounts;
+mod closing;
 mod clusters;
 mod element;
 mod navigation;
+mod offers;
 mod panes;
 mod paste;
 mod redirect;
+mod remembering;
 mod renewal;
+mod shells;
 mod sign_in;
 mod sign_out;
 mod storing;
@@ -20,6 +24,7 @@ use porthole_protocol::api::{ClusterInfo, SiteConfig};
 use crate::effect::Effect;
 use crate::message::{Address, Message};
 use crate::route::Route;
+use crate::shells::Subject;
 use crate::sign_in::Attempts;
 use crate::state::{Console, Element, Overlay};
 use crate::storage::{Key, Storage};
@@ -69,7 +74,7 @@ pub fn update(console: &mut Console, message: Message, now: i64) -> Vec<Effect> 
     let is_idle = matches!(message, Message::Tick)
         && now.abs_diff(console.now) < CLOCK_STEP
         && !console.has_renewals_due(now)
-        && !console.is_listing_due(now);
+        && !console.has_shells_due(now);
     if is_idle {
         return Vec::new();
     }
@@ -119,13 +124,13 @@ impl Console {
             Message::Notify(words) => self.notify(words),
             Message::Dismiss(words) => self.notices.retain(|notice| *notice != words),
             Message::Socket(id, status) => self.socket_changed(id, status),
-            Message::CloseSession(id, session) => self.emit(Effect::CloseSession(id, session)),
+            Message::Shells(message) => self.handle_shells(message),
             Message::SignIn(name, message) => {
                 if let Some(cluster) = self.cluster_named(&name).cloned() {
                     self.handle_sign_in(&cluster, message);
                 }
             }
-            Message::SignOut => self.sign_out(),
+            Message::SignOut => self.ask_to_close(Subject::SignOut),
             Message::AccountClosed(id) => self.account_closed(id),
             Message::Revoked(worked) => self.revoked(worked),
             Message::ElementClosed => self.close_element(),
@@ -134,6 +139,7 @@ impl Console {
 
     /// Does what follows from the new state, whichever message led to it.
     fn finish_update(&mut self) -> Vec<Effect> {
+        self.follow_shells();
         // A pane learns its container after it opens.
         if let Some(pane) = self.pane().filter(|pane| pane.spec.route() != self.route) {
             self.select(pane.id);
@@ -142,14 +148,16 @@ impl Console {
             self.join_current_cluster();
             self.name_browser_tab();
         }
-        self.list_sessions();
         self.save();
         std::mem::take(&mut self.effects)
     }
 
     fn name_browser_tab(&mut self) {
         let title = match &self.route {
-            Route::Shell(target) => format!("{} · Porthole", target.pod),
+            Route::Shell(target) => match self.pane().and_then(|it| it.spec.name.as_ref()) {
+                Some(name) => format!("{name} · {} · Porthole", target.pod),
+                None => format!("{} · Porthole", target.pod),
+            },
             _ => "Porthole".into(),
         };
         if title != self.title {

@@ -58,7 +58,8 @@ impl Console {
         match (fitting, &spec.watch) {
             (Some(id), _) => self.show(id),
             (None, Some(key)) if key.is_empty() || !self.gateway => self.arrive(self.pods_route()),
-            (None, _) => self.open(spec),
+            (None, Some(_)) => self.open(spec),
+            (None, None) => self.open_link(spec.target),
         }
     }
 

@@ -1,12 +1,13 @@
 //! One pane's life: connecting, what its stream reports, and the user's answers.
 
-use porthole_protocol::failure::Failure;
+use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::launch::End;
-use porthole_protocol::session::StreamEvent;
+use porthole_protocol::session::{MAX_NAME, StreamEvent};
 
 use crate::effect::{Effect, TerminalEffect};
 use crate::message::PaneMessage;
-use crate::pane::{PaneId, Phase, Spec};
+use crate::pane::{PaneId, Phase, Remains, Spec};
+use crate::shells::Subject;
 use crate::state::Console;
 
 impl Console {
@@ -25,18 +26,15 @@ impl Console {
                 self.select(id);
                 self.run(command);
             }
-            PaneMessage::Close => self.close(id),
-            PaneMessage::Detach => {
-                self.tell_terminal(id, TerminalEffect::Detach);
-                self.remove(id);
-            }
+            PaneMessage::Close => self.ask_to_close(Subject::Panes(vec![id])),
+            PaneMessage::Detach => self.detach(id),
             PaneMessage::ReplaceWith(target) => {
                 self.open(Spec::shell(target));
                 self.close(id);
             }
             PaneMessage::Restart { same_command } => self.restart(id, same_command),
             PaneMessage::Reattach => {
-                (pane.phase, pane.held_input) = (Phase::Connecting, 0);
+                (pane.phase, pane.held_input, pane.remains) = (Phase::Connecting, 0, None);
                 self.tell_terminal(id, TerminalEffect::Detach);
                 self.connect(id);
                 self.tell_terminal(id, TerminalEffect::Focus);
@@ -45,6 +43,16 @@ impl Console {
                 self.tell_terminal(id, TerminalEffect::SendHeldInput);
                 self.tell_terminal(id, TerminalEffect::Focus);
             }
+            PaneMessage::EndRemains => {
+                if let Some(shell) = pane.spec.session_info().filter(|_| pane.is_cut_off()) {
+                    pane.remains = Some(Remains::Ending);
+                    let account = pane.account;
+                    self.end_shell(account, &shell);
+                }
+            }
+            PaneMessage::DeclineOffer => self.decline_offer(id),
+            PaneMessage::StartNaming => pane.naming = pane.owns_session(),
+            PaneMessage::Named(typed) => self.name(id, typed),
             PaneMessage::StopFinding => {
                 pane.finding = false;
                 self.tell_terminal(id, TerminalEffect::Focus);
@@ -98,10 +106,14 @@ impl Console {
         }
     }
 
-    fn connect(&mut self, id: PaneId) {
+    pub(super) fn connect(&mut self, id: PaneId) {
         let Some(pane) = self.workspace.pane_mut(id) else {
             return;
         };
+        if let Some(link) = &mut pane.link {
+            link.is_ready = true;
+            return;
+        }
         let spec = pane.spec.clone();
         let Some(size) = spec.size else { return };
         pane.is_resumable = self.gateway;
@@ -111,6 +123,23 @@ impl Console {
             (None, None) => TerminalEffect::Start(spec.target, spec.program, size),
         };
         self.tell_terminal(id, effect);
+    }
+
+    fn name(&mut self, id: PaneId, typed: Option<String>) {
+        let Some(pane) = self.workspace.pane_mut(id) else {
+            return;
+        };
+        pane.naming = false;
+        if let Some(typed) = typed.filter(|_| pane.owns_session()) {
+            let name: String = typed.trim().chars().take(MAX_NAME).collect();
+            let (name, now) = (Some(name).filter(|it| !it.is_empty()), self.now);
+            pane.spec.name.clone_from(&name);
+            if let Some((list, shell)) = self.list_of(id) {
+                list.entry(shell, now).info.name.clone_from(&name);
+            }
+            self.tell_terminal(id, TerminalEffect::Name(name));
+        }
+        self.tell_terminal(id, TerminalEffect::Focus);
     }
 
     /// Lets the gateway free the screen of a pane whose process has exited.
@@ -131,6 +160,7 @@ impl Console {
         };
         (pane.phase, pane.spec.session, pane.skipped) = (Phase::Connecting, None, 0);
         (pane.is_resumable, pane.held_input, pane.spec.exit) = (false, 0, None);
+        (pane.spec.mark, pane.spec.name, pane.cause, pane.remains) = (None, None, None, None);
         if !same_command {
             (pane.spec.program.command, pane.spec.program.attach) = (None, None);
         }
@@ -158,6 +188,15 @@ impl Console {
             }
             StreamEvent::TakenOver if pane.spec.exit.is_some() => {}
             StreamEvent::Attached(session) => {
+                if let Some(list) = self
+                    .shells
+                    .of_mut(pane.account)
+                    .filter(|_| !pane.is_guest())
+                {
+                    list.told(session.clone(), self.now);
+                }
+                (pane.spec.mark, pane.spec.name) = (session.mark, session.name);
+                pane.deadline = session.ends_seconds.map(|it| self.now + i64::from(it));
                 (pane.phase, pane.share, pane.owner) = (Phase::Live, session.share, session.owner);
                 (pane.spec.session, pane.spec.target, pane.spec.program) =
                     (session.id, session.target, session.program);
@@ -171,29 +210,55 @@ impl Console {
             StreamEvent::Shared(key) => pane.share = key,
             StreamEvent::Ended(exit @ (End::Exited(_) | End::Unconfirmed)) => {
                 let phase = Phase::after(&exit);
-                pane.spec.exit = Some(exit);
+                pane.spec.exit = Some(exit.clone());
+                self.shell_ended(id, &exit);
                 self.end_pane(id, phase);
             }
             StreamEvent::Ended(End::Failed(failure)) => {
                 pane.got_401 = failure.cluster_status() == Some(401);
                 // All that it would hold is the runtime's complaint, which the diagnosis quotes.
                 pane.has_output &= !matches!(failure, Failure::NotStarted { .. });
-                let diagnose = TerminalEffect::Diagnose(failure, pane.spec.target.clone());
+                let diagnose = TerminalEffect::Diagnose(failure.clone(), pane.spec.target.clone());
+                self.shell_ended(id, &End::Failed(failure));
                 self.end_pane(id, Phase::Failed(None));
                 self.tell_terminal(id, diagnose);
             }
             StreamEvent::TakenOver => self.end_pane(id, Phase::TakenOver),
-            StreamEvent::Cause(_)
-            | StreamEvent::Output { .. }
-            | StreamEvent::Snapshot { .. }
-            | StreamEvent::Closed(_) => {}
+            StreamEvent::Cause(words) => pane.cause = Some(words),
+            StreamEvent::Closed(remains) => self.stream_closed(id, remains),
+            StreamEvent::Output { .. } | StreamEvent::Snapshot { .. } => {}
+        }
+    }
+
+    /// With `remains`, a process of this pane's may still be running: perhaps an earlier one.
+    fn stream_closed(&mut self, id: PaneId, remains: Option<Failure>) {
+        let Some(pane) = self.workspace.pane_mut(id) else {
+            return;
+        };
+        let is_lost = matches!(pane.phase, Phase::Failed(_)) && pane.spec.session.is_some();
+        pane.remains = is_lost.then_some(Remains::Unknown);
+        match &remains {
+            Some(Failure::Gateway {
+                code: Refusal::CutOff,
+                message,
+            }) if is_lost => {
+                pane.remains = Some(Remains::Reported(message.clone()));
+            }
+            Some(why) => {
+                let words = crate::words::may_remain(&pane.spec.target.pod, why);
+                self.notify(words);
+            }
+            None => {}
+        }
+        if is_lost {
+            self.shell_closed(id, remains.is_some());
         }
     }
 
     fn end_pane(&mut self, id: PaneId, phase: Phase) {
         if let Some(pane) = self.workspace.pane_mut(id) {
             (pane.phase, pane.share, pane.sharing, pane.paste) = (phase, None, false, None);
-            (pane.guests, pane.ends) = (Vec::new(), None);
+            (pane.guests, pane.ends, pane.deadline, pane.naming) = (Vec::new(), None, None, false);
             self.tell_terminal(id, TerminalEffect::MarkEnd);
         }
     }

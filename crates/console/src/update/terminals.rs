@@ -5,6 +5,7 @@ use porthole_protocol::launch::Program;
 use crate::effect::{Effect, History, TerminalEffect};
 use crate::keys::Command;
 use crate::pane::{Pane, PaneId, Phase, Spec};
+use crate::shells::Subject;
 use crate::state::{Console, Overlay};
 use crate::workspace::MAX_SPLIT;
 
@@ -62,9 +63,13 @@ impl Console {
     /// Carries out a shortcut.
     pub(super) fn run(&mut self, command: Command) {
         match (command, self.pane().map(|pane| pane.id)) {
+            _ if self.shells.asked().is_some() => {}
             _ if self.is_bare() && !matches!(command, Command::Find | Command::ControlW) => {}
             (Command::Palette, _) if self.account().is_some() => {
                 self.set_overlay(Some(Overlay::Palette));
+            }
+            (Command::Shells, _) if !self.shells.lists.is_empty() => {
+                self.set_overlay(Some(Overlay::Shells));
             }
             (Command::Pods, _) => self.go(self.pods_route()),
             (Command::Next, _) => self.step(1),
@@ -76,7 +81,7 @@ impl Console {
             }
             (Command::SplitRight, Some(_)) => self.split(false),
             (Command::SplitDown, Some(_)) => self.split(true),
-            (Command::Close, Some(id)) => self.close(id),
+            (Command::Close, Some(id)) => self.ask_to_close(Subject::Panes(vec![id])),
             (Command::ControlW, Some(id)) => self.tell_terminal(id, TerminalEffect::Type("\x17")),
             _ => {}
         }
@@ -117,9 +122,7 @@ impl Console {
     pub(super) fn close_tab(&mut self, id: u32) {
         let tab = self.workspace.tabs.iter().find(|tab| tab.id == id);
         let is_in_it = |pane: &Pane| tab.is_some_and(|tab| tab.holds(pane.id));
-        for id in self.workspace.ids(&is_in_it) {
-            self.close(id);
-        }
+        self.ask_to_close(Subject::Panes(self.workspace.ids(&is_in_it)));
     }
 
     /// Hangs up a pane, and takes it away.
@@ -131,6 +134,17 @@ impl Console {
     /// Ends a pane's process, or stops watching.
     pub(super) fn hang_up(&mut self, id: PaneId) {
         self.forget_exited(id);
+        let pane = self
+            .workspace
+            .pane(id)
+            .map(|it| (it.account, it.phase.clone()));
+        if let Some(((account, phase), (list, shell))) = pane.zip(self.list_of(id)) {
+            match phase {
+                Phase::Connecting | Phase::Live => list.remove(&shell.id.unwrap_or_default()),
+                Phase::Failed(_) => drop(self.end_shell(account, &shell)),
+                _ => {}
+            }
+        }
         if let Some(pane) = self.workspace.pane_mut(id) {
             (pane.phase, pane.is_resumable) = (Phase::Exited(None), false);
             self.tell_terminal(id, TerminalEffect::HangUp);

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use porthole_console::account::{AccountId, ClusterToken, SocketStatus};
 use porthole_console::effect::{History, SignInStep, TerminalEffect};
-use porthole_console::message::{Address, PaneMessage, SignInMessage};
+use porthole_console::message::{Address, PaneMessage, ShellsMessage, SignInMessage};
 use porthole_console::pane::{Pane, PaneId};
 use porthole_console::route::Route;
 use porthole_console::sign_in::Purpose;
@@ -15,7 +15,7 @@ use porthole_protocol::api::sign_in::Tokens;
 use porthole_protocol::api::{ClusterInfo, SignInInfo, SignInKind, SiteConfig};
 use porthole_protocol::channel::Size;
 use porthole_protocol::failure::Failure;
-use porthole_protocol::session::{SessionInfo, StreamEvent};
+use porthole_protocol::session::{Inspected, SessionInfo, StreamEvent};
 
 pub const BASE: &str = "https://console.test/";
 pub const START: i64 = 1_000_000;
@@ -78,6 +78,8 @@ pub struct Browser {
     /// The effects that no test has taken.
     pub effects: Vec<Effect>,
     pub now: i64,
+    /// The shells that a gateway lists at once. Without them, a test answers for it.
+    pub listed: Option<Vec<SessionInfo>>,
     secrets: u32,
 }
 
@@ -94,6 +96,7 @@ impl Browser {
             history,
             effects: Vec::new(),
             now: START,
+            listed: Some(Vec::new()),
             secrets: 0,
         };
         browser.carry_out(effects);
@@ -137,8 +140,17 @@ impl Browser {
     }
 
     fn carry_out(&mut self, effects: Vec<Effect>) {
+        let mut answers = Vec::new();
         for effect in effects {
             match effect {
+                Effect::Inspect(account, asked) if self.listed.is_some() => {
+                    let answer = Inspected {
+                        request: asked.request,
+                        sessions: self.listed.clone().unwrap_or_default(),
+                        complete: true,
+                    };
+                    answers.push(ShellsMessage::Inspected(account, answer));
+                }
                 Effect::Store(keep, name, text) => {
                     let changed = self.storage.set(keep, &name, text.as_deref());
                     assert!(changed || keep == Keep::ForGood, "{name} is as it was");
@@ -151,6 +163,9 @@ impl Browser {
                 }
                 other => self.effects.push(other),
             }
+        }
+        for answer in answers {
+            self.send(Message::Shells(answer));
         }
     }
 
@@ -296,6 +311,7 @@ impl Browser {
                 id: Some(format!("session-{id}")),
                 target: spec.target,
                 program: spec.program,
+                mark: Some(format!("mark-{id}")),
                 owner: None,
                 share: None,
                 age_seconds: 0,

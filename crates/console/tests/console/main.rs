@@ -4,6 +4,7 @@ mod browser;
 mod element;
 mod panes;
 mod renewal;
+mod shells;
 mod sign_in;
 mod sign_out;
 mod storage;

@@ -165,7 +165,7 @@ fn a_stopping_gateway_is_counted_down() {
     browser.wait(20);
     let prompt = browser.console.prompt_of(browser.pane()).unwrap();
     assert!(
-        prompt.words.ends_with("will end it in 30 s."),
+        prompt.words.contains("In 30 s it hangs up an idle shell"),
         "{}",
         prompt.words
     );

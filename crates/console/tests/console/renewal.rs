@@ -115,7 +115,7 @@ fn the_warning_follows_a_token_from_its_last_minutes_to_its_lock() {
     assert_eq!(warnings(&browser), ["a: Your token has expired."]);
     status.locked_until = Some(browser.now + 120);
     browser.socket(status);
-    assert!(warnings(&browser)[0].ends_with("locked, and keep running for 2 min."));
+    assert!(warnings(&browser)[0].ends_with("Jobs keep running, and idle shells are kept for 2 min."));
     assert_eq!(browser.console.status_of(browser.pane()).words, "Locked");
     browser.wait(120);
     assert_eq!(warnings(&browser), ["a: Your token is no longer accepted."]);

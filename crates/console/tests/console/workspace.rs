@@ -85,17 +85,6 @@ fn a_tool_has_one_tab_which_a_shell_can_take_the_place_of() {
 }
 
 #[test]
-fn sessions_are_listed_only_while_the_pods_are_on_show() {
-    let mut browser = Browser::signed_in();
-    let list = Effect::ListSessions(browser.account());
-    browser.wait(25);
-    assert_eq!(browser.count(list.clone()), 3);
-    browser.shell("web");
-    browser.wait(25);
-    assert_eq!(browser.count(list), 0);
-}
-
-#[test]
 fn an_unknown_cluster_gets_no_account_of_another() {
     let mut browser = Browser::signed_in();
     browser.go("#/nowhere/ns/web");

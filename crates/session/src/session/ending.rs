@@ -138,6 +138,13 @@ impl Session {
         self.cut_off
     }
 
+    /// Whether its link is gone, and its driver is still finding out if it is busy.
+    /// An owner who took it for finished, and dismissed it, would end its job.
+    pub(super) fn may_yet_be_cut_off(&self) -> bool {
+        let is_lost = matches!(self.facts.end, Some(End::Failed(Failure::Lost { .. })));
+        is_lost && self.facts.closed.is_none() && !self.must_hang_up()
+    }
+
     /// Whether it is in its owner's list: it may run, or they have yet to see its end.
     pub fn is_listed(&self) -> bool {
         self.facts.end.is_none() || self.cut_off || self.unread

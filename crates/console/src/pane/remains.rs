@@ -1,0 +1,48 @@
+//! What a pane says of a process that it has lost.
+
+use porthole_protocol::session::Work;
+
+use super::Choice;
+
+const STALL: &str = "will stall once its output has nowhere to go, after 120 to 170 KB";
+
+/// What is left in the pod.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Remains {
+    /// Nothing that the page has heard of.
+    Unknown,
+    /// The gateway left it running, with these words.
+    Reported(String),
+    /// The list has it as cut off.
+    CutOff(Work),
+    /// The list has it as running, since its replica answers again.
+    Resumable,
+    /// The user has asked to end it.
+    Ending,
+    /// It was cut off, and is no longer listed.
+    Gone,
+}
+
+impl Remains {
+    /// What to say in place of the diagnosis, and what to offer besides the usual.
+    pub(super) fn prompt(&self) -> Option<(String, Option<Choice>)> {
+        let end = Some(Choice::EndRemains);
+        let (rest, choice) = match self {
+            Self::Unknown => return None,
+            Self::Reported(words) => (format!(": {words}."), end),
+            Self::CutOff(Work::Running(line)) => {
+                (format!(": “{line}” still runs, and {STALL}."), end)
+            }
+            Self::CutOff(Work::Unknown) => (format!(". A job in it runs on, and {STALL}."), end),
+            Self::CutOff(Work::Idle) => (". It is still in the pod, and idle.".into(), end),
+            Self::Resumable => (", but it still runs.".into(), Some(Choice::Resume)),
+            Self::Ending => (
+                ". It is ended as soon as a gateway reaches it…".into(),
+                None,
+            ),
+            Self::Gone => (". It has since ended.".into(), None),
+        };
+        let words = format!("The connection to this shell was lost{rest}");
+        Some((porthole_diagnosis::printable(&words), choice))
+    }
+}
