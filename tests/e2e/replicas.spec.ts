@@ -9,11 +9,12 @@ import { NAMESPACE, SHELL_RULES } from "../support/cluster.ts";
 import { bearer, handshakes, send, subprotocol } from "../support/http.ts";
 import { type Certificate, certificate, scratch } from "../support/network.ts";
 import { download, toolLink } from "../support/operations.ts";
+import { enterCode, listed, resumeListed, showCode } from "../support/owners.ts";
 import { Ports, ask, mirror, startApp } from "../support/previews.ts";
 import { provided, run } from "../support/programs.ts";
 import { expectShells, gone, shellOnEach, test } from "../support/replica-shells.ts";
 import { Replicas, peerFlags } from "../support/replicas.ts";
-import { expect, shellAs } from "../support/sign-in/fixtures.ts";
+import { expect, shellAs, signInAs } from "../support/sign-in/fixtures.ts";
 import { longToken } from "../support/tokens.ts";
 
 test("shells on three replicas are resumed, listed and signed out through any, by a handle", async ({
@@ -191,6 +192,33 @@ test("downloads and previews work through every replica", async ({ web, page, re
   await Promise.all(streams);
   for (const host of [...hosts(tab.url()), ...hosts(second)])
     await expect.poll(async () => (await ask(host)).body).toContain("this preview has ended");
+});
+
+test("a one-time code from one replica works at another", async ({ web, colleague, replicas, token }) => {
+  await replicas.via(web, 0);
+  await web.shell(token);
+  const [pid, laptop] = [await web.run("echo $$"), colleague.at(replicas.url)];
+  await replicas.via(laptop, 1);
+  await laptop.signIn(token);
+  await enterCode(laptop, await showCode(web));
+  await resumeListed(laptop);
+  expect(await laptop.run("echo $$")).toBe(pid);
+});
+
+test("a provider's user finds their shell through another replica", async ({
+  ui,
+  colleague,
+  fleet,
+  entries,
+  defer,
+}) => {
+  const replicas = await Replicas.start((flags) => fleet([entries.impersonate], {}, ...flags), defer);
+  const [desk, laptop] = [ui.at(replicas.url, "c"), colleague.at(replicas.url, "c")];
+  await replicas.via(desk, 0);
+  await replicas.via(laptop, 1);
+  await shellAs(desk, "ann");
+  await signInAs(laptop, "ann");
+  await expect(listed(laptop)).toHaveCount(1);
 });
 
 test("every use of a refresh token meets on one replica", async ({ ui, page, fleet, entries, provider, defer }) => {

@@ -6,7 +6,7 @@ import https from "node:https";
 import tls from "node:tls";
 import type { Download } from "@playwright/test";
 import { Cluster, NAMESPACE } from "../support/cluster.ts";
-import { Console } from "../support/console.ts";
+import type { Console } from "../support/console.ts";
 import { test as base, expect } from "../support/fixtures.ts";
 import type { Gateway } from "../support/gateway.ts";
 import { entry } from "../support/http.ts";
@@ -36,7 +36,7 @@ let shaky: Cluster;
 let user: string;
 
 const test = base.extend<{ load: Load }>({
-  load: async ({ ui, context, cluster, serve, defer }, use) => {
+  load: async ({ ui, cluster, serve, defer }, use) => {
     const config = kubeconfig({ shaky: entry(shaky), steady: entry(cluster) });
     // Tokens and rights are checked all through the outage.
     const start = (): Promise<Gateway> => serve(["--kubeconfig", config, "--session-recheck=200ms"]);
@@ -44,14 +44,10 @@ const test = base.extend<{ load: Load }>({
     const [gateway, pod] = await Promise.all([start(), scripted(shaky, script)]);
     defer(() => shaky.fault("none"));
     const wire = await Wire.to(gateway.port, defer);
-    const tab = async (): Promise<Console> => new Console(await context.newPage(), wire.url, "shaky");
-    const [shells, logs, files] = [ui.at(wire.url, "shaky"), await tab(), await tab()];
-
-    await Promise.all([
-      shells.shell(user, pod),
-      logs.signIn(user, toolLink(logs, "logs", pod)),
-      files.signIn(user, toolLink(files, "files", pod)),
-    ]);
+    const shells = ui.at(wire.url, "shaky");
+    await shells.shell(user, pod);
+    const logs = await shells.newTab(toolLink(shells, "logs", pod));
+    const files = await shells.newTab(toolLink(shells, "files", pod));
     await expect(logLines(logs)).toHaveText(["before"]);
     await browse(files, "/tmp");
     wire.hold();
@@ -218,12 +214,7 @@ test("a token that the API server refuses only as it starts needs no renewal @sa
   await refuseForAWhile();
 });
 
-test("an API server that refuses everyone as it starts is asked again @sandbox", async ({
-  ui,
-  context,
-  serve,
-  defer,
-}) => {
+test("an API server that refuses everyone as it starts is asked again @sandbox", async ({ ui, serve, defer }) => {
   // Each kind of request finds it away, and then not yet knowing its roles.
   const pod = await scripted(shaky, `echo before; ${PRINTER}`);
   const scripts = new Map<string, number[]>();
@@ -232,8 +223,9 @@ test("an API server that refuses everyone as it starts is asked again @sandbox",
       .get(url.includes("includeObject=Object") ? "list" : url.replace(/\?.*/, "").replace(/.*\/pods\//, ""))
       ?.shift();
   const gateway = await serve(["--kubeconfig", await starting(refusal, defer)]);
-  const [shell, other] = [ui.at(gateway.url, "shaky"), new Console(await context.newPage(), gateway.url, "shaky")];
-  await Promise.all([shell.shell(user), other.signIn(user, toolLink(other, "logs", pod))]);
+  const shell = ui.at(gateway.url, "shaky");
+  await shell.shell(user);
+  const other = await shell.newTab(toolLink(shell, "logs", pod));
   await expect(logLines(other)).toHaveText(["before"]);
   const pid = await shell.run("echo $$");
 

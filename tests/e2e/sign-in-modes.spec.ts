@@ -8,6 +8,7 @@ import { NAMESPACE, unique } from "../support/cluster.ts";
 import { bearer, entry, send } from "../support/http.ts";
 import { inspect } from "../support/look.ts";
 import { kubeconfig } from "../support/network.ts";
+import { listed } from "../support/owners.ts";
 import { freePort, listen, provided, run } from "../support/programs.ts";
 import { address, expect, mapping, role, shellAs, test, whoami, write } from "../support/sign-in/fixtures.ts";
 import { newKey, part } from "../support/sign-in/provider.ts";
@@ -341,6 +342,24 @@ test("local mode lends the kubeconfig's credentials to the holder of the link @s
   await inspect(colleague.page, "local mode");
   await colleague.page.goto(links()[1] ?? "");
   await expect(colleague.page.locator(".identity strong")).toHaveText("admin");
+
+  // With no tab left, a new one needs no link, until that browser signs out.
+  const local = base.at(gateway.url, "c");
+  const launchToken = await page.evaluate(
+    (url) => JSON.parse(sessionStorage[`porthole:${url}:grants`])[0].token,
+    local.url,
+  );
+  await page.close();
+  const reopened = await local.newTab();
+  await expect(listed(reopened)).toHaveCount(1);
+  const kept = await reopened.page.evaluate(() => ({ ...localStorage }));
+  expect(JSON.stringify(kept)).not.toContain(launchToken);
+  const revoked = reopened.page.waitForResponse(/revoke$/);
+  await reopened.button("Sign out").click();
+  await revoked;
+  const pass = `{"refresh":${kept[`porthole:${local.url}:pass`]}}`;
+  expect((await send(gateway, "/api/sign-in/local/refresh", {}, pass)).text).toContain("has signed out");
+  await expect((await local.newTab()).page.getByText("Open the last link")).toBeVisible();
 
   const wide = await run(provided("PORTHOLE_BIN"), [
     "config",

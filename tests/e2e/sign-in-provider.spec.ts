@@ -4,6 +4,7 @@ import type { Page } from "@playwright/test";
 import { bearer, send } from "../support/http.ts";
 import { inspect } from "../support/look.ts";
 import { HOST, UPGRADE, nginx } from "../support/network.ts";
+import { listed, resumeListed } from "../support/owners.ts";
 import { Process, freePort, provided } from "../support/programs.ts";
 import { address, chooseAccount, expect, shellAs, test, whoami } from "../support/sign-in/fixtures.ts";
 import { CLIENT, SECRET } from "../support/sign-in/provider.ts";
@@ -143,6 +144,7 @@ test("an answer that this tab did not ask for signs nobody in", async ({ ui: bas
 
 test("behind oauth2-proxy there is no login page, and a lost cookie keeps the shell", async ({
   ui: base,
+  colleague,
   page,
   fleet,
   entries,
@@ -216,9 +218,17 @@ test("behind oauth2-proxy there is no login page, and a lost cookie keeps the sh
   await second.goto(ui.url);
   await chooseAccount(second, "bo");
   await expect(page.locator(".identity strong")).toHaveText("sso:bo@example.test");
-  await expect(page.locator(".notice")).toContainText("those shells were closed");
+  await expect(page.locator(".notice")).toContainText("Those shells wait for that user");
   await expect(page.locator(".pane")).toHaveCount(0);
   await second.close();
+
+  // Its owner finds it on another machine.
+  const laptop = colleague.at(ui.url, "c");
+  await laptop.page.goto(ui.url);
+  await chooseAccount(laptop.page, "ann");
+  await resumeListed(laptop);
+  expect(await laptop.run("echo $kept")).toBe("yes");
+  await expect(listed(ui)).toHaveCount(0);
 
   // The proxy overwrites Authorization, and another cluster still gets only its own token.
   await page.goto(`${ui.url}#/apart`);
@@ -253,6 +263,13 @@ test("a proxy's token serves only the gateway's own pages, from the proxy, for i
   expect(await whoami(gateway, token, "c", { ...asks, "sec-fetch-site": "same-site" })).toBe(missing);
   expect(await whoami(gateway, token, "apart", asks)).toBe(missing);
   expect(await whoami(elsewhere, token, "c", { ...asks, "x-porthole-supplied-token": token })).toBe(missing);
+
+  // Only a person whom the proxy has signed in is given the secret that owns their shells.
+  const find = async (headers: object): Promise<unknown> =>
+    JSON.parse((await send(gateway, "/api/ownership", headers, JSON.stringify({ cluster: "c", action: "find" }))).text)
+      .text;
+  expect(await find({ ...bearer(token), ...asks })).toMatch(/^[0-9a-f]{64}$/);
+  expect(await find({ "x-porthole-authorization": bearer(token).authorization })).toBeNull();
 
   const custom = await fleet([entries.impersonate], { trustedProxy: { from: ["127.0.0.1"], header: "x-token" } });
   expect(await whoami(custom, token, "c", { "x-token": token })).toBe("401 no-token");

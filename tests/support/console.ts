@@ -68,6 +68,13 @@ export class Console {
     await this.question.getByRole("button", { name: /^End/ }).click();
   }
 
+  /** Opens `fragment` in a new tab of this browser, as a link from another site does. */
+  async newTab(fragment = ""): Promise<Console> {
+    const tab = new Console(await this.page.context().newPage(), this.url, this.cluster);
+    await tab.page.goto(this.url + fragment);
+    return tab;
+  }
+
   link(pod: string): string {
     return `#/${this.cluster}/${NAMESPACE}/${pod}`;
   }

@@ -86,7 +86,8 @@ export const test = base.extend<PerTest, PerWorker>({
   tidy: [({}, use) => use().then(Cluster.deletePods), { auto: true }],
   serve: async ({ cluster, defer }, use) => {
     await use(async (flags = [], env = {}, cwd) => {
-      const gateway = await Gateway.start(flags, { PORTHOLE_KUBECONFIG: cluster.kubeconfig, ...env }, cwd);
+      const usual = { PORTHOLE_KUBECONFIG: cluster.kubeconfig, XDG_STATE_HOME: base.info().outputPath("state") };
+      const gateway = await Gateway.start(flags, { ...usual, ...env }, cwd);
       defer(() => stopClean(gateway));
       return gateway;
     });

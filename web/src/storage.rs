@@ -30,6 +30,11 @@ fn items(area: &web_sys::Storage, prefix: &str) -> Vec<(String, String)> {
     places.filter_map(item).collect()
 }
 
+/// What lasting storage now has under the whole of `key`.
+pub fn lasting(key: &str) -> Option<String> {
+    area(Keep::ForGood)?.get_item(key).ok()?
+}
+
 /// Sets or removes the item called `name`.
 pub fn write(host: &Host, keep: Keep, name: &str, text: Option<&str>) {
     if let (Keep::ForTab, Some(embedder)) = (keep, &host.embedder) {

@@ -8,6 +8,7 @@ mod clusters;
 pub mod connections;
 mod grant;
 pub mod handles;
+pub mod handovers;
 mod pacer;
 mod permit;
 pub mod sign_in;
@@ -33,6 +34,7 @@ pub use permit::Permit;
 
 use grant::Standing;
 use handles::Handles;
+use handovers::Handovers;
 use token::AcceptedToken;
 
 /// How long the cluster may take to judge a new token that comes with a secret.
@@ -46,6 +48,8 @@ pub struct Access {
     pub clusters: Clusters,
     /// The handles that stand for long tokens.
     pub handles: Handles,
+    /// The codes that bring an owner's secret to another browser.
+    pub handovers: Handovers,
     /// Makes the ids of all that this gateway holds for someone.
     pub ids: Minter,
     recheck: Duration,
@@ -59,6 +63,7 @@ impl Access {
         Self {
             clusters,
             handles: Handles::default(),
+            handovers: Handovers::default(),
             ids: Minter::default(),
             recheck,
             standings: Mutex::default(),
@@ -175,12 +180,13 @@ impl Access {
             .for_each(|it| it.offer(&AcceptedToken::new(token)));
     }
 
-    /// Ends every grant of `owner`, and every handle of that user.
+    /// Ends every grant and code of `owner`, and every handle of that user.
     pub fn sign_out(&self, owner: Owner) {
         let standings = self.standings(owner.proof).into_iter();
         (standings.filter(|each| each.identity.key == owner.user))
             .for_each(|each| each.signed_out.cancel());
         self.handles.end(owner.user);
+        self.handovers.end(owner);
     }
 
     fn standings(&self, proof: Digest) -> Vec<Arc<Standing>> {

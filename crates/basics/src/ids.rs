@@ -3,6 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use ring::digest::{Context, SHA256};
+use ring::hmac;
 
 /// Secrets are kept and compared as digests, so that timing tells nothing.
 pub type Digest = [u8; 32];
@@ -22,6 +23,13 @@ pub fn digest_parts(parts: &[&str]) -> Digest {
     }
     let digest = context.finish();
     digest.as_ref().try_into().expect("SHA-256 has 32 bytes")
+}
+
+/// A digest of `parts` that only a holder of `key` can make: HMAC-SHA-256.
+pub fn keyed_digest(key: &[u8], parts: &[&str]) -> Digest {
+    let key = hmac::Key::new(hmac::HMAC_SHA256, key);
+    let tag = hmac::sign(&key, &digest_parts(parts));
+    tag.as_ref().try_into().expect("SHA-256 has 32 bytes")
 }
 
 /// `bytes` in lower-case hexadecimal.

@@ -55,8 +55,10 @@ pub struct SocketStatus {
     /// While the token is no good, when the processes will be given up.
     pub locked_until: Option<i64>,
     pub scrollback: Option<u32>,
-    /// Whether a sign-out has ended them all, perhaps from another browser tab.
+    /// Whether a sign-out has ended all its sessions, perhaps from another browser.
     pub signed_out: bool,
+    /// How many of their processes that sign-out may have left running.
+    pub remaining: u32,
 }
 
 /// A signed-in cluster.
@@ -70,6 +72,8 @@ pub struct AccountState {
     pub secret: String,
     /// Whether its token is that of the cluster's shared sign-in, and follows that.
     pub shared: bool,
+    /// When the user last chose its token, in any tab.
+    pub(crate) since: i64,
     /// Until when that sign-in's newest token is not to be checked for it again.
     pub(crate) checking_until: Option<i64>,
     pub socket: SocketStatus,
@@ -77,7 +81,7 @@ pub struct AccountState {
     claims: Claims,
 }
 
-/// An account as it is kept across a reload.
+/// An account as it is kept across a reload, and told to other tabs.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct StoredAccount {
     cluster: String,
@@ -87,6 +91,12 @@ pub(crate) struct StoredAccount {
     secret: String,
     #[serde(default)]
     shared: bool,
+    #[serde(default, skip_serializing_if = "is_never")]
+    since: i64,
+}
+
+fn is_never(since: &i64) -> bool {
+    *since == 0
 }
 
 impl AccountState {
@@ -103,6 +113,7 @@ impl AccountState {
             user,
             secret,
             shared: false,
+            since: 0,
             checking_until: None,
             socket: SocketStatus::default(),
             claims: token.claims(),
@@ -131,6 +142,7 @@ impl AccountState {
         };
         Some(Self {
             shared: stored.shared,
+            since: stored.since,
             ..Self::new(id, cluster.clone(), token, stored.user, stored.secret)
         })
     }
@@ -143,6 +155,17 @@ impl AccountState {
             user: self.user.clone(),
             secret: self.secret.clone(),
             shared: self.shared,
+            since: self.since,
+        }
+    }
+
+    /// The same sign-in under a new id, with `secret` and no connection yet.
+    pub(crate) fn reopened(&self, id: AccountId, secret: String) -> Self {
+        let (cluster, token) = (self.cluster.clone(), self.token.clone());
+        Self {
+            shared: self.shared,
+            since: self.since,
+            ..Self::new(id, cluster, token, self.user.clone(), secret)
         }
     }
 

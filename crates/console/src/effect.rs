@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
+use porthole_protocol::api::ownership::Call;
 use porthole_protocol::api::sign_in::{Finish, Refresh, Start};
 use porthole_protocol::channel::Size;
 use porthole_protocol::failure::Failure;
 use porthole_protocol::launch::Program;
-use porthole_protocol::session::Inspection;
+use porthole_protocol::session::{Inspection, SessionInfo};
 use porthole_protocol::target::Target;
 
 use crate::account::{AccountId, ClusterToken};
@@ -26,6 +27,8 @@ pub enum Effect {
     LeaveFor(String),
     /// Opens this address in another browser tab.
     OpenTab(String),
+    /// Gives this text to the site's other tabs in this browser.
+    TellTabs(String),
 
     /// Finds the token in pasted JSON or YAML, whose reader is fetched on demand.
     ReadDocument {
@@ -45,6 +48,18 @@ pub enum Effect {
         step: SignInStep,
     },
     DiagnoseSignIn(ClusterToken, Purpose, Failure),
+    /// Asks the gateway for a one-time code, or for what one stands for.
+    Ownership(AccountId, Call),
+    /// Signs `secret` out, after a look for those of `shells` that no gateway
+    /// holds. It reports as the closing of an account with this id does.
+    EndShells {
+        id: AccountId,
+        token: ClusterToken,
+        secret: String,
+        shells: Vec<SessionInfo>,
+    },
+    /// Stops trying to sign this account out, and reports it closed.
+    StopEndingShells(AccountId),
 
     /// Asks the gateway whether it can reach this cluster.
     CheckCluster(String),

@@ -10,6 +10,7 @@ pub mod account;
 pub mod effect;
 pub mod keys;
 pub mod message;
+pub mod ownership;
 pub mod palette;
 pub mod pane;
 pub mod route;

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use porthole_diagnosis::Diagnosis;
+use porthole_protocol::api::ownership::Action;
 use porthole_protocol::api::sign_in::{Started, Tokens};
 use porthole_protocol::channel::Size;
 use porthole_protocol::failure::Failure;
@@ -58,6 +59,12 @@ pub enum Message {
 
     /// About the sign-in to the cluster of this name.
     SignIn(String, SignInMessage),
+    /// What another tab of this browser has told the rest.
+    FromTab(String),
+    /// Another tab has set or removed the lasting item of this name.
+    Stored(String, Option<String>),
+    /// Answers `Effect::Ownership`.
+    Ownership(AccountId, Action, Result<Option<String>, Failure>),
     SignOut,
     /// Answers `Effect::CloseAccount`.
     AccountClosed(AccountId),
@@ -170,6 +177,14 @@ pub enum SignInMessage {
     /// Tries the shared sign-in again.
     Retry,
     VisitProvider,
+    /// Asks for a code that brings this browser's shells to another.
+    ShowCode,
+    /// The user typed another browser's code.
+    EnterCode(String),
+    /// The user wants to end the shells that a sign-out left.
+    FinishSignOut,
+    /// The user gives up on ending them.
+    LeaveRunning,
     /// The page around an element gives a token, in its call of this number.
     Given(u32, String),
     /// Why that page gives none, or else that one is awaited.
@@ -181,12 +196,14 @@ pub enum SignInMessage {
         server: Option<String>,
         purpose: Purpose,
     },
-    /// Answers `Effect::Identify`. `secret` is fresh and random.
+    /// Answers `Effect::Identify`. `secret` is fresh and random, and `personal`
+    /// is the one that the gateway gives the user of a proxy, when they join.
     Identified {
         token: ClusterToken,
         purpose: Purpose,
         user: Result<Option<String>, Failure>,
         secret: String,
+        personal: Option<String>,
     },
     /// Answers `SignInStep::Start`.
     Started(Result<Started, Failure>),

@@ -26,6 +26,7 @@ pub struct Scope {
     panes: Vec<(PaneId, String)>,
     /// The shells that no pane here shows.
     shells: Vec<ShellRow>,
+    has_owners: bool,
 }
 
 impl Scope {
@@ -40,6 +41,7 @@ impl Scope {
             panes: (panes.map(|it| (it.id, named(&it.spec.name, &label(&it.spec.target)))))
                 .collect(),
             shells: console.shells_elsewhere(),
+            has_owners: console.has_owners(),
         });
         scope.unwrap_or_default()
     }
@@ -176,6 +178,10 @@ fn commands(scope: &Scope) -> Vec<PaletteEntry> {
     if let Some(id) = scope.current.filter(|_| scope.can_name) {
         let name = Message::Pane(id, PaneMessage::StartNaming);
         entries.push(PaletteEntry::new("Name this shell", "", name));
+    }
+    if scope.has_owners {
+        let open = Message::SetOverlay(Some(Overlay::Handover));
+        entries.push(PaletteEntry::new("Use another machine", "", open));
     }
     let settings = Message::SetOverlay(Some(Overlay::Settings));
     entries.push(PaletteEntry::new("Settings", "", settings));

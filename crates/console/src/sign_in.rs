@@ -86,6 +86,10 @@ impl Attempts {
         self.0.push((cluster.into(), progress));
     }
 
+    pub(crate) fn forget_failure(&mut self, cluster: &str) {
+        (self.0).retain(|(name, progress)| name != cluster || *progress == Progress::Busy);
+    }
+
     pub(crate) fn forget(&mut self, cluster: &str) {
         self.0.retain(|(name, _)| name != cluster);
     }
@@ -97,6 +101,10 @@ pub struct SharedToken {
     pub(crate) name: String,
     pub(crate) token: BearerToken,
     pub(crate) refresh: Option<String>,
+    /// The secret that the provider's sign-in gave its user.
+    pub(crate) secret: Option<String>,
+    /// When the browser got it. A later token always has a greater number.
+    pub(crate) since: i64,
     /// When to renew it, if it can be.
     pub(crate) due: Option<i64>,
     /// Whether only the user can renew it now.
@@ -104,13 +112,16 @@ pub struct SharedToken {
     pub(crate) renewing: bool,
 }
 
-/// A shared token as it is kept across a reload.
+/// A shared token as it is kept across a reload, and told to other tabs.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct StoredToken {
     name: String,
     token: String,
     refresh: Option<String>,
     due: Option<i64>,
+    secret: Option<String>,
+    #[serde(default)]
+    since: i64,
 }
 
 impl SharedToken {
@@ -121,6 +132,8 @@ impl SharedToken {
             token: tokens.token,
             refresh: tokens.refresh,
             due: tokens.renew_in.map(due),
+            secret: tokens.secret,
+            since: now,
         })
     }
 
@@ -130,6 +143,8 @@ impl SharedToken {
             name: stored.name,
             token: BearerToken::new(&stored.token).ok()?,
             refresh: stored.refresh,
+            secret: stored.secret,
+            since: stored.since,
             due: stored.due.filter(|_| can_renew),
             lapsed: false,
             renewing: false,
@@ -142,7 +157,18 @@ impl SharedToken {
             token: self.token.reveal().into(),
             refresh: self.refresh.clone(),
             due: self.due,
+            secret: self.secret.clone(),
+            since: self.since,
         }
+    }
+
+    /// Every tab must pick the same one of two that came at once.
+    pub(crate) fn is_newer_than(&self, other: &Self) -> bool {
+        (self.since, self.token.reveal()) > (other.since, other.token.reveal())
+    }
+
+    pub(crate) fn is_proxys(&self) -> bool {
+        self.token.reveal().starts_with(PROXY_TOKEN)
     }
 
     pub(crate) fn is_for(&self, cluster: &ClusterInfo) -> bool {

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 /// How long something stored is kept.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Keep {
-    /// Until the browser tab closes. Only this may hold a secret.
+    /// Until the browser tab closes. Only this may hold a token.
     ForTab,
     /// From one visit to the next.
     ForGood,
@@ -24,6 +24,16 @@ pub(crate) enum Key<'a> {
     Place,
     /// The secret of an element's account in this cluster. It is not JSON.
     Secret(&'a str),
+    /// The browser's last sign-out before this tab got its tokens.
+    After,
+    /// When the browser last signed out.
+    SignedOut,
+    /// The secrets that own the browser's shells.
+    Owners,
+    /// What gets local mode's token, for as long as that gateway runs.
+    Pass,
+    /// When the sign-in of this name got its refresh token. Older ones are spent.
+    Renewed(&'a str),
     Settings,
     /// Who issues this cluster's service account tokens.
     Issuer(&'a str),
@@ -41,8 +51,17 @@ impl Key<'_> {
         match self {
             Self::Shell(_) => Keep::ForGood,
             Self::Settings | Self::Issuer(_) | Self::Namespace { .. } => Keep::ForGood,
+            _ if self.is_of_sign_in() => Keep::ForGood,
             _ => Keep::ForTab,
         }
+    }
+
+    /// Whether it is part of the sign-in that a browser's tabs share.
+    pub fn is_of_sign_in(self) -> bool {
+        matches!(
+            self,
+            Self::SignedOut | Self::Owners | Self::Pass | Self::Renewed(_)
+        )
     }
 
     pub fn name(self) -> String {
@@ -54,6 +73,11 @@ impl Key<'_> {
             Self::Visit => "visit".into(),
             Self::Place => "place".into(),
             Self::Secret(cluster) => format!("secret:{cluster}"),
+            Self::After => "after".into(),
+            Self::SignedOut => "signed-out".into(),
+            Self::Owners => "owners".into(),
+            Self::Pass => "pass".into(),
+            Self::Renewed(sign_in) => format!("renewed:{sign_in}"),
             Self::Settings => "settings".into(),
             Self::Shell(name) => format!("shell:{name}"),
             Self::Issuer(cluster) => format!("issuer:{cluster}"),

@@ -9,7 +9,7 @@ use porthole_access::sign_in::SignIns;
 use crate::edge::{address, assets, caller, metrics, origin, refusal_log};
 use crate::features::previews::{self, Previews};
 use crate::features::terminals::{self, Terminals};
-use crate::features::{self, debug, kubernetes, recordings, sign_in, status};
+use crate::features::{self, debug, kubernetes, ownership, recordings, sign_in, status};
 use crate::operations;
 use crate::replicas::{self, Directory, Replicas};
 use crate::services::Services;
@@ -48,6 +48,7 @@ pub fn build(
     }
     let mut inner = status::routes(services)
         .merge(sign_in::routes(services, sign_ins))
+        .merge(ownership::routes(services, sign_ins))
         .merge(terminals::routes(&terminals))
         .merge(operations::routes(services, features::perform))
         .merge(preview_calls)

@@ -135,6 +135,7 @@ impl Gateway {
         let sign_ins = SignIns {
             named: Vec::new(),
             launch: None,
+            personal: Default::default(),
         };
         let server = Server::bind(settings, clusters, sign_ins).await.unwrap();
         let (url, (stop, stopped)) = (server.url.parse::<Uri>().unwrap(), oneshot::channel());

@@ -1,10 +1,12 @@
 //! The sign-ins that the file lists.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::ensure;
-use porthole_access::sign_in::{Flow, Launch, OWN_PARAMETERS, Proxy, Secret, SignIn, SignIns};
+use porthole_access::sign_in::{
+    Flow, Launch, OWN_PARAMETERS, PersonalSecrets, Proxy, Secret, SignIn, SignIns,
+};
 use porthole_basics::text::read_text;
 use porthole_cluster::provider::{self, Provider};
 use porthole_protocol::api::{AUTHORIZATION_HEADER, LOCAL_SIGN_IN, SignInInfo, SignInKind};
@@ -25,12 +27,24 @@ pub fn load(Config { flags, file, .. }: &Config) -> anyhow::Result<SignIns> {
     let mut all = SignIns {
         named: Vec::new(),
         launch: local.then(Launch::generate),
+        personal: match &flags.gateway.replicas.peer_key {
+            Some(path) => PersonalSecrets::shared(path.clone()),
+            None => PersonalSecrets::own(state_folder().map(|it| it.join("owner-key"))),
+        },
     };
     for (index, entry) in file.fleet.sign_ins.iter().enumerate() {
         let locate = |mistake| file.locate(&format!("signIns[{index}]."), mistake);
         all.named.push(build(entry, &all, file).map_err(locate)?);
     }
     Ok(all)
+}
+
+/// Where a gateway keeps what must outlast it.
+fn state_folder() -> Option<PathBuf> {
+    let named = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from);
+    let usual = || Some(std::env::home_dir()?.join(".local/state"));
+    let state = named.filter(|it| it.is_absolute()).or_else(usual)?;
+    Some(state.join("porthole"))
 }
 
 fn build(entry: &fleet::SignInEntry, earlier: &SignIns, file: &File) -> Result<SignIn, Mistake> {

@@ -181,6 +181,14 @@ export async function shellAs(ui: Console, name: string): Promise<void> {
   await ui.prompt();
 }
 
+/** Signs in at the provider, and waits for the pods. */
+export async function signInAs(ui: Console, name: string): Promise<void> {
+  await ui.page.goto(ui.url);
+  await ui.button("Sign in with Example SSO").click();
+  await chooseAccount(ui.page, name);
+  await expect(ui.page.getByRole("link", { name: "test-pod", exact: true })).toBeVisible();
+}
+
 /** A role and its binding. */
 export function role(kind: "Role" | "ClusterRole", rules: object[], subject: object): object[] {
   const [metadata, apiVersion] = [{ name: unique("role") }, `${RBAC}/v1`];

@@ -2,12 +2,11 @@
 
 use std::rc::Rc;
 
+use porthole_console::Effect;
 use porthole_console::account::{AccountId, ClusterToken};
 use porthole_console::effect::TerminalEffect;
 use porthole_console::sign_in::SignInError;
-use porthole_console::{Effect, Message};
 use wasm_bindgen::JsValue;
-use wasm_bindgen_futures::spawn_local;
 
 use super::{App, history};
 use crate::account::Account;
@@ -49,6 +48,7 @@ impl App {
                 (window().open_with_url_and_target_and_features(&url, "_blank", "noopener"))
                     .ok()?;
             }
+            Effect::TellTabs(text) => self.other_tabs.as_ref()?.tell(&text),
 
             Effect::ReadDocument {
                 cluster,
@@ -66,6 +66,14 @@ impl App {
             Effect::DiagnoseSignIn(token, purpose, failure) => {
                 self.diagnose_sign_in(token, purpose, failure);
             }
+            Effect::Ownership(id, call) => self.call_ownership(id, call)?,
+            Effect::EndShells {
+                id,
+                token,
+                secret,
+                shells,
+            } => self.end_shells(id, token, &secret, shells),
+            Effect::StopEndingShells(id) => self.stop_closing(id),
 
             Effect::CheckCluster(name) => self.check_cluster(name),
 
@@ -113,16 +121,15 @@ impl App {
         Some(())
     }
 
-    fn close_account(&self, id: AccountId, sign_out: bool) -> Option<()> {
+    fn close_account(self: &Rc<Self>, id: AccountId, sign_out: bool) -> Option<()> {
         let account = self.account(id)?;
         (self.resources.borrow_mut().accounts).retain(|it| it.id != id);
         let sessions = account.sessions.clone().filter(|_| sign_out);
-        let (hang_up, host) = (sessions.map(|it| it.sign_out()), self.host.clone());
-        spawn_local(async move {
+        let hang_up = sessions.map(|it| it.sign_out());
+        self.report_closing(id, async move {
             if let Some(hang_up) = hang_up {
                 hang_up.await;
             }
-            host.send(Message::AccountClosed(id));
         });
         Some(())
     }

@@ -4,11 +4,14 @@
 mod effects;
 mod history;
 mod listeners;
+mod other_tabs;
+mod ownership;
 mod sign_in;
 
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 
+use futures_util::future::AbortHandle;
 use js_sys::{Function, Promise};
 use porthole_console::account::AccountId;
 use porthole_console::pane::{PaneId, Spec};
@@ -18,6 +21,7 @@ use porthole_console::{Message, Startup};
 use porthole_protocol::api::SiteConfig;
 
 use self::listeners::Listeners;
+use self::other_tabs::OtherTabs;
 use crate::account::Account;
 use crate::api::Api;
 use crate::embedder::Embedder;
@@ -32,6 +36,7 @@ pub struct App {
     /// Whether there is a gateway. Without one, the page is in direct mode.
     pub gateway: bool,
     resources: RefCell<Resources>,
+    other_tabs: Option<OtherTabs>,
     _listeners: Listeners,
 }
 
@@ -43,6 +48,8 @@ struct Resources {
     /// The way by which a token has just been checked. Its account takes that
     /// over, with the handle and the header that were found to work.
     checked: Option<Api>,
+    /// How to stop each sign-out that is under way.
+    closings: Vec<(AccountId, AbortHandle)>,
     /// How to answer each call in which an element's page gave a token.
     calls: Vec<(u32, Function)>,
     last_call: u32,
@@ -76,7 +83,9 @@ impl App {
             embedder,
             store: Store::new(console, effects),
         });
+        let shares = host.state().shares_sign_in();
         let app = Rc::new_cyclic(|this: &Weak<Self>| Self {
+            other_tabs: shares.then(|| OtherTabs::join(this, &host.base)).flatten(),
             _listeners: Listeners::new(this, &host),
             host,
             gateway,

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use gloo_timers::future::TimeoutFuture;
 use porthole_console::Message;
 use porthole_console::account::ClusterToken;
 use porthole_console::effect::SignInStep;
@@ -9,17 +10,22 @@ use porthole_console::message::SignInMessage;
 use porthole_console::sign_in::Purpose;
 use porthole_console::tools::Request;
 use porthole_diagnosis::Action;
-use porthole_protocol::api::{Health, SIGN_IN_PATH};
+use porthole_protocol::api::ownership::{self, Call};
+use porthole_protocol::api::{Health, PROXY_TOKEN, SIGN_IN_PATH};
 use porthole_protocol::failure::Failure;
 use porthole_protocol::target::Target;
 use serde::de::DeserializeOwned;
 use wasm_bindgen_futures::spawn_local;
 
 use super::App;
+use super::other_tabs::Turn;
 use crate::account::identify;
 use crate::api::Api;
 use crate::embedder::json;
 use crate::{host, on_demand};
+
+/// How long a refresh keeps its turn after its answer, for that to reach the other tabs.
+const NEWS_WAIT_MS: u32 = 500;
 
 impl App {
     /// The way to use `token`.
@@ -64,7 +70,15 @@ impl App {
     pub(super) fn identify(self: &Rc<Self>, token: ClusterToken, purpose: Purpose) {
         let (app, api) = (Rc::downgrade(self), self.api_for(token.clone()));
         spawn_local(async move {
-            let user = identify(&api).await;
+            let (user, mut personal) = (identify(&api).await, None);
+            if user.is_ok()
+                && purpose == Purpose::Join
+                && api.token.reveal().starts_with(PROXY_TOKEN)
+            {
+                let (cluster, action) = (api.cluster.clone(), ownership::Action::Find);
+                let found = super::ownership::ask(&api, &Call { cluster, action }).await;
+                personal = found.ok().flatten();
+            }
             let Some(app) = app.upgrade() else { return };
             let cluster = token.cluster.clone();
             let identified = SignInMessage::Identified {
@@ -72,6 +86,7 @@ impl App {
                 purpose,
                 user,
                 secret: host::random(),
+                personal,
             };
             app.resources.borrow_mut().checked = Some(api);
             app.send(Message::SignIn(cluster, identified));
@@ -90,7 +105,18 @@ impl App {
         };
         spawn_local(async move {
             let path = format!("{}/{name}/{route}", &SIGN_IN_PATH[1..]);
-            let reply = api.post(&path, &body).await;
+            let spends =
+                matches!(&step, SignInStep::Refresh(it, Purpose::Renew(_)) if it.refresh.is_some());
+            let turn = match spends {
+                true => Some(Turn::take(&api.host.url(&path)).await),
+                false => None,
+            };
+            let reply = match turn {
+                Some(None) => Err(Failure::Network {
+                    message: "another tab is renewing the token".into(),
+                }),
+                _ => api.post(&path, &body).await,
+            };
             let answer = match step {
                 SignInStep::Start(_) => SignInMessage::Started(read(reply)),
                 SignInStep::Finish(_) => SignInMessage::Tokens(Purpose::Redirect, read(reply)),
@@ -98,6 +124,9 @@ impl App {
                 SignInStep::Revoke(_) => return api.host.send(Message::Revoked(reply.is_ok())),
             };
             api.host.send(Message::SignIn(cluster, answer));
+            if turn.is_some() {
+                TimeoutFuture::new(NEWS_WAIT_MS).await;
+            }
         });
     }
 
@@ -116,7 +145,7 @@ impl App {
 }
 
 /// A reply that cannot be read is not quoted, since it may hold tokens.
-fn read<T: DeserializeOwned>(reply: Result<String, Failure>) -> Result<T, Failure> {
+pub fn read<T: DeserializeOwned>(reply: Result<String, Failure>) -> Result<T, Failure> {
     serde_json::from_str(&reply?).map_err(|_| Failure::Network {
         message: "the gateway’s answer cannot be read".into(),
     })

@@ -157,6 +157,7 @@ pub fn Banners() -> Html {
                 {text("p", "banner warn", "Every app behind this API server’s proxy shares this page’s origin, and can reach into it. Open no other while you are signed in. Your token is kept in memory only, so a reload signs you out.")}
             }
             {for warnings.iter().map(banner)}
+            <super::login::UnfinishedSignOuts />
         </>
     }
 }

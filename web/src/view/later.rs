@@ -12,7 +12,7 @@ use super::picker::details;
 use super::tool::{PlaceProps, ToolProps};
 use super::use_app;
 use super::{
-    access, debug, dropped, explain, files, fleet, logs, ports, recordings, run, settings,
+    access, debug, dropped, explain, files, fleet, handover, logs, ports, recordings, run, settings,
 };
 
 /// What to say when code that is fetched on demand does not come.
@@ -27,6 +27,7 @@ pub enum View {
     Details(Box<details::DetailsProps>),
     Explain,
     Files(ToolProps),
+    Handover,
     Logs(ToolProps),
     Ports(ToolProps),
     Recordings(ToolProps),
@@ -44,6 +45,7 @@ fn draw(view: View) -> Html {
         View::Details(props) => html! { <details::DetailsDialog ..*props /> },
         View::Explain => html! { <div class="page"><explain::Explain alone=true /></div> },
         View::Files(props) => html! { <files::FilesPage ..props /> },
+        View::Handover => html! { <handover::HandoverDialog /> },
         View::Logs(props) => html! { <logs::LogsPage ..props /> },
         View::Ports(props) => html! { <ports::PortsPage ..props /> },
         View::Recordings(props) => html! { <recordings::Recordings ..props /> },
@@ -106,7 +108,7 @@ fn Later(LaterProps { view }: &LaterProps) -> Html {
                     <div class="actions">{button("", "Try again", Callback::from(move |_| failed.set(false)))}</div>
                 </>
             };
-            if matches!(view, View::Clusters | View::Settings) {
+            if matches!(view, View::Clusters | View::Handover | View::Settings) {
                 let onclose = ui.sets_overlay(None);
                 return html! { <Dialog title="Not loaded" {onclose}><div class="stack">{body}</div></Dialog> };
             }

@@ -6,6 +6,7 @@ use porthole_console::Message;
 use porthole_console::message::SignInMessage;
 use porthole_console::route::Route;
 use porthole_console::sign_in::{Progress, SignInError, kind};
+use porthole_console::state::Overlay;
 use porthole_protocol::api::{ClusterInfo, SignInKind};
 use porthole_protocol::claims::service_account;
 use porthole_protocol::paste::shell_quote;
@@ -28,9 +29,10 @@ pub fn SignInPage(ClusterProps { cluster }: &ClusterProps) -> Html {
     let (ui, own) = (use_app(), cluster.clone());
     let slice = use_slice(move |it| {
         let error = it.joins.error(&own.name).cloned();
-        (error, it.is_joining(&own), it.route.clone())
+        let is_covered = matches!(it.overlay, Some(Overlay::FinishSignOut(_)));
+        (error, it.is_joining(&own), it.route.clone(), is_covered)
     });
-    let (error, is_joining, route) = &*slice;
+    let (error, is_joining, route, is_covered) = &*slice;
     let is_embedded = ui.host.embedder.is_some();
     if let Some(error) = error.as_ref().filter(|_| is_embedded) {
         let retry = ui.signs_in(&cluster.name, SignInMessage::Retry);
@@ -65,7 +67,7 @@ pub fn SignInPage(ClusterProps { cluster }: &ClusterProps) -> Html {
                 <div class="card problem" role="alert">
                     {text("h2", "", "This cluster cannot be used")}{text("p", "", problem.clone())}
                 </div>
-            } else {
+            } else if !is_covered {
                 {text("p", "lead", purpose)}
                 <div class="card stack"><Ways cluster={cluster.clone()} /></div>
             }
@@ -121,6 +123,38 @@ pub fn Renewal(RenewalProps { cluster }: &RenewalProps) -> Html {
         <Dialog {title} onclose={ui.sets_overlay(None)}>
             {text("p", "lead", words)}
             <Ways cluster={cluster.clone()} />
+            if ui.host.state().has_owners() {
+                <div class="actions">{button("small", "Use another machine", ui.sets_overlay(Some(Overlay::Handover)))}</div>
+            }
+        </Dialog>
+    }
+}
+
+/// A banner for each cluster in which a sign-out has left shells.
+#[component]
+pub fn UnfinishedSignOuts() -> Html {
+    let (ui, all) = (use_app(), use_slice(|it| it.unfinished_sign_outs()));
+    let banners = all.iter().map(|it| {
+        html! {
+            <div class="banner warn" role="alert">
+                {text("span", "", it.words.clone())}
+                {button("small", "Finish signing out", ui.signs_in(&it.cluster, SignInMessage::FinishSignOut))}
+                {button("small", "Leave running", ui.signs_in(&it.cluster, SignInMessage::LeaveRunning))}
+            </div>
+        }
+    });
+    banners.collect()
+}
+
+/// The dialog that takes a token only to end those shells.
+pub fn finish_sign_out(ui: &Ui, cluster: &str) -> Html {
+    let Some(cluster) = ui.host.state().cluster_named(cluster).cloned() else {
+        return Html::default();
+    };
+    html! {
+        <Dialog title="Finish signing out" onclose={ui.sets_overlay(None)}>
+            {text("p", "lead", "Ending those shells takes a good token of the same user. It is used for nothing else.")}
+            <Ways {cluster} />
         </Dialog>
     }
 }
@@ -154,7 +188,7 @@ fn Ways(ClusterProps { cluster }: &ClusterProps) -> Html {
         Some(SignInKind::Local) => text(
             "p",
             "",
-            "Open the last link that Porthole printed in its terminal. Each link signs in one browser tab.",
+            "Open the last link that Porthole printed in its terminal. Each link signs in one browser.",
         ),
         Some(SignInKind::Token) | None => form,
     };
@@ -171,9 +205,10 @@ fn TokenForm(ClusterProps { cluster }: &ClusterProps) -> Html {
             console.route.namespace().map(str::to_owned),
             console.joins.error(&name).is_some(),
             console.pastes.progress(&name).cloned(),
+            matches!(console.overlay, Some(Overlay::FinishSignOut(_))),
         )
     });
-    let (account, namespace, join_failed, progress) = &*slice;
+    let (account, namespace, join_failed, progress, finishes) = &*slice;
     let (busy, error) = match progress {
         Some(Progress::Failed(error)) => (false, Some(error)),
         other => (other.is_some(), None),
@@ -231,6 +266,10 @@ fn TokenForm(ClusterProps { cluster }: &ClusterProps) -> Html {
         Some(server) => server,
         None => "the address above".into(),
     };
+    let keeper = match ui.host.state().shares_sign_in() {
+        true => "this browser’s open tabs",
+        false => "this browser tab",
+    };
     html! {
         <form class="stack" onsubmit={submit(move || sign_in.emit(()))}>
             if !host::window().is_secure_context() {
@@ -249,11 +288,11 @@ fn TokenForm(ClusterProps { cluster }: &ClusterProps) -> Html {
                     spellcheck="false" autocomplete="off" autocapitalize="off" autocorrect="off" data-gramm="false" />
             </label>
             <button class={(kind(cluster) != Some(SignInKind::Provider)).then_some("primary")} aria-busy={busy.to_string()}>
-                {match (busy, account.is_some()) { (true, _) => "Checking…", (_, true) => "Use this token", _ => "Sign in" }}
+                {match (busy, account.is_some()) { (true, _) => "Checking…", _ if *finishes => "End the shells", (_, true) => "Use this token", _ => "Sign in" }}
             </button>
             {error.map(error_view).unwrap_or_default()}
             <div>{text("p", "hint", "This command prints a token:")}{snippet(command)}</div>
-            {text("p", "hint", format!("The token stays in this browser tab, and is sent only to {destination}."))}
+            {text("p", "hint", format!("The token stays in {keeper}, and is sent only to {destination}."))}
         </form>
     }
 }

@@ -14,6 +14,7 @@ mod explain;
 mod files;
 mod fleet;
 mod frame;
+mod handover;
 mod later;
 mod login;
 mod logs;
@@ -129,6 +130,8 @@ fn CurrentOverlay() -> Html {
             None => Html::default(),
         },
         Some(Overlay::Shells) => html! { <sessions::ShellsDialog /> },
+        Some(Overlay::FinishSignOut(cluster)) => login::finish_sign_out(&ui, cluster),
+        Some(Overlay::Handover) => later(View::Handover),
         Some(Overlay::Settings) => later(View::Settings),
         Some(Overlay::Renew(cluster)) => html! { <login::Renewal cluster={cluster.clone()} /> },
         None => Html::default(),

@@ -220,6 +220,7 @@ impl Flow {
             token: token.reveal().to_owned(),
             refresh,
             renew_in: Some(renew_in(life)),
+            secret: None,
         };
         Ok((tokens, life))
     }

@@ -1,22 +1,26 @@
-//! Local mode's launch token, and the single-use codes that fetch it.
+//! Local mode's launch token, the single-use codes that fetch it, and the
+//! passes with which a browser's later tabs fetch it again.
 
 use std::io::Write;
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
 
 use anyhow::Context;
+use porthole_protocol::api::sign_in::Tokens;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::token::BearerToken;
 use tempfile::NamedTempFile;
 
-use porthole_basics::ids::{digest, random_text};
+use porthole_basics::ids::{Digest, digest, random_text};
 use porthole_basics::lock;
 
 /// One run's launch token.
 pub struct Launch {
-    /// The token. It never leaves the gateway but in exchange for a code.
+    /// The token. It never leaves the gateway but in exchange for a code or a pass.
     pub token: BearerToken,
     offer: Mutex<Option<Offer>>,
+    /// One for each link that was used, until its browser signs out.
+    passes: Mutex<Vec<Digest>>,
 }
 
 /// The one code that is good now.
@@ -37,7 +41,7 @@ impl Offer {
         // Nobody may be reading any more, which must not stop a sign-in.
         writeln!(
             std::io::stdout(),
-            "This link signs in one browser tab: {}",
+            "This link signs in one browser: {}",
             offer.link()
         )
         .ok();
@@ -87,6 +91,7 @@ impl Launch {
         Self {
             token: BearerToken::new(&random_text::<32>()).expect("random text is printable"),
             offer: Mutex::default(),
+            passes: Mutex::default(),
         }
     }
 
@@ -99,14 +104,34 @@ impl Launch {
         *lock(&self.offer) = Some(offer);
     }
 
-    /// Gives the token for the current code, and prints a link with the next.
-    pub fn redeem(&self, code: &str) -> Result<&BearerToken, Failure> {
+    /// Gives the token and a pass for the current code, and prints a link with the next.
+    pub fn redeem(&self, code: &str) -> Result<Tokens, Failure> {
         let mut offer = lock(&self.offer);
         let used = offer.take_if(|offer| digest(&offer.code) == digest(code)).ok_or_else(|| {
             let message = "this link has been used, or is from another run; open the last one that the gateway printed";
             Failure::gateway(Refusal::TokenRefused, message)
         })?;
         *offer = Some(Offer::print(used.site));
-        Ok(&self.token)
+        let pass = random_text::<32>();
+        lock(&self.passes).push(digest(&pass));
+        self.admit(&pass)
+    }
+
+    /// Gives the token for a pass of this run.
+    pub fn admit(&self, pass: &str) -> Result<Tokens, Failure> {
+        if !lock(&self.passes).contains(&digest(pass)) {
+            let message = "this browser has signed out, or signed in to another run; open the last link that the gateway printed";
+            return Err(Failure::gateway(Refusal::TokenRefused, message));
+        }
+        Ok(Tokens {
+            token: self.token.reveal().into(),
+            refresh: Some(pass.into()),
+            ..Tokens::default()
+        })
+    }
+
+    /// Makes a pass useless.
+    pub fn revoke(&self, pass: &str) {
+        lock(&self.passes).retain(|each| *each != digest(pass));
     }
 }

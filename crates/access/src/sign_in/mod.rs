@@ -5,7 +5,7 @@ mod client;
 mod flow;
 
 mod launch;
-
+mod personal;
 mod proxy;
 
 use std::sync::Arc;
@@ -15,6 +15,7 @@ use porthole_protocol::api::SignInInfo;
 pub use client::Secret;
 pub use flow::{Flow, OWN_PARAMETERS};
 pub use launch::Launch;
+pub use personal::PersonalSecrets;
 pub use porthole_cluster::provider::{self, Provider};
 pub use proxy::Proxy;
 
@@ -24,6 +25,8 @@ pub struct SignIns {
     pub named: Vec<SignIn>,
     /// The launch token, if any cluster is in local mode.
     pub launch: Option<Launch>,
+    /// The secrets of those whom a provider or the proxy has signed in.
+    pub personal: PersonalSecrets,
 }
 
 /// One entry of `signIns`.

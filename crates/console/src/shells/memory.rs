@@ -55,7 +55,12 @@ impl Remembered {
 /// A label for the owner of an account's shells, too short to give the secret away.
 /// Another owner's gateway would take a live shell of this one's for one that is cut off.
 pub(crate) fn owner_of(account: &AccountState) -> String {
-    let parts = [&account.cluster.name, account.name(), &account.secret];
+    owner_label(&account.cluster.name, &account.user, &account.secret)
+}
+
+/// The same for an owner who need not be signed in.
+pub(crate) fn owner_label(cluster: &str, user: &Option<String>, secret: &str) -> String {
+    let parts = [cluster, user.as_deref().unwrap_or_default(), secret];
     // FNV-1a, since the standard library's hash may change from one release to the next.
     let mix = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
     format!("{:x}", parts.join("\n").bytes().fold(0x811c_9dc5, mix))

@@ -7,7 +7,7 @@ mod row;
 use porthole_protocol::session::SessionInfo;
 
 pub(crate) use self::list::{Known, ShellList, Watch};
-pub(crate) use self::memory::{Remembered, owner_of};
+pub(crate) use self::memory::{Remembered, owner_label, owner_of};
 pub use self::row::ShellRow;
 use crate::account::AccountId;
 use crate::pane::PaneId;

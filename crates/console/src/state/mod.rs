@@ -15,6 +15,7 @@ pub use self::page::Page;
 pub use self::tokens::{Remedy, TokenWarning};
 use crate::account::{AccountId, AccountState, SocketStatus};
 use crate::effect::Effect;
+use crate::ownership::{Ending, Handover, Owners};
 use crate::pane::{Dot, Pane, PaneId, Prompt, Status};
 use crate::route::{Route, ToolRoute};
 use crate::settings::Settings;
@@ -32,6 +33,10 @@ pub enum Overlay {
     Shells,
     /// Asks for a new token for this cluster.
     Renew(String),
+    /// Brings shells from one browser to another.
+    Handover,
+    /// Asks for a token that can end the shells which a sign-out left in this cluster.
+    FinishSignOut(String),
 }
 
 /// How a cluster stands in the list of them all.
@@ -78,11 +83,18 @@ pub struct Console {
     pub joins: Attempts,
     /// The tries to sign in with the token form that is on show.
     pub pastes: Attempts,
+    pub handover: Option<Handover>,
 
     pub(crate) shared_tokens: Vec<SharedToken>,
     /// After a sign-out, a proxy's token is not taken again unasked.
     pub(crate) joins_paused: bool,
     pub(crate) signing_out: Option<SigningOut>,
+    pub(crate) owners: Owners,
+    pub(crate) endings: Vec<Ending>,
+    /// When the browser last signed out. A later sign-out always has a greater number.
+    pub(crate) signed_out: i64,
+    /// What the other tabs were last told.
+    pub(crate) told: String,
     /// Whether the page is on its way to a provider.
     pub(crate) leaving: bool,
     /// The fragment in the address bar.

@@ -4,7 +4,9 @@ use porthole_protocol::api::{ClusterInfo, SignInKind};
 
 use super::Console;
 use crate::account::AccountState;
+use crate::ownership::UnfinishedSignOut;
 use crate::sign_in::{Progress, SharedToken, kind};
+use crate::storage::Key;
 use crate::words;
 
 /// How long before a token expires the page starts to say so, in seconds.
@@ -33,6 +35,12 @@ impl Console {
         self.shared_tokens.iter().find(|it| it.is_for(cluster))
     }
 
+    /// The browser's pass to `cluster`, if that is in local mode.
+    pub(crate) fn pass(&self, cluster: &ClusterInfo) -> Option<String> {
+        let has_one = kind(cluster) == Some(SignInKind::Local) && self.shares_sign_in();
+        has_one.then(|| self.storage.load(Key::Pass))?
+    }
+
     /// Whether there is anything to sign out of.
     pub fn holds_tokens(&self) -> bool {
         !self.accounts.is_empty() || !self.shared_tokens.is_empty()
@@ -40,12 +48,11 @@ impl Console {
 
     /// Whether `cluster` is being signed in to by its shared sign-in.
     pub fn is_joining(&self, cluster: &ClusterInfo) -> bool {
-        let from_proxy = kind(cluster) == Some(SignInKind::Proxy) && !self.joins_paused;
+        let is_given = !self.joins_paused
+            && (kind(cluster) == Some(SignInKind::Proxy) || self.pass(cluster).is_some());
         match self.joins.progress(&cluster.name) {
             Some(progress) => *progress == Progress::Busy,
-            None => {
-                cluster.problem.is_none() && (from_proxy || self.shared_token(cluster).is_some())
-            }
+            None => cluster.problem.is_none() && (is_given || self.shared_token(cluster).is_some()),
         }
     }
 
@@ -90,6 +97,31 @@ impl Console {
             })
         };
         self.accounts.iter().filter_map(warn).collect()
+    }
+
+    /// The clusters in which a sign-out has not ended every shell.
+    pub fn unfinished_sign_outs(&self) -> Vec<UnfinishedSignOut> {
+        let of = |cluster: &ClusterInfo| {
+            let late = (self.owners.leaving())
+                .filter(|(owner, it)| owner.cluster == cluster.name && it.is_late(self.now));
+            let mut pods = Vec::new();
+            for shell in late.flat_map(|(_, it)| &it.shells) {
+                let pod = format!("{}/{}", shell.target.namespace, shell.target.pod);
+                pods.extend((!pods.contains(&pod)).then_some(pod));
+            }
+            let place = match self.clusters.len() {
+                1 => String::new(),
+                _ => format!(" ({})", cluster.title()),
+            };
+            (!pods.is_empty()).then(|| UnfinishedSignOut {
+                cluster: cluster.name.clone(),
+                words: format!(
+                    "Signing out has not ended every shell. One may still run in {}{place}.",
+                    pods.join(", ")
+                ),
+            })
+        };
+        self.clusters.iter().filter_map(|it| of(it)).collect()
     }
 
     fn token_trouble(&self, account: &AccountState) -> Option<String> {

@@ -183,6 +183,11 @@ impl<T: Clone> SessionConnection<T> {
         self.streams.clear();
         self.signing_out = Some((now + SIGN_OUT_WAIT_MS, running));
         self.with_client(now, Client::sign_out);
+        // The user must hear at once if the gateway is out of reach.
+        self.wake(now);
+        if self.down_since.is_some() {
+            self.change(|_| ());
+        }
     }
 
     pub fn is_signing_out(&self) -> bool {
@@ -286,7 +291,7 @@ impl<T: Clone> SessionConnection<T> {
                     let words = format!("{shells} could not be hung up, and may still be running.");
                     self.outputs.push_back(Output::Notice(words));
                 }
-                self.status.signed_out = true;
+                (self.status.signed_out, self.status.remaining) = (true, remaining);
                 self.disconnect();
             }
             Event::Stream(id, event) => self.deliver(now, id, event),

@@ -14,8 +14,10 @@ pub(super) struct Accepted {
     pub cluster: Rc<ClusterInfo>,
     pub token: ClusterToken,
     pub user: Option<String>,
-    /// The secret to use if it starts an account.
+    /// The secret to use if it starts an account, and there is no better one.
     pub secret: String,
+    /// The secret that the gateway gives this user on every machine.
+    pub personal: Option<String>,
 }
 
 impl Console {
@@ -29,8 +31,8 @@ impl Console {
     }
 
     pub(super) fn begin_account(&mut self, new: Accepted, shared: bool) {
-        let id = self.next_account_id();
-        let mut account = AccountState::new(id, new.cluster, new.token, new.user, new.secret);
+        let (id, secret) = (self.next_account_id(), self.choose_secret(&new));
+        let mut account = AccountState::new(id, new.cluster, new.token, new.user, secret);
         account.shared = shared;
         self.add_account(account);
     }
@@ -55,22 +57,35 @@ impl Console {
     pub(super) fn set_shared(&mut self, cluster: &ClusterInfo, shared: bool) {
         let mut accounts = self.accounts.iter_mut();
         if let Some(account) = accounts.find(|account| account.cluster.name == cluster.name) {
-            account.shared = shared;
+            (account.shared, account.since) = (shared, self.now.max(account.since + 1));
         }
     }
 
     pub(super) fn socket_changed(&mut self, id: AccountId, status: SocketStatus) {
         self.shells_reached(id, status.up);
         let Some(account) = self.account_mut(id) else {
-            return;
+            return self.ending_progressed(id, &status);
         };
         account.socket = status;
-        // A duplicate of this browser tab has signed out.
         if account.socket.signed_out {
-            let cluster = account.cluster.clone();
-            self.give_up_token(&cluster);
-            self.close_account(id, false);
+            self.signed_out_elsewhere(id);
         }
+    }
+
+    /// Someone else who has an account's secret has signed out, which ended its shells.
+    fn signed_out_elsewhere(&mut self, id: AccountId) {
+        // In an element, that is its copy in a duplicate of the browser tab.
+        let Some(account) = self.account_by_id(id).filter(|_| self.has_owners()) else {
+            return self.close_account(id, false);
+        };
+        let (cluster, secret) = (account.cluster.clone(), account.secret.clone());
+        if (self.workspace.panes()).any(|pane| pane.account == id && !pane.is_guest()) {
+            self.notify(format!(
+                "You signed out in another browser, which ended your shells in {}.",
+                cluster.title()
+            ));
+        }
+        self.reopen_account(id, secret);
     }
 
     /// Forgets an account with its terminals and tools. Only `sign_out` ends its sessions.
@@ -85,7 +100,7 @@ impl Console {
         for pane in self.workspace.ids(&|pane| pane.account == id) {
             self.discard(pane);
         }
-        self.close_shell_list(id, sign_out);
+        self.close_shell_list(id);
         self.tools.retain(|page| page.cluster != cluster.name);
         if self.accounts.is_empty() {
             self.store_text(Key::Workspace, None);

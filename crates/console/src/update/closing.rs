@@ -128,7 +128,7 @@ impl Console {
         while let Some(account) = self.accounts.first() {
             self.close_account(account.id, false);
         }
-        self.sign_out();
+        self.forget_sign_in();
     }
 
     /// Takes a pane away, and leaves its process to be resumed.

@@ -6,6 +6,8 @@ mod clusters;
 mod element;
 mod navigation;
 mod offers;
+mod other_tabs;
+mod owners;
 mod panes;
 mod paste;
 mod redirect;
@@ -61,6 +63,7 @@ pub fn start(startup: Startup, now: i64) -> (Console, Vec<Effect>) {
         ..Console::default()
     };
     console.restore();
+    console.tell_tabs(true);
     match console.element {
         Some(_) => console.arrive(console.element_route()),
         None => console.follow_address(startup.address),
@@ -74,6 +77,7 @@ pub fn update(console: &mut Console, message: Message, now: i64) -> Vec<Effect> 
     let is_idle = matches!(message, Message::Tick)
         && now.abs_diff(console.now) < CLOCK_STEP
         && !console.has_renewals_due(now)
+        && !console.is_sign_out_due(now)
         && !console.has_shells_due(now);
     if is_idle {
         return Vec::new();
@@ -131,6 +135,9 @@ impl Console {
                 }
             }
             Message::SignOut => self.ask_to_close(Subject::SignOut),
+            Message::FromTab(text) => self.heard_from_tab(&text),
+            Message::Stored(name, text) => self.stored_elsewhere(&name, text.as_deref()),
+            Message::Ownership(id, action, reply) => self.handover_answered(id, &action, reply),
             Message::AccountClosed(id) => self.account_closed(id),
             Message::Revoked(worked) => self.revoked(worked),
             Message::ElementClosed => self.close_element(),
@@ -139,16 +146,19 @@ impl Console {
 
     /// Does what follows from the new state, whichever message led to it.
     fn finish_update(&mut self) -> Vec<Effect> {
+        self.align_secrets();
         self.follow_shells();
         // A pane learns its container after it opens.
         if let Some(pane) = self.pane().filter(|pane| pane.spec.route() != self.route) {
             self.select(pane.id);
         }
         if self.element.is_none() {
-            self.join_current_cluster();
+            self.finish_sign_out();
+            self.join_clusters();
             self.name_browser_tab();
         }
         self.save();
+        self.tell_tabs(false);
         std::mem::take(&mut self.effects)
     }
 
@@ -174,7 +184,9 @@ impl Console {
         if overlay == Some(Overlay::Clusters) {
             self.check_clusters();
         }
-        if let Some(Overlay::Renew(_)) = std::mem::replace(&mut self.overlay, overlay) {
+        self.handover = None;
+        let closed = std::mem::replace(&mut self.overlay, overlay);
+        if let Some(Overlay::Renew(_) | Overlay::FinishSignOut(_)) = closed {
             self.pastes = Attempts::default();
         }
     }

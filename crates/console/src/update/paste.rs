@@ -63,6 +63,12 @@ impl Console {
 
     pub(super) fn use_paste(&mut self, accepted: Accepted) {
         let cluster = accepted.cluster.clone();
+        if self.is_finishing_sign_out() {
+            if let Err(words) = self.finish_with(&accepted) {
+                self.sign_in_failed(&cluster, &Purpose::Paste, SignInError::Plain(words));
+            }
+            return;
+        }
         let account = self.account_of(&cluster.name);
         if let Some(words) = account.and_then(|it| self.why_not_renew(it, &accepted)) {
             return self.sign_in_failed(&cluster, &Purpose::Paste, SignInError::Plain(words));
@@ -88,7 +94,7 @@ impl Console {
         self.arrive(self.route.clone());
     }
 
-    fn why_not_renew(&self, account: &AccountState, new: &Accepted) -> Option<String> {
+    pub(super) fn why_not_renew(&self, account: &AccountState, new: &Accepted) -> Option<String> {
         if account.user != new.user {
             let (old, new) = (account.name(), new.user.as_deref().unwrap_or_default());
             return Some(format!(

@@ -13,9 +13,9 @@ use crate::state::Console;
 use crate::storage::Key;
 
 /// What the page keeps while it is at a provider: the state, the verifier, the
-/// cluster and the fragment to return to.
+/// cluster, the fragment to return to, and whether it is only to finish a sign-out.
 #[derive(Default, Serialize, Deserialize)]
-struct Visit(String, String, String, String);
+struct Visit(String, String, String, String, #[serde(default)] bool);
 
 impl Console {
     /// Leaves for the provider of `cluster`. Behind a proxy it opens a new
@@ -31,7 +31,8 @@ impl Console {
 
     pub(super) fn leave_for_provider(&mut self, cluster: &ClusterInfo, started: Started) {
         let (name, fragment) = (cluster.name.clone(), self.fragment.clone());
-        let visit = Visit(started.state, started.verifier, name, fragment);
+        let finishes = self.is_finishing_sign_out();
+        let visit = Visit(started.state, started.verifier, name, fragment, finishes);
         self.store(Key::Visit, &visit);
         // The Back button may show this very page again.
         self.set_join(cluster, None);
@@ -69,7 +70,7 @@ impl Console {
     }
 
     fn return_from_provider(&mut self, address: &Address) {
-        let Visit(state, verifier, cluster, fragment) =
+        let Visit(state, verifier, cluster, fragment, finishes) =
             self.storage.load(Key::Visit).unwrap_or_default();
         self.store_text(Key::Visit, None);
         self.settle_at(fragment);
@@ -78,6 +79,9 @@ impl Console {
             let words = "That sign-in was not started in this browser tab, so it was ignored.";
             return self.notify(words.into());
         };
+        if finishes {
+            self.ask_to_finish(&cluster);
+        }
         if let Some(error) = address.get("error") {
             let why = address.get("error_description").unwrap_or(error);
             let error = SignInError::Plain(format!("The provider did not sign you in: {why}"));

@@ -30,6 +30,18 @@ impl Console {
         }
     }
 
+    /// The shells that are remembered for the owner with this label, each with the name of its item.
+    pub(super) fn remembered_for(&self, owner: &str) -> Vec<(String, Remembered)> {
+        let start = format!("{owner}:");
+        let rests = self.storage.names_after(Key::Shell(&start)).into_iter();
+        let load = |rest: String| {
+            let name = format!("{start}{rest}");
+            self.storage.load(Key::Shell(&name)).map(|it| (name, it))
+        };
+        let rests = rests.filter(|_| self.remembers_shells());
+        rests.filter_map(load).collect()
+    }
+
     /// Writes what has changed in a list.
     pub(super) fn remember_shells(&mut self, place: usize) {
         if !self.remembers_shells() {
@@ -54,16 +66,9 @@ impl Console {
         }
     }
 
-    /// An account is closed. Unless its shells `are_ended`, the next sign-in finds them.
-    pub(super) fn close_shell_list(&mut self, id: AccountId, are_ended: bool) {
-        let Some(place) = self.shells.lists.iter().position(|it| it.account == id) else {
-            return;
-        };
-        if are_ended {
-            self.shells.lists[place].known.clear();
-            self.remember_shells(place);
-        }
-        self.shells.lists.remove(place);
+    /// An account is closed. Its shells are remembered until a sign-out is known to have ended them.
+    pub(super) fn close_shell_list(&mut self, id: AccountId) {
+        self.shells.lists.retain(|it| it.account != id);
         self.shells.closings.clear();
     }
 }

@@ -1,15 +1,16 @@
 //! Keeping shared tokens fresh, and their accounts on the newest one.
 
-use porthole_protocol::api::ClusterInfo;
 use porthole_protocol::api::sign_in::{Refresh, Tokens};
+use porthole_protocol::api::{ClusterInfo, SignInKind};
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::token::BearerToken;
 
 use super::accounts::Accepted;
 use crate::account::{AccountId, AccountState, ClusterToken};
 use crate::effect::{Effect, SignInStep};
-use crate::sign_in::{Purpose, SharedToken};
+use crate::sign_in::{Purpose, SharedToken, kind};
 use crate::state::Console;
+use crate::storage::Key;
 
 /// How long after a failed renewal the next is tried, in seconds.
 const RETRY: i64 = 5;
@@ -20,10 +21,51 @@ impl Console {
         let Some(sign_in) = &cluster.sign_in else {
             return;
         };
-        let new = SharedToken::new(&sign_in.name, tokens, self.now);
-        self.shared_tokens.retain(|old| !old.is_for(cluster));
-        self.shared_tokens.extend(new);
+        let Some(mut new) = SharedToken::new(&sign_in.name, tokens, self.now) else {
+            return self.shared_tokens.retain(|old| !old.is_for(cluster));
+        };
+        let old = self.shared_token(cluster);
+        let last = old.map_or(0, |it| it.since).max(self.renewed_at(&new.name));
+        new.since = new.since.max(last + 1);
+        if let Some(refresh) = &new.refresh
+            && old.is_none_or(|old| old.refresh != new.refresh)
+        {
+            match sign_in.kind {
+                SignInKind::Local => self.store(Key::Pass, refresh),
+                _ => self.store(Key::Renewed(&new.name), &new.since),
+            }
+        }
+        self.put_token(new);
         self.renew_tokens();
+    }
+
+    /// Makes `new` the token of its sign-in. Clusters that refused the last one get another try.
+    pub(super) fn put_token(&mut self, new: SharedToken) {
+        if self.shared_tokens.iter().all(|old| old.token != new.token) {
+            for cluster in self.clusters.iter().filter(|it| new.is_for(it)) {
+                self.joins.forget_failure(&cluster.name);
+            }
+        }
+        self.shared_tokens.retain(|old| old.name != new.name);
+        self.shared_tokens.push(new);
+    }
+
+    /// When any tab last got a new refresh token from the sign-in called `name`.
+    fn renewed_at(&self, name: &str) -> i64 {
+        let stored = self.storage.load(Key::Renewed(name));
+        stored.filter(|_| self.shares_sign_in()).unwrap_or_default()
+    }
+
+    /// Renews a token of local mode if the browser has since signed in to a later gateway.
+    pub(super) fn follow_pass(&mut self) {
+        for cluster in self.clusters.clone() {
+            let (pass, mut tokens) = (self.pass(&cluster), self.shared_tokens.iter_mut());
+            if let Some(old) = tokens.find(|it| it.is_for(&cluster) && it.refresh != pass)
+                && pass.is_some()
+            {
+                (old.refresh, old.due) = (pass, Some(self.now));
+            }
+        }
     }
 
     pub(super) fn has_renewals_due(&self, now: i64) -> bool {
@@ -54,14 +96,25 @@ impl Console {
             }
         }
         for cluster in self.clusters.clone() {
-            let mut tokens = self.shared_tokens.iter_mut();
-            if let Some(due) = tokens.find(|it| it.is_for(&cluster) && it.is_due(self.now)) {
-                due.renewing = true;
-                let refresh = due.refresh.clone();
-                let purpose = Purpose::Renew(due.token.clone());
-                self.take_step(&cluster, SignInStep::Refresh(Refresh { refresh }, purpose));
-            }
+            self.renew_if_due(&cluster);
         }
+    }
+
+    fn renew_if_due(&mut self, cluster: &ClusterInfo) {
+        let mut tokens = self.shared_tokens.iter();
+        let Some(place) = tokens.position(|it| it.is_for(cluster) && it.is_due(self.now)) else {
+            return;
+        };
+        let newest = self.renewed_at(&self.shared_tokens[place].name);
+        let due = &mut self.shared_tokens[place];
+        // A provider that is shown a spent refresh token ends the sign-in, for every tab.
+        if kind(cluster) == Some(SignInKind::Provider) && due.since < newest {
+            (due.due, due.lapsed) = (None, true);
+            return self.tell_tabs(true);
+        }
+        due.renewing = true;
+        let (refresh, purpose) = (due.refresh.clone(), Purpose::Renew(due.token.clone()));
+        self.take_step(cluster, SignInStep::Refresh(Refresh { refresh }, purpose));
     }
 
     /// Takes the answer to the renewal of `old`, unless that has been replaced or given up.
@@ -77,10 +130,10 @@ impl Console {
         };
         let retry = Some(self.now + RETRY);
         shared.renewing = false;
-        match reply.map(|tokens| SharedToken::new(&shared.name, tokens, self.now)) {
-            Ok(Some(new)) => {
-                *shared = new;
-                self.renew_tokens();
+        match reply {
+            Ok(tokens) if BearerToken::new(&tokens.token).is_ok() => {
+                let secret = shared.secret.clone();
+                self.keep_tokens(cluster, Tokens { secret, ..tokens });
             }
             Err(Failure::Gateway {
                 code: Refusal::ProviderRefused,
@@ -107,6 +160,7 @@ impl Console {
 
     /// Gives an account its sign-in's new token. If that is someone else's, the
     /// account ends instead, and the cluster is joined afresh when it is next shown.
+    /// Its shells run on, for its own user to find.
     pub(super) fn follow(&mut self, id: AccountId, new: Accepted) {
         let Some(account) = self.account_mut(id) else {
             return;
@@ -116,15 +170,19 @@ impl Console {
             return;
         }
         if account.user == new.user {
+            // A change of secret would cut off what a tool is doing.
+            if new.personal.is_some() && self.tools.is_empty() {
+                self.choose_secret(&new);
+            }
             return self.renew_account(id, new.token);
         }
         let words = format!(
-            "You are no longer signed in to {} as {}, so those shells were closed.",
+            "You are no longer signed in to {} as {}. Those shells wait for that user’s next sign-in.",
             account.cluster.title(),
             account.name()
         );
         self.notify(words);
         self.go(self.pods_route());
-        self.close_account(id, true);
+        self.close_account(id, false);
     }
 }

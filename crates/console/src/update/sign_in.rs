@@ -1,15 +1,15 @@
 //! Following each try to sign in to its end, and joining a cluster with the
-//! token of a shared sign-in, which it gets only when it is visited.
+//! token of a shared sign-in, which it gets only once this browser has visited it.
 
 use std::rc::Rc;
 
 use porthole_protocol::api::ClusterInfo;
 use porthole_protocol::api::sign_in::Refresh;
 use porthole_protocol::claims::service_account;
-use porthole_protocol::failure::Failure;
+use porthole_protocol::failure::{Failure, Refusal};
 
 use super::accounts::Accepted;
-use crate::account::ClusterToken;
+use crate::account::{AccountState, ClusterToken};
 use crate::effect::{Effect, SignInStep};
 use crate::message::SignInMessage;
 use crate::sign_in::{Progress, Purpose, SignInError};
@@ -32,6 +32,10 @@ impl Console {
             },
             SignInMessage::Retry => self.set_join(cluster, None),
             SignInMessage::VisitProvider => self.visit_provider(cluster),
+            SignInMessage::ShowCode => self.begin_handover(name, None),
+            SignInMessage::EnterCode(code) => self.begin_handover(name, Some(code)),
+            SignInMessage::FinishSignOut => self.ask_to_finish(cluster),
+            SignInMessage::LeaveRunning => self.leave_running(name),
             SignInMessage::Given(call, text) => {
                 let no_address = Err("This cluster has no address.");
                 self.check_text(cluster, &text, no_address, Purpose::Element(call));
@@ -50,19 +54,30 @@ impl Console {
                 purpose,
                 user,
                 secret,
+                personal,
             } => match (user, purpose) {
                 (Ok(user), purpose) => {
+                    let shared = self
+                        .shared_token(cluster)
+                        .filter(|it| it.token == token.token);
+                    let personal = personal.or(shared.and_then(|it| it.secret.clone()));
                     let cluster = cluster.clone();
                     let accepted = Accepted {
                         cluster,
                         token,
                         user,
                         secret,
+                        personal,
                     };
                     self.token_accepted(accepted, purpose);
                 }
                 (Err(_), Purpose::Check) => self.account_checked(name, false),
                 (Err(_), Purpose::Follow(id)) => self.follow_later(id),
+                (Err(_), Purpose::Join)
+                    if (self.shared_token(cluster)).is_some_and(|it| it.token != token.token) =>
+                {
+                    self.check_shared_token(cluster);
+                }
                 (Err(failure), purpose) => {
                     self.emit(Effect::DiagnoseSignIn(token, purpose, failure));
                 }
@@ -72,6 +87,19 @@ impl Console {
                 self.step_failed(cluster, Purpose::Redirect, failure);
             }
             SignInMessage::Tokens(Purpose::Renew(old), reply) => self.renewed(cluster, &old, reply),
+            // The user has signed out meanwhile.
+            SignInMessage::Tokens(Purpose::Join, _) if self.joins_paused => {}
+            // The gateway that gave the pass has stopped.
+            SignInMessage::Tokens(
+                Purpose::Join,
+                Err(Failure::Gateway {
+                    code: Refusal::TokenRefused,
+                    ..
+                }),
+            ) if self.pass(cluster).is_some() => {
+                self.store_text(Key::Pass, None);
+                self.set_join(cluster, None);
+            }
             SignInMessage::Tokens(purpose, Err(failure)) => {
                 self.step_failed(cluster, purpose, failure);
             }
@@ -102,34 +130,69 @@ impl Console {
             Purpose::Paste => self.use_paste(accepted),
             Purpose::Element(call) => self.use_given_token(accepted, call),
             Purpose::Follow(id) => self.follow(id, accepted),
-            Purpose::Join | Purpose::Redirect | Purpose::Renew(_) => {
-                self.joins.forget(&cluster.name);
-                // The user may have signed out, or pasted a token, meanwhile.
-                if self.shared_token(&cluster).is_some() && self.account_of(&cluster.name).is_none()
-                {
-                    self.begin_account(accepted, true);
-                    self.arrive(self.route.clone());
-                }
+            Purpose::Join | Purpose::Redirect | Purpose::Renew(_) => self.join(accepted),
+        }
+    }
+
+    fn join(&mut self, accepted: Accepted) {
+        let cluster = accepted.cluster.clone();
+        self.joins.forget(&cluster.name);
+        // The user may have signed out, or pasted a token, meanwhile.
+        if self.shared_token(&cluster).is_none() || self.account_of(&cluster.name).is_some() {
+            return;
+        }
+        if !self.is_finishing_sign_out() {
+            self.begin_account(accepted, true);
+            if self.cluster() == Some(&cluster) {
+                self.arrive(self.route.clone());
+            }
+            return;
+        }
+        let outcome = self.finish_with(&accepted);
+        let is_in_use = |it: &AccountState| it.shared && it.cluster.sign_in == cluster.sign_in;
+        if !self.accounts.iter().any(is_in_use) {
+            self.revoke_token(&cluster);
+        }
+        if let Err(words) = outcome {
+            let failed = Progress::Failed(SignInError::Plain(words));
+            self.joins.set(&cluster.name, failed);
+        }
+    }
+
+    /// Joins the current cluster, and those in which the browser has shells: they
+    /// belong in the list, and a sign-out must ask about them and end them.
+    pub(super) fn join_clusters(&mut self) {
+        for cluster in self.clusters.clone() {
+            let has_shells = || {
+                let mut owners = self.owners.0.iter().filter(|it| it.leaving.is_none());
+                owners.any(|it| it.cluster == cluster.name && self.has_shells(&it.label()))
+            };
+            if self.may_join(&cluster) && (self.cluster() == Some(&cluster) || has_shells()) {
+                self.start_to_join(&cluster);
             }
         }
     }
 
-    /// Starts to sign in to the current cluster, if that takes nothing of the user.
-    pub(super) fn join_current_cluster(&mut self) {
-        let is_due = |cluster: &&Rc<ClusterInfo>| {
-            self.account().is_none()
-                && self.joins.progress(&cluster.name).is_none()
-                && self.is_joining(cluster)
+    /// Whether signing in to `cluster` is still to be tried, and takes nothing of the user.
+    pub(super) fn may_join(&self, cluster: &ClusterInfo) -> bool {
+        let is_wanted = match &self.overlay {
+            Some(Overlay::FinishSignOut(name)) => *name == cluster.name,
+            _ => true,
         };
-        let Some(cluster) = self.cluster().filter(is_due).cloned() else {
-            return;
-        };
-        self.set_join(&cluster, Some(Progress::Busy));
-        match self.shared_token(&cluster) {
-            Some(_) => self.check_shared_token(&cluster),
+        is_wanted
+            && self.account_of(&cluster.name).is_none()
+            && self.joins.progress(&cluster.name).is_none()
+            && self.is_joining(cluster)
+    }
+
+    pub(super) fn start_to_join(&mut self, cluster: &ClusterInfo) {
+        self.set_join(cluster, Some(Progress::Busy));
+        match self.shared_token(cluster) {
+            Some(_) => self.check_shared_token(cluster),
             None => {
-                let step = SignInStep::Refresh(Refresh::default(), Purpose::Join);
-                self.take_step(&cluster, step);
+                let refresh = self.pass(cluster);
+                let step = SignInStep::Refresh(Refresh { refresh }, Purpose::Join);
+                self.take_step(cluster, step);
             }
         }
     }

@@ -19,12 +19,25 @@ impl Console {
         if !self.may_store(Key::Accounts) {
             return;
         }
+        self.owners = self.storage.load(Key::Owners).unwrap_or_default();
+        self.signed_out = self.storage.load(Key::SignedOut).unwrap_or_default();
+        // This tab was closed or asleep when the browser signed out.
+        if self.storage.load(Key::After).unwrap_or(0) < self.signed_out {
+            self.tools.clear();
+            return self.store_text(Key::Workspace, None);
+        }
         let tokens: Vec<StoredToken> = self.storage.load(Key::SharedTokens).unwrap_or_default();
         self.shared_tokens = (tokens.into_iter().filter_map(SharedToken::restore)).collect();
+        self.follow_pass();
         let accounts: Vec<StoredAccount> = self.storage.load(Key::Accounts).unwrap_or_default();
         for stored in accounts {
             let id = self.next_account_id();
             if let Some(account) = AccountState::restore(id, &self.clusters, self.gateway, stored) {
+                let (cluster, user) = (&account.cluster.name, &account.user);
+                if self.gateway && self.owners.secret(cluster, user).is_none() {
+                    self.owners.set(cluster, user, &account.secret);
+                    self.save_owners();
+                }
                 self.add_account(account);
             }
         }
@@ -64,6 +77,8 @@ impl Console {
         let tokens: Vec<_> = self.shared_tokens.iter().map(SharedToken::stored).collect();
         self.store_text(Key::Accounts, list(&accounts));
         self.store_text(Key::SharedTokens, list(&tokens));
+        let after = Some(self.signed_out).filter(|at| *at > 0 && self.holds_tokens());
+        self.store_text(Key::After, after.map(|at| at.to_string()));
         self.store_text(Key::Tools, list(&self.tools));
         // An element's terminals are still to be restored while it waits for a token.
         if !self.accounts.is_empty() {
@@ -88,6 +103,7 @@ impl Console {
 
     fn may_store(&self, key: Key) -> bool {
         match (&self.element, key) {
+            _ if key.is_of_sign_in() => self.shares_sign_in(),
             _ if key.keep() == Keep::ForGood => true,
             (Some(_), Key::Workspace | Key::Secret(_)) => true,
             // The attributes alone say what a bare element shows.
@@ -102,7 +118,7 @@ impl Console {
 }
 
 /// An empty list is not stored, so that a sign-out leaves nothing.
-fn list<T: Serialize>(items: &[T]) -> Option<String> {
+pub(super) fn list<T: Serialize>(items: &[T]) -> Option<String> {
     serde_json::to_string(items)
         .ok()
         .filter(|_| !items.is_empty())

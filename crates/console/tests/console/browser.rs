@@ -1,5 +1,6 @@
 //! A browser tab that keeps storage and an address, and answers when a test says so.
 
+use std::mem::take;
 use std::rc::Rc;
 
 use porthole_console::account::{AccountId, ClusterToken, SocketStatus};
@@ -7,6 +8,7 @@ use porthole_console::effect::{History, SignInStep, TerminalEffect};
 use porthole_console::message::{Address, PaneMessage, ShellsMessage, SignInMessage};
 use porthole_console::pane::{Pane, PaneId};
 use porthole_console::route::Route;
+use porthole_console::shells::Answer;
 use porthole_console::sign_in::Purpose;
 use porthole_console::storage::{Keep, Storage};
 use porthole_console::{Console, Effect, Message, Startup, start, update};
@@ -67,7 +69,18 @@ pub fn tokens(token: &str) -> Tokens {
         token: token.into(),
         refresh: Some(format!("refresh-{token}")),
         renew_in: Some(60),
+        secret: None,
     }
+}
+
+/// Lets two tabs hear each other, until neither has more to say.
+pub fn talk(one: &mut Browser, other: &mut Browser) {
+    for _ in 0..10 {
+        let (ones, others) = (take(&mut one.news), take(&mut other.news));
+        ones.into_iter().for_each(|it| other.send(it));
+        others.into_iter().for_each(|it| one.send(it));
+    }
+    assert!(one.news.is_empty() && other.news.is_empty());
 }
 
 pub struct Browser {
@@ -77,6 +90,8 @@ pub struct Browser {
     pub history: Vec<String>,
     /// The effects that no test has taken.
     pub effects: Vec<Effect>,
+    /// What other tabs have yet to hear of this one.
+    pub news: Vec<Message>,
     pub now: i64,
     /// The shells that a gateway lists at once. Without them, a test answers for it.
     pub listed: Option<Vec<SessionInfo>>,
@@ -95,6 +110,7 @@ impl Browser {
             storage,
             history,
             effects: Vec::new(),
+            news: Vec::new(),
             now: START,
             listed: Some(Vec::new()),
             secrets: 0,
@@ -134,7 +150,25 @@ impl Browser {
         browser
     }
 
+    /// A new tab of the same browser, at `fragment`.
+    pub fn new_tab(&self, mut site: Startup, fragment: &str) -> Self {
+        for (name, text) in self.storage.items(Keep::ForGood) {
+            site.storage.set(Keep::ForGood, name, Some(text));
+        }
+        site.address.fragment = fragment.into();
+        let mut tab = Self::open(site);
+        (tab.now, tab.secrets) = (self.now, self.secrets + 100);
+        tab
+    }
+
+    pub fn secret(&self) -> &str {
+        &self.console.account().unwrap().secret
+    }
+
     pub fn send(&mut self, message: Message) {
+        if let Message::Stored(name, text) = &message {
+            self.storage.set(Keep::ForGood, name, text.as_deref());
+        }
         let effects = update(&mut self.console, message, self.now);
         self.carry_out(effects);
     }
@@ -154,7 +188,11 @@ impl Browser {
                 Effect::Store(keep, name, text) => {
                     let changed = self.storage.set(keep, &name, text.as_deref());
                     assert!(changed || keep == Keep::ForGood, "{name} is as it was");
+                    if changed && keep == Keep::ForGood {
+                        self.news.push(Message::Stored(name, text));
+                    }
                 }
+                Effect::TellTabs(text) => self.news.push(Message::FromTab(text)),
                 Effect::SetAddress(fragment, how) => {
                     if how != History::Push || fragment == self.address() {
                         self.history.pop();
@@ -218,6 +256,21 @@ impl Browser {
         })
     }
 
+    /// Takes the checks of tokens in `cluster`, and counts them.
+    pub fn checks_of(&mut self, cluster: &str) -> usize {
+        let is_it = |it: &Effect| matches!(it, Effect::Identify(it, _) if it.cluster == cluster);
+        self.take(|it| is_it(it).then_some(())).len()
+    }
+
+    /// Signs out, and agrees to end whatever runs.
+    pub fn sign_out(&mut self) {
+        let listed = self.listed.take();
+        self.send(Message::SignOut);
+        self.wait(2);
+        self.send(Message::Shells(ShellsMessage::Answer(Answer::End)));
+        self.listed = listed;
+    }
+
     pub fn sign_in(&mut self, cluster: &str, message: SignInMessage) {
         self.send(Message::SignIn(cluster.into(), message));
     }
@@ -236,6 +289,7 @@ impl Browser {
             purpose,
             user,
             secret: format!("secret-{}", self.secrets),
+            personal: None,
         };
         self.sign_in(&token.cluster, identified);
         token

@@ -2,6 +2,8 @@
 
 mod browser;
 mod element;
+mod other_tabs;
+mod ownership;
 mod panes;
 mod renewal;
 mod shells;

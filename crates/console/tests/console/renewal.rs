@@ -83,7 +83,10 @@ fn another_users_token_never_gets_the_shells() {
     browser.answer_refresh(Ok(tokens("bobs")));
     browser.accept(Some("bob"));
     assert_eq!(
-        browser.count(Effect::CloseAccount { id, sign_out: true }),
+        browser.count(Effect::CloseAccount {
+            id,
+            sign_out: false
+        }),
         1
     );
     assert!(browser.console.notices[0].contains("no longer signed in to a as ann"));
@@ -115,7 +118,9 @@ fn the_warning_follows_a_token_from_its_last_minutes_to_its_lock() {
     assert_eq!(warnings(&browser), ["a: Your token has expired."]);
     status.locked_until = Some(browser.now + 120);
     browser.socket(status);
-    assert!(warnings(&browser)[0].ends_with("Jobs keep running, and idle shells are kept for 2 min."));
+    assert!(
+        warnings(&browser)[0].ends_with("Jobs keep running, and idle shells are kept for 2 min.")
+    );
     assert_eq!(browser.console.status_of(browser.pane()).words, "Locked");
     browser.wait(120);
     assert_eq!(warnings(&browser), ["a: Your token is no longer accepted."]);

@@ -229,8 +229,15 @@ fn a_sign_out_forgets_the_shells_that_it_ends_and_a_shared_origin_keeps_none() {
     for choice in [Answer::End, Answer::Detach] {
         let mut browser = with_shell();
         browser.listed = Some(vec![shell(1, job())]);
+        let id = browser.account();
         browser.send(Message::SignOut);
         choose(&mut browser, choice);
+        assert!(remembered(&browser).is_some());
+        let done = SocketStatus {
+            signed_out: true,
+            ..SocketStatus::default()
+        };
+        browser.send(Message::Socket(id, done));
         assert_eq!(remembered(&browser).is_some(), choice == Answer::Detach);
     }
     let mut shared = site(None);

@@ -81,7 +81,13 @@ async fn take_step(
             let (code, verifier) = (given("code", &code)?, given("verifier", &verifier)?);
             check_return(&redirect)?;
             let issuer = iss.as_deref().filter(|it| !it.is_empty());
-            flow.finish(code, verifier, &redirect, issuer).await?
+            let tokens = flow.finish(code, verifier, &redirect, issuer).await?;
+            // Only here, and at no refresh, so that no token alone leads to it.
+            let token = BearerToken::new(&tokens.token).map_err(caller::bad_token)?;
+            Tokens {
+                secret: sign_ins.personal.of(&name, &token),
+                ..tokens
+            }
         }
         (step @ ("refresh" | "revoke"), Some(flow), _) => {
             let Refresh { refresh } = read(body)?;
@@ -94,11 +100,16 @@ async fn take_step(
         }
         ("finish", _, Some(launch)) if name == LOCAL_SIGN_IN => {
             let Finish { code, .. } = read(body)?;
-            let token = launch.redeem(given("code", &code)?)?.reveal().into();
-            Tokens {
-                token,
-                ..Tokens::default()
+            launch.redeem(given("code", &code)?)?
+        }
+        (step @ ("refresh" | "revoke"), _, Some(launch)) if name == LOCAL_SIGN_IN => {
+            let Refresh { refresh } = read(body)?;
+            let pass = given("refresh", refresh.as_deref().unwrap_or_default())?;
+            if step == "revoke" {
+                launch.revoke(pass);
+                return Ok(Json(serde_json::Map::new()).into_response());
             }
+            launch.admit(pass)?
         }
         // The page never sees the proxy's token: only a name that changes with it.
         ("refresh", ..) if sign_in.is_some_and(|it| it.proxy.is_some()) => {
@@ -106,8 +117,8 @@ async fn take_step(
                 URL_SAFE_NO_PAD.encode(&digest(caller::proxy_token(&request)?.reveal())[..6]);
             Tokens {
                 token: format!("{PROXY_TOKEN}{version}"),
-                refresh: None,
                 renew_in: Some(PROXY_CHECK),
+                ..Tokens::default()
             }
         }
         _ => return Err(bad_request("there is no such sign-in, or it has no such step").into()),

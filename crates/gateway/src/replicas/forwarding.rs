@@ -12,7 +12,7 @@ use http::{Method, StatusCode};
 use porthole_access::connections::Connection;
 use porthole_basics::ids::{digest, digest_parts};
 use porthole_protocol::api::sign_in::Refresh;
-use porthole_protocol::api::{SIGN_IN_PATH, previews};
+use porthole_protocol::api::{SIGN_IN_PATH, ownership, previews};
 use porthole_protocol::failure::SOURCE_HEADER;
 use porthole_protocol::operation::DOWNLOADS;
 use porthole_protocol::session;
@@ -20,7 +20,7 @@ use porthole_protocol::session;
 use super::directory::Missing;
 use super::questions::Question;
 use super::sending::Arrival;
-use super::{Replicas, relay};
+use super::{Replicas, gather, relay};
 use crate::edge::refusal::Refused;
 use crate::edge::{body, socket};
 
@@ -54,6 +54,10 @@ pub async fn forward(
         }
         (None, Method::POST) if path == previews::PATH => {
             request.extensions_mut().insert(arrival);
+            return next.run(request).await;
+        }
+        (None, Method::POST) if path == ownership::PATH => {
+            (request.extensions_mut()).insert(gather::codes_elsewhere(replicas.clone()));
             return next.run(request).await;
         }
         (None, Method::POST) if let Some(name) = replicas.flow_of(path) => {

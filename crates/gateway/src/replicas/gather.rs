@@ -17,6 +17,7 @@ use super::questions::{Answer, Question};
 use super::sending::Arrival;
 use crate::edge::caller;
 use crate::edge::refusal::Refused;
+use crate::features::ownership::CodesElsewhere;
 use crate::features::previews::read_call;
 
 /// The middleware that fetches the token of another replica's handle. It does so
@@ -42,6 +43,22 @@ pub async fn fetch_handle(
         });
     }
     next.run(request).await
+}
+
+/// What redeems a one-time code at the other replicas. It is too short to name its own.
+pub fn codes_elsewhere(replicas: Arc<Replicas>) -> CodesElsewhere {
+    Arc::new(move |user, code| {
+        let (directory, question) = (replicas.directory.clone(), Question::Handover(user, code));
+        Box::pin(async move {
+            let survey = (directory.survey(Some(question), |it| it.answer.is_some())).await;
+            let mut answers = survey.answers.into_iter();
+            match answers.find_map(|(_, status)| status.answer) {
+                Some(Answer::Secret(secret)) => Ok(Some(secret)),
+                _ if survey.complete => Ok(None),
+                _ => Err(Missing::Silent.failure("this code")),
+            }
+        })
+    })
 }
 
 /// The middleware around a call about previews, which an owner may have on every

@@ -25,6 +25,8 @@ pub enum Question {
     Refresh(String, Digest),
     /// What does the handle with this id stand for?
     Handle(String),
+    /// Which secret does this user's one-time code, with this digest, stand for? That uses it up.
+    Handover(Digest, Digest),
     /// How many processes may remain, once it has signed this owner out?
     SignOut(Vouched),
 }
@@ -50,6 +52,7 @@ pub enum Answer {
     Previews(Vec<Preview>),
     /// A cluster, a token, and the key of its user's identity.
     Handle(String, String, Digest),
+    Secret(String),
     SignedOut(u32),
 }
 
@@ -107,6 +110,9 @@ impl Replicas {
             Question::Handle(id) => {
                 let traded = self.services.access.handles.find(&id)?;
                 Answer::Handle(traded.cluster, traded.token.reveal().into(), traded.user)
+            }
+            Question::Handover(user, code) => {
+                Answer::Secret(self.services.access.handovers.redeem(user, code)?)
             }
             Question::SignOut(owner) => {
                 let owned = self.terminals.sign_out(self.renew(owner))?;

@@ -1,6 +1,7 @@
 //! The gateway's own HTTP routes, with their requests and replies.
 
 pub mod debug;
+pub mod ownership;
 pub mod previews;
 pub mod recordings;
 pub mod sign_in;

@@ -40,7 +40,7 @@ pub struct Finish {
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Refresh {
-    /// The refresh token. A trusted proxy's sign-in has none.
+    /// The refresh token, or local mode's pass. A trusted proxy's sign-in has none.
     pub refresh: Option<String>,
 }
 
@@ -54,4 +54,7 @@ pub struct Tokens {
     pub refresh: Option<String>,
     /// After how many seconds to renew it.
     pub renew_in: Option<u64>,
+    /// After a visit to a provider, the secret that owns this person's shells.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret: Option<String>,
 }
