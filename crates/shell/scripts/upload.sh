@@ -18,7 +18,7 @@ while [ -L "$f" ]; do
 done
 [ -e "$f" ] && ! [ -f "$f" ] && fail "$f is not a regular file."
 # shellcheck disable=SC2154 # prelude.sh sets the mark.
-t=${f%/*}/.porthole-$m
+t=${f%/*}/.porthole-$_ph_m
 trap 'rm -f "$t" 2>/dev/null' EXIT; trap 'exit 1' HUP INT TERM PIPE
 [ -e "$f" ] && umask 077
 why=$({ true >"$t"; } 2>&1) || fail "Cannot write in ${f%/*}/: ${why##*: }"

@@ -12,6 +12,7 @@ use porthole_protocol::channel::{Outcome, Size};
 use porthole_protocol::failure::Failure;
 use porthole_protocol::launch::{End, Program, is_missing_program};
 
+use crate::shells::{FIND_PROGRAMS, HAND_OVER, SHELLS, named_shell};
 use crate::terminal::clean;
 
 /// How much output is kept to learn why a program did not start.
@@ -36,6 +37,7 @@ pub struct Launch {
     head: Vec<u8>,
     tried: Vec<String>,
     first_error: Option<String>,
+    handed_over: bool,
 }
 
 impl Launch {
@@ -46,7 +48,7 @@ impl Launch {
             .command
             .as_deref()
             .filter(|line| !line.trim().is_empty());
-        let script = script(size, &mark);
+        let script = script(size, &mark, program.node.is_none(), command.is_none());
         let scripted = |shell: &str| Attempt {
             argv: [shell, "-c", &script, shell]
                 .into_iter()
@@ -65,7 +67,7 @@ impl Launch {
             attempt.argv.splice(..0, ENTER_NODE.map(str::to_owned));
             attempts.push_back(attempt);
         } else if program.is_exec() && !program.windows {
-            attempts.extend(["sh", "/bin/sh", "bash"].map(scripted));
+            attempts.extend(SHELLS.map(scripted));
         }
         match command {
             _ if program.node.is_some() => {}
@@ -82,6 +84,7 @@ impl Launch {
             head: Vec::new(),
             tried: Vec::new(),
             first_error: None,
+            handed_over: false,
         }
     }
 
@@ -111,6 +114,11 @@ impl Launch {
         })
     }
 
+    /// The shell that the current try has asked to be started again under.
+    pub fn successor(&self) -> Option<String> {
+        named_shell(&self.head).filter(|_| self.starting() && !self.handed_over)
+    }
+
     /// Takes note of the current try's output.
     pub fn observe(&mut self, output: &[u8]) {
         self.start_mark.feed(output);
@@ -120,7 +128,7 @@ impl Launch {
             .extend_from_slice(&output[..output.len().min(room)]);
     }
 
-    /// Ends the current try. `None` means that its program does not exist and
+    /// Ends the current try. `None` means that it ran nothing, and
     /// that [`Launch::argv`] is now the next one. `v5` says whether the socket
     /// spoke v5, whose success proves nothing.
     pub fn finish(&mut self, outcome: Option<Outcome>, v5: bool) -> Option<End> {
@@ -129,6 +137,13 @@ impl Launch {
                 message: message.into(),
             }))
         };
+        if let Some(shell) = self.successor() {
+            let argv = &mut self.attempts[0].argv;
+            (argv[0], argv[3]) = (shell.clone(), shell);
+            self.handed_over = true;
+            self.head.clear();
+            return None;
+        }
         let scripted = self.attempts[0].scripted;
         let head = String::from_utf8_lossy(&self.head).trim().to_owned();
         let error = match outcome {
@@ -162,8 +177,20 @@ impl Launch {
 }
 
 /// The script of a first try, on one line, since `ps` shows it while the shell runs.
-fn script(Size { cols, rows }: Size, mark: &str) -> String {
-    embed!("start.sh")
+fn script(Size { cols, rows }: Size, mark: &str, may_hand_over: bool, prompts: bool) -> String {
+    // A command needs the room in the address.
+    let first_prompt = if prompts {
+        embed!("first-prompt.sh")
+    } else {
+        ""
+    };
+    let parts: &[_] = match may_hand_over {
+        true => &[FIND_PROGRAMS, HAND_OVER, embed!("start.sh")],
+        false => &[FIND_PROGRAMS, embed!("start.sh")],
+    };
+    parts
+        .join("\n")
+        .replace("@FIRST_PROMPT@", first_prompt)
         .replace('\n', "; ")
         .replace("@ROWS@", &rows.to_string())
         .replace("@COLS@", &cols.to_string())

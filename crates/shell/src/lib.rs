@@ -15,6 +15,7 @@ pub mod launch;
 mod marked;
 mod reader;
 mod script;
+mod shells;
 pub mod terminal;
 
 pub use marked::Piece;

@@ -19,6 +19,9 @@ pub enum Piece {
 /// The longest line that `say` may print.
 const MAX_SAID: usize = 256;
 
+/// How much of a stream's start is kept.
+pub const HEAD: usize = 1024;
+
 /// Tells a script's lines from its output, in a stream that may be cut anywhere.
 pub struct Marked {
     mark: Vec<u8>,
@@ -42,7 +45,7 @@ impl Marked {
 
     /// Takes the stream's next bytes.
     pub fn feed(&mut self, bytes: &[u8]) {
-        self.head.extend(bytes.iter().take(1024 - self.head.len()));
+        self.head.extend(bytes.iter().take(HEAD - self.head.len()));
         if self.code.is_none() {
             self.pending.extend_from_slice(bytes);
         }

@@ -5,13 +5,23 @@ use porthole_protocol::failure::{Failure, MAX_BODY};
 use porthole_protocol::launch::is_missing_program;
 use porthole_protocol::operation::Stop;
 
-use crate::marked::{Marked, Piece};
+use crate::marked::{HEAD, Marked, Piece};
+use crate::shells::{SHELLS, named_shell};
+
+/// What the prelude says first.
+const START: &str = "start";
 
 /// Turns the output of a [`Script`](crate::Script)'s exec into [`Piece`]s.
 pub struct Reader {
     outputs: [Marked; 2],
     /// The start of the error output.
     errors: Vec<u8>,
+    mark: String,
+    /// How many of [`SHELLS`] do not exist, and the runtime's words about the first.
+    missing: usize,
+    first_error: Option<String>,
+    /// The shell that the script has asked to be started again under.
+    successor: Option<String>,
 }
 
 impl Reader {
@@ -20,7 +30,44 @@ impl Reader {
         Self {
             outputs: [Marked::new(mark), Marked::new(mark)],
             errors: Vec::new(),
+            mark: mark.to_owned(),
+            missing: 0,
+            first_error: None,
+            successor: None,
         }
+    }
+
+    /// The shell to start the script with.
+    pub fn shell(&self) -> &str {
+        self.successor.as_deref().unwrap_or(SHELLS[self.missing])
+    }
+
+    /// Whether the script has yet to say that it runs. Until then, what comes may
+    /// be a runtime's error, and an end is for [`Reader::try_again`].
+    pub fn starting(&self) -> bool {
+        let start = format!("\x01{}:{START}\n", self.mark);
+        memchr::memmem::find(&self.outputs[0].head, start.as_bytes()).is_none()
+            && self.outputs.iter().all(|it| it.head.len() < HEAD)
+    }
+
+    /// Moves on to the next shell after an exec that ended while [`Reader::starting`],
+    /// or says why there is no use in that.
+    pub fn try_again(&mut self, outcome: Option<Outcome>) -> Result<(), Stop> {
+        let may_move_on = self.successor.is_none();
+        match (named_shell(&self.outputs[0].head), self.cut_short(outcome)) {
+            (Some(shell), _) if may_move_on => self.successor = Some(shell),
+            (_, Stop::Failed(Failure::NotStarted { message, .. })) if may_move_on => {
+                let message = self.first_error.get_or_insert(message).clone();
+                if self.missing + 1 == SHELLS.len() {
+                    let tried = SHELLS.map(str::to_owned).into();
+                    return Err(Failure::NotStarted { tried, message }.into());
+                }
+                self.missing += 1;
+            }
+            (_, stop) => return Err(stop),
+        }
+        self.outputs = [Marked::new(&self.mark), Marked::new(&self.mark)];
+        Ok(())
     }
 
     /// Takes output.
@@ -35,8 +82,10 @@ impl Reader {
 
     /// The next piece, if it has come.
     pub fn next_piece(&mut self) -> Option<Piece> {
-        if let Some(piece) = self.outputs[0].next() {
-            return Some(piece);
+        while let Some(piece) = self.outputs[0].next() {
+            if !matches!(&piece, Piece::Said(word) if word == START) {
+                return Some(piece);
+            }
         }
         if let Some(Piece::Out(bytes)) = self.outputs[1].next() {
             let room = MAX_BODY - self.errors.len();
@@ -64,7 +113,7 @@ impl Reader {
             Failure::Lost { message }.into()
         };
         let not_started = |message| {
-            let tried = vec!["sh".into()];
+            let tried = vec![self.shell().into()];
             Failure::NotStarted { tried, message }.into()
         };
         // Docker and CRI-O print the runtime's error and give an exit code.

@@ -8,6 +8,8 @@
 
 use porthole_protocol::operation::Stop;
 
+use crate::shells::{FIND_PROGRAMS, HAND_OVER};
+
 const PRELUDE: &str = embed!("prelude.sh");
 const WATCH: &str = embed!("watch.sh");
 const END: &str = embed!("end.sh");
@@ -51,18 +53,20 @@ impl Script {
         Self::new(embed!("run.sh"), &[line], Mode::Unlisted)
     }
 
-    /// The command to exec. `mark` must be random, and new for each run.
-    pub fn argv(&self, mark: &str) -> Vec<String> {
+    /// The command to exec, under the [`shell`](crate::Reader::shell) whose turn
+    /// it is. `mark` must be random, and new for each run.
+    pub fn argv(&self, shell: &str, mark: &str) -> Vec<String> {
         let work = format!("(guard; {}\n); {END}", self.body);
         let whole = match self.mode {
             Mode::Watched | Mode::Unlisted => format!("{PRELUDE}\n{WATCH}\n{work}; wait; exit"),
             Mode::ReadsStdin => format!("{PRELUDE}\n{work}; cat >/dev/null"),
         };
-        let [text, zeroth] = match self.mode {
-            Mode::Unlisted => [embed!("unlist.sh"), &whole],
-            Mode::Watched | Mode::ReadsStdin => [&whole, "sh"],
+        let (text, zeroth) = match self.mode {
+            Mode::Unlisted => ([HAND_OVER, embed!("unlist.sh")].join("\n"), whole.as_str()),
+            Mode::Watched | Mode::ReadsStdin => (whole.clone(), "sh"),
         };
-        let start = ["sh", "-c", text, zeroth, mark].map(str::to_owned);
+        let text = format!("{FIND_PROGRAMS}\n{text}");
+        let start = [shell, "-c", &text, zeroth, mark].map(str::to_owned);
         [&start[..], &self.arguments].concat()
     }
 }

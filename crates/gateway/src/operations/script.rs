@@ -1,5 +1,6 @@
 //! The socket of a [`Script`] that runs in a container.
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -31,18 +32,28 @@ pub struct RunningScript {
 }
 
 impl RunningScript {
-    /// Starts `script` in `target`.
+    /// Starts `script` in `target`, under the first shell that will do.
     pub async fn start(job: &Job, target: &Target, script: &Script) -> Result<Self, Stop> {
         let mark = random_hex();
-        let path = target.exec_path(&script.argv(&mark), false);
-        let exec = job.grant.api().exec(&path).await?;
-        let (input, queue) = mpsc::channel(1);
-        Ok(Self {
-            output: exec.output,
-            input,
-            _writer: AbortOnDropHandle::new(tokio::spawn(write(exec.input, queue))),
-            reader: Reader::new(&mark),
-        })
+        let mut reader = Reader::new(&mark);
+        'shells: loop {
+            let path = target.exec_path(&script.argv(reader.shell(), &mark), false);
+            let mut exec = job.grant.api().exec(&path).await?;
+            let (input, queue) = mpsc::channel(1);
+            let _writer = AbortOnDropHandle::new(tokio::spawn(write(exec.input, queue)));
+            while reader.starting() {
+                if let Break(outcome) = receive(&mut exec.output, &mut reader).await? {
+                    reader.try_again(outcome)?;
+                    continue 'shells;
+                }
+            }
+            return Ok(Self {
+                output: exec.output,
+                input,
+                _writer,
+                reader,
+            });
+        }
     }
 
     /// Its stdin.
@@ -56,12 +67,8 @@ impl RunningScript {
             if let Some(piece) = self.reader.next_piece() {
                 return Ok(piece);
             }
-            let received = timeout(SILENCE, self.output.next()).await;
-            match received.map_err(|_| lost("the cluster stopped answering"))?? {
-                Received::Stdout(bytes) => self.reader.stdout(&bytes),
-                Received::Stderr(bytes) => self.reader.stderr(&bytes),
-                Received::End(outcome) => return Err(self.reader.cut_short(outcome)),
-                Received::Pong(_) | Received::Other => {}
+            if let Break(outcome) = receive(&mut self.output, &mut self.reader).await? {
+                return Err(self.reader.cut_short(outcome));
             }
         }
     }
@@ -102,6 +109,21 @@ pub async fn output(job: &Job, script: &Script, limit: usize) -> Result<Vec<u8>,
         }
     }
     Ok(output)
+}
+
+/// Gives the next message to `reader`, or breaks with the exec's outcome.
+async fn receive(
+    output: &mut Output,
+    reader: &mut Reader,
+) -> Result<ControlFlow<Option<channel::Outcome>>, Stop> {
+    let received = timeout(SILENCE, output.next()).await;
+    match received.map_err(|_| lost("the cluster stopped answering"))?? {
+        Received::Stdout(bytes) => reader.stdout(&bytes),
+        Received::Stderr(bytes) => reader.stderr(&bytes),
+        Received::End(outcome) => return Ok(Break(outcome)),
+        Received::Pong(_) | Received::Other => {}
+    }
+    Ok(Continue(()))
 }
 
 async fn write(mut input: Input, mut queue: mpsc::Receiver<Bytes>) {

@@ -121,6 +121,7 @@ impl Process<'_> {
         // A shell that exists and fails before its first mark has its say.
         if let Some(early) = held
             && matches!(outcome, Some(Outcome::Exited(_)))
+            && launch.successor().is_none()
             && !is_missing_program(&String::from_utf8_lossy(&early))
         {
             started(launch);
