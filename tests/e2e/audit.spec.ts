@@ -5,7 +5,7 @@ import { once } from "node:events";
 import fs from "node:fs";
 import path from "node:path";
 import WebSocket from "ws";
-import { relayed, test } from "../support/audit.ts";
+import { Library, relayed, test } from "../support/audit.ts";
 import { BUSYBOX, NAMESPACE } from "../support/cluster.ts";
 import { expect } from "../support/fixtures.ts";
 import { bearer, send, subprotocol } from "../support/http.ts";
@@ -97,6 +97,65 @@ test("kubectl is audited over WebSocket and SPDY, and no token is logged", async
       .map((line) => line.id)
       .sort();
   expect(ids("end")).toEqual(ids("start"));
+});
+
+test("a node that dies under kubectl gives no exit code @sandbox", async ({ withKubectl, audit, cluster }) => {
+  const [kubectl] = await withKubectl(audit.flags());
+  const exec = (...rest: string[]): string[] => ["exec", "test-pod", ...rest];
+  expect((await kubectl(exec("--", "true"))).code).toBe(0);
+  await audit.line({ command: ["true"], outcome: "exited", exitCode: 0 });
+  // Only v5 can end the input.
+  expect((await kubectl(exec("-i", "--", "cat"), { input: "whole" })).stdout).toBe("whole");
+
+  for (const flags of [[], ["-i"]]) {
+    const file = `/tmp/${randomUUID()}`;
+    const command = ["sh", "-c", `touch ${file}; sleep 60`];
+    const running = kubectl(exec(...flags, "--", ...command), { input: "" });
+    await cluster.exec(`until [ -e ${file} ]; do sleep 0.1; done`);
+    await cluster.fault("drop");
+    const { code } = await running;
+    if (flags.length === 0) expect(code).not.toBe(0);
+    const end = await audit.line({ event: "end", command });
+    expect([end.outcome, end.exitCode]).toEqual([expect.stringMatching(/unknown|failed/), undefined]);
+  }
+});
+
+test("kubectl with no rights at all is a denial", async ({ withKubectl, audit, cluster }) => {
+  const [[kubectl], nobody] = await Promise.all([withKubectl(audit.flags()), cluster.userWith()]);
+  const denied = { user: account(nobody.name), namespace: NAMESPACE, outcome: "denied", code: "rbac-denied" };
+  expect((await kubectl(["exec", "test-pod", "--", "true"], nobody)).stderr).toContain("cannot get resource");
+  await audit.line({ ...denied, action: "exec", pod: "test-pod" });
+  expect((await kubectl(["get", "pods"], nobody)).stderr).toContain("cannot list resource");
+  await audit.line({ ...denied, action: "request" });
+});
+
+test("a shell that loses its rights was not denied, and only it is recorded", async ({ serve, audit, cluster }) => {
+  const [gateway, user] = await Promise.all([
+    serve([...audit.flags("on"), "--session-recheck=1s"]),
+    cluster.userWith("shell"),
+  ]);
+  const socket = new WebSocket(`${gateway.url}api/sessions`, ["v1.session.porthole", subprotocol(user.token)]);
+  await once(socket, "open");
+  const [secret, size, say] = [randomUUID(), { cols: 80, rows: 24 }, (it: object) => socket.send(JSON.stringify(it))];
+  const target = (pod: string) => ({ cluster: cluster.name, namespace: NAMESPACE, pod });
+  let shown = "";
+  socket.on("message", (message: Buffer) => (shown += `${message}`));
+  say({ hello: { cluster: cluster.name, secret, client: secret } });
+  say({ open: { stream: 1, target: target("no-shell-pod"), program: {}, size } });
+  await audit.line({ event: "end", pod: "no-shell-pod", outcome: "failed" });
+  await relayed(gateway, cluster, user.token, "true", false, "no-shell-pod");
+  await audit.line({ event: "end", pod: "no-shell-pod", protocol: "channel", outcome: "failed" });
+
+  say({ open: { stream: 2, target: target("test-pod"), program: {}, size } });
+  const { id, session, recording } = await audit.line({ event: "start", pod: "test-pod" });
+  await expect.poll(() => shown).toContain("7717;start");
+  await cluster.kubectl(["delete", "rolebinding", `${user.name}-porthole-shell`]);
+  await audit.line({ id, outcome: "closed", code: "rbac-denied", reason: expect.stringContaining("pods/exec") });
+  say({ resume: { stream: 3, session, size, take: true } });
+  await audit.line({ action: "resume", session, outcome: "failed" });
+  const { recordings } = await new Library(gateway, cluster, user.token).list("mine");
+  expect(recordings.map((it) => it.id)).toEqual([recording]);
+  socket.terminate();
 });
 
 test("transfers, runs, logs, previews, debug containers and node shells are audited", async ({

@@ -264,7 +264,7 @@ for (const mode of ["required", "on"]) {
       await expect(ui.pane.locator(".prompt")).toContainText("requires a recording");
       await ui.button("Details").click();
       await expect(ui.diagnosis).toContainText(full);
-      await audit.line({ event: "end", recording, outcome: "denied", code: "not-recorded", recordingError: full });
+      await audit.line({ event: "end", recording, outcome: "closed", code: "not-recorded", recordingError: full });
       expect(await cluster.exec(`cat /proc/${pid}/cmdline 2>/dev/null || true`)).toBe("");
       const { status } = await flood();
       expect(JSON.parse(status)).toMatchObject({ status: "Failure", message: expect.stringContaining(full) });

@@ -100,17 +100,18 @@ export interface Ended {
   status: string;
 }
 
-/** Runs a script in test-pod by the channel protocol, to its end. A refusal gives its body as the status. */
+/** Runs a script in a pod by the channel protocol, to its end. A refusal gives its body as the status. */
 export function relayed(
   gateway: { url: string },
   cluster: Cluster,
   token: string,
   script: string,
   tty = false,
+  pod = "test-pod",
 ): Promise<Ended> {
   const query = new URLSearchParams(tty ? "stdin=true&stdout=true&tty=true" : "stdout=true&stderr=true");
   for (const word of ["sh", "-c", script]) query.append("command", word);
-  const url = `${gateway.url}clusters/${cluster.name}/api/v1/namespaces/${NAMESPACE}/pods/test-pod/exec?${query}`;
+  const url = `${gateway.url}clusters/${cluster.name}/api/v1/namespaces/${NAMESPACE}/pods/${pod}/exec?${query}`;
   const [socket, messages] = [new WebSocket(url, ["v4.channel.k8s.io", subprotocol(token)]), [] as Buffer[]];
   const text = (channels: number[]): string =>
     `${Buffer.concat(messages.filter(([first]) => channels.includes(first ?? 0)).map((it) => it.subarray(1)))}`;

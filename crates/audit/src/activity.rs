@@ -1,6 +1,7 @@
 //! One thing that lasts: its lines, and its recording.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use porthole_basics::ids::random_hex;
@@ -27,6 +28,7 @@ struct Lines {
     subject: Subject,
     began: Instant,
     outcome: Outcome,
+    admitted: AtomicBool,
     _counted: TaskTrackerToken,
 }
 
@@ -43,6 +45,7 @@ impl Activity {
             subject,
             began: Instant::now(),
             outcome: Outcome::Closed,
+            admitted: AtomicBool::new(false),
             _counted: counted,
         };
         Self {
@@ -61,6 +64,13 @@ impl Activity {
         match self.recorder().filter(|it| it.is_required()) {
             Some(recorder) => recorder.failure().await,
             None => std::future::pending().await,
+        }
+    }
+
+    /// Says that its user got in. A refusal after this ends it, and is no denial.
+    pub fn admit(&self) {
+        if let Some(lines) = &self.lines {
+            lines.admitted.store(true, Ordering::Relaxed);
         }
     }
 
@@ -95,6 +105,8 @@ impl Activity {
     /// Writes the rest of its recording, and then logs the end. If anything is
     /// missing from that, this says why. What never `started` leaves no recording.
     pub async fn finish(mut self, outcome: impl Into<Outcome>, started: bool) -> Option<Failure> {
+        let outcome = outcome.into();
+        let started = started && !matches!(outcome, Outcome::Failed(Failure::NotStarted { .. }));
         self.set_outcome(outcome);
         let failure = self.recorder.take()?.finish(started).await;
         self.set("recordingError", failure.as_ref().map(Failure::message));
@@ -106,6 +118,9 @@ impl Drop for Lines {
     fn drop(&mut self) {
         let seconds = self.began.elapsed().as_millis() as f64 / 1000.0;
         self.subject.set("seconds", seconds.into());
+        if *self.admitted.get_mut() {
+            self.outcome = self.outcome.clone().once_admitted();
+        }
         (self.sink).send(&self.subject.line("end", Some(&self.outcome)));
     }
 }

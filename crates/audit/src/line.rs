@@ -127,7 +127,7 @@ impl Subject {
         match outcome {
             Outcome::Exited(code) => ended.set("exitCode", (*code).into()),
             Outcome::Problem(words) => ended.set("reason", words.as_str().into()),
-            Outcome::Failed(failure) => {
+            Outcome::Failed(failure) | Outcome::Revoked(failure) => {
                 ended.set("code", self.code(failure).into());
                 ended.set("reason", failure.message().into());
             }

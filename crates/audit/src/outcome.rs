@@ -17,17 +17,27 @@ pub enum Outcome {
     Unknown,
     /// A hop refused or failed.
     Failed(Failure),
+    /// It had been let in, and a refusal then ended it.
+    Revoked(Failure),
     /// It could not be done, in words that say it all.
     Problem(String),
 }
 
 impl Outcome {
+    /// The same for something that had been let in, which was not denied.
+    pub(crate) fn once_admitted(self) -> Self {
+        match (self.name(), self) {
+            ("denied", Self::Failed(failure)) => Self::Revoked(failure),
+            (_, outcome) => outcome,
+        }
+    }
+
     /// Its name in a line.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Exited(_) => "exited",
             Self::Succeeded => "succeeded",
-            Self::Closed => "closed",
+            Self::Closed | Self::Revoked(_) => "closed",
             Self::Unknown => "unknown",
             Self::Problem(_) => "failed",
             Self::Failed(Failure::Gateway { code, .. }) => match code {

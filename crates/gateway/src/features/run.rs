@@ -104,6 +104,7 @@ async fn execute(
     let running = async {
         job.settle_container(&mut target).await?;
         let mut script = RunningScript::start(job, &target, &Script::command(command)?).await?;
+        activity.admit();
         loop {
             let piece = tokio::select! {
                 biased;

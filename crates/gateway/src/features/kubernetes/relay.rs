@@ -9,15 +9,15 @@ use futures_util::{SinkExt, StreamExt};
 use porthole_access::Via;
 use porthole_audit::Outcome;
 use porthole_basics::metrics::{Counted, METRICS};
-use porthole_cluster::Transport;
+use porthole_cluster::{Api, Transport};
 use porthole_protocol::channel::{V4, V5};
-use porthole_protocol::failure::EXPLAIN_SUBPROTOCOL;
+use porthole_protocol::failure::{EXPLAIN_SUBPROTOCOL, Failure};
 use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::route::Route;
-use super::tap::{Tap, Watch};
+use super::tap::{Tap, Watch, needs_v5};
 use crate::edge::caller;
 use crate::edge::refusal::{Refused, bad_request};
 use crate::edge::socket::{self, CLOSE_WAIT, Handshake, Socket, close_frame};
@@ -49,15 +49,18 @@ pub async fn open(
         let cluster = services.access.clusters.get(&route.cluster)?;
         let tap = Tap::open(services, &caller, route, false).await?;
         let path = tap.as_ref().map_or(route.upstream.as_str(), Tap::path);
-        let opened = cluster
-            .for_caller(&caller)?
-            .api()
-            .socket(path, &protocols)
-            .await;
+        let user = cluster.for_caller(&caller)?;
+        let opened = dial(user.api(), path, &protocols, needs_v5(route)).await;
         Tap::after(tap, opened).await
     };
     match opening.await {
-        Ok(((far, protocol), tap)) => {
+        Ok(((far, spoken), tap)) => {
+            // v5 is v4 and one more message, which a v4 server ignores.
+            let protocol = if protocols.contains(&spoken) {
+                spoken
+            } else {
+                V5
+            };
             tracing::info!(cluster = route.cluster, protocol, "relaying a stream");
             // The page takes any output for proof that its shell exists.
             let eager = !offer.has(EXPLAIN_SUBPROTOCOL);
@@ -66,7 +69,7 @@ pub async fn open(
                 let watch = tap.as_ref().map(|tap| tap.watch(eager));
                 let outcome = relay(near, far, ping, lifecycle, via, watch).await;
                 if let Some(tap) = tap {
-                    tap.end(outcome).await;
+                    tap.end(outcome, spoken == V5).await;
                 }
             };
             Ok(handshake.accept(&services.lifecycle, Some(protocol), MAX_MESSAGE, serve))
@@ -89,6 +92,24 @@ pub async fn open(
         }
         Err(failure) => Err(failure.into()),
     }
+}
+
+/// Opens the cluster's socket by v4 if that will do, since v5 reports a dead node
+/// as success. Should the node refuse, the caller hears of it in its own protocol.
+async fn dial(
+    api: Api<'_>,
+    path: &str,
+    offered: &[&'static str],
+    needs_v5: bool,
+) -> Result<(Socket, &'static str), Failure> {
+    if offered.contains(&V5) && !needs_v5 {
+        match api.socket(path, &[V4]).await {
+            // The API server's own refusals are the same under both.
+            Err(Failure::Cluster { status, body }) if status >= 500 || !body.starts_with('{') => {}
+            opened => return opened,
+        }
+    }
+    api.socket(path, offered).await
 }
 
 /// The directions run side by side, so that input never waits behind output. Each

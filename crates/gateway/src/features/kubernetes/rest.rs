@@ -13,10 +13,10 @@ use porthole_audit::Outcome;
 use porthole_basics::metrics::{Counted, METRICS};
 use porthole_cluster::Transport;
 
-use porthole_protocol::failure::{FROM_CLUSTER, Refusal, SOURCE_HEADER};
+use porthole_protocol::failure::{FROM_CLUSTER, Failure, Refusal, SOURCE_HEADER};
 
 use super::route::Route;
-use super::tap::Tap;
+use super::tap::{self, Tap};
 use crate::edge::refusal::Refused;
 use crate::edge::{body, caller, socket};
 use crate::services::Services;
@@ -72,8 +72,12 @@ pub async fn forward(
     if let Some(headers) = request.headers_mut() {
         *headers = listed(&head.headers, &REQUEST_HEADERS, route.streams);
     }
+    let logs_denial =
+        tap.is_none() && services.audit.is_on() && tap::is_from_kubectl(&head.headers);
     let is_wanted = if tap.is_some() {
         |status| status == 101
+    } else if logs_denial {
+        |status| status != 403
     } else {
         |_| true
     };
@@ -82,6 +86,18 @@ pub async fn forward(
         .api()
         .expect(request.body(body), is_wanted)
         .await;
+    if let Err(denial @ Failure::Cluster { status: 403, .. }) = &reply
+        && logs_denial
+    {
+        Box::pin(tap::note_denial(
+            services,
+            &caller,
+            route,
+            &head.headers,
+            denial,
+        ))
+        .await;
+    }
     let (reply, tap) = Tap::after(tap, reply).await?;
 
     let switched = route.streams && reply.status() == StatusCode::SWITCHING_PROTOCOLS;
@@ -99,7 +115,7 @@ pub async fn forward(
             _ = via.handle_ended() => {}
             }
             if let Some(tap) = tap {
-                tap.end(Outcome::Unknown).await;
+                tap.end(Outcome::Unknown, false).await;
             }
         });
     } else {

@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use http::{HeaderMap, HeaderValue, header};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 use porthole_access::Caller;
 use porthole_audit::recording::Recorder;
@@ -18,6 +19,9 @@ use super::route::Route;
 use crate::services::Services;
 use porthole_basics::lock;
 
+/// The header in which kubectl names its subcommand.
+const KUBECTL_COMMAND: &str = "kubectl-command";
+
 /// What a stream's address asks for.
 #[derive(Debug, PartialEq)]
 struct Asked {
@@ -25,6 +29,7 @@ struct Asked {
     target: Target,
     command: Vec<String>,
     tty: bool,
+    stdin: bool,
     /// The address, spelled so that no server can read it otherwise than here.
     path: String,
 }
@@ -47,6 +52,9 @@ impl Asked {
         let spelled: Vec<_> = (pairs.iter())
             .map(|(key, value)| format!("{}={}", encode(key), encode(value)))
             .collect();
+        let is_set = |name| {
+            (values(name).next()).is_some_and(|it| it != "0" && !it.eq_ignore_ascii_case("false"))
+        };
         let part = |index| path.split('/').nth(index).unwrap_or_default().to_owned();
         Self {
             action: if part(7) == "attach" {
@@ -61,11 +69,55 @@ impl Asked {
                 container: values("container").next(),
             },
             command: values("command").collect(),
-            tty: (values("tty").next())
-                .is_some_and(|tty| tty != "0" && !tty.eq_ignore_ascii_case("false")),
+            tty: is_set("tty"),
+            stdin: is_set("stdin"),
             path: format!("{path}?{}", spelled.join("&")),
         }
     }
+}
+
+/// Whether the stream of `route` has input that can end, which only v5 can say.
+pub fn needs_v5(route: &Route) -> bool {
+    let asked = Asked::read(&route.cluster, &route.upstream);
+    asked.stdin && !asked.tty
+}
+
+/// Logs a request of kubectl's that the cluster has forbidden. It gets a pod before
+/// it asks for a stream, so that is all that a user with no rights is seen to try.
+pub async fn note_denial(
+    Services { access, audit, .. }: &Services,
+    caller: &Caller,
+    route: &Route,
+    headers: &HeaderMap,
+    denial: &Failure,
+) {
+    let target = match route.pattern.starts_with("api/v1/namespaces/*/pods") {
+        true => Asked::read(&route.cluster, &route.upstream).target,
+        false => Target {
+            cluster: route.cluster.clone(),
+            ..Target::default()
+        },
+    };
+    let path = route.upstream.split('?').next().unwrap_or_default();
+    let (action, details) = match headers.get(KUBECTL_COMMAND).map(HeaderValue::as_bytes) {
+        Some(b"kubectl exec" | b"kubectl cp") => ("exec", json!({})),
+        Some(b"kubectl attach") => ("attach", json!({})),
+        _ => {
+            let route = format!("/clusters/{}{path}", route.cluster);
+            ("request", json!({"route": route}))
+        }
+    };
+    match access.grant(caller, &route.cluster).await {
+        Ok(grant) => audit.note(action, &grant, &target, denial, details),
+        Err(_) => audit.note(action, caller, &target, denial, details),
+    }
+}
+
+/// Whether kubectl made a request. The page asks for much that it may not get.
+pub fn is_from_kubectl(headers: &HeaderMap) -> bool {
+    let agent = headers.get(header::USER_AGENT);
+    headers.contains_key(KUBECTL_COMMAND)
+        || agent.is_some_and(|it| it.as_bytes().starts_with(b"kubectl"))
 }
 
 /// A relayed stream that is audited, recorded or both.
@@ -142,7 +194,10 @@ impl Tap {
                 tap.activity.finish(&failure, false).await;
                 Err(failure)
             }
-            (opened, tap) => Ok((opened?, tap)),
+            (opened, tap) => {
+                tap.iter().for_each(|tap| tap.activity.admit());
+                Ok((opened?, tap))
+            }
         }
     }
 
@@ -178,16 +233,21 @@ impl Tap {
         (failure, Message::binary(format!("\x03{status}")))
     }
 
-    /// The stream is over: with the status that the cluster gave, or else as `otherwise` says.
-    pub async fn end(self, otherwise: Outcome) {
-        let outcome = match channel::Outcome::parse(&lock(&self.status)) {
+    /// The stream is over: with the status that the cluster gave, or else as `otherwise`
+    /// says. `v5` is whether the cluster spoke that, which reports a dead node as success.
+    pub async fn end(self, otherwise: Outcome, v5: bool) {
+        let status = channel::Outcome::parse(&lock(&self.status));
+        let started = !matches!(status, Some(channel::Outcome::Failed(_)));
+        let outcome = match status {
             // An attach ends in success whatever the process's exit code.
-            Some(channel::Outcome::Exited(0)) if self.asked.action == "attach" => Outcome::Unknown,
+            Some(channel::Outcome::Exited(0)) if v5 || self.asked.action == "attach" => {
+                Outcome::Unknown
+            }
             Some(channel::Outcome::Exited(code)) => Outcome::Exited(code),
             Some(channel::Outcome::Failed(message)) => Outcome::Failed(Failure::Stream { message }),
             None => otherwise,
         };
-        self.activity.finish(outcome, true).await;
+        self.activity.finish(outcome, started).await;
     }
 }
 

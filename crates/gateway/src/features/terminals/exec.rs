@@ -55,6 +55,7 @@ impl Process<'_> {
                 Ok(exec) => exec,
                 Err(failure) => return End::Failed(failure),
             };
+            self.activity.admit();
             self.shell.tell(Event::Connected);
             let signs = Mutex::default();
             let outcome = tokio::select! {

@@ -47,6 +47,7 @@ impl Guest {
                 Err(failure) => failure,
                 Ok(()) => {
                     tracing::info!(session, guest, "a guest may watch");
+                    activity.admit();
                     say(Ok(()));
                     permit.revoked().await
                 }

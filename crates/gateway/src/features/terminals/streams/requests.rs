@@ -208,12 +208,11 @@ impl Streams {
         let shell = self.find(|shell| shell.request.id == id)?;
         let attachment = shell.attach(role, from, &self.socket.wake);
         if shell.read(|it| it.has(attachment.viewer)) {
-            self.note(
-                "resume",
-                &shell.request.target,
-                Outcome::Succeeded,
-                about(&shell),
-            );
+            let outcome = match shell.read(|it| it.end().is_some()) {
+                true => Outcome::Problem("the session had ended".into()),
+                false => Outcome::Succeeded,
+            };
+            self.note("resume", &shell.request.target, outcome, about(&shell));
         }
         self.streams.push_back((stream, Stream::Owner(attachment)));
         Ok(())
