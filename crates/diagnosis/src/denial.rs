@@ -10,6 +10,10 @@ use std::ops::Range;
 /// The longest quoted name that is read, in bytes.
 const MAX_NAME: usize = 4096;
 
+/// The verbs that Kubernetes itself asks about.
+const VERBS: &str = "get list watch create update patch delete deletecollection proxy use bind \
+    escalate impersonate approve sign attest post put head options";
+
 /// One request that an authorizer refused.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Denial {
@@ -87,7 +91,7 @@ fn object_name(before: &str) -> Option<(String, usize)> {
     let rest = rest.trim_end();
     let inside = rest.strip_suffix('"')?;
     let name = inside.rmatch_indices('"').take(8).find_map(|(quote, _)| {
-        let lead = rest[..quote].trim_end_matches(['\\', '\n']);
+        let lead = rest[..quote].trim_end_matches(['\\', '\n', ' ']);
         let mut reader = Reader::new(&rest[lead.len()..]);
         let name = reader.quoted()?;
         reader.rest.is_empty().then_some((name, lead.len()))
@@ -123,18 +127,21 @@ impl<'a> Reader<'a> {
         let end = self
             .rest
             .bytes()
-            .take(200)
+            .take(MAX_NAME)
             .position(|b| b"\"\\".contains(&b))?;
-        let words: String = self.rest[..end].split_whitespace().collect();
+        let words = Vec::from_iter(self.rest[..end].split_whitespace());
+        let (is_whole, words) = (words.len() == 2, words.concat());
+        // More pieces than two are a wrapped word, or else a margin that was not seen.
+        let is_verb = |verb: &&str| is_whole || VERBS.split(' ').any(|known| known == *verb);
         self.rest = &self.rest[end..];
         let mut denial = Denial {
             resource: self.name()?,
             ..Denial::default()
         };
-        if let Some(verb) = words.strip_suffix("path") {
+        if let Some(verb) = words.strip_suffix("path").filter(is_verb) {
             return denial.is_path().then(|| denial.with_verb(verb));
         }
-        denial.verb = words.strip_suffix("resource")?.to_owned();
+        denial.verb = words.strip_suffix("resource").filter(is_verb)?.to_owned();
         self.words("inAPIgroup")?;
         denial.group = self.name()?;
         denial.namespace = self.scope()?;
@@ -197,9 +204,16 @@ impl<'a> Reader<'a> {
         let mut opening = None;
         let mut backslashes = 0_usize;
         let mut wrapped = false;
-        let mut raw = String::new();
+        let (mut raw, mut last_break) = (String::new(), None);
         for (at, c) in rest.char_indices().take_while(|&(at, _)| at < MAX_NAME) {
             wrapped = c == '\n' || (wrapped && c == ' ');
+            if c == '\n' {
+                // One space may be the name's own. More are padding.
+                if raw.ends_with("  ") {
+                    raw.truncate(raw.trim_end().len());
+                }
+                last_break = Some(raw.len());
+            }
             if wrapped {
                 continue;
             }
@@ -213,6 +227,7 @@ impl<'a> Reader<'a> {
                     if c == '"' && backslashes % (1 << layers) == depth {
                         self.rest = &rest[at + 1..];
                         raw.truncate(raw.len() - depth);
+                        let raw = mended(raw, last_break)?;
                         return Some((0..layers).fold(raw, |text, _| unescape(&text)));
                     }
                     raw.push(c);
@@ -222,6 +237,26 @@ impl<'a> Reader<'a> {
         }
         None
     }
+}
+
+/// A name whose line was broken before the byte `at`, unless it is damaged.
+fn mended(mut name: String, at: Option<usize>) -> Option<String> {
+    let Some((before, after)) = at.and_then(|at| name.split_at_checked(at)) else {
+        return Some(name);
+    };
+    let is_a_persons = name.starts_with(char::is_uppercase)
+        && name
+            .chars()
+            .all(|c| c.is_alphabetic() || " .-'".contains(c));
+    if !is_a_persons {
+        // The space is that of a margin which was not seen.
+        return (!name.contains(' ')).then_some(name);
+    }
+    // Wrapping at words drops the space in "Ann Lee".
+    if before.ends_with(char::is_lowercase) && after.starts_with(char::is_uppercase) {
+        name.insert(before.len(), ' ');
+    }
+    Some(name)
 }
 
 /// Takes off one layer of Go's, JSON's or Python's backslash escapes.

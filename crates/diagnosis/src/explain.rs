@@ -9,6 +9,7 @@ use crate::diagnosis::Diagnosis;
 use crate::evidence::{Context, Evidence};
 use crate::findings::{self, client, rights};
 use crate::grant::MissingRights;
+use crate::margin;
 use crate::text::{add, has_any, scrub, without_jwts};
 
 /// The most text that [`explain`] reads, in bytes.
@@ -152,7 +153,7 @@ impl Found {
         let mut found = Self::default();
         // Denials are sought across lines, since they are long and often wrapped.
         let joined = clean.join("\n");
-        let mut denials = denial::find(&joined).into_iter().peekable();
+        let mut denials = denial::find(&margin::blanked(clean)).into_iter().peekable();
         let (mut start, mut covered) = (0, 0);
         for (index, line) in clean.iter().enumerate() {
             let end = start + line.len();

@@ -32,6 +32,24 @@ impl MissingRights {
         (!needs.is_empty()).then_some(Self { needs })
     }
 
+    /// What `user` needs for these verbs on core resources, which access reviews
+    /// have denied in `namespace`. `name` is the object's, or empty.
+    pub fn reviewed(
+        user: &str,
+        namespace: &str,
+        name: &str,
+        rights: &[(&str, &str)],
+    ) -> Option<Self> {
+        Self::of(rights.iter().map(|&(verb, resource)| Denial {
+            user: user.into(),
+            verb: verb.into(),
+            group: String::new(),
+            resource: resource.into(),
+            namespace: namespace.into(),
+            name: name.into(),
+        }))
+    }
+
     pub(crate) fn merged(grants: Vec<Self>) -> Option<Self> {
         Self::of(grants.into_iter().flat_map(|grant| grant.needs))
     }

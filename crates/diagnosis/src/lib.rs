@@ -19,6 +19,7 @@ mod findings;
 mod fix;
 mod grant;
 mod inquiry;
+mod margin;
 mod text;
 
 pub use code::{Code, Hop};

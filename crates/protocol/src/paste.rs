@@ -6,6 +6,7 @@ use base64::engine::general_purpose::STANDARD;
 use crate::token::{BearerToken, Offer, SUBPROTOCOL_PREFIX, TokenError};
 
 mod document;
+mod terminal;
 mod yaml;
 
 /// The most text that is searched for a token, in bytes.
@@ -85,10 +86,19 @@ pub fn read_plain(text: &str) -> Option<Result<BearerToken, PasteError>> {
     if text.starts_with("-----BEGIN") {
         return Some(Err(PasteError::Certificate));
     }
-    if text.trim_start_matches("$ ").starts_with("kubectl ") {
-        return Some(Err(PasteError::Command));
+    let is_command = text.trim_start_matches("$ ").starts_with("kubectl ");
+    if !is_command && (text.starts_with('{') || is_yaml(text)) {
+        return None;
     }
-    (!text.starts_with('{') && !is_yaml(text)).then(|| clean(text))
+    Some(match terminal::printed(text).or(terminal::argument(text)) {
+        // The shell has yet to put the token there.
+        Some(value) if value.starts_with(['$', '`']) || value.contains("Bearer $") => {
+            Err(PasteError::Command)
+        }
+        Some(value) => clean(value),
+        None if is_command => Err(PasteError::Command),
+        None => clean(text),
+    })
 }
 
 /// `text` without the invisible characters that chats and editors add.
@@ -126,7 +136,7 @@ pub fn shell_quote(word: &str) -> String {
     }
 }
 
-/// Takes off quotes, prefixes, line breaks and a Secret's base64.
+/// Takes off quotes, prefixes, line breaks, a prompt and a Secret's base64.
 fn clean(text: &str) -> Result<BearerToken, PasteError> {
     let mut rest = text;
     loop {
@@ -157,7 +167,7 @@ fn clean(text: &str) -> Result<BearerToken, PasteError> {
             break;
         }
     }
-    let joined: String = rest.split_whitespace().collect();
+    let joined = terminal::without_prompt(rest);
     if joined.starts_with(SUBPROTOCOL_PREFIX) {
         return Offer::parse([joined.as_str()])?
             .token

@@ -4,7 +4,7 @@ use porthole_console::tools::access::{Access, Findings, Verdict};
 use porthole_diagnosis::access::Rule;
 use yew::prelude::*;
 
-use super::diagnosis::diagnosis_card;
+use super::diagnosis::{RoleView, diagnosis_card};
 use super::explain::Explain;
 use super::parts::{text, waiting};
 use super::tool::{PlaceProps, use_tool};
@@ -44,11 +44,14 @@ fn Abilities(AbilitiesProps { context, namespace }: &AbilitiesProps) -> Html {
     match &access.state().found {
         None => waiting("Asking the cluster…"),
         Some(Err(diagnosis)) => diagnosis_card(diagnosis.clone()),
-        Some(Ok(findings)) => findings_view(findings),
+        Some(Ok(findings)) => findings_view(findings, &context.user, namespace),
     }
 }
 
-fn findings_view(findings: &Findings) -> Html {
+fn findings_view(findings: &Findings, user: &str, namespace: &str) -> Html {
+    let roles = (findings.abilities()).map(
+        |(title, verdict)| html! { <RoleView {title} rights={verdict.role(user, namespace)} /> },
+    );
     let rules = &findings.rules;
     let abilities = findings.abilities().map(|(name, verdict)| {
         let (class, verdict) = match verdict {
@@ -78,6 +81,7 @@ fn findings_view(findings: &Findings) -> Html {
     html! {
         <>
             <ul class="abilities">{for abilities}</ul>
+            {for roles}
             <details class="card">
                 <summary>{"All rules"}</summary>
                 if rules.incomplete {

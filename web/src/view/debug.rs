@@ -2,10 +2,11 @@
 //! its node. The gateway says what each would do; nothing happens without a click.
 
 use porthole_console::tools::debug::{Input, Way, Ways};
+use porthole_diagnosis::MissingRights;
 use porthole_protocol::api::debug::{DebugContainer, Plan, Progress, Terms, Wish};
 use yew::prelude::*;
 
-use super::diagnosis::DiagnosisView;
+use super::diagnosis::{DiagnosisView, RoleView};
 use super::later::{View, later};
 use super::parts::{button, submit, text, value, waiting};
 use super::tool::{ToolKind, ToolProps, ToolStore, use_tool};
@@ -71,11 +72,12 @@ pub fn DebugPage(props: &ToolProps) -> Html {
                 "Brings a shell and tools to {}, for an image that has none or keeps crashing.",
                 plan.container
             );
+            let denial = |way| Some((state.denial(way)?, state.role(way, &props.context.user)));
             html! {
                 <>
-                    {card("Debug container", lead, &plan.debug.terms, state.denial(Way::DebugContainer), form, added)}
-                    {attach(&ways, plan, state.denial(Way::Attach))}
-                    {node_shell(&ways, plan, state.denial(Way::NodeShell))}
+                    {card("Debug container", lead, &plan.debug.terms, denial(Way::DebugContainer), form, added)}
+                    {attach(&ways, plan, denial(Way::Attach))}
+                    {node_shell(&ways, plan, denial(Way::NodeShell))}
                 </>
             }
         }
@@ -83,12 +85,15 @@ pub fn DebugPage(props: &ToolProps) -> Html {
     html! { <div class="page stack debug">{text("h1", "", format!("Debug {}", state.target.pod))}{body}</div> }
 }
 
+/// The right that the user lacks, if any, and the Role that would give it.
+type Denial<'a> = Option<(&'a str, Option<MissingRights>)>;
+
 /// A way in: what it is, and either `action` or why it is unavailable.
 fn card(
     title: &'static str,
     lead: String,
     terms: &Terms,
-    denial: Option<&str>,
+    denial: Denial,
     action: Html,
     more: Html,
 ) -> Html {
@@ -97,8 +102,9 @@ fn card(
         <section class="card stack way" aria-label={title}>
             {text("h2", "", title)}
             {text("p", "", lead)}
-            if let Some(reason) = terms.obstacle.as_deref().or(denial) {
+            if let Some((reason, rights)) = terms.obstacle.as_deref().map(|it| (it, None)).or(denial) {
                 {text("p", "state hint", format!("Unavailable: {reason}."))}
+                <RoleView {title} {rights} />
             } else {
                 <ul class="hint">{for notes}</ul>
                 {action}
@@ -126,7 +132,7 @@ fn container(ways: &ToolStore<Ways>, each: &DebugContainer) -> Html {
     }
 }
 
-fn attach(ways: &ToolStore<Ways>, plan: &Plan, denial: Option<&str>) -> Html {
+fn attach(ways: &ToolStore<Ways>, plan: &Plan, denial: Denial) -> Html {
     let lead = format!(
         "Shows what the first process of {} prints from now on. Closing the terminal leaves it running.",
         plan.container
@@ -136,7 +142,7 @@ fn attach(ways: &ToolStore<Ways>, plan: &Plan, denial: Option<&str>) -> Html {
     card("Attach", lead, terms, denial, action, Html::default())
 }
 
-fn node_shell(ways: &ToolStore<Ways>, plan: &Plan, denial: Option<&str>) -> Html {
+fn node_shell(ways: &ToolStore<Ways>, plan: &Plan, denial: Denial) -> Html {
     let lead = format!(
         "A root shell on {}, with power over every pod there.",
         plan.node.name.as_deref().unwrap_or("the pod’s node")

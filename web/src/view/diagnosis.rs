@@ -110,6 +110,27 @@ pub fn grant_view(grant: &MissingRights, narrow: &UseStateHandle<bool>) -> Html 
     }
 }
 
+#[derive(Properties, PartialEq)]
+pub struct RoleProps {
+    /// What it would allow.
+    pub title: AttrValue,
+    pub rights: Option<MissingRights>,
+}
+
+/// The Role for a denial that a review has found, folded away.
+#[component]
+pub fn RoleView(RoleProps { title, rights }: &RoleProps) -> Html {
+    let narrow = use_state(|| false);
+    html! {
+        if let Some(rights) = rights {
+            <details class="card role">
+                <summary>{format!("The Role for “{title}”")}</summary>
+                <div class="diagnosis">{warnings(&rights.warnings())}{grant_view(rights, &narrow)}</div>
+            </details>
+        }
+    }
+}
+
 fn fix_view(fix: &Fix) -> Html {
     html! {
         <div class="fix">

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::rc::Rc;
 
 use porthole_diagnosis::access::{Allowed, Review, Rules};
-use porthole_diagnosis::{Action, Diagnosis};
+use porthole_diagnosis::{Action, Diagnosis, MissingRights};
 use porthole_protocol::failure::Failure;
 use porthole_protocol::target::Target;
 
@@ -40,6 +40,17 @@ pub enum Verdict {
     OnlyNamedPods,
     /// These verbs, on this resource.
     Needs(Vec<&'static str>, &'static str),
+}
+
+impl Verdict {
+    /// The Role that would give `user` what they need in `namespace`.
+    pub fn role(&self, user: &str, namespace: &str) -> Option<MissingRights> {
+        let Self::Needs(verbs, resource) = self else {
+            return None;
+        };
+        let rights = Vec::from_iter(verbs.iter().map(|verb| (*verb, *resource)));
+        MissingRights::reviewed(user, namespace, "", &rights)
+    }
 }
 
 pub struct Findings {
@@ -152,6 +163,9 @@ mod tests {
         let [list, _, shell, logs, ..] = page.tool.found.unwrap().unwrap().abilities();
         assert_eq!(list.1, Verdict::Allowed);
         assert_eq!(shell.1, Verdict::Needs(vec!["create"], "pods/exec"));
+        let role = shell.1.role("ann", "ns").unwrap().yaml(false);
+        assert!(role.contains(r#"verbs: ["create"]"#), "{role}");
+        assert_eq!(list.1.role("ann", "ns"), None);
         assert_eq!(logs.1, Verdict::OnlyNamedPods);
     }
 

@@ -6,7 +6,7 @@ mod tests;
 
 use std::rc::Rc;
 
-use porthole_diagnosis::{Action, Diagnosis};
+use porthole_diagnosis::{Action, Diagnosis, MissingRights};
 use porthole_protocol::api::debug::{PATH, Plan, Progress, Question, Wish};
 use porthole_protocol::launch::Program;
 use porthole_protocol::target::Target;
@@ -86,6 +86,22 @@ impl Ways {
     /// The right that the user lacks for `way`.
     pub fn denial(&self, way: Way) -> Option<&str> {
         self.denials[way as usize].as_deref()
+    }
+
+    /// The Role that would open `way` to `user`, if it is denied. Reviews stop at
+    /// the first refusal, so it has all that the way takes.
+    pub fn role(&self, way: Way, user: &str) -> Option<MissingRights> {
+        let plan = self.denial(way).and(self.plan.as_ref())?.as_ref().ok()?;
+        let mut rights = Vec::new();
+        for (_, verb, resource) in NEEDS.into_iter().filter(|need| need.0 == way) {
+            rights.push((verb, resource));
+            // From Kubernetes 1.35, a WebSocket needs both.
+            if matches!(resource, "pods/exec" | "pods/attach") {
+                rights.push(("create", resource));
+            }
+        }
+        let (namespace, name) = self.place(way, plan);
+        MissingRights::reviewed(user, namespace, name, &rights)
     }
 
     fn is_waiting(&self) -> bool {

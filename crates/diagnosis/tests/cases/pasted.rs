@@ -96,6 +96,60 @@ fn a_terminal_may_wrap_it_at_any_width() {
     }
 }
 
+/// `text` in lines of at most `width` bytes, broken at spaces where it can be.
+fn at_words(text: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        match lines.last_mut() {
+            Some(line) if line.len() + word.len() < width => *line += &format!(" {word}"),
+            _ => lines.push(word.into()),
+        }
+    }
+    lines
+}
+
+#[test]
+fn any_margin_may_stand_beside_its_lines() {
+    let margins: [fn(usize, &str) -> String; 10] = [
+        |_, line| format!("│ {line}"),
+        |_, line| format!("\x1b[31m│\x1b[0m \x1b[0m{line}"),
+        |_, line| format!("│ {line:120} │"),
+        |_, line| format!(">{line}"),
+        |_, line| format!("E       {line}"),
+        |_, line| format!("deploy-1  | {line}"),
+        |_, line| format!("helm_release.web (local-exec): {line}"),
+        |n, line| format!("{:>3} {line}", n + 8),
+        |n, line| format!("Unit tests\tApply\t2026-03-02T09:14:{n:02}.21Z │ {line}"),
+        |n, line| format!("[9:{n:02} AM] ann: {line}"),
+    ];
+    let (text, expected) = (format!("Error: {DENIAL}"), yaml(DENIAL));
+    for width in 20..120 {
+        let cut = text.as_bytes().chunks(width);
+        let cut = cut.map(|it| String::from_utf8_lossy(it).into_owned());
+        for lines in [at_words(&text, width), cut.collect()] {
+            for margin in margins {
+                let lines = lines.iter().enumerate().map(|(n, line)| margin(n, line));
+                let text = Vec::from_iter(lines).join("\n");
+                assert_eq!(yaml(&text), expected, "{text}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_name_is_whole_or_there_is_no_rule() {
+    let expected = yaml(DENIAL);
+    for (at, _) in DENIAL.char_indices().skip(DENIAL.find("User").unwrap()) {
+        let text = format!("{}\nnoise {}", &DENIAL[..at], &DENIAL[at..]);
+        let grant = explain(&text).unwrap().grant;
+        let rules = grant.map(|it| it.yaml(false));
+        assert!(rules.is_none_or(|it| !it.contains("noise")), "{text}");
+    }
+    let person = DENIAL.replace("ann@example.com", "Ann Lee");
+    assert_eq!(yaml(&person.replace(" Lee", "\n│ Lee")), yaml(&person));
+    assert_ne!(yaml(&person), expected);
+}
+
 #[test]
 fn older_wordings() {
     let current = r#"User "ann" cannot list resource "nodes" in API group "" at the cluster scope"#;

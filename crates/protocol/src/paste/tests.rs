@@ -54,6 +54,61 @@ fn documents_give_their_token() {
 }
 
 #[test]
+fn a_command_line_gives_its_token() {
+    for token in [&jwt(r#"{"sub":"ann"}"#), "kubeconfig-u-1:x9", "YWJjZA=="] {
+        for form in [
+            "TOKEN=@",
+            "export TOKEN=\"@\"",
+            "$ export K8S='@'; echo done",
+            "$env:KUBE_TOKEN = \"@\"",
+            "--token=@",
+            "kubectl --token @ get pods",
+            "-H \"Authorization: Bearer @\"",
+            "curl -k -H 'authorization: Bearer @' https://k8s.example/api?limit=1",
+        ] {
+            for token_as_shown in [token.to_owned(), wrap(token, 7, "\n")] {
+                let text = form.replace('@', &token_as_shown);
+                assert_eq!(found(&text).as_deref(), Ok(token), "{text}");
+            }
+        }
+    }
+    for text in [
+        "TOKEN=$(kubectl create token ci)",
+        "kubectl --token=\"$TOKEN\" get pods",
+        "-H \"Authorization: Bearer $TOKEN\"",
+    ] {
+        assert_eq!(found(text), Err(PasteError::Command), "{text}");
+    }
+}
+
+#[test]
+fn a_prompt_is_taken_off() {
+    let signed = |length| format!("eyJhbGci.eyJzdWIi.{}", "s".repeat(length));
+    for token in [
+        signed(342),
+        signed(86),
+        format!("sha256~{}", "a".repeat(43)),
+    ] {
+        for prompt in [
+            "ann@host:~/src$ ",
+            "[ann@host ~]$ ",
+            "bash-5.2# ",
+            "%\nann@mac ~ % ",
+            "\n(venv) ann@host:~$",
+            "➜  ~ ",
+        ] {
+            for shown in [token.clone(), wrap(&token, 80, "\n")] {
+                assert_eq!(found(&format!("{shown}{prompt}")).as_ref(), Ok(&token));
+            }
+        }
+    }
+    let screen = format!("$ kubectl create token ci\n{}\n$ ", signed(342));
+    assert_eq!(found(&screen), Ok(signed(342)));
+    assert_eq!(found("opaque\nann@host:~$ ").as_deref(), Ok("opaque"));
+    assert_eq!(found(&signed(350)), Ok(signed(350)));
+}
+
+#[test]
 fn only_a_document_needs_its_reader() {
     assert_eq!(read_plain("Bearer abc").unwrap().unwrap().reveal(), "abc");
     assert_eq!(read_plain("kubectl get"), Some(Err(PasteError::Command)));

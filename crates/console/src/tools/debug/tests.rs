@@ -43,6 +43,16 @@ fn each_way_is_denied_for_its_first_missing_right() {
             Some("you lack get on pods in nodes")
         ]
     );
+    assert_eq!(page.tool.role(Way::Attach, "ann"), None);
+    let role = page.tool.role(Way::NodeShell, "ann").unwrap().yaml(false);
+    for part in [
+        "namespace: nodes",
+        "\"delete\"",
+        "\"pods/exec\"",
+        "name: ann",
+    ] {
+        assert!(role.contains(part), "{role}");
+    }
     assert_eq!(page.elapse(POLL), REFRESH_MS);
     page.send(ToolMessage::Shown(false));
     assert!(page.jobs.is_empty());
