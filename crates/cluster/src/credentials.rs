@@ -4,12 +4,13 @@
 //! for a token and again for a certificate, tells it that there is a terminal
 //! where there is none, and takes no token file that was saved as UTF-16.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Read, Write};
 use std::path::Path;
-use std::process::{Command, Output, Stdio};
-use std::time::SystemTime;
+use std::process::{ChildStderr, Command, Output, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use jiff::Timestamp;
 use kube::config::{
@@ -51,6 +52,15 @@ pub struct Issued {
     client_certificate_data: Option<String>,
     client_key_data: Option<String>,
     expiration_timestamp: Option<Timestamp>,
+}
+
+/// A plugin ended in failure.
+#[derive(Debug, thiserror::Error)]
+#[error("{summary}")]
+pub(crate) struct PluginFailed {
+    summary: String,
+    /// Its error output without tokens, which is for the plugin's owner alone.
+    pub said: String,
 }
 
 impl Credentials {
@@ -196,19 +206,46 @@ fn run_plugin(plugin: &ExecConfig, cluster: &Cluster) -> anyhow::Result<Issued> 
     let variables = plugin.env.iter().flatten();
     let hint = given(plugin.install_hint.as_deref()).map(|hint| format!(" ({hint:?})"));
     let hint = hint.unwrap_or_default();
-    let Output { status, stdout, .. } = Command::new(program)
+    let mut child = Command::new(program)
         .args(plugin.args.iter().flatten())
         .envs(variables.filter_map(|entry| entry.get("name").zip(entry.get("value"))))
         .env("KUBERNETES_EXEC_INFO", request.to_string())
         .stdin(interactive.then(Stdio::inherit).unwrap_or_else(Stdio::null))
-        .stderr(Stdio::inherit())
-        .output()
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
         .with_context(|| format!("cannot run its plugin {program:?}{hint}"))?;
-    ensure!(status.success(), "its plugin {program:?} failed ({status})");
+    let errors = pass_on(child.stderr.take().context("its errors have no pipe")?);
+    let Output { status, stdout, .. } = child.wait_with_output()?;
+    if !status.success() {
+        // A browser that it has opened may hold the pipe for much longer.
+        let said = errors.recv_timeout(Duration::from_secs(1));
+        let said = porthole_diagnosis::scrub(&decode_text(&said.unwrap_or_default()));
+        bail!(PluginFailed {
+            summary: format!("its plugin {program:?} failed ({status})"),
+            said: porthole_diagnosis::printable(said.trim()),
+        });
+    }
     // The parser's error may quote the credential.
     let reply: Option<ExecCredential> = serde_json::from_str(&decode_text(&stdout)).ok();
     let status = reply.map(|reply| reply.status);
     status.with_context(|| format!("its plugin {program:?} did not print an ExecCredential"))
+}
+
+/// Copies a plugin's `errors` to ours as they come, since it may prompt there,
+/// and gives their start once they end.
+fn pass_on(mut errors: ChildStderr) -> mpsc::Receiver<Vec<u8>> {
+    const KEPT: usize = 4096;
+    let (done, kept) = mpsc::channel();
+    std::thread::spawn(move || {
+        let (mut piece, mut all) = ([0; 1024], Vec::new());
+        while let Ok(count @ 1..) = errors.read(&mut piece) {
+            std::io::stderr().write_all(&piece[..count]).ok();
+            all.extend(piece[..count].iter().take(KEPT - all.len()));
+        }
+        done.send(all).ok();
+    });
+    kept
 }
 
 fn impersonation(user: &AuthInfo) -> anyhow::Result<HeaderMap> {

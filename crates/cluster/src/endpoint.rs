@@ -22,7 +22,7 @@ use tokio::time::timeout;
 use crate::credentials::Certificate;
 use crate::dial::{CONNECT_WAIT, Dialer, dialer};
 use crate::kubeconfig::given;
-use crate::tls::{Trust, trusting};
+use crate::tls::{Trust, presenting, trusting};
 
 /// How long a reply may take to begin. The API server's own limit is a minute.
 const REPLY_WAIT: Duration = Duration::from_secs(65);
@@ -105,7 +105,7 @@ impl Endpoint {
     /// A client that presents `certificate`. It shares neither connections nor
     /// TLS sessions with any other, since both carry the certificate's identity.
     pub fn presenting(&self, (chain, key): Certificate) -> anyhow::Result<Self> {
-        let tls = self.trust.clone().with_client_auth_cert(chain, key);
+        let tls = presenting(self.trust.clone(), chain, key);
         let tls = tls.context("cannot use the client certificate with its key")?;
         Ok(Self {
             client: pool(tls, self.name.clone(), self.dialer.clone(), IDLE),

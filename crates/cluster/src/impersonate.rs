@@ -1,5 +1,6 @@
 //! From a provider's token to the headers that impersonate its user.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -130,7 +131,9 @@ pub(crate) fn forbids_impersonation(failure: &Failure) -> bool {
 
 fn map(settings: &Impersonate, claims: &Claims) -> Result<HeaderMap, String> {
     let claim = settings.username_claim.as_deref().unwrap_or("sub");
-    if claim == "email" && claims.email_verified != true {
+    // As for the API server, a token may leave this out. Entra ID's do.
+    let verified = claims.others.get("email_verified");
+    if claim == "email" && verified.is_some_and(|it| it != true) {
         return Err("the token does not say that its e-mail address is verified".into());
     }
     let mut headers = HeaderMap::new();
@@ -138,6 +141,11 @@ fn map(settings: &Impersonate, claims: &Claims) -> Result<HeaderMap, String> {
     headers.insert(USER, user);
     if let Some(claim) = &settings.groups_claim {
         let groups = match &claims.others[claim] {
+            Value::Null if is_left_out(claim, &claims.others) => {
+                return Err(format!(
+                    "the provider left the claim {claim:?} out of the token, as it does for a user with many groups; have it send only those that this application needs"
+                ));
+            }
             Value::Null => &[],
             Value::Array(groups) => groups.as_slice(),
             group => std::slice::from_ref(group),
@@ -148,6 +156,21 @@ fn map(settings: &Impersonate, claims: &Claims) -> Result<HeaderMap, String> {
         }
     }
     Ok(headers)
+}
+
+/// Whether the token says that the values of `claim` are kept elsewhere.
+fn is_left_out(claim: &str, claims: &Value) -> bool {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Elsewhere {
+        #[serde(rename = "_claim_names")]
+        names: BTreeMap<String, Value>,
+        /// Entra ID's short form.
+        hasgroups: Value,
+    }
+    Elsewhere::deserialize(claims).map_or(true, |it| {
+        it.names.contains_key(claim) || (claim == "groups" && !it.hasgroups.is_null())
+    })
 }
 
 fn name(prefix: &str, claim: &str, value: &Value) -> Result<HeaderValue, String> {
@@ -222,7 +245,16 @@ mod tests {
     }
 
     #[test]
-    fn an_address_must_be_verified() {
+    fn groups_that_were_left_out_are_not_taken_for_none() {
+        let with = |key: &str, value| names("", json!({"email": "u@x", key: value}));
+        assert!(with("_claim_names", json!({"groups": "src1"})).is_err());
+        assert!(with("hasgroups", json!(true)).is_err());
+        assert_eq!(with("_claim_names", json!({"roles": "src1"})).unwrap(), ["u@x"]);
+    }
+
+    #[test]
+    fn an_address_must_be_verified_if_the_token_speaks_of_that() {
+        assert_eq!(names("", json!({"email": "u@x"})).unwrap(), ["u@x"]);
         for verified in [json!(false), json!("false"), Value::Null] {
             assert!(names("", json!({"email": "u@x", "email_verified": verified})).is_err());
         }

@@ -21,9 +21,6 @@ pub struct Claims {
     pub exp: Option<f64>,
     /// The nonce of the sign-in that it ended.
     pub nonce: Option<String>,
-    /// Whether the provider vouches for its address. Some give a string.
-    #[serde(default)]
-    pub email_verified: Value,
     /// The rest, among which the operator chooses by name.
     #[serde(flatten)]
     pub others: Value,

@@ -12,19 +12,25 @@ use serde_saphyr::DuplicateKeyPolicy;
 /// Reads `explicit`, else merges the files of `KUBECONFIG` that exist, else
 /// reads `~/.kube/config`. `None` means that there is no file.
 pub fn load(explicit: Option<&Path>) -> anyhow::Result<Option<Kubeconfig>> {
-    let paths: Vec<PathBuf> = match (explicit, std::env::var_os("KUBECONFIG")) {
-        (Some(path), _) => return read(path).map(Some),
-        (None, Some(list)) if !list.is_empty() => std::env::split_paths(&list).collect(),
-        _ => std::env::home_dir()
-            .map(|home| home.join(".kube/config"))
-            .into_iter()
-            .collect(),
-    };
+    if let Some(path) = explicit {
+        return read(path).map(Some);
+    }
     let mut merged: Option<Kubeconfig> = None;
-    for path in paths.iter().filter(|path| path.exists()) {
+    for path in &files(explicit) {
         merged = Some(merged.unwrap_or_default().merge(read(path)?)?);
     }
     Ok(merged)
+}
+
+/// The files that [`load`] reads.
+pub(crate) fn files(explicit: Option<&Path>) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> = match (explicit, std::env::var_os("KUBECONFIG")) {
+        (Some(path), _) => return vec![path.into()],
+        (None, Some(list)) if !list.is_empty() => std::env::split_paths(&list).collect(),
+        _ => Vec::from_iter(std::env::home_dir().map(|home| home.join(".kube/config"))),
+    };
+    paths.retain(|path| path.exists());
+    paths
 }
 
 /// kube's own reader refuses a repeated key, and takes an empty path for the file's folder.

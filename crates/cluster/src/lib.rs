@@ -5,6 +5,7 @@
 //! through any [`Transport`], which decides whose token that is.
 
 mod api;
+mod auth_provider;
 mod authenticated;
 pub mod credentials;
 mod dial;

@@ -1,15 +1,18 @@
 //! The gateway's own credential, in the two modes that have one.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, ensure};
+use kube::config::Kubeconfig;
 use porthole_basics::attempt::{Attempts, Lease};
 use porthole_protocol::failure::{Failure, Refusal};
 use tokio::sync::oneshot;
 
+use crate::auth_provider;
 use crate::authenticated::Authenticated;
-use crate::credentials::Credentials;
+use crate::credentials::{Credentials, PluginFailed};
 use crate::endpoint::Endpoint;
 use crate::kubeconfig::{self, cluster_of};
 
@@ -42,6 +45,8 @@ pub enum CredentialSource {
 pub struct OwnCredential {
     source: CredentialSource,
     latest: Attempts<Authenticated>,
+    /// Whether whoever asks is the person whose credential it is.
+    is_callers: bool,
 }
 
 impl OwnCredential {
@@ -50,6 +55,15 @@ impl OwnCredential {
         Self {
             source,
             latest: Attempts::default(),
+            is_callers: false,
+        }
+    }
+
+    /// The same for local mode, whose user may read what their plugin says.
+    pub fn of_caller(source: CredentialSource) -> Self {
+        Self {
+            is_callers: true,
+            ..Self::new(source)
         }
     }
 
@@ -59,9 +73,15 @@ impl OwnCredential {
             let (done, lease) = oneshot::channel();
             // The runtime would wait for one of its own threads before it stops.
             std::thread::spawn(move || done.send(source.read(&endpoint)).ok());
-            Ok(async {
+            let is_callers = self.is_callers;
+            Ok(async move {
                 let lease = lease.await.unwrap_or_else(|error| Err(error.into()));
-                lease.map_err(|error| unusable(&format!("{error:#}")))
+                lease.map_err(|error| match error.downcast_ref() {
+                    Some(PluginFailed { said, .. }) if is_callers && !said.is_empty() => {
+                        unusable(&format!("{error:#}: {said}"))
+                    }
+                    _ => unusable(&format!("{error:#}")),
+                })
             })
         })?;
         let waited = tokio::time::timeout(PLUGIN_WAIT, attempt.result()).await;
@@ -82,7 +102,12 @@ impl CredentialSource {
                 name,
                 server,
             } => {
-                let config = kubeconfig::load(kubeconfig.as_deref())?.unwrap_or_default();
+                let mut config = kubeconfig::load(kubeconfig.as_deref())?.unwrap_or_default();
+                let renewed = oidc_of(&mut config, name).map(|saved| {
+                    let files = kubeconfig::files(kubeconfig.as_deref());
+                    auth_provider::renew(saved, SystemTime::now() + MARGIN, &files)
+                });
+                let expires = renewed.transpose()?.flatten();
                 let context = config.contexts.iter().find(|context| context.name == *name);
                 let context = context.context("the kubeconfig no longer has this context")?;
                 let cluster = cluster_of(&config, context)?;
@@ -90,7 +115,9 @@ impl CredentialSource {
                     cluster.server == *server,
                     "the context now names another server; restart the gateway"
                 );
-                Credentials::from_kubeconfig(&config, context, cluster)?
+                let mut credentials = Credentials::from_kubeconfig(&config, context, cluster)?;
+                credentials.expires = credentials.expires.or(expires);
+                credentials
             }
         };
         let now = SystemTime::now();
@@ -101,6 +128,15 @@ impl CredentialSource {
         };
         Ok((Authenticated::new(endpoint, credentials)?, until))
     }
+}
+
+/// The settings of the `oidc` auth-provider of the user of `context`, if that has one.
+fn oidc_of<'a>(config: &'a mut Kubeconfig, context: &str) -> Option<&'a mut HashMap<String, String>> {
+    let context = config.contexts.iter().find(|it| it.name == context)?;
+    let name = context.context.as_ref()?.user.as_ref()?;
+    let user = config.auth_infos.iter_mut().find(|it| it.name == *name)?;
+    let provider = user.auth_info.as_mut()?.auth_provider.as_mut()?;
+    (provider.name == "oidc").then_some(&mut provider.config)
 }
 
 fn unusable(why: &str) -> Failure {

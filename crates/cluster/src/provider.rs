@@ -37,7 +37,7 @@ const EXPIRED: Duration = Duration::from_secs(60 * 60);
 #[serde(default)]
 pub struct Discovery {
     issuer: String,
-    jwks_uri: String,
+    pub jwks_uri: String,
     pub authorization_endpoint: Option<String>,
     pub token_endpoint: Option<String>,
     pub revocation_endpoint: Option<String>,

@@ -1,6 +1,9 @@
 //! The page's addresses. They are fragments, so they work under any path and
 //! from static hosting. None can hold a server address or a command.
 
+use std::rc::Rc;
+
+use porthole_protocol::api::ClusterInfo;
 use porthole_protocol::target::{Target, encode};
 use serde::{Deserialize, Serialize};
 
@@ -116,6 +119,22 @@ impl Route {
         }
     }
 
+    /// `fragment` with a cluster's name in place of its label, if it starts with
+    /// that. A context's own name, such as an ARN, is a label, and may hold slashes.
+    pub fn renamed(fragment: &str, clusters: &[Rc<ClusterInfo>]) -> Option<String> {
+        let path = fragment.trim_start_matches(['#', '/']);
+        let ends = path.match_indices('/').map(|it| it.0).chain([path.len()]);
+        let starts = Vec::from_iter(ends.map(|end| (decode(&path[..end]), &path[end..])));
+        if clusters.iter().any(|it| it.name == starts[0].0) {
+            return None;
+        }
+        starts.iter().rev().find_map(|(start, rest)| {
+            let mut named = clusters.iter().filter(|it| it.label.as_ref() == Some(start));
+            let only = named.next().filter(|_| named.next().is_none())?;
+            Some(format!("#/{}{rest}", encode(&only.name)))
+        })
+    }
+
     /// The fragment that leads here.
     pub fn href(&self) -> String {
         let tail = |part: &Option<String>| {
@@ -187,6 +206,24 @@ mod tests {
     use porthole_fuzz::run;
 
     use super::*;
+
+    #[test]
+    fn a_link_may_use_the_contexts_own_name() {
+        let clusters = [("eks", "arn:aws:cluster/prod"), ("a", "eks"), ("b", "twin"), ("c", "twin")];
+        let clusters = clusters.map(|(name, label)| {
+            Rc::new(ClusterInfo {
+                name: name.into(),
+                label: Some(label.into()),
+                ..ClusterInfo::default()
+            })
+        });
+        let renamed = |fragment| Route::renamed(fragment, &clusters);
+        assert_eq!(renamed("#/arn:aws:cluster/prod/ns/p").unwrap(), "#/eks/ns/p");
+        assert_eq!(renamed("#/arn%3Aaws%3Acluster%2Fprod").unwrap(), "#/eks");
+        for fragment in ["", "#/eks/ns", "#/twin", "#/arn:aws:cluster/prod2"] {
+            assert_eq!(renamed(fragment), None);
+        }
+    }
 
     #[test]
     fn links_survive_a_round_trip() {

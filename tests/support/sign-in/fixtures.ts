@@ -111,7 +111,6 @@ export const test = base.extend<PerTest, PerWorker>({
         clientId: CLIENT,
         clientSecretFile: write(`${SECRET}\r\n`),
         certificateAuthority: company.file,
-        parameters: { prompt: "consent" },
       },
       impersonate: {
         name: "c",

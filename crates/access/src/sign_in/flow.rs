@@ -14,7 +14,8 @@ use porthole_protocol::api::sign_in::{Started, Tokens};
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::token::BearerToken;
 
-use super::client::{Secret, offers, post, refused};
+use super::client::{Secret, post, refused};
+use super::dialect;
 
 /// The parameters that the flow sets itself.
 pub const OWN_PARAMETERS: [&str; 9] = [
@@ -28,9 +29,6 @@ pub const OWN_PARAMETERS: [&str; 9] = [
     "code_challenge",
     "code_challenge_method",
 ];
-
-/// The scopes to ask for, of those on offer, unless the operator names others.
-const USUAL_SCOPES: [&str; 3] = ["email", "profile", "offline_access"];
 
 /// How many of the refresh tokens that it has handed out a flow remembers.
 const REMEMBERED: usize = 10_000;
@@ -73,12 +71,8 @@ impl Flow {
         let address = settings.authorization_endpoint.clone().unwrap_or_default();
         let unusable = |why| (self.provider).unusable(&format!("authorization_endpoint: {why}"));
         split(&address).map_err(unusable)?;
-        let is_offered = |scope: &&str| offers(&settings.scopes_supported, scope);
-        let mut scopes = vec!["openid"];
-        match &self.scopes {
-            Some(given) => scopes.extend(given.iter().map(|it| &**it).filter(|it| *it != "openid")),
-            None => scopes.extend(USUAL_SCOPES.into_iter().filter(is_offered)),
-        }
+        let (scopes, usual) = dialect::asking(settings, self.scopes.as_deref());
+        let usual = (usual.iter()).filter(|(name, _)| !self.parameters.contains_key(*name));
         let (state, verifier) = (random_text::<32>(), random_text::<32>());
         let values = [
             "code",
@@ -93,6 +87,7 @@ impl Flow {
         ];
         let query = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(OWN_PARAMETERS.into_iter().zip(values))
+            .extend_pairs(usual)
             .extend_pairs(&self.parameters)
             .finish();
         let joint = if address.contains('?') { '&' } else { '?' };

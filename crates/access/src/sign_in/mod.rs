@@ -2,6 +2,7 @@
 //! mode's launch link. What a token then becomes is up to its cluster's mode.
 
 mod client;
+mod dialect;
 mod flow;
 
 mod launch;

@@ -63,6 +63,9 @@ impl Console {
         } else if let Some(link) = address.get("link") {
             // A sign-in proxy's redirects can lose the part after `#`, but not this.
             self.settle_at(Route::parse(link).href());
+        } else if let Some(fragment) = Route::renamed(&address.fragment, &self.clusters) {
+            self.set_address(fragment.clone(), History::Replace);
+            self.arrive(Route::parse(&fragment));
         } else {
             self.fragment = address.fragment;
             self.arrive(Route::parse(&self.fragment));

@@ -62,7 +62,7 @@ pub fn local_mode(info: &mut ClusterInfo, launch: &Launch, own: CredentialSource
         label: "your kubeconfig".into(),
         sign_out_url: None,
     });
-    Mode::Local(digest(launch.token.reveal()), OwnCredential::new(own))
+    Mode::Local(digest(launch.token.reveal()), OwnCredential::of_caller(own))
 }
 
 /// What the page is told of a context.
