@@ -204,7 +204,7 @@ test("previews, their keys and their connections are limited", async ({ capped, 
     [ann, addKey, "one preview may have 1 keys; revoke one, or raise --max-preview-keys"],
     [ann, { ...addKey, seconds: 3601 }, "a key may last from 1s to 1h; --preview-key-life raises that"],
   ] as const) {
-    expect(await call(user, fields)).toMatchObject({ code: 413, message });
+    expect(await call(user, fields)).toMatchObject({ code: 429, message });
   }
   const [held] = [await mirror(`${origin}/`, key), await mirror(`${origin}/`, key)];
   expect(await ask(`${origin}/`, key)).toMatchObject({

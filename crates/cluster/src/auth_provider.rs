@@ -82,16 +82,24 @@ async fn refresh(saved: &Saved) -> anyhow::Result<Answer> {
     let base = issuer.trim_end_matches('/');
     let url = format!("{base}/.well-known/openid-configuration");
     let settings = call(saved, &url, Request::builder(), String::new()).await?;
-    let url = (settings.token_endpoint).with_context(|| format!("{url} names no token endpoint"))?;
+    let url =
+        (settings.token_endpoint).with_context(|| format!("{url} names no token endpoint"))?;
     let [token, client] = [need(REFRESH_TOKEN)?, client].map(encode);
     let secret = field(saved, "client-secret").map(encode);
     let form = format!("grant_type=refresh_token&refresh_token={token}");
-    let post = || Request::post("/").header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
+    let post =
+        || Request::post("/").header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
     // Like Go, it tries the secret in a header, and then in the form.
     let mut named = format!("{form}&client_id={client}");
     if let Some(secret) = secret {
         let basic = format!("Basic {}", STANDARD.encode(format!("{client}:{secret}")));
-        let answer = call(saved, &url, post().header(header::AUTHORIZATION, basic), form).await?;
+        let answer = call(
+            saved,
+            &url,
+            post().header(header::AUTHORIZATION, basic),
+            form,
+        )
+        .await?;
         if answer.id_token.is_some() {
             return Ok(answer);
         }

@@ -249,7 +249,10 @@ mod tests {
         let with = |key: &str, value| names("", json!({"email": "u@x", key: value}));
         assert!(with("_claim_names", json!({"groups": "src1"})).is_err());
         assert!(with("hasgroups", json!(true)).is_err());
-        assert_eq!(with("_claim_names", json!({"roles": "src1"})).unwrap(), ["u@x"]);
+        assert_eq!(
+            with("_claim_names", json!({"roles": "src1"})).unwrap(),
+            ["u@x"]
+        );
     }
 
     #[test]

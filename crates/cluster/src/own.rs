@@ -131,7 +131,10 @@ impl CredentialSource {
 }
 
 /// The settings of the `oidc` auth-provider of the user of `context`, if that has one.
-fn oidc_of<'a>(config: &'a mut Kubeconfig, context: &str) -> Option<&'a mut HashMap<String, String>> {
+fn oidc_of<'a>(
+    config: &'a mut Kubeconfig,
+    context: &str,
+) -> Option<&'a mut HashMap<String, String>> {
     let context = config.contexts.iter().find(|it| it.name == context)?;
     let name = context.context.as_ref()?.user.as_ref()?;
     let user = config.auth_infos.iter_mut().find(|it| it.name == *name)?;

@@ -129,7 +129,9 @@ impl Route {
             return None;
         }
         starts.iter().rev().find_map(|(start, rest)| {
-            let mut named = clusters.iter().filter(|it| it.label.as_ref() == Some(start));
+            let mut named = clusters
+                .iter()
+                .filter(|it| it.label.as_ref() == Some(start));
             let only = named.next().filter(|_| named.next().is_none())?;
             Some(format!("#/{}{rest}", encode(&only.name)))
         })
@@ -209,7 +211,12 @@ mod tests {
 
     #[test]
     fn a_link_may_use_the_contexts_own_name() {
-        let clusters = [("eks", "arn:aws:cluster/prod"), ("a", "eks"), ("b", "twin"), ("c", "twin")];
+        let clusters = [
+            ("eks", "arn:aws:cluster/prod"),
+            ("a", "eks"),
+            ("b", "twin"),
+            ("c", "twin"),
+        ];
         let clusters = clusters.map(|(name, label)| {
             Rc::new(ClusterInfo {
                 name: name.into(),
@@ -218,7 +225,10 @@ mod tests {
             })
         });
         let renamed = |fragment| Route::renamed(fragment, &clusters);
-        assert_eq!(renamed("#/arn:aws:cluster/prod/ns/p").unwrap(), "#/eks/ns/p");
+        assert_eq!(
+            renamed("#/arn:aws:cluster/prod/ns/p").unwrap(),
+            "#/eks/ns/p"
+        );
         assert_eq!(renamed("#/arn%3Aaws%3Acluster%2Fprod").unwrap(), "#/eks");
         for fragment in ["", "#/eks/ns", "#/twin", "#/arn:aws:cluster/prod2"] {
             assert_eq!(renamed(fragment), None);

@@ -97,7 +97,7 @@ impl Server {
         let (settings, lifecycle) = (&self.settings, &self.services.lifecycle);
         let directory = self.peer_port.as_ref().map(|port| port.directory.clone());
         let (public, for_peers) =
-            routes::build(settings, &self.services, &self.sign_ins, directory);
+            routes::build(settings, &self.services, &self.sign_ins, directory.clone());
         let serving_peers = async {
             match self.peer_port.zip(for_peers) {
                 Some((port, routes)) => port.serve(routes, settings.admission, lifecycle).await,
@@ -108,11 +108,20 @@ impl Server {
             drain.await;
             finish_work(lifecycle, settings.replicas.drain).await;
         };
+        // The ports stay open until the others know why they close.
+        let leaving = async {
+            tokio::select! {
+                () = draining => {}
+                _ = stop => {}
+            }
+            if let Some(directory) = directory {
+                directory.say_goodbye().await;
+            }
+        };
         tokio::select! {
             () = self.listener.serve(public, settings.admission, lifecycle) => {}
             () = serving_peers => {}
-            () = draining => {}
-            _ = stop => {}
+            () = leaving => {}
         }
         tracing::info!("stopping");
         lifecycle.shutdown.cancel();

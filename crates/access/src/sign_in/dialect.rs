@@ -38,7 +38,9 @@ pub fn asking<'a>(
     }
     let parameters: &[_] = match () {
         // Without consent, only a user's first sign-in gets a refresh token.
-        () if is_google && (is_offline || given.is_none()) => &[("access_type", "offline"), CONSENT],
+        () if is_google && (is_offline || given.is_none()) => {
+            &[("access_type", "offline"), CONSENT]
+        }
         // The standard has a provider ignore the scope without consent. Entra ID
         // would turn away every user who may not give it.
         () if is_offline && !is_keycloak && !needs_no_consent => &[CONSENT],
@@ -59,7 +61,9 @@ mod tests {
             "jwks_uri": format!("https://{base}{keys}"),
         });
         let (scopes, parameters) = asking(&serde_json::from_value(settings).unwrap(), given);
-        let parameters = parameters.iter().map(|(key, value)| format!(" {key}={value}"));
+        let parameters = parameters
+            .iter()
+            .map(|(key, value)| format!(" {key}={value}"));
         scopes.join(" ") + &parameters.collect::<String>()
     }
 
@@ -68,16 +72,45 @@ mod tests {
         let keycloak = "sso.example/realms/r/protocol/openid-connect";
         for (base, authorize, keys, more) in [
             (keycloak, "/auth", "/certs", ""),
-            ("accounts.google.com", "/o/oauth2/v2/auth", "/certs", " access_type=offline prompt=consent"),
+            (
+                "accounts.google.com",
+                "/o/oauth2/v2/auth",
+                "/certs",
+                " access_type=offline prompt=consent",
+            ),
             ("dex.example", "/auth", "/keys", " offline_access"),
-            ("login.microsoftonline.com/t", "/oauth2/v2.0/authorize", "/discovery/v2.0/keys", " offline_access"),
-            ("okta.example/oauth2", "/v1/authorize", "/v1/keys", " offline_access"),
-            ("standard.example", "/auth", "/jwks", " offline_access prompt=consent"),
+            (
+                "login.microsoftonline.com/t",
+                "/oauth2/v2.0/authorize",
+                "/discovery/v2.0/keys",
+                " offline_access",
+            ),
+            (
+                "okta.example/oauth2",
+                "/v1/authorize",
+                "/v1/keys",
+                " offline_access",
+            ),
+            (
+                "standard.example",
+                "/auth",
+                "/jwks",
+                " offline_access prompt=consent",
+            ),
         ] {
-            assert_eq!(asked(base, authorize, keys, None), format!("openid email profile{more}"));
+            assert_eq!(
+                asked(base, authorize, keys, None),
+                format!("openid email profile{more}")
+            );
         }
         let (offline, email) = ([OFFLINE.to_owned()], ["email".to_owned()]);
-        assert_eq!(asked(keycloak, "/auth", "/certs", Some(&offline)), "openid offline_access");
-        assert_eq!(asked("standard.example", "/auth", "/jwks", Some(&email)), "openid email");
+        assert_eq!(
+            asked(keycloak, "/auth", "/certs", Some(&offline)),
+            "openid offline_access"
+        );
+        assert_eq!(
+            asked("standard.example", "/auth", "/jwks", Some(&email)),
+            "openid email"
+        );
     }
 }

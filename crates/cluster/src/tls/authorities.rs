@@ -47,13 +47,15 @@ impl Authorities {
             verify_server_cert_signed_by_trust_anchor(&server, store, chain, now, algorithms)?;
             rustls::client::verify_server_name(&server, name)
         });
-        by_the_web.or_else(|error| match (self.as_go(server, chain, name, now), error) {
-            // These are webpki's own rules, and so not the reason.
-            (Err(reason), Error::InvalidCertificate(CertificateError::Other(_))) => {
-                Err(reason.into())
-            }
-            (verdict, error) => verdict.map_err(|_| error),
-        })
+        by_the_web.or_else(
+            |error| match (self.as_go(server, chain, name, now), error) {
+                // These are webpki's own rules, and so not the reason.
+                (Err(reason), Error::InvalidCertificate(CertificateError::Other(_))) => {
+                    Err(reason.into())
+                }
+                (verdict, error) => verdict.map_err(|_| error),
+            },
+        )
     }
 
     fn as_go(

@@ -28,13 +28,23 @@ impl Pki {
             true => format!("-signkey {name}.key"),
             false => format!("-CA {signer}.crt -CAkey {signer}.key"),
         };
-        let extend = if extensions.is_empty() { "" } else { "-extfile ext" };
+        let extend = if extensions.is_empty() {
+            ""
+        } else {
+            "-extfile ext"
+        };
         for line in [
-            format!("req -new -newkey ec -pkeyopt ec_paramgen_curve:{curve} -nodes -keyout {name}.key -subj /CN={name} -out csr"),
+            format!(
+                "req -new -newkey ec -pkeyopt ec_paramgen_curve:{curve} -nodes -keyout {name}.key -subj /CN={name} -out csr"
+            ),
             format!("x509 -req -in csr -days 1 -set_serial 7 {signer} {extend} -out {name}.crt"),
         ] {
             let mut openssl = Command::new("openssl");
-            let done = openssl.current_dir(&self.0).args(line.split_whitespace()).output().unwrap();
+            let done = openssl
+                .current_dir(&self.0)
+                .args(line.split_whitespace())
+                .output()
+                .unwrap();
             assert!(done.status.success(), "{done:?}");
         }
     }
@@ -48,8 +58,13 @@ impl Pki {
     }
 
     fn trusts_in(&self, days: u64, root: &str, chain: &[&str], host: &str) -> bool {
-        let (authorities, chain) = (Authorities::new(self.chain(&[root])).unwrap(), self.chain(chain));
-        let now = UnixTime::since_unix_epoch(Duration::from_secs(UnixTime::now().as_secs() + days * 86_400));
+        let (authorities, chain) = (
+            Authorities::new(self.chain(&[root])).unwrap(),
+            self.chain(chain),
+        );
+        let now = UnixTime::since_unix_epoch(Duration::from_secs(
+            UnixTime::now().as_secs() + days * 86_400,
+        ));
         (authorities.verify(&chain[0], &chain[1..], &host.try_into().unwrap(), now)).is_ok()
     }
 
@@ -98,11 +113,18 @@ fn only_an_authority_vouches_and_only_within_its_limits() {
         (&["basicConstraints=CA:FALSE"], false),
         (&[AUTHORITY, "keyUsage=digitalSignature"], false),
         (&[AUTHORITY, "extendedKeyUsage=clientAuth"], false),
-        (&[AUTHORITY, "nameConstraints=permitted;DNS:other.test"], false),
+        (
+            &[AUTHORITY, "nameConstraints=permitted;DNS:other.test"],
+            false,
+        ),
     ] {
         pki.make("middle", "root", extensions);
         pki.make("server", "middle", &[NAMED, AUTHORITY]);
-        assert_eq!(pki.trusts("root", &["server", "middle"]), is_good, "{extensions:?}");
+        assert_eq!(
+            pki.trusts("root", &["server", "middle"]),
+            is_good,
+            "{extensions:?}"
+        );
     }
     pki.make("short", "short", &["basicConstraints=CA:TRUE,pathlen:0"]);
     pki.make("middle", "short", &[AUTHORITY]);
@@ -122,10 +144,15 @@ fn a_client_may_have_version_1_and_any_curve_of_gos_but_needs_its_own_key() {
         assert!(pki.trusts("authority", &["server"]), "{curve}");
         pki.make_on(curve, "client", "root", &[]);
         let present = |key| {
-            let trust = builder().unwrap().with_root_certificates(RootCertStore::empty());
+            let trust = builder()
+                .unwrap()
+                .with_root_certificates(RootCertStore::empty());
             presenting(trust, pki.chain(&["client"]), pki.read(key)).is_ok()
         };
-        assert!(present("client.key") && !present("authority.key"), "{curve}");
+        assert!(
+            present("client.key") && !present("authority.key"),
+            "{curve}"
+        );
     }
 }
 
@@ -133,13 +160,21 @@ fn a_client_may_have_version_1_and_any_curve_of_gos_but_needs_its_own_key() {
 fn no_damaged_certificate_is_trusted() {
     let pki = Pki::new();
     pki.make("server", "root", &[NAMED, AUTHORITY]);
-    let (authorities, good) = (Authorities::new(pki.chain(&["root"])).unwrap(), pki.chain(&["server"]).remove(0));
+    let (authorities, good) = (
+        Authorities::new(pki.chain(&["root"])).unwrap(),
+        pki.chain(&["server"]).remove(0),
+    );
     let (name, now) = ("api.test".try_into().unwrap(), UnixTime::now());
     for at in 0..good.len() {
         let mut changed = good.to_vec();
         changed[at] ^= 1 << (at % 8);
         for damaged in [&changed, &good[..at]] {
-            assert!(authorities.verify(&damaged.into(), &[], &name, now).is_err(), "{at}");
+            assert!(
+                authorities
+                    .verify(&damaged.into(), &[], &name, now)
+                    .is_err(),
+                "{at}"
+            );
         }
     }
 }

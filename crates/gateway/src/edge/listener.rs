@@ -33,7 +33,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tower::Layer;
 
-use super::body;
+use super::{body, http2};
 use crate::services::Lifecycle;
 use crate::settings::{AdmissionSettings, Settings};
 
@@ -88,7 +88,7 @@ impl Listener {
         let (connections, routes) = (Connections::new(limits), routes.layer(from_fn(track)));
         loop {
             let (stream, peer) = accept(&self.tcp).await;
-            let connection = connections.open();
+            let (connection, connections) = (connections.open(), connections.clone());
             let tls = self.tls.as_ref().map(|tls| TlsAcceptor::from(tls.get()));
             let (routes, shutdown) = (routes.clone(), lifecycle.shutdown.clone());
             lifecycle.tasks.spawn(async move {
@@ -97,6 +97,16 @@ impl Listener {
                 };
                 let handshake = connection.run(timeout(PATIENCE, tls.accept(stream)));
                 match shutdown.run_until_cancelled(handshake).await.flatten() {
+                    Some(Ok(Ok(stream)))
+                        if stream.get_ref().1.alpn_protocol() == Some(http2::ALPN) =>
+                    {
+                        let limits = http2::Limits {
+                            max_head: MAX_HEAD,
+                            patience: PATIENCE,
+                        };
+                        let places = (connections, connection);
+                        Box::pin(http2::serve(stream, peer, routes, shutdown, places, limits)).await
+                    }
                     Some(Ok(Ok(stream))) => {
                         serve_http(stream, peer, routes, shutdown, connection).await
                     }
@@ -254,7 +264,7 @@ fn server_config(
     (key_file, key): (&Path, &str),
 ) -> anyhow::Result<Arc<ServerConfig>> {
     let (chain, key) = read_pair((chain_file, chain), (key_file, key))?;
-    let config = ServerConfig::builder_with_provider(crypto())
+    let mut config = ServerConfig::builder_with_provider(crypto())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(chain, key)
@@ -265,6 +275,9 @@ fn server_config(
                 chain_file.display()
             )
         })?;
+    config.alpn_protocols = [http2::ALPN, b"http/1.1", b"http/1.0"]
+        .map(Vec::from)
+        .into();
     Ok(Arc::new(config))
 }
 

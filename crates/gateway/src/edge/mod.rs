@@ -5,6 +5,7 @@ pub mod address;
 pub mod assets;
 pub mod body;
 pub mod caller;
+mod http2;
 pub mod listener;
 pub mod metrics;
 pub mod origin;

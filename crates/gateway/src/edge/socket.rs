@@ -12,6 +12,7 @@ use hyper::upgrade::OnUpgrade;
 pub use porthole_cluster::socket::*;
 use porthole_protocol::failure::{Failure, Refusal};
 
+use tokio_tungstenite::tungstenite::error::ProtocolError;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role};
@@ -20,13 +21,46 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 use super::refusal::bad_request;
 use crate::services::Lifecycle;
 
-/// The close that answers `error`, if that is a message past the socket's limit.
-pub fn too_long(error: &Error) -> Option<Message> {
-    let why = format!("a message may have {} bytes", passed_limit(error)?);
-    Some(closing(CloseCode::Size, why))
+/// The close that answers `error`, unless that is only a broken link.
+pub fn bad_frame(error: &Error) -> Option<Message> {
+    if let Some(most) = passed_limit(error) {
+        return Some(closing(
+            CloseCode::Size,
+            format!("a message may have {most} bytes"),
+        ));
+    }
+    let (code, why) = broken_rule(error)?;
+    Some(close_frame(code, why))
 }
 
-/// The close for a peer that has passed some other limit. `why` must fit in 123 bytes.
+/// The close code and the reason, if `error` is a frame that breaks the WebSocket protocol.
+pub fn broken_rule(error: &Error) -> Option<(CloseCode, &'static str)> {
+    match error {
+        Error::Protocol(ProtocolError::ResetWithoutClosingHandshake) => None,
+        Error::Protocol(_) => Some((CloseCode::Protocol, "a frame breaks the WebSocket protocol")),
+        Error::Utf8(_) => Some((CloseCode::Invalid, "a text message must be UTF-8")),
+        _ => None,
+    }
+}
+
+/// The close for a message that its subprotocol has no reading of.
+pub fn unreadable(why: &str) -> Message {
+    close_frame(CloseCode::Invalid, why)
+}
+
+/// The close that follows the refusal of a socket or of a frame.
+pub fn refusing(failure: &Failure) -> Message {
+    let code = match failure {
+        Failure::Gateway {
+            code: Refusal::ShuttingDown,
+            ..
+        } => CloseCode::Away,
+        _ => CloseCode::Policy,
+    };
+    close_frame(code, &failure.message())
+}
+
+/// The close for a peer that has passed some other limit.
 pub fn past_limit(why: String) -> Message {
     closing(CloseCode::Policy, why)
 }
@@ -38,7 +72,8 @@ fn closing(code: CloseCode, why: String) -> Message {
 
 /// The message that closes a socket.
 pub fn close_frame(code: CloseCode, reason: &str) -> Message {
-    let reason = reason.into();
+    // A control frame has room for no more.
+    let reason = reason[..reason.floor_char_boundary(123)].into();
     Message::Close(Some(CloseFrame { code, reason }))
 }
 

@@ -111,7 +111,7 @@ impl Connection {
         }
     }
 
-    /// Takes messages until the socket must end. If that is at a limit, it gives the close.
+    /// Takes messages until the socket must end. If that is at a limit or a bad frame, it gives the close.
     async fn read(mut self, source: &mut SplitStream<Socket>) -> Option<Message> {
         let greeting = Instant::now() + GREETING_WAIT;
         loop {
@@ -128,13 +128,19 @@ impl Connection {
                 },
             };
             match next? {
-                Err(error) => return socket::too_long(&error),
+                Err(error) => return socket::bad_frame(&error),
                 Ok(Message::Text(text)) => {
-                    let (id, request) = serde_json::from_str(&text).ok()?;
+                    let Ok((id, request)) = serde_json::from_str(&text) else {
+                        return Some(socket::unreadable(
+                            "a text message must be an id and a request",
+                        ));
+                    };
                     self.obey(id, request).await;
                 }
                 Ok(Message::Binary(message)) => {
-                    let id = u32::from_be_bytes(*message.first_chunk()?);
+                    let Some(id) = message.first_chunk().copied().map(u32::from_be_bytes) else {
+                        return Some(socket::unreadable("a binary message must start with an id"));
+                    };
                     if let Some(running) = self.running.get(&id)
                         && let Err(mpsc::error::TrySendError::Full(_)) =
                             running.pieces.try_send(message.slice(4..))

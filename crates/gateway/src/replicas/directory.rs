@@ -23,6 +23,7 @@ use tokio::sync::Semaphore;
 use tokio::time::error::Elapsed;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::departures::Departures;
 use super::questions::{Answer, Call, Question, Status};
 use super::tls;
 use crate::settings::ReplicaSettings;
@@ -34,6 +35,8 @@ pub const STATUS_PATH: &str = "/status";
 const CHECK_EVERY: Duration = Duration::from_secs(5);
 /// How long DNS or a peer may take to answer.
 const ANSWER_WAIT: Duration = Duration::from_secs(10);
+/// How long a stop waits for the others to hear of it.
+const GOODBYE_WAIT: Duration = Duration::from_secs(2);
 /// The most surveys at once. Others wait their turn.
 const MAX_SURVEYS: usize = 64;
 /// The most addresses that are remembered.
@@ -105,6 +108,7 @@ pub struct Directory {
     hosts: Vec<String>,
     listening: SocketAddr,
     pub(super) client: Watched<tls::Client>,
+    pub(super) departures: Departures,
     /// The newest first.
     known: Mutex<Vec<Known>>,
     /// When the last fruitless search began, and how it ended.
@@ -126,6 +130,7 @@ impl Directory {
             hosts: settings.peers.clone(),
             listening,
             client: tls::client(settings)?,
+            departures: Departures::default(),
             known: Mutex::default(),
             search: Default::default(),
             surveys: Semaphore::new(MAX_SURVEYS),
@@ -158,6 +163,24 @@ impl Directory {
             }
         };
         self.remembered(name).ok_or(missing)
+    }
+
+    /// What to tell someone who wanted `thing` of the replica called `name`, which is `missing`.
+    pub(super) fn failure(&self, name: &str, missing: Missing, thing: &str) -> Failure {
+        if !self.departures.names().iter().any(|it| it == name) {
+            return missing.failure(thing);
+        }
+        let message =
+            format!("the gateway replica that held {thing} was shut down, as in a rollout");
+        Failure::gateway(Refusal::ShuttingDown, message)
+    }
+
+    /// Tells the others that this replica is about to stop in good order.
+    pub async fn say_goodbye(&self) {
+        self.departures.learn(&[self.ids.name().to_owned()]);
+        timeout(GOODBYE_WAIT, self.survey(None, |_| false))
+            .await
+            .ok();
     }
 
     /// Has the next request for `peer`, to which one has just failed, search for it.
@@ -210,6 +233,7 @@ impl Directory {
                     continue;
                 }
             };
+            self.departures.learn(&status.departed);
             let name = status.name.clone();
             self.note(address, Some(name.clone()));
             // A replica with two addresses answers twice.
@@ -275,10 +299,14 @@ impl Directory {
     }
 
     async fn call(&self, address: SocketAddr, question: Option<Question>) -> Result<Status, Fault> {
-        let from = self.listening;
+        let call = Call {
+            from: self.listening,
+            question,
+            departed: self.departures.names(),
+        };
         let request = Request::post(format!("https://{address}{STATUS_PATH}"))
             .header(header::CONTENT_TYPE, "application/json")
-            .body(Body::from(serde_json::to_vec(&Call { from, question })?))?;
+            .body(Body::from(serde_json::to_vec(&call)?))?;
         let reply = self.client.get().request(request).await?;
         let status = reply.status();
         let body = axum::body::to_bytes(Body::new(reply.into_body()), MAX_ANSWER).await?;

@@ -6,6 +6,7 @@
 //! And they ask it one of the typed `questions`. The peer port serves the same
 //! routes as the public one, less [`forward`], so nothing is forwarded twice.
 
+mod departures;
 mod directory;
 mod forwarding;
 mod gather;

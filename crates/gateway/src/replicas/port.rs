@@ -90,13 +90,19 @@ async fn receive(
 async fn status(
     State(replicas): State<Arc<Replicas>>,
     ConnectInfo(caller): ConnectInfo<SocketAddr>,
-    Json(Call { mut from, question }): Json<Call>,
+    Json(Call {
+        mut from,
+        question,
+        departed,
+    }): Json<Call>,
 ) -> Json<Status> {
     if from.ip().is_unspecified() {
         from.set_ip(caller.ip().to_canonical());
     }
     replicas.directory.introduce(from);
+    replicas.directory.departures.learn(&departed);
     Json(Status {
+        departed: replicas.directory.departures.names(),
         name: replicas.directory.ids.name().to_owned(),
         draining: replicas.services.lifecycle.is_draining(),
         holds: question.as_ref().is_some_and(|it| replicas.holds(it)),

@@ -62,6 +62,9 @@ pub struct Call {
     /// The caller's peer port.
     pub from: SocketAddr,
     pub question: Option<Question>,
+    /// The replicas that it knows to have stopped in good order, perhaps itself.
+    #[serde(default)]
+    pub departed: Vec<String>,
 }
 
 /// The reply to a [`Call`].
@@ -74,6 +77,9 @@ pub struct Status {
     /// Its yes.
     pub holds: bool,
     pub answer: Option<Answer>,
+    /// As in a [`Call`].
+    #[serde(default)]
+    pub departed: Vec<String>,
 }
 
 impl Replicas {

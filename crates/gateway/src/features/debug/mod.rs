@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
 use http::Method;
@@ -20,12 +21,12 @@ use porthole_audit::Activity;
 use porthole_cluster::Transport;
 use porthole_protocol::api::Feature;
 use porthole_protocol::api::debug::{DebugOffer, NodeOffer, PATH, Plan, Question, Terms};
-use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::failure::Failure;
 use porthole_protocol::pod::Pod;
 use porthole_protocol::target::is_name;
 use serde_json::json;
 
-use crate::edge::refusal::{Refused, bad_request};
+use crate::edge::refusal::{Refused, bad_request, too_large};
 use crate::edge::{body, caller};
 use crate::services::Services;
 use crate::settings::DebugSettings;
@@ -52,9 +53,13 @@ pub fn routes(services: &Arc<Services>, settings: DebugSettings) -> Router {
 async fn handle(
     State(debugging): State<Arc<Debugging>>,
     request: Request,
-) -> Result<Json<Plan>, Refused> {
+) -> Result<Response, Refused> {
     let (caller, Services { access, audit, .. }) = (caller::of(&request)?, &*debugging.services);
-    let question = question(request).await?;
+    let Some(body) = body::whole(request.into_body(), MAX_BODY, BODY_WAIT).await else {
+        let message = "the request's body must be at most 4 KiB, and arrive within 30 s";
+        return Ok(too_large(message));
+    };
+    let question = question(&body)?;
     let grant = access.grant(&caller, &question.target.cluster).await?;
     let mut activity = question
         .add
@@ -64,15 +69,11 @@ async fn handle(
             audit.begin("debug-container", &grant, &question.target, details)
         });
     let plan = debugging.answer(&grant, question, &mut activity).await;
-    Ok(Json(activity.ending(plan)?))
+    Ok(Json(activity.ending(plan)?).into_response())
 }
 
-async fn question(request: Request) -> Result<Question, Failure> {
-    let Some(body) = body::whole(request.into_body(), MAX_BODY, BODY_WAIT).await else {
-        let message = "the request's body must be at most 4 KiB, and arrive within 30 s";
-        return Err(Failure::gateway(Refusal::Limit, message));
-    };
-    let question: Question = serde_json::from_slice(&body)
+fn question(body: &[u8]) -> Result<Question, Failure> {
+    let question: Question = serde_json::from_slice(body)
         .map_err(|error| bad_request(format!("the request cannot be read: {error}")))?;
     let target = &question.target;
     let names = [&target.namespace, &target.pod].into_iter();

@@ -144,7 +144,7 @@ async fn relay(
     let mut outcome = Outcome::Closed;
     let closed = tokio::select! {
         read = &mut input => {
-            if let Some(close) = read.err().as_ref().and_then(socket::too_long) {
+            if let Some(close) = read.err().as_ref().and_then(socket::bad_frame) {
                 timeout(CLOSE_WAIT, to_caller.send(close)).await.ok();
             }
             return outcome;

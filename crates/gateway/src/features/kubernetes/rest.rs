@@ -13,11 +13,11 @@ use porthole_audit::Outcome;
 use porthole_basics::metrics::{Counted, METRICS};
 use porthole_cluster::Transport;
 
-use porthole_protocol::failure::{FROM_CLUSTER, Failure, Refusal, SOURCE_HEADER};
+use porthole_protocol::failure::{FROM_CLUSTER, Failure, SOURCE_HEADER};
 
 use super::route::Route;
 use super::tap::{self, Tap};
-use crate::edge::refusal::Refused;
+use crate::edge::refusal::{Refused, too_large};
 use crate::edge::{body, caller, socket};
 use crate::services::Services;
 
@@ -61,8 +61,7 @@ pub async fn forward(
     let (head, body) = request.into_parts();
 
     let Some(body) = body::whole(body, MAX_BODY, BODY_WAIT).await else {
-        return Err(Refused::new(
-            Refusal::Limit,
+        return Ok(too_large(
             "a request's body must be at most 64 KiB, and arrive within 30 s",
         ));
     };

@@ -145,7 +145,7 @@ async fn greet(
         Some(Ok(Message::Text(text))) => serde_json::from_str(&text).ok(),
         Some(Err(error)) => {
             let broke = || bad_request("the socket broke before its hello");
-            return Err(too_long(&error, terminals).unwrap_or_else(broke));
+            return Err(unread(&error, terminals).unwrap_or_else(broke));
         }
         _ => None,
     };
@@ -178,10 +178,15 @@ async fn greet(
 }
 
 async fn part(mut socket: Socket, last: FromGateway) {
+    let mut close = None;
     if let FromGateway::Refused(failure) = &last {
         METRICS.refused(failure);
+        close = Some(socket::refusing(failure));
     }
     if let Ok(Ok(())) = timeout(CLOSE_WAIT, socket.send(to_wire(last.into()))).await {
+        if let Some(close) = close {
+            timeout(CLOSE_WAIT, socket.send(close)).await.ok();
+        }
         socket::close(socket).await;
     }
 }
@@ -213,7 +218,7 @@ impl Connection {
         loop {
             let taken = match timeout(self.patience(), source.next()).await.ok()?? {
                 Ok(message) => self.take(message, lists).await,
-                Err(error) => return too_long(&error, &self.terminals),
+                Err(error) => return unread(&error, &self.terminals),
             };
             if let Err(failure) = taken {
                 return Some(failure);
@@ -350,8 +355,11 @@ pub fn to_wire(message: session::Message) -> Message {
 }
 
 /// What to tell a peer whose message could not be read, unless the link broke.
-fn too_long(error: &Error, terminals: &Terminals) -> Option<Failure> {
+fn unread(error: &Error, terminals: &Terminals) -> Option<Failure> {
     let most = terminals.limits.max_frame;
     let message = format!("a message may have {most} bytes; --session-max-frame raises that");
-    matches!(error, Error::Capacity(_)).then(|| Failure::gateway(Refusal::Limit, message))
+    match error {
+        Error::Capacity(_) => Some(Failure::gateway(Refusal::Limit, message)),
+        _ => socket::broken_rule(error).map(|(_, why)| bad_request(why)),
+    }
 }

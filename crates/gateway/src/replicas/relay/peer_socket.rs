@@ -61,9 +61,8 @@ impl Client {
 
     /// A socket whose caller the replica has judged for itself, and welcomed.
     async fn open(&self, name: &str) -> Result<Socket, Failure> {
-        let (directory, lost) = (&self.replicas.directory, |it: Missing| {
-            it.failure("this shell")
-        });
+        let directory = &self.replicas.directory;
+        let lost = |it: Missing| directory.failure(name, it, "this shell");
         directory.find(name).await.map_err(lost)?;
         let reply = timeout(
             self.patience(),
