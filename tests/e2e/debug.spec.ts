@@ -26,6 +26,9 @@ test("an image with no shell gets one by a click, and the same one the next time
   const card = page.getByRole("region", { name: "Debug container" });
   await expect(card).toContainText("cannot be removed");
   await expect(page.getByRole("region", { name: "Attach" })).toContainText("you lack get on pods/attach");
+  await page.getByText("The Role for “Attach”").click();
+  await expect(page.locator(".role[open]")).toContainText(/kind: Role\n[^]*"pods\/attach"/);
+  await page.screenshot({ path: "/tmp/truth-debug.png" });
   await expect(page.getByRole("region", { name: "Node shell" })).toContainText("has not turned it on");
   expect(await added()).toEqual([]);
 

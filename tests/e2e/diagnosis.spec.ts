@@ -4,6 +4,7 @@
 import type { Console } from "../support/console.ts";
 import { expect, test } from "../support/fixtures.ts";
 import { entry } from "../support/http.ts";
+import { inspect } from "../support/look.ts";
 import { HOST, UPGRADE, certificate, kubeconfig, nginx } from "../support/network.ts";
 import { freePort } from "../support/programs.ts";
 import { longToken } from "../support/tokens.ts";
@@ -152,6 +153,10 @@ test("the Access page shows what this identity can do", async ({ ui, page, token
   const ability = (name: string) => page.locator(".abilities li", { hasText: name });
   await expect(ability("Open a shell")).toContainText("Allowed");
   await expect(ability("Read logs")).toContainText("Needs get on pods/log");
+  await page.getByText("The Role for “Read logs”").click();
+  await expect(page.locator(".role[open]")).toContainText(/kind: Role\n[^]*"pods\/log"[^]*name: test-sa/);
+  await inspect(page, "the Role for a right that is missing");
+  await page.screenshot({ path: "/tmp/truth-access.png" });
   await page.getByText("All rules").click();
   await expect(page.getByRole("row", { name: /pods\/exec/ })).toContainText("get, create");
   await page.getByLabel("Namespace").fill("kube-system");

@@ -58,6 +58,25 @@ test("a lone gateway refuses new shells as it drains, and hangs up when the time
   await expect(ui.pane.locator(".prompt")).toContainText("The gateway is stopping.");
 });
 
+test("a replica that was shut down while the page was away is not called lost", async ({
+  web,
+  page,
+  replicas,
+  token,
+}) => {
+  await replicas.via(web, 0);
+  await web.shell(token);
+  const address = page.url();
+  await page.goto("about:blank");
+  // Only the last has to remember the first.
+  for (const { process } of replicas.all.slice(0, 2)) expect(await process.stop("SIGINT")).toBe(0);
+  await replicas.via(web, 2);
+  await page.goto(address);
+  await expect(web.pane.locator(".prompt")).toContainText("The gateway is stopping.");
+  await web.button("Details").click();
+  await expect(web.diagnosis).toContainText("was shut down");
+});
+
 test("a killed or frozen replica loses its own shells, and the page says so", async ({
   web,
   page,

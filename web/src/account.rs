@@ -78,6 +78,12 @@ impl Account {
         let account = state.account_by_id(self.id);
         account.map(|it| it.name().into()).unwrap_or_default()
     }
+
+    pub fn subject(&self) -> String {
+        let state = self.host.state();
+        let account = state.account_by_id(self.id);
+        account.map(|it| it.subject().into()).unwrap_or_default()
+    }
 }
 
 /// Checks a token with the cluster, and gives the user's name if it tells.

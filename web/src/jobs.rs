@@ -39,6 +39,8 @@ pub struct ToolContext {
     pub cluster: Rc<ClusterInfo>,
     /// The name of who is signed in.
     pub user: String,
+    /// Their name in a RoleBinding.
+    pub subject: String,
     /// Tells this sign-in from others by the same identity.
     pub secret: String,
     pub operations: SharedChannel,

@@ -194,6 +194,16 @@ impl AccountState {
         name.map_or("Unnamed user", String::as_str)
     }
 
+    /// The name to bind a Role to. Only a service account's can be read from its token.
+    pub fn subject(&self) -> &str {
+        let is_known = self.user.is_some() || self.home_namespace().is_some();
+        if is_known {
+            self.name()
+        } else {
+            "YOUR-USER-NAME"
+        }
+    }
+
     /// A service account's own namespace.
     pub fn home_namespace(&self) -> Option<&str> {
         service_account(self.name()).map(|(namespace, _)| namespace)

@@ -44,7 +44,7 @@ fn Abilities(AbilitiesProps { context, namespace }: &AbilitiesProps) -> Html {
     match &access.state().found {
         None => waiting("Asking the cluster…"),
         Some(Err(diagnosis)) => diagnosis_card(diagnosis.clone()),
-        Some(Ok(findings)) => findings_view(findings, &context.user, namespace),
+        Some(Ok(findings)) => findings_view(findings, &context.subject, namespace),
     }
 }
 

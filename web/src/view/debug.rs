@@ -72,7 +72,7 @@ pub fn DebugPage(props: &ToolProps) -> Html {
                 "Brings a shell and tools to {}, for an image that has none or keeps crashing.",
                 plan.container
             );
-            let denial = |way| Some((state.denial(way)?, state.role(way, &props.context.user)));
+            let denial = |way| Some((state.denial(way)?, state.role(way, &props.context.subject)));
             html! {
                 <>
                     {card("Debug container", lead, &plan.debug.terms, denial(Way::DebugContainer), form, added)}

@@ -47,6 +47,7 @@ pub fn context(ui: &Ui, account: &Rc<Account>) -> ToolContext {
         api: account.api(),
         cluster: account.cluster.clone(),
         user: account.name(),
+        subject: account.subject(),
         secret: account.secret().into(),
         operations: account.operations.clone(),
         page: page.into(),
