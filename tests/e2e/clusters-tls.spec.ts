@@ -66,7 +66,7 @@ test("whatever certificates kubectl takes, Porthole takes, and no others", async
       const flags = ["--kubeconfig", kubeconfig({ c: cluster }, user)];
       await Promise.all([
         run(provided("PORTHOLE_TEST_KUBECTL"), [...flags, "get", "--raw", "/version"]),
-        run(provided("PORTHOLE_BIN"), ["doctor", ...flags]),
+        run(provided("PORTHOLE_BIN"), ["doctor", ...flags, "pod"]),
       ]);
       expect([...came].sort(), name).toEqual(good ? ["kubectl", "porthole"] : []);
     }

@@ -122,7 +122,7 @@ impl<'a> Der<'a> {
     /// The next value's tag and content.
     fn next(&mut self) -> Option<(u8, &'a [u8])> {
         let (tag, length, rest) = match *self.0 {
-            [tag, length @ ..0x80, ref rest @ ..] | [tag, 0x81, length, ref rest @ ..] => {
+            [tag, length @ 0..=0x7f, ref rest @ ..] | [tag, 0x81, length, ref rest @ ..] => {
                 (tag, length.into(), rest)
             }
             [tag, 0x82, high, low, ref rest @ ..] => (tag, u16::from_be_bytes([high, low]), rest),
