@@ -16,7 +16,7 @@ addEventListener("message", ({ source, origin, data }) => {
     const memory = sessionStorage.getItem("shell") ?? "";
     post({ type: "open", element: "terminal", attributes: { namespace: "test-ns", pod: "test-pod" }, memory });
   } else if (data.type === "memory") {
-    // With this, a reload resumes the shell. It holds no token.
+    // With this, the shell is resumed after a reload, or when the frame is put back. It holds no token.
     sessionStorage.setItem("shell", data.memory);
   } else if (data.type === "token-request") {
     // A portal asks its own sign-in here.

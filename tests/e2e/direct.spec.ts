@@ -1,5 +1,6 @@
 // Direct mode: the static site on nginx, and no gateway.
 
+import { SHELL_RULES, unique } from "../support/cluster.ts";
 import { test } from "../support/direct.ts";
 import { expect } from "../support/fixtures.ts";
 import { handshakes } from "../support/http.ts";
@@ -97,6 +98,59 @@ test("an element of the static site opens a shell straight on the API server", a
   await ui.prompt();
   await ui.pane.click();
   expect(await ui.run("echo direct")).toBe("direct");
+});
+
+test("a reload says what it left running, and can hang it up", async ({ ui, page, token, cluster }) => {
+  await ui.shell(token);
+  const pid = await ui.run("echo $$");
+  await ui.enter("sleep 424242");
+  await expect.poll(() => cluster.exec("ps")).toContain("sleep 424242");
+  await ui.reload();
+  const banner = page.locator(".banner");
+  await expect(banner).toContainText("“sleep 424242” was left running in test-ns/test-pod.");
+  await ui.prompt();
+  await ui.reload();
+  await expect(banner).toContainText(["sleep 424242", "1 idle shell"]);
+  await inspect(page, "direct leftovers");
+  await page.screenshot({ path: "/tmp/portal-left.png" });
+  expect(await cluster.hasProcess(pid)).toBe(true);
+  await ui.button("Hang up").first().click();
+  await expect.poll(() => cluster.hasProcess(pid)).toBe(false);
+  await ui.button("Leave running").click();
+  await expect(banner).toHaveCount(0);
+});
+
+test("another user's token is not taken over a live shell", async ({ ui, page, token, cluster }) => {
+  await ui.shell(token);
+  await page.locator(".identity").click();
+  await ui.submitToken((await cluster.user(SHELL_RULES)).token);
+  await expect(page.getByRole("dialog").getByRole("alert")).toContainText("may be another user’s");
+  await ui.submitToken(await cluster.token("test-sa", "--duration=2h"));
+  await expect(page.getByRole("dialog")).toHaveCount(0);
+  await expect(page.locator(".identity")).toContainText("test-sa");
+  await expect(ui.status).toHaveText("Connected");
+});
+
+test("an element's command outlives its element, and is not run again", async ({ ui, page, cluster, token }) => {
+  const file = `/tmp/${unique("runs")}`;
+  const settings = { namespace: "test-ns", pod: "test-pod", command: `echo ran | tee -a ${file}; sleep 434343` };
+  const render = (): Promise<void> =>
+    page.evaluate(
+      ([settings, token]) => {
+        const element = Object.assign(document.createElement("porthole-terminal"), settings);
+        document.body.replaceChildren(Object.assign(element, { tokenProvider: () => token }));
+      },
+      [settings, token] as const,
+    );
+  await page.goto(`${ui.url}frame.html`);
+  await render();
+  await ui.shows(/ran/);
+  await render();
+  await expect(page.locator(".banner")).toContainText("sleep 434343");
+  await expect(ui.button("Run again")).toBeVisible();
+  expect(await cluster.exec(`cat ${file}`)).toBe("ran\n");
+  await page.evaluate(() => document.querySelector("porthole-terminal")?.close());
+  expect(await cluster.exec("ps")).not.toContain("sleep 434343");
 });
 
 test("the static site does not run inside a frame", async ({ page, site, defer }) => {

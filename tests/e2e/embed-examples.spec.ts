@@ -83,7 +83,8 @@ test("the React app builds on the packed package, and shows a shell", async ({ u
   await shell.shows(/hostname\n.+\n.*[#$]$/);
   await page.getByRole("button", { name: "Hide the shell" }).click();
   await page.getByRole("button", { name: "Show the shell" }).click();
-  await shell.prompt();
-  expect(await shell.text()).not.toContain("hostname");
+  await shell.shows(/hostname\n.+\n.*[#$]$/);
+  await page.getByRole("button", { name: "Hang up" }).click();
+  await expect(page.locator("output")).toHaveText("closed");
   await inspectPlain(page, "the React example");
 });

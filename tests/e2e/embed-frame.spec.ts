@@ -9,10 +9,11 @@ import { expect } from "../support/fixtures.ts";
 import { send } from "../support/http.ts";
 import { inspect } from "../support/look.ts";
 import { nginx } from "../support/network.ts";
-import { Embedded, Site, test } from "../support/portal.ts";
+import { Embedded, Site, occupy, test } from "../support/portal.ts";
 import { ROOT, provided } from "../support/programs.ts";
 
-declare const frame: Package.PortholeFrame;
+declare let frame: Package.PortholeFrame;
+declare const drive: (iframe: HTMLIFrameElement) => Package.PortholeFrame;
 /** The page's events from its frame, as `[type, detail]`. */
 declare const heard: [string, unknown][];
 
@@ -23,7 +24,8 @@ async function showFrame(page: Page, site: Site, gateway: string, more = "", sch
   site.files.set("/package.js", fs.readFileSync(path.join(ROOT, "web/package/index.js"), "utf8"));
   const script = `import { PortholeFrame } from "./package.js";
     window.heard = [];
-    window.frame = new PortholeFrame(document.querySelector("iframe"), { gateway: "${gateway}", tokenProvider: (cluster, why) => askPortal(cluster, why.reason) });
+    window.drive = (iframe) => new PortholeFrame(iframe, { gateway: "${gateway}", tokenProvider: (cluster, why) => askPortal(cluster, why.reason) });
+    window.frame = drive(document.querySelector("iframe"));
     for (const type of ["ready", "exit", "error", "refused"]) frame.addEventListener(type, ({ detail }) => heard.push([type, detail]));
     frame.open({ element: "terminal", attributes: ${JSON.stringify(attributes)}, style: { "color-scheme": "${scheme}" } });`;
   site.files.set(
@@ -76,6 +78,49 @@ test("a frame takes its token and its orders by message, and needs no cookie", a
   await shell.reaches("closed");
   expect(await page.evaluate(() => sessionStorage.length)).toBe(0);
   expect(await page.context().cookies()).toEqual([]);
+});
+
+test("a frame that is put back or replaced resumes its own shell, until close()", async ({ portal, page, cluster }) => {
+  await showFrame(page, portal.site, portal.ui.url);
+  const shell = new Embedded(portal.ui, page.frameLocator("iframe").locator("porthole-terminal"));
+  await shell.prompt();
+  const job = await occupy(shell, cluster);
+  const isBack = async (): Promise<void> => {
+    await expect.poll(() => page.evaluate(() => heard.at(-1))).toMatchObject(["ready", { resumed: true }]);
+    await shell.shows(new RegExp(job.command));
+    await page.evaluate(() => (heard.length = 0));
+  };
+  const replace = (attributes: Package.Attributes): Promise<void> =>
+    page.evaluate((attributes) => {
+      const iframe = Object.assign(document.createElement("iframe"), { width: "600", height: "400" });
+      document.querySelector("iframe")?.replaceWith(iframe);
+      frame = drive(iframe);
+      frame.addEventListener("ready", ({ detail }) => heard.push(["ready", detail]));
+      frame.open({ element: "terminal", attributes });
+    }, attributes);
+
+  await page.locator("iframe").evaluate((iframe) => (iframe.remove(), document.body.append(iframe)));
+  await isBack();
+  const other = { ...attributes, cluster: cluster.name };
+  await replace(other);
+  await expect.poll(() => page.evaluate(() => heard)).toMatchObject([["ready", { resumed: false }]]);
+  await page.evaluate((attributes) => frame.open({ element: "terminal", attributes }), attributes);
+  await isBack();
+  await replace(attributes);
+  await isBack();
+  await page.reload();
+  await isBack();
+  expect(await job.runs()).toBe(true);
+
+  await page.locator("iframe").evaluate((iframe) => (iframe.remove(), frame.close()));
+  expect(await job.runs()).toBe(false);
+  await expect(page.locator("iframe")).toHaveCount(0);
+});
+
+test("a frame that cannot load tells its page", async ({ portal, page }) => {
+  await page.route("**/frame.html", (route) => route.fulfill({ status: 502, body: "Bad Gateway" }));
+  await showFrame(page, portal.site, portal.ui.url);
+  await expect.poll(() => page.evaluate(() => heard)).toMatchObject([["error", { diagnosis: { code: "embed-load" } }]]);
 });
 
 test("a frame passes axe and fits", async ({ portal, page }) => {

@@ -2,18 +2,10 @@
 
 import fs from "node:fs";
 import type { Page } from "@playwright/test";
-import { BUSYBOX, type Cluster, NAMESPACE, SHELL_RULES, unique } from "../support/cluster.ts";
+import { BUSYBOX, NAMESPACE, SHELL_RULES, unique } from "../support/cluster.ts";
 import { expect } from "../support/fixtures.ts";
 import { bearer, handshakes, send, subprotocol } from "../support/http.ts";
-import { type Embedded, terminal, test } from "../support/portal.ts";
-
-/** Leaves a process in the foreground of the shell, and gives a wait for its end. */
-async function occupy(shell: Embedded, cluster: Cluster, pod = "test-pod"): Promise<() => Promise<void>> {
-  const command = `sleep ${100_000 + Math.floor(Math.random() * 800_000)}`;
-  expect(await shell.act((element, line) => element.send(line), `${command}\r`)).toBe(true);
-  await expect.poll(() => cluster.exec("ps", pod)).toContain(command);
-  return () => expect.poll(() => cluster.exec("ps", pod)).not.toContain(command);
-}
+import { occupy, terminal, test } from "../support/portal.ts";
 
 /** Has the page count what can outlive an element, and gives the function that reads the counts. */
 async function countLeftovers(page: Page): Promise<() => Promise<object>> {
@@ -95,7 +87,11 @@ test("a terminal leaves its page alone, and keeps its shell through a move and a
   await shell.reaches("closed");
 });
 
-test("only a used element loads anything, and a removed one leaves nothing", async ({ portal, page, cluster }) => {
+test("only a used element loads anything, and a removed one leaves only its shell", async ({
+  portal,
+  page,
+  cluster,
+}) => {
   const [loaded, sockets, leftovers] = [[] as string[], await handshakes(page), await countLeftovers(page)];
   page.on("request", (request) => loaded.push(new URL(request.url()).pathname));
   await portal.ui.prefer({ renderer: "webgl" });
@@ -118,16 +114,16 @@ test("only a used element loads anything, and a removed one leaves nothing", asy
   await expect.poll(leftovers).toMatchObject({ contexts: 2 });
   expect(loaded.filter((name) => /porthole_web.*wasm/.test(name))).toHaveLength(1);
 
-  const [oneEnds, twoEnds] = [await occupy(one, cluster), await occupy(two, cluster)];
+  const [oneJob, twoJob] = [await occupy(one, cluster), await occupy(two, cluster)];
   await one.act((element) => element.close());
-  await oneEnds();
+  await oneJob.ends();
   await one.reaches("closed");
   await two.reaches("connected");
   await page.evaluate(() => document.body.replaceChildren());
-  await twoEnds();
   await expect.poll(leftovers).toEqual(before);
   await expect.poll(() => new Set(sockets.map(({ closed }) => closed))).toEqual(new Set([true]));
-  expect(await page.evaluate(() => sessionStorage.length)).toBe(0);
+  expect(await page.evaluate(() => Object.keys(sessionStorage))).toEqual([expect.stringContaining('"two"')]);
+  expect(await twoJob.runs()).toBe(true);
 });
 
 test("attributes retarget a terminal, and a selector finds its pod and its logs", async ({ portal, page, cluster }) => {
@@ -143,7 +139,6 @@ test("attributes retarget a terminal, and a selector finds its pod and its logs"
   await portal.show(`${terminal()}<porthole-logs namespace="${NAMESPACE}" selector="${label}" container="side">`);
   const [shell, logs] = [portal.find(), portal.find("porthole-logs")];
   await shell.prompt();
-  const ends = await occupy(shell, cluster);
 
   const command = `sh -c 'read word; echo "got $word"; exit 3'`;
   await shell.act((element, changes) => (Object.assign(element, changes), element.send("this\r")), {
@@ -156,7 +151,6 @@ test("attributes retarget a terminal, and a selector finds its pod and its logs"
   const target = { cluster: cluster.name, namespace: NAMESPACE, pod, container: "side" };
   await expect.poll(() => shell.events("exit")).toEqual([{ target, code: 3 }]);
   await expect(shell.button(/Run again|New shell/)).toHaveText(["Run again"]);
-  await ends();
 
   await expect(logs.element.locator(".log-line")).toContainText(["log of side"]);
   await logs.reaches("connected");
@@ -273,18 +267,24 @@ test("a failure is shown, and is an event with its diagnosis", async ({ portal, 
   expect(await shell.events("error")).toHaveLength(5);
 });
 
-test("a shell that ended while the page was away is replaced", async ({ portal, page, serve, cluster }) => {
+test("a shell that ended while the page was away says why, and waits to be replaced", async ({
+  portal,
+  page,
+  serve,
+  cluster,
+}) => {
   const gateway = await serve(["--allow-origin", portal.site.origin, "--session-grace=1s"]);
   await portal.show(terminal(), gateway.url);
   const shell = portal.find();
-  await shell.prompt();
-  const ends = await occupy(shell, cluster);
+  await shell.enterShell();
+  const pid = await shell.run("echo $$");
   await page.goto("about:blank");
-  await ends();
+  await expect.poll(() => cluster.hasProcess(pid)).toBe(false);
   await portal.show(terminal(), gateway.url);
-  await shell.prompt();
-  expect(await shell.events("ready")).toMatchObject([{ target: { cluster: cluster.name }, resumed: false }]);
-  expect(await shell.events("error")).toEqual([]);
+  await expect(shell.element.getByRole("alert")).toContainText("was detached for 1s");
+  expect(await shell.events("ready")).not.toContainEqual(expect.objectContaining({ resumed: false }));
+  await shell.button("New shell").click();
+  await expect.poll(async () => (await shell.events("ready")).at(-1)).toMatchObject({ resumed: false });
 });
 
 test("the whole console finds its way without the page's address, in the page's colours", async ({
@@ -333,7 +333,7 @@ test("the whole console finds its way without the page's address, in the page's 
   await expect(all.element.locator(".tab.current")).toHaveCSS("border-bottom-color", "rgb(255, 215, 0)");
   await expect(all.element.locator(".brand .wide")).toBeHidden();
 
-  const [ends, other] = [await occupy(all, cluster), await cluster.user(SHELL_RULES)];
+  const [{ ends }, other] = [await occupy(all, cluster), await cluster.user(SHELL_RULES)];
   portal.provide = () => other.token;
   await all.element.locator(".identity").click();
   await expect(all.element.locator(".identity")).toContainText(other.name);

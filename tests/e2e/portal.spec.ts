@@ -42,7 +42,7 @@ test("a portal behind nginx opens a shell with a long token, survives a reload, 
   await Promise.all([shell.prompt(), spare.prompt()]);
   expect(await shell.events("ready")).toMatchObject([{ resumed: true }]);
   // One element's end must not take the other's handle or shell with it.
-  await spare.act((element) => element.remove());
+  await spare.act((element) => (element.remove(), element.close()));
   await audit.line({ action: "exec", event: "end" });
   await shell.enterShell();
   expect(await shell.run("echo after $kept")).toBe("after 42");

@@ -4,7 +4,7 @@ import http from "node:http";
 import path from "node:path";
 import { type Locator, expect } from "@playwright/test";
 import type { Details, PortholeElement } from "porthole-elements";
-import { NAMESPACE } from "./cluster.ts";
+import { type Cluster, NAMESPACE } from "./cluster.ts";
 import { Console } from "./console.ts";
 import { test as base } from "./fixtures.ts";
 import type { Gateway } from "./gateway.ts";
@@ -80,6 +80,15 @@ export class Embedded extends Console {
     await this.prompt();
     await this.pane.locator(".widget").click();
   }
+}
+
+/** Leaves a process in the foreground of the shell. */
+export async function occupy(shell: Embedded, cluster: Cluster) {
+  const command = `sleep ${100_000 + Math.floor(Math.random() * 800_000)}`;
+  const runs = async (): Promise<boolean> => (await cluster.exec("ps")).includes(command);
+  expect(await shell.act((element, line) => element.send(line), `${command}\r`)).toBe(true);
+  await expect.poll(runs).toBe(true);
+  return { command, runs, ends: () => expect.poll(runs).toBe(false) };
 }
 
 export class Portal {

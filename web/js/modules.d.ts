@@ -3,7 +3,7 @@
 declare module "porthole-bindings" {
   export default function init(options: { module_or_path: URL | WebAssembly.Module }): Promise<unknown>;
   export function start(root: HTMLElement, base: string): Promise<void>;
-  /** Documented in web/src/embed/mod.rs. */
+  /** Documented in web/src/element.rs. */
   export class Embedded {
     constructor(base: string, config: string, embedder: import("./embed/embedder.ts").Embedder);
     admit(cluster: string, token: string): Promise<string | null | undefined>;
@@ -12,7 +12,9 @@ declare module "porthole-bindings" {
     refresh(): void;
     focus(): boolean;
     send(text: string): void;
-    close(): void;
+    detach(): void;
+    hangUp(): void;
+    free(): void;
   }
 }
 

@@ -6,7 +6,7 @@ export type TokenProvider = (cluster: string, why: { reason: TokenReason }) => s
 
 /** How an element stands. Later versions may add states. */
 export type State =
-  "connecting" | "connected" | "reconnecting" | "locked" | "taken-over" | "exited" | "failed" | "closed";
+  "connecting" | "connected" | "reconnecting" | "locked" | "taken-over" | "exited" | "failed" | "detached" | "closed";
 
 /** A container in a pod in a cluster. */
 export interface Target {
@@ -41,7 +41,10 @@ export interface Diagnosis {
 
 /** The `detail` of each event. */
 export interface Details {
-  /** A terminal takes input, a log is open, or the console is signed in. Only a terminal has a target. */
+  /**
+   * A terminal takes input, a log is open, or the console is signed in. Only a terminal has a target.
+   * `resumed` says that its process was started earlier, and may have ended.
+   */
   ready: { target: Target | null; resumed: boolean };
   /** A process or a log has ended. The code is null where the cluster gives none that can be trusted. */
   exit: { target: Target | null; code: number | null };
@@ -58,7 +61,7 @@ export interface Attributes {
   namespace?: string;
   pod?: string;
   container?: string;
-  /** A command line as a person types it, in place of a shell. */
+  /** A command line as a person types it, in place of a shell. It runs once in a browser tab, for each `id`. */
   command?: string;
   /** A label selector, or a workload such as `deployment/web`, in place of `pod`. */
   selector?: string;
@@ -70,8 +73,8 @@ export interface PortholeElement extends HTMLElement, Attributes {
   readonly state: State;
   /** Types `text` into the terminal, once it has connected. It is false if the text will not be sent. */
   send(text: string): boolean;
-  /** Hangs up, and frees all that the element holds. */
-  close(): void;
+  /** Hangs up, even after a removal, which only detaches. It resolves when that is done or given up. */
+  close(): Promise<void>;
   addEventListener<Type extends keyof PortholeEventMap>(
     type: Type,
     listener: (event: PortholeEventMap[Type]) => void,
@@ -100,7 +103,7 @@ export interface FrameContent {
 
 /** A message to the frame. Each also has `porthole: 1`. */
 export type ToFrame =
-  | ({ type: "open"; memory?: string } & FrameContent)
+  | ({ type: "open"; name?: string; memory?: string } & FrameContent)
   | { type: "token"; id: number; token?: string; error?: string }
   | { type: "send"; text: string }
   | { type: "focus" }
@@ -110,7 +113,7 @@ export type ToFrame =
 export type FromFrame =
   | { type: "hello" }
   | { type: "token-request"; id: number; cluster: string; reason: TokenReason }
-  | { type: "memory"; memory: string }
+  | { type: "memory"; name?: string; memory: string }
   | { type: "refused"; message: string }
   | { [Type in keyof Details]: { type: Type; detail: Details[Type] } }[keyof Details];
 
@@ -121,13 +124,16 @@ export interface FrameEventMap extends PortholeEventMap {
 
 /** The page's end of an iframe that shows an element. */
 export class PortholeFrame extends EventTarget {
-  /** Loads the gateway's frame page into `iframe`, whose `id` tells it from others across a reload. */
+  /** Loads the gateway's frame page into `iframe`, whose `id` tells it from others with the same content. */
   constructor(iframe: HTMLIFrameElement, options: { gateway: string | URL; tokenProvider: TokenProvider });
-  /** Shows `content`. Other attributes retarget it. */
+  /** Shows `content`. Other attributes retarget it, and detach the shell that it had. */
   open(content: FrameContent): void;
   send(text: string): void;
   focus(): void;
-  /** Hangs up and stops listening, for good. Remove the iframe once this resolves. */
+  /**
+   * Hangs up and stops listening, for good. Call it after removing the iframe, which only
+   * detaches, or else remove the iframe once this resolves.
+   */
   close(): Promise<void>;
   addEventListener<Type extends keyof FrameEventMap>(
     type: Type,

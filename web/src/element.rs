@@ -1,5 +1,6 @@
 //! The console inside another site's page, as the elements of `js/embed/` call it.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use js_sys::Promise;
@@ -18,7 +19,7 @@ use crate::view;
 #[wasm_bindgen]
 pub struct Embedded {
     app: Rc<App>,
-    view: AppHandle<view::Root>,
+    view: Cell<Option<AppHandle<view::Root>>>,
 }
 
 #[wasm_bindgen]
@@ -28,7 +29,7 @@ impl Embedded {
     pub fn new(base: String, config: &str, embedder: Embedder) -> Result<Self, JsError> {
         let root = embedder.root();
         let app = App::start(base, serde_json::from_str(config)?, Some(embedder));
-        let view = view::draw(root, app.clone());
+        let view = Cell::new(Some(view::draw(root, app.clone())));
         Ok(Self { app, view })
     }
 
@@ -65,10 +66,22 @@ impl Embedded {
         self.terminal().inspect(|it| it.widget.type_text(text));
     }
 
-    /// Hangs up its shells, and frees all else.
-    pub fn close(self) {
-        self.view.destroy();
-        self.app.send(Message::ElementClosed);
+    /// Stops drawing, and leaves its shells running.
+    pub fn detach(&self) {
+        self.end(Message::ElementRemoved);
+    }
+
+    /// Stops drawing, and starts to hang up its shells. The embedder hears when that is over.
+    #[wasm_bindgen(js_name = hangUp)]
+    pub fn hang_up(&self) {
+        self.end(Message::ElementClosed);
+    }
+
+    fn end(&self, message: Message) {
+        if let Some(view) = self.view.take() {
+            view.destroy();
+        }
+        self.app.send(message);
     }
 
     fn terminal(&self) -> Option<Rc<Terminal>> {

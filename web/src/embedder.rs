@@ -44,11 +44,21 @@ extern "C" {
     #[wasm_bindgen(method)]
     fn account(this: &Embedder, cluster: &str, expires: Option<f64>, rejected: bool, shown: bool);
     #[wasm_bindgen(method)]
-    fn pane(this: &Embedder, id: u32, state: &str, spec: &str, code: Option<f64>, shown: bool);
+    fn pane(
+        this: &Embedder,
+        id: u32,
+        state: &str,
+        target: &str,
+        resumes: bool,
+        code: Option<f64>,
+        shown: bool,
+    );
     #[wasm_bindgen(method)]
     pub fn log(this: &Embedder, state: &str, problem: Option<&str>);
     #[wasm_bindgen(method)]
     fn emptied(this: &Embedder);
+    #[wasm_bindgen(method)]
+    fn closed(this: &Embedder);
 }
 
 impl Embedder {
@@ -61,13 +71,23 @@ impl Embedder {
         if report.is_empty {
             self.emptied();
         }
+        if report.is_closed {
+            self.closed();
+        }
         for it in report.accounts {
             let expires = it.expires.map(|at| at as f64);
             self.account(&it.cluster, expires, it.is_rejected, it.is_shown);
         }
         for it in report.panes {
             let code = it.exit_code.map(|code| code as f64);
-            self.pane(it.id, it.state, &json(&it.spec), code, it.is_shown);
+            self.pane(
+                it.id,
+                it.state,
+                &json(&it.target),
+                it.resumes,
+                code,
+                it.is_shown,
+            );
         }
     }
 }

@@ -8,6 +8,8 @@ use porthole_protocol::failure::Failure;
 use porthole_protocol::token::BearerToken;
 use serde::{Deserialize, Serialize};
 
+pub(crate) const UNNAMED: &str = "Unnamed user";
+
 /// Tells an account from an earlier or later one in the same cluster.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct AccountId(pub u32);
@@ -191,7 +193,14 @@ impl AccountState {
     /// The identity, or what the token claims where the cluster does not say.
     pub fn name(&self) -> &str {
         let name = self.user.as_ref().or(self.claims.subject.as_ref());
-        name.map_or("Unnamed user", String::as_str)
+        name.map_or(UNNAMED, String::as_str)
+    }
+
+    /// Whether `token` says that it is of this identity. In direct mode nothing else does.
+    pub(crate) fn is_claimed_by(&self, token: &ClusterToken) -> bool {
+        let (old, new) = (&self.claims, token.claims());
+        self.token == *token
+            || (old.subject.is_some() && old.subject == new.subject && old.issuer == new.issuer)
     }
 
     /// The name to bind a Role to. Only a service account's can be read from its token.

@@ -9,8 +9,10 @@ use porthole_protocol::failure::Failure;
 use porthole_protocol::launch::Program;
 use porthole_protocol::session::{Inspection, SessionInfo};
 use porthole_protocol::target::Target;
+use porthole_shell::terminal::Order;
 
 use crate::account::{AccountId, ClusterToken};
+use crate::direct::Marked;
 use crate::pane::PaneId;
 use crate::sign_in::{Purpose, SignInError};
 use crate::storage::Keep;
@@ -91,6 +93,9 @@ pub enum Effect {
         is_guest: bool,
     },
     Terminal(PaneId, TerminalEffect),
+
+    /// In direct mode, looks into a shell or hangs it up, by a second exec.
+    GiveOrder(AccountId, Marked, Order),
 
     /// Ends the call of this number, in which an element's page gave a token.
     AnswerElement(u32, Result<(), SignInError>),

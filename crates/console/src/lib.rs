@@ -7,6 +7,7 @@
 //! A terminal's bytes are no part of that state: they pass only through [`transport`].
 
 pub mod account;
+pub mod direct;
 pub mod effect;
 pub mod keys;
 pub mod message;

@@ -13,6 +13,7 @@ use porthole_protocol::target::Target;
 use porthole_protocol::token::BearerToken;
 
 use crate::account::{AccountId, ClusterToken, SocketStatus};
+use crate::direct::DirectMessage;
 use crate::keys::Command;
 use crate::pane::{PaneId, Spec};
 use crate::route::{Route, ToolRoute};
@@ -70,6 +71,9 @@ pub enum Message {
     AccountClosed(AccountId),
     /// Answers `SignInStep::Revoke`, with whether that worked.
     Revoked(bool),
+    Direct(DirectMessage),
+    /// The element has left its page, or shows something else.
+    ElementRemoved,
     /// The element closes, for good.
     ElementClosed,
 }

@@ -34,6 +34,11 @@ pub(crate) enum Key<'a> {
     Pass,
     /// When the sign-in of this name got its refresh token. Older ones are spent.
     Renewed(&'a str),
+    /// Whose account that is. It is not JSON.
+    User(&'a str),
+    /// That an element's command has been started.
+    Ran,
+    DirectShells,
     Settings,
     /// Who issues this cluster's service account tokens.
     Issuer(&'a str),
@@ -78,6 +83,9 @@ impl Key<'_> {
             Self::Owners => "owners".into(),
             Self::Pass => "pass".into(),
             Self::Renewed(sign_in) => format!("renewed:{sign_in}"),
+            Self::User(cluster) => format!("user:{cluster}"),
+            Self::Ran => "ran".into(),
+            Self::DirectShells => "direct-shells".into(),
             Self::Settings => "settings".into(),
             Self::Shell(name) => format!("shell:{name}"),
             Self::Issuer(cluster) => format!("issuer:{cluster}"),

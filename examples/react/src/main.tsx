@@ -15,9 +15,11 @@ function Portal() {
       <h1>test-pod</h1>
       <p>
         <button onClick={() => setShown(!shown)}>{shown ? "Hide" : "Show"} the shell</button>{" "}
-        <button onClick={() => terminal.current?.send("hostname\r")}>Ask for the host name</button> The shell is{" "}
-        <output>{shown ? state : "closed"}</output>.
+        <button onClick={() => terminal.current?.send("hostname\r")}>Ask for the host name</button>{" "}
+        <button onClick={() => void terminal.current?.close()}>Hang up</button> The shell is{" "}
+        <output>{shown ? state : "detached"}</output>.
       </p>
+      {/* Hidden, the shell runs on, and the next element resumes it. */}
       {shown && (
         <porthole-terminal
           ref={terminal}

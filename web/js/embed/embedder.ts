@@ -9,12 +9,10 @@ import type { Tokens } from "./tokens.ts";
 /** What has been heard of one terminal. */
 interface Heard {
   state: State;
-  /** Whether it is taking up a session that was already running. */
+  /** Whether its process was started before this instance, or in another browser tab. */
   resumes: boolean;
   /** Whether its process has been reported ready. */
   ready: boolean;
-  /** Whether it is from before a reload, and has yet to connect. */
-  restored: boolean;
 }
 
 interface Parts {
@@ -30,6 +28,8 @@ interface Parts {
 export class Embedder {
   /** Whether the terminal on show would take input. */
   takesInput = false;
+  /** Called once it has been closed, and has done what it can to hang up. */
+  closed = (): void => undefined;
   readonly #parts: Parts;
   readonly #owner: Owner;
   readonly #panes = new Map<number, Heard>();
@@ -102,8 +102,6 @@ export class Embedder {
     if (diagnosis.tokenRejected) this.#parts.tokens.refused(cluster);
     // It is an error only if the next token fails too, which takes a gateway to tell.
     if (diagnosis.tokenRejected && this.#parts.hasGateway) return;
-    // A lost session from before a reload is replaced, which is no error either.
-    if (this.bare && [...this.#panes.values()].some(({ restored }) => restored)) return;
     if (this.#owner.kind === "terminal" && this.#panes.size === 0) this.#owner.setState("failed");
     this.#owner.emit("error", { diagnosis });
   }
@@ -131,18 +129,16 @@ export class Embedder {
     this.#announce();
   }
 
-  pane(id: number, state: State, json: string, code: number | undefined, shown: boolean): void {
-    const { target, session } = JSON.parse(json) as { target: Target; session: string | null };
+  pane(id: number, state: State, json: string, resumes: boolean, code: number | undefined, shown: boolean): void {
+    const target = JSON.parse(json) as Target;
     const before = this.#panes.get(id);
-    const heard = { resumes: false, ready: false, restored: session !== null, ...before, state };
+    const heard = { resumes, ready: false, ...before, state };
     this.#panes.set(id, heard);
     if (shown) this.takesInput = ["connecting", "connected", "reconnecting"].includes(state);
-    if (state === "connecting") Object.assign(heard, { resumes: session !== null, ready: false });
-    // Its session ended while the page was away, so this load is like a first one.
-    if (this.bare && heard.restored && state === "failed") return this.#owner.restart();
+    if (state === "connecting") Object.assign(heard, { resumes, ready: false });
     if (this.bare && shown) this.#owner.setState(state);
     if (!heard.ready && (state === "connected" || state === "exited")) {
-      Object.assign(heard, { ready: true, restored: false });
+      heard.ready = true;
       if (this.bare) this.#owner.emit("ready", { target, resumed: heard.resumes });
     }
     if (state === "exited" && before?.state !== state) this.#owner.emit("exit", { target, code: code ?? null });

@@ -28,27 +28,36 @@ function post(message: FromFrame, to = parentOrigin): void {
 }
 
 /**
- * What the element keeps for a reload, as the JSON of its key and value. Browsers that block third-party
- * cookies give a frame no storage, so the page around it keeps this.
+ * What its elements keep in `sessionStorage`. Browsers that block third-party cookies give a frame
+ * none, so the page around it keeps this, under the name that it gave.
  */
-let memory: string | undefined;
+let memory: { name?: string; items: Map<string, string> } | undefined;
 
-function recall(key: string): string | null {
-  const [kept, value] = JSON.parse(memory || "[]") as string[];
-  return (kept === key && value) || null;
+/** Takes up what the page has kept: keys and values by turns, in JSON. */
+function recall(name: string | undefined, text = ""): void {
+  if (memory && memory.name === name) return;
+  memory = { name, items: new Map() };
+  try {
+    const list = JSON.parse(text) as string[];
+    for (let at = 0; at < list.length; at += 2) memory.items.set(String(list[at]), String(list[at + 1]));
+  } catch {
+    // Nothing was kept.
+  }
 }
 
-function remember(text: string): void {
-  memory = text;
-  post({ type: "memory", memory });
+function remember(change: (items: Map<string, string>) => void): void {
+  if (!memory) return;
+  const { name, items } = memory;
+  change(items);
+  post({ type: "memory", name, memory: items.size > 0 ? JSON.stringify([...items].flat()) : "" });
 }
 
 const storage: Pick<Storage, "getItem" | "setItem" | "removeItem"> = {
-  getItem: recall,
-  setItem: (key, value) => remember(JSON.stringify([key, value])),
-  removeItem: (key) => recall(key) && remember(""),
+  getItem: (key) => memory?.items.get(key) ?? null,
+  setItem: (key, value) => remember((items) => items.set(key, value)),
+  removeItem: (key) => remember((items) => items.delete(key)),
 };
-Object.defineProperty(window, "sessionStorage", { value: storage });
+if (parent !== window) Object.defineProperty(window, "sessionStorage", { value: storage });
 
 function create(kind: FrameContent["element"]): PortholeElement {
   const created = document.createElement(`porthole-${kind}`);
@@ -58,7 +67,12 @@ function create(kind: FrameContent["element"]): PortholeElement {
       post({ type: "token-request", id: lastRequest, cluster, reason });
     });
   for (const type of ["ready", "exit", "state", "error"] as const) {
-    created.addEventListener(type, ({ detail }) => created === element && post({ type, detail } as FromFrame));
+    created.addEventListener(type, ({ detail }) => {
+      const tell = (): unknown => created === element && post({ type, detail } as FromFrame);
+      // The page removes the frame when it hears of that, which would cut the hang-up short.
+      if (type === "state" && created.state === "closed") void created.close().then(tell);
+      else tell();
+    });
   }
   return created;
 }
@@ -72,10 +86,11 @@ function check(what: string, value: unknown, isKnown: (name: string) => boolean)
   }
 }
 
-function show({ element: kind, attributes = {}, style = {} }: FrameContent): void {
+function show({ element: kind, attributes = {}, style = {}, ...kept }: Extract<ToFrame, { type: "open" }>): void {
   if (!ELEMENTS.includes(kind)) throw new Error(`element must be one of ${ELEMENTS.join(", ")}`);
   check("attribute", attributes, (name) => ATTRIBUTES.some((known) => known === name));
   check("style", style, (name) => STYLE.test(name));
+  recall(kept.name, kept.memory);
   if (element?.localName !== `porthole-${kind}` || element.state === "closed") element = create(kind);
   for (const name of ATTRIBUTES) {
     const value = attributes[name];
@@ -90,7 +105,6 @@ function show({ element: kind, attributes = {}, style = {} }: FrameContent): voi
 function obey(message: ToFrame): void {
   switch (message.type) {
     case "open":
-      memory ??= message.memory;
       return show(message);
     case "token": {
       const request = requests.get(message.id);
@@ -105,7 +119,7 @@ function obey(message: ToFrame): void {
     case "focus":
       return element?.focus();
     case "close":
-      return element?.close();
+      return void element?.close();
     default:
       throw new Error("that type of message is unknown");
   }

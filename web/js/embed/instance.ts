@@ -9,11 +9,35 @@ import { Surface } from "./surface.ts";
 import { Tokens } from "./tokens.ts";
 
 const CONFIG_WAIT_MS = 30_000;
+/** Longer than a sign-out waits for the gateway. */
+const HANG_UP_WAIT_MS = 45_000;
 
 /** The part of the site's config.json that is read here. */
 interface SiteConfig {
   gateway?: boolean;
   clusters: { name: string; server?: string }[];
+}
+
+interface Site {
+  config: SiteConfig;
+  /** The fragment that the element's attributes ask for there. */
+  start: string;
+}
+
+async function readSite(owner: Owner): Promise<Site | Problem> {
+  let config: SiteConfig;
+  try {
+    const reply = await fetch(`${owner.base}config.json`, { signal: AbortSignal.timeout(CONFIG_WAIT_MS) });
+    if (!reply.ok) throw new Error(`config.json: the server answered ${reply.status}`);
+    config = (await reply.json()) as SiteConfig;
+  } catch (said) {
+    const summary = `The gateway at ${owner.base} does not answer this page.`;
+    return { code: "embed-gateway", summary, fix: `Check that it runs with --allow-origin ${origin}.`, said };
+  }
+  // In direct mode no address is asked for, so a cluster must come with one.
+  const clusters = config.clusters.filter(({ server }) => config.gateway || server).map(({ name }) => name);
+  const start = placeOf(owner.kind, owner.attributes, clusters);
+  return typeof start === "string" ? { config, start } : start;
 }
 
 /** Starts the wasm, which all instances share. */
@@ -32,28 +56,28 @@ export class Instance {
 
   /** Draws what the element's attributes ask for, unless it has moved on meanwhile. */
   static async open(owner: Owner): Promise<Instance | Problem | undefined> {
-    let config: SiteConfig;
-    try {
-      const reply = await fetch(`${owner.base}config.json`, { signal: AbortSignal.timeout(CONFIG_WAIT_MS) });
-      if (!reply.ok) throw new Error(`config.json: the server answered ${reply.status}`);
-      config = (await reply.json()) as SiteConfig;
-    } catch (said) {
-      const summary = `The gateway at ${owner.base} does not answer this page.`;
-      return { code: "embed-gateway", summary, fix: `Check that it runs with --allow-origin ${origin}.`, said };
-    }
-    // In direct mode no address is asked for, so a cluster must come with one.
-    const clusters = config.clusters.filter(({ server }) => config.gateway || server).map(({ name }) => name);
-    const start = placeOf(owner.kind, owner.attributes, clusters);
-    if (typeof start !== "string") return start;
-    return owner.isCurrent() ? new Instance(owner, config, start) : undefined;
+    if (!owner.isCurrent()) return undefined;
+    // Before any wait, so that like elements claim theirs in the same order at each load.
+    const memory = Memory.claim(owner);
+    const site = await readSite(owner);
+    if ("code" in site) return site;
+    return owner.isCurrent() ? new Instance(owner, site, memory) : undefined;
   }
 
-  private constructor(owner: Owner, config: SiteConfig, start: string) {
+  /** Hangs up the shells of an element that is not open. */
+  static async hangUpLeft(owner: Owner): Promise<void> {
+    const memory = Memory.takeLeft(owner);
+    if (!memory.hasSignIn) return;
+    const site = await readSite(owner);
+    if (!("code" in site)) await new Instance(owner, site, memory).hangUp();
+  }
+
+  private constructor(owner: Owner, { config, start }: Site, memory: Memory) {
     const surface = new Surface(owner, {
       go: (fragment) => this.#console?.go(fragment),
       recoloured: () => this.#console?.refresh(),
     });
-    const [memory, tokens] = [new Memory(owner), new Tokens(owner, () => this.#console)];
+    const tokens = new Tokens(owner, () => this.#console);
     [this.#surface, this.#memory, this.#tokens] = [surface, memory, tokens];
     this.#embedder = new Embedder({ owner, surface, memory, tokens, start, hasGateway: config.gateway ?? false });
     this.#console = new Embedded(owner.base, JSON.stringify(config), this.#embedder);
@@ -72,12 +96,30 @@ export class Instance {
     return this.#embedder.takesInput;
   }
 
-  close(): void {
+  /** Leaves its shells running, and frees all else. */
+  detach(): void {
+    this.#memory.release();
+    this.#console?.detach();
+    this.#surface.close();
+    this.#free();
+  }
+
+  /** Hangs up its shells, which takes a token if it has none yet, and frees everything. */
+  async hangUp(): Promise<void> {
+    this.#memory.erase();
+    await new Promise<void>((resolve) => {
+      const deadline = setTimeout(resolve, HANG_UP_WAIT_MS);
+      this.#embedder.closed = () => resolve(clearTimeout(deadline));
+      this.#console?.hangUp();
+      this.#surface.close();
+    });
+    this.#free();
+  }
+
+  #free(): void {
     const console = this.#console;
     this.#console = undefined;
-    this.#memory.erase();
     this.#tokens.close();
-    console?.close();
-    this.#surface.close();
+    console?.free();
   }
 }

@@ -30,6 +30,6 @@ export interface Owner {
   emit<Type extends keyof Details>(type: Type, detail: Details[Type]): void;
   setState(state: State): void;
   close(): void;
-  /** Replaces this instance with a new one. */
-  restart(): void;
+  /** Ends this instance at once, and leaves its shells running. */
+  detach(): void;
 }

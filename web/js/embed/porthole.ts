@@ -57,6 +57,10 @@ interface Run {
   waiting: (() => void)[];
 }
 
+function newRun(wantsFocus = false): Run {
+  return { early: "", wantsFocus, waiting: [] };
+}
+
 abstract class PortholeElement extends HTMLElement {
   static readonly observedAttributes = ATTRIBUTES;
   static readonly gateway = BASE;
@@ -82,6 +86,9 @@ abstract class PortholeElement extends HTMLElement {
   /** The attributes that were last acted on, while it is in a page. */
   #target: string | undefined;
   #run: Run | undefined;
+  /** The attributes of its last run, until that is hung up. */
+  #unclosed: Attributes | undefined;
+  #closing: Promise<void> = Promise.resolve();
 
   constructor(kind: Kind) {
     super();
@@ -119,11 +126,7 @@ abstract class PortholeElement extends HTMLElement {
 
   /** A move is a removal and an insertion, so a removal counts only once its task is over. */
   disconnectedCallback(): void {
-    setTimeout(() => {
-      if (this.isConnected) return;
-      this.#target = undefined;
-      this.close();
-    });
+    setTimeout(() => this.isConnected || this.#detach());
   }
 
   override focus(): void {
@@ -143,10 +146,29 @@ abstract class PortholeElement extends HTMLElement {
     return true;
   }
 
-  close(): void {
+  close(): Promise<void> {
     if (this.isConnected) this.#target = JSON.stringify(this.#attributes);
+    const [instance, attributes] = [this.#run?.instance, this.#unclosed];
+    this.#run = this.#unclosed = undefined;
+    if (attributes) this.#closing = instance?.hangUp() ?? this.#hangUpLeft(attributes);
     this.#stop("Closed");
     this.#setState("closed");
+    return this.#closing;
+  }
+
+  /** Hangs up for an element that was removed, or is still loading. Nothing of that is shown. */
+  async #hangUpLeft(attributes: Attributes): Promise<void> {
+    const shadow = document.createElement("div").attachShadow({ mode: "open" });
+    const owner = { ...this.#owner(newRun(), attributes), shadow };
+    const Instance = await load().catch(() => undefined);
+    await Instance?.hangUpLeft(owner);
+  }
+
+  #detach(): void {
+    this.#target = undefined;
+    if (!this.#unclosed) return;
+    this.#stop("Detached");
+    this.#setState("detached");
   }
 
   get #attributes(): Attributes {
@@ -160,20 +182,18 @@ abstract class PortholeElement extends HTMLElement {
     void this.#start();
   }
 
-  /** It takes over what was waiting for the run that it `repeats`. */
-  async #start(repeats?: Run): Promise<void> {
-    const wantsFocus = repeats?.wantsFocus || this.matches(":focus-within");
-    const run: Run = { early: repeats?.early ?? "", wantsFocus, waiting: [] };
+  async #start(): Promise<void> {
+    const run = newRun(this.matches(":focus-within"));
     const attributes = this.#attributes;
     this.#stop("Loading…");
-    this.#run = run;
+    [this.#run, this.#unclosed] = [run, attributes];
     this.#setState("connecting");
     try {
       const Instance = await load();
       const outcome = await Instance.open(this.#owner(run, attributes));
       if (outcome instanceof Instance) {
         if (this.#run === run) run.instance = outcome;
-        else outcome.close();
+        else outcome.detach();
       } else if (outcome) this.#fail(run, outcome);
     } catch (said) {
       const fix = `Check that the gateway is up, and that this page's Content-Security-Policy allows ${BASE} and 'wasm-unsafe-eval'. Then reload.`;
@@ -198,8 +218,8 @@ abstract class PortholeElement extends HTMLElement {
       providerSet: () => new Promise((resolve) => run.waiting.push(resolve)),
       emit: (type, detail) => later(() => this.#emit(type, detail)),
       setState: (state) => later(() => this.#setState(state)),
-      close: () => later(() => this.close()),
-      restart: () => later(() => void this.#start(run)),
+      close: () => later(() => void this.close()),
+      detach: () => isCurrent() && this.#detach(),
     };
   }
 
@@ -211,7 +231,7 @@ abstract class PortholeElement extends HTMLElement {
   }
 
   #stop(words: string, role = "status"): void {
-    this.#run?.instance?.close();
+    this.#run?.instance?.detach();
     this.#run = undefined;
     this.#shadow.replaceChildren(Object.assign(document.createElement("p"), { role, textContent: words }));
   }

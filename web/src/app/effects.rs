@@ -2,11 +2,13 @@
 
 use std::rc::Rc;
 
-use porthole_console::Effect;
 use porthole_console::account::{AccountId, ClusterToken};
+use porthole_console::direct::DirectMessage;
 use porthole_console::effect::TerminalEffect;
 use porthole_console::sign_in::SignInError;
+use porthole_console::{Effect, Message};
 use wasm_bindgen::JsValue;
+use wasm_bindgen_futures::spawn_local;
 
 use super::{App, history};
 use crate::account::Account;
@@ -15,6 +17,7 @@ use crate::host::window;
 use crate::storage;
 use crate::store::Runner;
 use crate::terminal::Terminal;
+use crate::transport::give_order;
 
 impl Runner for App {
     fn run(self: Rc<Self>, effect: Effect) {
@@ -106,6 +109,15 @@ impl App {
                 (self.resources.borrow_mut().terminals).retain(|it| it.id != id);
             }
             Effect::Terminal(id, effect) => self.terminal(id)?.run(effect),
+
+            Effect::GiveOrder(id, marked, order) => {
+                let api = self.account(id)?.api();
+                spawn_local(async move {
+                    let report = give_order(&api, &marked, order).await;
+                    let reported = DirectMessage::Reported(marked.mark, order, report);
+                    api.host.send(Message::Direct(reported));
+                });
+            }
 
             Effect::AnswerElement(call, outcome) => self.answer_call(call, outcome)?,
             Effect::AskElementForToken(cluster) => embedder?.renew(&cluster),

@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 
 use gloo_timers::callback::Interval;
+use porthole_console::direct::{self, DirectMessage, Marked};
 use porthole_console::transport::FloodCap;
 use porthole_protocol::channel::{self, Incoming, KEEP_ALIVE, Outcome, Size, V4, V5};
 use porthole_protocol::failure::{Failure, MAX_BODY};
@@ -16,6 +17,7 @@ use porthole_shell::terminal::{Order, Report};
 use wasm_bindgen_futures::spawn_local;
 
 use super::{CurrentApi, Sink};
+use crate::api::Api;
 use crate::host;
 use crate::socket::{self, Socket, SocketEvent};
 
@@ -113,11 +115,13 @@ impl DirectExec {
 
     fn handle(&self, event: SocketEvent) {
         let mut state = self.state.borrow_mut();
-        let mut events = Vec::new();
+        let (mut events, mut news) = (Vec::new(), None);
         match event {
             SocketEvent::Open(protocol) => {
                 state.protocol = Some(protocol);
                 state.send(channel::resize(state.size));
+                let launched = |pane| DirectMessage::Launched(pane, self.marked(&state));
+                news = self.sink.pane.map(launched);
             }
             SocketEvent::Message(Message::Binary(message)) => match Incoming::parse(&message) {
                 Incoming::Stdout(output) | Incoming::Stderr(output) => {
@@ -141,10 +145,15 @@ impl DirectExec {
                     return self.dial();
                 };
                 events = state.end(end);
+                news = (!state.orphaned).then(|| DirectMessage::Forget(vec![self.mark.clone()]));
             }
         }
         state.send_early();
         drop(state);
+        if let Some(news) = news {
+            let api = self.api.borrow().clone();
+            tell(&api, news);
+        }
         events.into_iter().for_each(&*self.sink.report);
     }
 }
@@ -203,31 +212,42 @@ impl DirectExec {
             return;
         }
         // Closing the socket leaves the process running, so a second exec ends it.
-        let argv = (state.launch.shell()).map(|shell| Order::End.command(shell, &self.mark));
-        let (api, target, mark, sink) = (
+        let (api, marked, sink) = (
             self.api.borrow().clone(),
-            self.target.clone(),
-            self.mark.clone(),
+            self.marked(&state),
             self.sink.clone(),
         );
         spawn_local(async move {
-            let mut output = Vec::new();
-            if let Some(argv) = argv {
-                let url = api.url(&target.exec_path(&argv, false));
-                for message in socket::collect(&url, &[V5, V4], Some(&api))
-                    .await
-                    .unwrap_or_default()
-                {
-                    if let Incoming::Stdout(part) = Incoming::parse(&message) {
-                        output.extend_from_slice(part);
-                    }
-                }
-            }
-            let unfinished = || Some("the hang-up command did not finish".to_owned());
-            let remains = Report::read(&mark, &output).map_or_else(unfinished, |it| it.remains());
+            let report = give_order(&api, &marked, Order::End).await;
+            let remains = direct::remains(report.as_ref());
             (sink.report)(StreamEvent::Closed(
                 remains.map(|message| Failure::Lost { message }),
             ));
+            tell(&api, DirectMessage::Forget(vec![marked.mark]));
         });
     }
+
+    fn marked(&self, state: &State) -> Marked {
+        Marked {
+            target: self.target.clone(),
+            mark: self.mark.clone(),
+            shell: state.launch.shell().map(Into::into),
+        }
+    }
+}
+
+fn tell(api: &Api, message: DirectMessage) {
+    api.host.send(porthole_console::Message::Direct(message));
+}
+
+/// Carries out `order` by a second exec, and gives its report if one came.
+pub async fn give_order(api: &Api, marked: &Marked, order: Order) -> Option<Report> {
+    let url = api.url(&marked.target.exec_path(&marked.command(order)?, false));
+    let mut output = Vec::new();
+    for message in socket::collect(&url, &[V5, V4], Some(api)).await? {
+        if let Incoming::Stdout(part) = Incoming::parse(&message) {
+            output.extend_from_slice(part);
+        }
+    }
+    Report::read(&marked.mark, &output)
 }

@@ -10,7 +10,7 @@ use porthole_console::pane::PaneId;
 use porthole_protocol::channel::Size;
 use porthole_protocol::session::{StreamEvent, StreamId};
 
-pub use self::direct::DirectExec;
+pub use self::direct::{DirectExec, give_order};
 pub use self::sessions::SessionSocket;
 use crate::api::Api;
 

@@ -158,6 +158,7 @@ pub fn Banners() -> Html {
             }
             {for warnings.iter().map(banner)}
             <super::login::UnfinishedSignOuts />
+            <super::leftovers::Leftovers />
         </>
     }
 }

@@ -16,6 +16,7 @@ mod fleet;
 mod frame;
 mod handover;
 mod later;
+mod leftovers;
 mod login;
 mod logs;
 mod namespace;

@@ -188,6 +188,8 @@ fn explained(ui: &Ui, terminal: &Rc<Terminal>, slice: &Slice, diagnosis: &Rc<Dia
             if pane.spec.session.is_some() && !pane.is_guest() && !slice.is_bare {
                 // Its command did run, so that is not what to try again.
                 {button(again, "New shell", restart(false))}
+            } else if pane.spec.session.is_some() && pane.spec.program.command.is_some() {
+                {button(again, "Run again", restart(true))}
             } else {
                 {button(again, "Try again", restart(true))}
             }

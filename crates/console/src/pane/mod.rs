@@ -122,6 +122,8 @@ pub enum Phase {
     Exited(Option<i64>),
     /// It failed. The diagnosis follows when it is ready.
     Failed(Option<Rc<Diagnosis>>),
+    /// It was started before the page loaded, and nothing more is known.
+    Unseen,
     /// Another browser tab holds its session.
     TakenOver,
 }

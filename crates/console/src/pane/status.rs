@@ -65,6 +65,7 @@ impl Pane {
             (Phase::Exited(None), _) => (Done, "Ended", "exited"),
             _ if self.is_offering() => (Waiting, "Not started", "connecting"),
             _ if self.is_cut_off() => (Bad, "Cut off", "failed"),
+            (Phase::Unseen, _) => (Done, "Result not known", "exited"),
             (Phase::Failed(_), _) if self.has_output => (Bad, "Disconnected", "failed"),
             (Phase::Failed(_), _) => (Bad, "Failed", "failed"),
             (Phase::TakenOver, _) => (Done, "Open elsewhere", "taken-over"),
@@ -115,6 +116,9 @@ impl Pane {
             (Phase::Exited(None), _) => ended(
                 "The process ended. The cluster reports success, but would say the same of a lost node.",
             ),
+            (Phase::Unseen, _) => {
+                ended("This command was started earlier. Whether it has finished is not known.")
+            }
             (Phase::Failed(None), _) => ended("The connection ended. Finding out why…"),
             (Phase::Failed(Some(diagnosis)), _) => ended(&diagnosis.summary),
             (Phase::TakenOver, _) => (

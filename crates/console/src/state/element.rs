@@ -1,8 +1,13 @@
 //! A console in another site's page, and what it tells that page.
 
+use porthole_protocol::target::Target;
+
 use super::Console;
-use crate::pane::{Pane, PaneId, Phase, Spec};
+use crate::account::{AccountId, AccountState};
+use crate::direct::Standing;
+use crate::pane::{Pane, PaneId, Phase};
 use crate::route::Route;
+use crate::storage::Key;
 
 /// What an element's attributes ask for, and how often that has been done.
 #[derive(Default)]
@@ -12,6 +17,8 @@ pub struct Element {
     pub(crate) start: String,
     /// The clusters that have been signed in to since the page loaded.
     pub(crate) signed_in: Vec<String>,
+    /// Once it has been closed, the accounts that are still signing out.
+    pub(crate) closing: Option<Vec<AccountId>>,
 }
 
 impl Element {
@@ -22,17 +29,20 @@ impl Element {
             is_bare,
             command,
             start,
-            signed_in: Vec::new(),
+            ..Self::default()
         }
     }
 }
 
 /// How a console stands, for its element to turn into events.
+#[derive(Default)]
 pub struct Report {
-    /// The cluster on show, if a token is wanted for it.
+    /// The cluster that a token is wanted for.
     pub wants_token: Option<String>,
     /// Whether it shows no terminal and no tool.
     pub is_empty: bool,
+    /// Whether it has been closed, and has done what it can to hang up.
+    pub is_closed: bool,
     pub accounts: Vec<AccountReport>,
     pub panes: Vec<PaneReport>,
 }
@@ -47,26 +57,32 @@ pub struct AccountReport {
 pub struct PaneReport {
     pub id: PaneId,
     pub state: &'static str,
-    pub spec: Spec,
+    pub target: Target,
+    /// Whether its process was started before it was last connecting.
+    pub resumes: bool,
     pub exit_code: Option<i64>,
     pub is_shown: bool,
 }
 
 impl Console {
     pub fn report(&self) -> Report {
+        if let Some(element) = self.element.as_ref().filter(|it| it.closing.is_some()) {
+            return self.closing_report(element);
+        }
         let (cluster, current) = (self.cluster(), self.account().map(|it| it.id));
         let wanting =
             cluster.filter(|it| current.is_none() && self.joins.error(&it.name).is_none());
         let accounts = self.accounts.iter().map(|account| AccountReport {
             cluster: account.cluster.name.clone(),
-            expires: account.expires(),
+            expires: self.renewal_of(account),
             is_rejected: account.is_rejected(),
             is_shown: current == Some(account.id),
         });
         let report = |pane: &Pane| PaneReport {
             id: pane.id,
             state: self.status_of(pane).name,
-            spec: pane.spec.clone(),
+            target: pane.spec.target.clone(),
+            resumes: pane.spec.session.is_some() || !pane.is_running(),
             exit_code: match pane.phase {
                 Phase::Exited(code) => code,
                 _ => None,
@@ -78,8 +94,34 @@ impl Console {
             is_empty: cluster.is_some()
                 && wanting.is_none()
                 && matches!(self.route, Route::Pods { .. }),
+            is_closed: false,
             accounts: accounts.collect(),
             panes: self.workspace.panes().map(report).collect(),
         }
+    }
+
+    /// It takes a token to hang up what an earlier instance has left.
+    fn closing_report(&self, element: &Element) -> Report {
+        let mut names = self.clusters.iter().map(|cluster| &cluster.name);
+        let wanting = names.find(|name| {
+            self.storage.text(Key::Secret(name)).is_some()
+                && !element.signed_in.contains(name)
+                && self.joins.error(name).is_none()
+        });
+        let is_busy = element.closing.as_ref().is_some_and(|it| !it.is_empty())
+            || (self.direct_shells.iter()).any(|it| it.standing == Standing::Ending);
+        Report {
+            wants_token: wanting.cloned(),
+            is_closed: wanting.is_none() && !is_busy,
+            ..Report::default()
+        }
+    }
+
+    /// When its token expires, unless the next would cost it a shell: in direct mode an open
+    /// one needs no token, and cannot be kept under one that does not say whose it is.
+    fn renewal_of(&self, account: &AccountState) -> Option<i64> {
+        let is_live = |pane: &Pane| pane.account == account.id && pane.is_running();
+        let is_nameless = !self.gateway && account.token().claims().subject.is_none();
+        (account.expires()).filter(|_| !(is_nameless && self.workspace.panes().any(is_live)))
     }
 }

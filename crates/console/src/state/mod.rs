@@ -2,6 +2,7 @@
 //! and their terminals. Views read it, and only `update` changes it.
 
 mod element;
+mod leftovers;
 mod page;
 mod shells;
 mod tokens;
@@ -11,9 +12,11 @@ use std::rc::Rc;
 use porthole_protocol::api::ClusterInfo;
 
 pub use self::element::{AccountReport, Element, PaneReport, Report};
+pub use self::leftovers::Leftover;
 pub use self::page::Page;
 pub use self::tokens::{Remedy, TokenWarning};
 use crate::account::{AccountId, AccountState, SocketStatus};
+use crate::direct::DirectShell;
 use crate::effect::Effect;
 use crate::ownership::{Ending, Handover, Owners};
 use crate::pane::{Dot, Pane, PaneId, Prompt, Status};
@@ -101,6 +104,7 @@ pub struct Console {
     pub(crate) fragment: String,
     pub(crate) title: String,
     pub(crate) storage: Storage,
+    pub(crate) direct_shells: Vec<DirectShell>,
     pub(crate) last_account: u32,
     pub(crate) last_pane: PaneId,
     /// Those of the update that is under way.

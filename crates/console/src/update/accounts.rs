@@ -101,6 +101,9 @@ impl Console {
             self.discard(pane);
         }
         self.close_shell_list(id);
+        if sign_out {
+            self.forget_direct_shells(&cluster.name);
+        }
         self.tools.retain(|page| page.cluster != cluster.name);
         if self.accounts.is_empty() {
             self.store_text(Key::Workspace, None);

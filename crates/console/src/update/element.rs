@@ -1,7 +1,7 @@
 //! Signing in and out of a console whose tokens come from the page around it.
 
 use super::accounts::Accepted;
-use crate::account::{AccountId, AccountState, ClusterToken};
+use crate::account::{AccountId, AccountState, ClusterToken, UNNAMED};
 use crate::effect::Effect;
 use crate::pane::{Pane, Phase};
 use crate::route::Route;
@@ -26,9 +26,8 @@ impl Console {
                 }
             }
             other => {
-                // The page has another user now, who must not get these shells.
-                if let Some(id) = other.map(|account| account.id) {
-                    self.close_account(id, true);
+                if let Some(account) = other {
+                    self.turn_away(account.id, &new);
                 }
                 self.begin_in_element(new);
             }
@@ -37,30 +36,51 @@ impl Console {
     }
 
     fn keeps_shells(&self, account: &AccountState, new: &Accepted) -> bool {
-        let old = account.token();
-        // With no name, the gateway knows a sign-in only by its very token.
-        account.user == new.user
-            && (account.user.is_some()
-                || *old == new.token
-                || (!self.gateway && old.claims().subject == new.token.claims().subject))
+        match self.gateway {
+            // With no name, the gateway knows a sign-in only by its very token.
+            true => {
+                account.user == new.user && (new.user.is_some() || *account.token() == new.token)
+            }
+            false => account.is_claimed_by(&new.token),
+        }
+    }
+
+    /// Ends an account, because the page may have another user now, who must not get its shells.
+    fn turn_away(&mut self, id: AccountId, new: &Accepted) {
+        let old = self.account_by_id(id).map(AccountState::name);
+        // A token that may only have been renewed is no reason to end any work.
+        if old != Some(&name_of(new)) {
+            return self.close_account(id, true);
+        }
+        if (self.workspace.panes()).any(|pane| pane.account == id && pane.is_running()) {
+            self.notify("The new token may be another user’s, so the terminal was taken off its shell. Any job there runs on.".into());
+        }
+        self.let_go(id);
     }
 
     fn begin_in_element(&mut self, mut new: Accepted) {
         let Some(element) = &mut self.element else {
             return;
         };
-        let cluster = new.cluster.name.clone();
+        let (cluster, user) = (new.cluster.name.clone(), name_of(&new));
         let would_repeat =
             element.is_bare && element.command.is_some() && !element.signed_in.is_empty();
-        // Only the first sign-in to a cluster may have the shells from before a reload.
-        if !element.signed_in.contains(&cluster) {
-            element.signed_in.push(cluster.clone());
+        let is_closing = element.closing.is_some();
+        // Only the first sign-in to a cluster may have the shells from before, if they are its user's.
+        let is_back = !element.signed_in.contains(&cluster)
+            && (self.storage.text(Key::User(&cluster))).is_none_or(|last| last == user);
+        element.signed_in.push(cluster.clone());
+        if is_back {
             let kept = self.storage.text(Key::Secret(&cluster));
             new.secret = kept.map_or(new.secret, Into::into);
         }
         self.store_text(Key::Secret(&cluster), Some(new.secret.clone()));
+        self.store_text(Key::User(&cluster), Some(user));
         self.begin_account(new, false);
-        if self.accounts.len() == 1 {
+        if is_closing {
+            return self.close_element();
+        }
+        if is_back && self.accounts.len() == 1 {
             self.restore_terminals();
         }
         match self.workspace.current().filter(|_| self.is_bare()) {
@@ -68,7 +88,11 @@ impl Console {
             _ if would_repeat => self.emit(Effect::CloseElement),
             // Its pod may no longer be the one that a selector would find.
             Some(pane) => self.select(pane.id),
-            None => self.arrive(self.element_route()),
+            None => {
+                if !self.recall_command() {
+                    self.arrive(self.element_route());
+                }
+            }
         }
     }
 
@@ -92,17 +116,54 @@ impl Console {
         }
     }
 
-    /// Hangs up its shells, for good.
+    /// Leaves its shells running, for the element that takes its place.
+    pub(super) fn detach_element(&mut self) {
+        while let Some(account) = self.accounts.first() {
+            self.let_go(account.id);
+        }
+    }
+
+    /// Ends an account, but no work. To the gateway that is a closed tab, not a Detach:
+    /// an element opens a shell by being seen, and a day of those would use up its user's share.
+    fn let_go(&mut self, id: AccountId) {
+        for pane in self.workspace.ids(&|pane| pane.account == id) {
+            self.leave_direct_shell(pane);
+            self.discard(pane);
+        }
+        self.close_account(id, false);
+    }
+
+    /// Hangs up its shells, for good. Those in a cluster that it has yet to
+    /// sign in to follow when it is given that token.
     pub(super) fn close_element(&mut self) {
+        let ids: Vec<_> = self.accounts.iter().map(|account| account.id).collect();
         // A duplicate of this browser tab has the same sign-in, and a sign-out would end its shells.
-        if (self.workspace.panes()).any(|pane| pane.phase == Phase::TakenOver) {
+        let is_duplicated = (self.workspace.panes()).any(|pane| pane.phase == Phase::TakenOver);
+        if let Some(element) = &mut self.element {
+            let closing = element.closing.get_or_insert_default();
+            closing.extend(ids.iter().filter(|_| !is_duplicated));
+        }
+        if is_duplicated {
             for id in self.workspace.ids(&|_| true) {
                 self.hang_up(id);
             }
             return;
         }
-        while let Some(account) = self.accounts.first() {
-            self.close_account(account.id, true);
+        for id in ids {
+            self.end_leftovers(id);
+            self.close_account(id, true);
         }
     }
+
+    pub(super) fn element_account_closed(&mut self, id: AccountId) {
+        if let Some(closing) = self.element.as_mut().and_then(|it| it.closing.as_mut()) {
+            closing.retain(|other| *other != id);
+        }
+    }
+}
+
+/// The name that its account will have.
+fn name_of(new: &Accepted) -> String {
+    let name = new.user.clone().or(new.token.claims().subject);
+    name.unwrap_or_else(|| UNNAMED.into())
 }

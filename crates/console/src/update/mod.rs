@@ -3,6 +3,8 @@
 mod accounts;
 mod closing;
 mod clusters;
+mod command;
+mod direct;
 mod element;
 mod navigation;
 mod offers;
@@ -138,8 +140,13 @@ impl Console {
             Message::FromTab(text) => self.heard_from_tab(&text),
             Message::Stored(name, text) => self.stored_elsewhere(&name, text.as_deref()),
             Message::Ownership(id, action, reply) => self.handover_answered(id, &action, reply),
-            Message::AccountClosed(id) => self.account_closed(id),
+            Message::AccountClosed(id) => {
+                self.element_account_closed(id);
+                self.account_closed(id);
+            }
             Message::Revoked(worked) => self.revoked(worked),
+            Message::Direct(message) => self.handle_direct(message),
+            Message::ElementRemoved => self.detach_element(),
             Message::ElementClosed => self.close_element(),
         }
     }
@@ -157,6 +164,8 @@ impl Console {
             self.join_clusters();
             self.name_browser_tab();
         }
+        self.keep_command();
+        self.keep_direct_shells();
         self.save();
         self.tell_tabs(false);
         std::mem::take(&mut self.effects)

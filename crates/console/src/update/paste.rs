@@ -8,6 +8,7 @@ use porthole_protocol::token::BearerToken;
 use super::accounts::Accepted;
 use crate::account::{AccountState, ClusterToken};
 use crate::effect::Effect;
+use crate::pane::Pane;
 use crate::sign_in::{Purpose, SignInError, kind};
 use crate::state::Console;
 
@@ -100,6 +101,16 @@ impl Console {
             return Some(format!(
                 "That token belongs to {new}, and you are signed in as {old}. Sign out first to change identity."
             ));
+        }
+        let is_live = |pane: &Pane| pane.account == account.id && pane.is_running();
+        if !self.gateway
+            && !account.is_claimed_by(&new.token)
+            && self.workspace.panes().any(is_live)
+        {
+            return Some(
+                "That token may be another user’s, and your shells run as you. Close them first."
+                    .into(),
+            );
         }
         let has_sessions = (self.workspace.panes())
             .any(|pane| pane.account == account.id && pane.is_running() && pane.is_resumable);

@@ -57,7 +57,7 @@ impl Console {
         }
     }
 
-    fn begin_lists(&mut self) {
+    pub(super) fn begin_lists(&mut self) {
         let is_new = |id| self.gateway && self.shells.of(id).is_none();
         let new = self.accounts.iter().filter(|it| is_new(it.id));
         for mut list in Vec::from_iter(new.map(|it| ShellList::new(it.id, owner_of(it)))) {

@@ -12,6 +12,9 @@ use crate::workspace::StoredTab;
 impl Console {
     pub(super) fn restore(&mut self) {
         self.settings = self.storage.load(Key::Settings).unwrap_or_default();
+        if self.may_store(Key::DirectShells) && !self.gateway {
+            self.direct_shells = self.storage.load(Key::DirectShells).unwrap_or_default();
+        }
         if !self.may_store(Key::Tools) {
             return;
         }
@@ -105,7 +108,8 @@ impl Console {
         match (&self.element, key) {
             _ if key.is_of_sign_in() => self.shares_sign_in(),
             _ if key.keep() == Keep::ForGood => true,
-            (Some(_), Key::Workspace | Key::Secret(_)) => true,
+            (Some(_), Key::Workspace | Key::Secret(_) | Key::User(_)) => true,
+            (Some(_), Key::Ran | Key::DirectShells) => true,
             // The attributes alone say what a bare element shows.
             (Some(element), Key::Tools | Key::Place) => !element.is_bare,
             // That storage is another site's, and gets no token.

@@ -1,9 +1,10 @@
 use porthole_console::effect::TerminalEffect::{self, HangUp, Resume, Start};
-use porthole_console::message::{PaneMessage, SignInMessage};
+use porthole_console::message::{PaneMessage, ShellsMessage, SignInMessage};
+use porthole_console::pane::{Choice, Phase};
 use porthole_console::state::Element;
 use porthole_console::{Effect, Message, Startup};
 use porthole_protocol::launch::End;
-use porthole_protocol::session::StreamEvent;
+use porthole_protocol::session::{Inspected, SessionInfo, StreamEvent};
 
 use crate::browser::*;
 
@@ -134,4 +135,109 @@ fn closing_signs_out_unless_another_tab_has_taken_its_shell() {
         );
         assert_eq!(browser.terminal_effects(pane).contains(&HangUp), taken);
     }
+}
+
+fn signs_out(browser: &mut Browser) -> Vec<bool> {
+    browser.take(|effect| match effect {
+        Effect::CloseAccount { sign_out, .. } => Some(*sign_out),
+        _ => None,
+    })
+}
+
+#[test]
+fn a_removal_ends_no_shell() {
+    let mut browser = started(None);
+    let pane = browser.connect();
+    browser.send(Message::ElementRemoved);
+    assert_eq!(browser.terminal_effects(pane), [TerminalEffect::Dispose]);
+    assert_eq!(signs_out(&mut browser), [false]);
+}
+
+#[test]
+fn a_token_that_may_only_be_a_newer_one_ends_no_shell() {
+    let mut browser = Browser::open(terminal(None));
+    for token in ["token-1", "token-2"] {
+        browser.sign_in("a", SignInMessage::Given(7, token.into()));
+        browser.accept(None);
+        browser.connect();
+    }
+    assert_eq!(signs_out(&mut browser), [false]);
+    assert!(!browser.terminal_effects(1).contains(&HangUp));
+    assert_eq!(browser.pane().id, 2);
+}
+
+#[test]
+fn after_a_reload_another_user_gets_nothing_of_the_last() {
+    let mut browser = started(None);
+    browser.connect();
+    let mut browser = browser.load(terminal(None), &[]);
+    give(&mut browser, "bobs", "bob");
+    assert_eq!(browser.pane().spec.session, None);
+    assert_eq!(browser.console.accounts[0].secret, "secret-2");
+}
+
+#[test]
+fn closing_before_a_token_has_come_waits_for_one_to_hang_up() {
+    let mut browser = started(None);
+    browser.connect();
+    let mut browser = browser.load(terminal(None), &[]);
+    browser.send(Message::ElementClosed);
+    assert_eq!(browser.console.report().wants_token.as_deref(), Some("a"));
+    give(&mut browser, "token-2", "ann");
+    let opened = browser.take(|effect| match effect {
+        Effect::OpenAccount { id, secret, .. } => Some((*id, secret.clone())),
+        _ => None,
+    });
+    assert_eq!(opened[0].1, "secret-1");
+    assert_eq!(signs_out(&mut browser), [true]);
+    assert!(!browser.console.report().is_closed);
+    browser.send(Message::AccountClosed(opened[0].0));
+    assert!(browser.console.report().is_closed);
+}
+
+/// The element after a reload, once it has been drawn.
+fn reloaded(browser: &Browser, user: &str) -> Browser {
+    let mut browser = browser.load(terminal(Some("migrate")), &[]);
+    give(&mut browser, "token-2", user);
+    browser.tell(PaneMessage::Resized(SIZE));
+    assert!(!starts(&browser.terminal_effects(1)));
+    browser
+}
+
+#[test]
+fn a_command_shows_its_result_and_runs_again_only_when_asked() {
+    for user in ["ann", "bob"] {
+        let mut browser = started(Some("migrate"));
+        browser.connect();
+        browser.tell(PaneMessage::Stream(StreamEvent::Ended(End::Exited(3))));
+        let mut browser = reloaded(&reloaded(&browser, user), user);
+        let report = &browser.console.report().panes[0];
+        assert_eq!((report.exit_code, report.resumes), (Some(3), true));
+        let prompt = browser.console.prompt_of(browser.pane()).unwrap();
+        assert_eq!(prompt.choices, [Choice::RunAgain, Choice::Close]);
+        browser.tell(PaneMessage::Restart { same_command: true });
+        assert!(starts(&browser.terminal_effects(1)));
+        assert_eq!(reloaded(&browser, user).pane().phase, Phase::Unseen);
+    }
+}
+
+#[test]
+fn a_command_whose_session_was_never_heard_of_is_found_again() {
+    let mut browser = started(Some("migrate"));
+    browser.tell(PaneMessage::Resized(SIZE));
+    let mut browser = reloaded(&browser, "ann");
+    assert_eq!(browser.pane().phase, Phase::Unseen);
+    let session = SessionInfo {
+        id: Some("late".into()),
+        program: browser.pane().spec.program.clone(),
+        ..SessionInfo::default()
+    };
+    let answer = Inspected {
+        request: 1,
+        sessions: vec![session],
+        complete: true,
+    };
+    let message = ShellsMessage::Inspected(browser.account(), answer);
+    browser.send(Message::Shells(message));
+    assert_eq!(browser.terminal_effects(1), [Resume("late".into(), SIZE)]);
 }

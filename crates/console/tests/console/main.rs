@@ -1,6 +1,7 @@
 //! A console, driven through `update` by a stand-in for the browser.
 
 mod browser;
+mod direct;
 mod element;
 mod other_tabs;
 mod ownership;
