@@ -219,14 +219,14 @@ test("the elements pass axe and fit", async ({ portal, page, cluster }) => {
   await inspect(page, "elements that failed");
 });
 
-test("on plain HTTP the page warns, and copying still works", async ({
+test("where plain HTTP is allowed the page warns, and copying still works", async ({
   ui,
   playwright,
   launchOptions,
   serve,
   token,
 }) => {
-  const gateway = await serve(["--allow-origin", "http://console.test"]);
+  const gateway = await serve(["--allow-origin", "http://console.test", "--allow-plain-http"]);
   const browser = await playwright.chromium.launch({
     ...launchOptions,
     args: ["--host-resolver-rules=MAP console.test 127.0.0.1"],

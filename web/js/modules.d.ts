@@ -5,6 +5,7 @@ declare module "porthole-bindings" {
   export function start(root: HTMLElement, base: string): Promise<void>;
   /** Documented in web/src/element.rs. */
   export class Embedded {
+    static refusal(base: string, config: string): string | undefined;
     constructor(base: string, config: string, embedder: import("./embed/embedder.ts").Embedder);
     admit(cluster: string, token: string): Promise<string | null | undefined>;
     explain(cluster: string, words?: string): void;

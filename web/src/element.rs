@@ -13,7 +13,7 @@ use yew::AppHandle;
 use crate::app::App;
 use crate::embedder::Embedder;
 use crate::terminal::Terminal;
-use crate::view;
+use crate::{site, view};
 
 /// A console that is drawn in an element.
 #[wasm_bindgen]
@@ -24,6 +24,11 @@ pub struct Embedded {
 
 #[wasm_bindgen]
 impl Embedded {
+    /// Why the site at `base`, whose `config.json` is `config`, may take no token in this page.
+    pub fn refusal(base: &str, config: &str) -> Result<Option<String>, JsError> {
+        Ok(site::refusal(base, &serde_json::from_str(config)?))
+    }
+
     /// Draws the console of the site at `base`, whose `config.json` is `config`.
     #[wasm_bindgen(constructor)]
     pub fn new(base: String, config: &str, embedder: Embedder) -> Result<Self, JsError> {

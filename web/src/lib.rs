@@ -33,6 +33,10 @@ pub async fn start(root: web_sys::Element, base: String) -> Result<(), JsError> 
     let config = site::config(&base)
         .await
         .map_err(|why| JsError::new(&why))?;
+    // Before anything is restored, since that would send a stored token.
+    if let Some(why) = site::refusal(&base, &config) {
+        return Err(JsError::new(&why));
+    }
     view::draw(root, app::App::start(base, config, None));
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! What the site says of itself: its `config.json`, and API servers' addresses in direct mode.
 
 use gloo_net::http::Request;
+use porthole_console::plain_http;
 use porthole_protocol::api::{ClusterInfo, SiteConfig};
 use web_sys::Url;
 
@@ -20,6 +21,11 @@ pub async fn config(base: &str) -> Result<SiteConfig, String> {
         404 => Ok(SiteConfig::default()),
         status => Err(unreadable(format!("the server answered {status}"))),
     }
+}
+
+/// Why the site may take no token in this page.
+pub fn refusal(base: &str, config: &SiteConfig) -> Option<String> {
+    plain_http::refusal(base, crate::host::window().is_secure_context(), config)
 }
 
 /// Checks an address from a static site's `config.json`.

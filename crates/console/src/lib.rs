@@ -14,6 +14,7 @@ pub mod message;
 pub mod ownership;
 pub mod palette;
 pub mod pane;
+pub mod plain_http;
 pub mod route;
 pub mod settings;
 pub mod shells;

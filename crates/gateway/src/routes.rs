@@ -46,7 +46,7 @@ pub fn build(
         preview_calls =
             preview_calls.route_layer(with(replicas.clone(), replicas::gather_previews));
     }
-    let mut inner = status::routes(services)
+    let mut inner = status::routes(services, settings.allow_plain_http)
         .merge(sign_in::routes(services, sign_ins))
         .merge(ownership::routes(services, sign_ins))
         .merge(terminals::routes(&terminals))

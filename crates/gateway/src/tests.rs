@@ -36,6 +36,7 @@ pub fn settings() -> Settings {
         allow_origin: Vec::new(),
         tls_cert: None,
         tls_key: None,
+        allow_plain_http: false,
         relay_ping: Duration::from_secs(20),
         forwarding: ForwardingSettings {
             forwarded_from: Vec::new(),

@@ -34,6 +34,8 @@ async function readSite(owner: Owner): Promise<Site | Problem> {
     const summary = `The gateway at ${owner.base} does not answer this page.`;
     return { code: "embed-gateway", summary, fix: `Check that it runs with --allow-origin ${origin}.`, said };
   }
+  const refusal = Embedded.refusal(owner.base, JSON.stringify(config));
+  if (refusal) return { code: "embed-plain-http", summary: refusal };
   // In direct mode no address is asked for, so a cluster must come with one.
   const clusters = config.clusters.filter(({ server }) => config.gateway || server).map(({ name }) => name);
   const start = placeOf(owner.kind, owner.attributes, clusters);

@@ -40,6 +40,7 @@ pub fn site(kind: Option<SignInKind>) -> Startup {
         config: SiteConfig {
             gateway: true,
             clusters: vec![cluster("a"), cluster("b")],
+            ..SiteConfig::default()
         },
         ..Startup::default()
     }

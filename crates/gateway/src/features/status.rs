@@ -14,11 +14,14 @@ use crate::edge::socket::{self, Handshake};
 use crate::services::Services;
 
 /// The routes.
-pub fn routes(services: &Arc<Services>) -> Router {
+pub fn routes(services: &Arc<Services>, allow_plain_http: bool) -> Router {
+    let config = move |State(services): State<Arc<Services>>| async move {
+        Json(site_config(&services, allow_plain_http))
+    };
     Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
-        .route("/config.json", get(site_config))
+        .route("/config.json", get(config))
         .route("/api/clusters/{name}/health", get(cluster_health))
         .route(SOCKET_CHECK_PATH, get(socket_check))
         .with_state(services.clone())
@@ -33,12 +36,16 @@ async fn ready(State(services): State<Arc<Services>>) -> (StatusCode, &'static s
     }
 }
 
-async fn site_config(State(services): State<Arc<Services>>) -> Json<SiteConfig> {
+fn site_config(services: &Services, allow_plain_http: bool) -> SiteConfig {
     let (gateway, mut clusters) = (true, services.access.clusters.infos());
     for cluster in &mut clusters {
         cluster.recorded = services.audit.recordings.is_on();
     }
-    Json(SiteConfig { gateway, clusters })
+    SiteConfig {
+        gateway,
+        allow_plain_http,
+        clusters,
+    }
 }
 
 /// Why a cluster does not answer is told only with a request of one's own.

@@ -27,6 +27,7 @@ pub struct Settings {
     /// Such as `/a/b`, or empty for the root.
     pub base_path: String,
     pub allow_origin: Vec<Origin>,
+    pub allow_plain_http: bool,
     pub tls_cert: Option<PathBuf>,
     pub tls_key: Option<PathBuf>,
     pub relay_ping: Duration,

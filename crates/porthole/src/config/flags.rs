@@ -115,6 +115,9 @@ fn gateway(from: &mut Sources) -> Result<Settings> {
         /// Another origin whose pages may call the gateway, such as
         /// https://portal.example.com. Repeat it, or separate with commas.
         allow_origin: list("--allow-origin ORIGIN", Origin::from_str, &[]),
+        /// Let the page and the elements take tokens on an origin that is
+        /// neither HTTPS nor loopback.
+        allow_plain_http: switch("--allow-plain-http"),
         /// Serve HTTPS with this PEM certificate chain.
         tls_cert: optional("--tls-cert FILE", path()),
         /// The PEM private key of --tls-cert.

@@ -67,6 +67,9 @@ pub struct Health {
 pub struct SiteConfig {
     /// Whether a gateway serves the page. Without one it is in direct mode.
     pub gateway: bool,
+    /// Whether tokens may be taken on an origin that is neither HTTPS nor loopback.
+    #[serde(rename = "allowPlainHttp", skip_serializing_if = "std::ops::Not::not")]
+    pub allow_plain_http: bool,
     /// The clusters, the default one first.
     pub clusters: Vec<ClusterInfo>,
 }
