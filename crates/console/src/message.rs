@@ -135,6 +135,8 @@ pub enum PaneMessage {
     Resized(Size),
     /// Answers `TerminalEffect::FindContainer`, if the pod could be read.
     ContainerFound(Option<FoundContainer>),
+    /// Answers it if the cluster refused the token.
+    ContainerRefused,
     /// Output came while `Pane::awaits_output` held.
     OutputBegan,
     /// Any event of its stream but output, which goes straight to the terminal.

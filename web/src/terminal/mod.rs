@@ -16,11 +16,12 @@ use porthole_console::words;
 use porthole_diagnosis::Action;
 use porthole_protocol::pod::Pod;
 use porthole_protocol::session::{Client, StreamEvent, StreamId};
+use porthole_protocol::target::Target;
 use wasm_bindgen_futures::spawn_local;
 
 use crate::account::Account;
 use crate::api::Api;
-use crate::transport::{DirectExec, Sink, Transport};
+use crate::transport::{CurrentApi, DirectExec, Sink, Transport};
 use crate::widget::OwnedWidget;
 
 /// Undoes what a program may have left behind, without clearing the screen:
@@ -61,16 +62,10 @@ impl Terminal {
 
     pub fn run(self: Rc<Self>, effect: TerminalEffect) {
         match (effect, self.transport()) {
-            (TerminalEffect::FindContainer(target), _) => self.answer(async move |api| {
-                // Someone who may not read the pod may still exec into it.
-                let reply = api.request(&Request::get(target.pod_path())).await;
-                let pod = reply.and_then(|body| parse::<Pod>(&body));
-                let pod = pod.ok().map(PodSummary::from);
-                PaneMessage::ContainerFound(pod.map(|pod| FoundContainer {
-                    target: pod.target(&target.cluster, None),
-                    windows: pod.windows,
-                }))
-            }),
+            (TerminalEffect::FindContainer(target), _) => {
+                let current = self.account.current_api.clone();
+                self.answer(async move |_| find_container(&current, &target).await);
+            }
             (TerminalEffect::Diagnose(failure, target), _) => self.answer(async move |api| {
                 PaneMessage::Diagnosed(Rc::new(api.diagnose(failure, Action::Exec, target).await))
             }),
@@ -191,6 +186,30 @@ impl Terminal {
         }
         if self.pane(Pane::awaits_output) == Some(true) {
             self.tell(PaneMessage::OutputBegan);
+        }
+    }
+}
+
+/// Reads the pod, for its default container.
+async fn find_container(current: &CurrentApi, target: &Target) -> PaneMessage {
+    loop {
+        let api = current.borrow().clone();
+        let reply = api.request(&Request::get(target.pod_path())).await;
+        match reply.and_then(|body| parse::<Pod>(&body)) {
+            Err(failure) if failure.cluster_status() == Some(401) => {
+                // Otherwise it has been renewed meanwhile.
+                if current.borrow().token == api.token {
+                    return PaneMessage::ContainerRefused;
+                }
+            }
+            // Someone who may not read the pod may still exec into it.
+            pod => {
+                let pod = pod.ok().map(PodSummary::from);
+                return PaneMessage::ContainerFound(pod.map(|pod| FoundContainer {
+                    target: pod.target(&target.cluster, None),
+                    windows: pod.windows,
+                }));
+            }
         }
     }
 }

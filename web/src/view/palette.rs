@@ -29,33 +29,37 @@ pub fn PaletteDialog(PaletteProps { context }: &PaletteProps) -> Html {
     });
 
     let (count, at) = (choices.len(), selected.min(choices.len().saturating_sub(1)));
-    let pick = |choice: &PaletteEntry| {
-        let (message, current) = (choice.message.clone(), scope.current);
-        ui.on(move |app| {
-            app.send(Message::SetOverlay(None));
-            if let Some(terminal) = current.and_then(|id| app.terminal(id)) {
-                terminal.widget.focus();
-            }
-            app.send(message.clone());
-        })
-    };
-    let (chosen, moved) = (
-        choices.get(at).map(pick).unwrap_or_default(),
-        palette.on(Input::Select),
-    );
+    let (app, current) = (ui.clone(), scope.current);
+    let pick = Callback::from(move |message: Message| {
+        app.send(Message::SetOverlay(None));
+        if let Some(terminal) = current.and_then(|id| app.terminal(id)) {
+            terminal.widget.focus();
+        }
+        app.send(message);
+    });
+    let (app, store, chosen) = (ui.clone(), palette.clone(), pick.clone());
     let onkeydown = move |event: KeyboardEvent| {
+        // On a slow machine, what was typed last has not been drawn yet.
+        let entries = store.state().entries(&Scope::of(&app.host.state()));
+        let count = entries.len().max(1);
+        let at = store.state().selected.min(count - 1);
         match event.key().as_str() {
-            "Enter" if !event.is_composing() => chosen.emit(()),
-            "ArrowDown" => moved.emit((at + 1) % count.max(1)),
-            "ArrowUp" => moved.emit((at + count.max(1) - 1) % count.max(1)),
+            "Enter" if !event.is_composing() => {
+                if let Some(entry) = entries.into_iter().nth(at) {
+                    chosen.emit(entry.message);
+                }
+            }
+            "ArrowDown" => store.send(Input::Select((at + 1) % count)),
+            "ArrowUp" => store.send(Input::Select((at + count - 1) % count)),
             _ => return,
         }
         event.prevent_default();
     };
     let oninput = palette.on(|event: InputEvent| Input::Typed(changed_value(&event)));
     let item = |(index, choice): (usize, &PaletteEntry)| {
+        let message = choice.message.clone();
         html! {
-            <li id={format!("choice-{index}")} role="option" aria-selected={(index == at).to_string()} onclick={pick(choice).reform(|_| ())}>
+            <li id={format!("choice-{index}")} role="option" aria-selected={(index == at).to_string()} onclick={pick.reform(move |_| message.clone())}>
                 {text("span", "grow", choice.label.clone())}{text("span", "hint", choice.detail.clone())}
             </li>
         }

@@ -51,6 +51,7 @@ impl Console {
         if let Some(account) = self.account_mut(id) {
             account.set_token(token.clone());
             self.emit(Effect::RenewAccount(id, token));
+            self.find_containers_again(id);
         }
     }
 

@@ -4,9 +4,10 @@ use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::launch::End;
 use porthole_protocol::session::{MAX_NAME, StreamEvent};
 
+use crate::account::AccountId;
 use crate::effect::{Effect, TerminalEffect};
 use crate::message::PaneMessage;
-use crate::pane::{PaneId, Phase, Remains, Spec};
+use crate::pane::{Pane, PaneId, Phase, Remains, Spec};
 use crate::shells::Subject;
 use crate::state::Console;
 
@@ -75,6 +76,12 @@ impl Console {
                 Some(_) => self.tell_terminal(id, TerminalEffect::Resize(size)),
                 None => self.start_pane(id),
             },
+            // The socket then says that the token is no good, and the next one asks again.
+            PaneMessage::ContainerRefused if pane.is_running() => {
+                pane.got_401 = true;
+                self.connect(id);
+            }
+            PaneMessage::ContainerRefused => {}
             PaneMessage::ContainerFound(found) if pane.is_running() => {
                 if let Some(found) = found {
                     (pane.spec.target, pane.spec.program.windows) = (found.target, found.windows);
@@ -103,6 +110,22 @@ impl Console {
         match self.gateway && lacks_container && is_new {
             true => self.tell_terminal(id, TerminalEffect::FindContainer(spec.target.clone())),
             false => self.connect(id),
+        }
+    }
+
+    /// Starts afresh the panes whose container an account's old token could not look up.
+    pub(super) fn find_containers_again(&mut self, account: AccountId) {
+        let was_refused = |pane: &Pane| {
+            let is_waiting = pane.phase == Phase::Connecting && pane.spec.session.is_none();
+            let is_asked = pane.is_resumable && pane.spec.target.container.is_none();
+            pane.account == account && pane.got_401 && is_waiting && is_asked
+        };
+        for id in self.workspace.ids(&was_refused) {
+            if let Some(pane) = self.workspace.pane_mut(id) {
+                (pane.got_401, pane.is_resumable) = (false, false);
+            }
+            self.tell_terminal(id, TerminalEffect::HangUp);
+            self.start_pane(id);
         }
     }
 
