@@ -1,4 +1,5 @@
-# Reading logs. `get` on pods shows restarts, and `list` finds a workload's pods.
+# Reading logs. `get` on pods shows restarts, `list` finds a workload's
+# pods, and `watch` finds its new ones at once.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -6,7 +7,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]

@@ -15,7 +15,7 @@ import { scripted } from "../support/operations.ts";
 import { idleWorkload } from "../support/pods.ts";
 import { ask, mirror, startApp } from "../support/previews.ts";
 
-const FOLLOW = { follow: true, previous: false, readable: false, resume: "" };
+const FOLLOW = { follow: true, previous: false, resume: "" };
 
 function target(cluster: Cluster, pod = "test-pod"): object {
   return { cluster: cluster.name, namespace: NAMESPACE, pod };

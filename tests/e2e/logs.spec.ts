@@ -6,7 +6,7 @@ import { test as base, expect } from "../support/fixtures.ts";
 import { inspect } from "../support/look.ts";
 import { type Defer, Wire } from "../support/network.ts";
 import { PRINTER, download, logLines, print, scripted, toolLink, transfers } from "../support/operations.ts";
-import { idlePod, idleWorkload } from "../support/pods.ts";
+import { idlePod, idleWorkload, replicaOf } from "../support/pods.ts";
 
 const test = base.extend<object, { reader: string }>({
   reader: [async ({ cluster }, use) => use((await cluster.userWith("logs")).token), { scope: "worker" }],
@@ -159,7 +159,6 @@ test("the node's stream drops, then its log rotates @sandbox", async ({ ui, clus
   await cluster.fault("unauthorized");
   await ui.page.getByLabel("Follow").uncheck();
   await expect(ui.diagnosis.locator(".broken")).toContainText("Kubelet");
-  await ui.button("Show the lines from before").click();
   await expect(output).toHaveText(numbers(1, 101));
   await expect(ui.button("Sign out")).toBeVisible();
 });
@@ -176,6 +175,9 @@ test("a restart is followed, and the previous log offered", async ({ ui, cluster
   await expect(logLines(ui).and(ui.page.locator(":not(.note)"))).toHaveText(["started", "last words", "started"]);
   await ui.button("Show the previous log").click();
   await expect(logLines(ui)).toHaveText(["started", "last words"]);
+  await ui.page.getByLabel("Previous").uncheck();
+  await download(ui, "Download the log");
+  await expect(transfers(ui)).toContainText(`It lacks lines that this tab shows, of ${pod}.`);
 });
 
 test("a log whose last line is long is whole, with or without its newline", async ({ ui, cluster, reader, defer }) => {
@@ -237,12 +239,10 @@ test("a deleted pod's lines outlast a change of the controls, and can be copied"
   await cluster.kubectl(["delete", "pod", pod]);
   await expect(ui.page.locator(".logs .pane-head")).toContainText("End of the log");
   await ui.page.getByLabel("Readable JSON").uncheck();
+  await ui.page.getByLabel("Last", { exact: true }).selectOption("100 lines");
   await expect(ui.diagnosis).toHaveAttribute("data-code", "pod-not-found");
-  await ui.page.getByLabel("Follow").uncheck();
-  await expect(ui.button("Show the lines from before")).toBeVisible();
+  await ui.page.getByLabel("Last", { exact: true }).selectOption("All lines");
   await inspect(ui.page, "the log of a deleted pod");
-  await ui.button("Show the lines from before").click();
-  await expect(ui.page.getByText("These lines are from before your last change.")).toBeVisible();
   await ui.button("Copy lines").click();
   const copied = await ui.clipboard();
   expect(copied.split("\n").slice(0, 900)).toEqual(numbers(1, 900));
@@ -290,6 +290,66 @@ test("a workload is merged by time, and its new pods are picked up", async ({ ui
   await expect(logLines(ui).filter({ hasText: "hello" })).toHaveText([`${late} hello`]);
   const saved = fs.readFileSync(await (await download(ui, "Download the log")).path(), "utf8");
   expect(saved).toMatch(new RegExp(`==> ${a} <==\\n\\S+ line0\\n\\S+ line2\\n`));
+});
+
+test("a workload's pods are its own, through a rollout, and no line is lost", async ({ ui, cluster, reader }) => {
+  const app = unique("web");
+  const replica = (owner: string, words: string, labels: object) =>
+    scripted(cluster, `echo '{"msg":"${words}"}'`, replicaOf(owner, { app, ...labels }));
+  const [old] = await Promise.all([
+    replica(app, "one", { commit: "1" }),
+    replica(`${app}-canary`, "canary", { commit: "1", track: "canary" }),
+  ]);
+  await ui.signIn(reader, toolLink(ui, "logs", `deployment/${app}`));
+  const output = logLines(ui).and(ui.page.locator(":not(.note)"));
+  await expect(output).toHaveText([`${old} one`]);
+  const next = await replica(app, "two", { commit: "2" });
+  await cluster.kubectl(["delete", "pod", old]);
+  await expect(output).toHaveText([`${old} one`, `${next} two`]);
+
+  await ui.page.getByLabel("Readable JSON").uncheck();
+  await ui.page.getByLabel("Last", { exact: true }).selectOption("100 lines");
+  await ui.page.getByLabel("Since").selectOption("1 h ago");
+  await expect(ui.page.locator(".logs .pane-head .state")).toHaveText("Following");
+  await download(ui, "Download the log");
+  await expect(transfers(ui)).toContainText(`It lacks lines that this tab shows, of ${old}.`);
+  await expect(output).toHaveText([`${old} {"msg":"one"}`, `${next} {"msg":"two"}`]);
+});
+
+test("a workload's pod that lives for a second is followed", async ({ ui, cluster, reader }) => {
+  const app = unique("job");
+  await ui.signIn(reader, toolLink(ui, "logs", `deployment/${app}`));
+  await expect(logLines(ui)).toHaveText(["Waiting: no pod matches yet."]);
+  const pod = await scripted(cluster, "echo brief", replicaOf(app, {}));
+  await cluster.exec("sleep 1", pod);
+  await cluster.kubectl(["delete", "pod", pod, "--force"]);
+  await expect(logLines(ui).filter({ hasText: "brief" })).toHaveCount(1);
+});
+
+test("under a workload, a kubelet's refusal is diagnosed @sandbox", async ({ ui, cluster, reader, defer }) => {
+  const app = unique("web");
+  await scripted(cluster, "echo at last", replicaOf(app, {}));
+  defer(() => cluster.fault("none"));
+  await cluster.fault("unauthorized");
+  await ui.signIn(reader, toolLink(ui, "logs", `deployment/${app}`));
+  const state = ui.page.locator(".logs .pane-head .state");
+  await expect(ui.diagnosis.locator(".broken")).toContainText("Kubelet");
+  await expect(state).toHaveText("Trying again");
+  await ui.page.screenshot({ path: "/tmp/portal-trouble.png" });
+  await cluster.fault("none");
+  await expect(state).toHaveText("Following");
+  await expect(ui.diagnosis).toHaveCount(0);
+});
+
+test("nothing that a pod wrote is hidden", async ({ ui, cluster, reader }) => {
+  const script = String.raw`printf '{"msg":"Échec","msg":"x","level":50}\nGET /a 500\rhidden\na\033Pb\n10%%\r100%%\n'`;
+  await ui.signIn(reader, toolLink(ui, "logs", await scripted(cluster, script)));
+  await expect(logLines(ui)).toHaveText(["ERROR Échec msg=x", "GET /a 500␍hidden", "a␛Pb", "100%"]);
+  await expect(logLines(ui).last()).toHaveClass(/folded/);
+  for (const [query, marked] of [["échec", "Échec"], ['"level":50', '"level":50'], ["10%", "10%"]] as const) {
+    await ui.page.getByLabel("Search the log").fill(query);
+    await expect(logLines(ui).locator("mark")).toHaveText([marked]);
+  }
 });
 
 test("a workload of a hundred large pods is whole", async ({ ui, cluster, reader, defer }) => {

@@ -135,7 +135,7 @@ test("a long list is drawn in part, filtered, grouped and chosen from", async ({
   const heading = page.getByRole("row").filter({ hasText: "Deployment · 0 of 120 ready" });
   await expect(heading.getByRole("link", { name: "Logs" })).toHaveAttribute(
     "href",
-    `#/${cluster.name}/!logs/${NAMESPACE}/app%3D${app}`,
+    `#/${cluster.name}/!logs/${NAMESPACE}/deployment%2F${app}`,
   );
   expect(await page.getByRole("row").count()).toBeLessThan(60);
   await heading.hover();

@@ -114,7 +114,7 @@ export function visits(gateway: Gateway, cluster: Cluster, token: string): Recor
       await Promise.all([owner.drop(), guest.drop()]);
     },
     "a followed log dropped": async () => {
-      const line = await start({ Logs: { follow: true, previous: false, tail: 50, readable: true, resume: "" } });
+      const line = await start({ Logs: { follow: true, previous: false, tail: 50, resume: "" } });
       await line.until(/"Lines"/);
       await line.drop();
     },

@@ -64,6 +64,19 @@ impl Api<'_> {
         self.json(self.stream(path).await?).await
     }
 
+    /// Starts to get `path`, asking for only the metadata, as an object of this `kind`.
+    pub async fn stream_metadata(self, path: &str, kind: &str) -> Result<Reply, Failure> {
+        let accept = format!("application/json;as={kind};g=meta.k8s.io;v=v1,application/json");
+        let request = Request::get(path).header(header::ACCEPT, accept);
+        (self.expect(request.body(Bytes::new()), |status| status == 200)).await
+    }
+
+    /// Gets the list at `path`, with only its items' metadata.
+    pub async fn list_metadata<T: DeserializeOwned>(self, path: &str) -> Result<T, Failure> {
+        let reply = self.stream_metadata(path, "PartialObjectMetadataList");
+        self.json(reply.await?).await
+    }
+
     /// Posts JSON to `path`, and reads the JSON of the reply.
     pub async fn post<T: DeserializeOwned>(self, path: &str, body: String) -> Result<T, Failure> {
         self.json(self.write(Method::POST, path, body).await?).await

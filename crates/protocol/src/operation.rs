@@ -36,7 +36,7 @@ pub enum Request {
 }
 
 /// Something to do with a [`Target`]. Without a container, that means the
-/// pod's default one. For logs, a label selector may stand for the pod.
+/// pod's default one. For logs, a label selector or a workload may stand for the pod.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Operation {
     /// Sends logs as [`Event::Lines`].
@@ -82,8 +82,9 @@ pub struct LogOptions {
     pub since: Option<u32>,
     /// Only this many last lines.
     pub tail: Option<u32>,
-    /// Whether to make JSON lines readable.
-    pub readable: bool,
+    /// For a download: each pod that the page shows, with the [`Line::time`] of its oldest line.
+    #[serde(default)]
+    pub shown: Vec<(String, u64)>,
     /// What the last [`Event::Lines`] gave, to go on from there.
     pub resume: String,
 }
@@ -102,6 +103,8 @@ pub enum Event {
     Containers(Vec<String>, String),
     /// Lines by their [`Line::order`], and the [`LogOptions::resume`] after them.
     Lines(Vec<Line>, String),
+    /// A pod, and why its log is not being read, or else that it is again.
+    Trouble(String, Option<Failure>),
     /// A folder's path and entries, and whether those are all.
     Listing(String, Vec<Entry>, bool),
     /// The terminals' working directories. One that cannot be read is empty.
@@ -146,6 +149,12 @@ pub struct Line {
     pub text: String,
     /// The byte offsets at which the style changes, each with the new one.
     pub styles: Vec<(usize, u8)>,
+    /// The text and styles as they were written, if those above were made readable.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub raw: Option<(String, Vec<(usize, u8)>)>,
+    /// Whether the text is only the last state of a progress line.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub folded: bool,
     /// [`Line::OUTPUT`], [`Line::NOTE`] or [`Line::RESTART`].
     pub kind: u8,
 }

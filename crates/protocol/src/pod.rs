@@ -46,6 +46,26 @@ pub struct Metadata {
     pub deletion_timestamp: Option<String>,
 }
 
+impl Metadata {
+    /// The kind and name of what controls the pod. A Deployment, like Argo's Rollout,
+    /// names each of its ReplicaSets by itself and the template's hash.
+    pub fn workload(&self) -> Option<(&str, &str)> {
+        let owner = self.owner_references.iter().find(|it| it.controller)?;
+        let parts = (owner.name.rsplit_once('-')).filter(|_| owner.kind == "ReplicaSet");
+        let has = |label, hash| self.labels.get(label).is_some_and(|it| it == hash);
+        Some(match parts {
+            Some((name, hash)) if has("pod-template-hash", hash) => ("Deployment", name),
+            Some((name, hash)) if has("rollouts-pod-template-hash", hash) => ("Rollout", name),
+            _ => (&owner.kind, &owner.name),
+        })
+    }
+
+    /// Whether the workload of this kind, in any case, and name owns the pod.
+    pub fn is_owned_by(&self, (kind, name): (&str, &str)) -> bool {
+        (self.workload()).is_some_and(|own| own.0.eq_ignore_ascii_case(kind) && own.1 == name)
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Owner {

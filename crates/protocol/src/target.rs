@@ -63,6 +63,28 @@ pub fn is_name(text: &str) -> bool {
         && text.chars().all(|c| edge(c) || c == '-' || c == '.')
 }
 
+/// The kind and name in `deployment/web`. A label selector can hold a slash too,
+/// but only after a domain.
+pub fn workload(wanted: &str) -> Option<(&str, &str)> {
+    let (kind, name) = wanted.split_once('/')?;
+    let kind = match kind {
+        "deploy" => "deployment",
+        "sts" => "statefulset",
+        "ds" => "daemonset",
+        kind => kind,
+    };
+    (kind.chars().all(|c| c.is_ascii_alphanumeric()) && is_name(name)).then_some((kind, name))
+}
+
+#[cfg(test)]
+#[test]
+fn a_selector_with_a_slash_is_not_a_workload() {
+    assert_eq!(workload("deploy/web"), Some(("deployment", "web")));
+    for selector in ["app=web", "a.io/name", "a.io/name=web", "app,a/b"] {
+        assert_eq!(workload(selector), None, "{selector}");
+    }
+}
+
 /// Percent-encodes `text` for one path segment or query value.
 pub fn encode(text: &str) -> String {
     let mut encoded = String::with_capacity(text.len());

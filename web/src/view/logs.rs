@@ -19,7 +19,7 @@ use super::parts::{
 use super::tool::{ToolKind, ToolProps, ToolStore, use_tool};
 use super::transfers::{DOWNLOAD, list};
 use crate::jobs::ToolContext;
-use crate::words;
+use crate::{host, words};
 
 pub const TOOL: ToolKind = ToolKind {
     name: "logs",
@@ -52,7 +52,12 @@ pub fn LogsPage(props: &ToolProps) -> Html {
     let narrow = use_state(|| false);
     let state = logs.state();
     let host = context.api.host.clone();
-    use_effect_with(state.phase.clone(), move |phase| {
+    let is_troubled = !state.troubles.is_empty();
+    let phase = match state.phase {
+        Phase::Open if is_troubled && state.options.follows() => Phase::Reconnecting,
+        ref phase => phase.clone(),
+    };
+    use_effect_with(phase, move |phase| {
         if let Some(embedder) = &host.embedder {
             let (name, problem) = for_element(phase);
             embedder.log(name, problem);
@@ -64,6 +69,8 @@ pub fn LogsPage(props: &ToolProps) -> Html {
     let copy = Callback::from(move |()| rows::plain(&copied.state()));
     let (health, status) = match state.phase {
         Phase::Connecting => ("state wait", "Connecting"),
+        Phase::Open if is_troubled && state.options.follows() => ("state bad", "Trying again"),
+        Phase::Ended if is_troubled => ("state bad", "Incomplete"),
         Phase::Open if state.options.follows() => ("state good", "Following"),
         Phase::Open => ("state wait", "Reading"),
         Phase::Reconnecting => ("state wait", "Reconnecting"),
@@ -105,11 +112,6 @@ pub fn LogsPage(props: &ToolProps) -> Html {
             {controls(&logs)}
             <div class="aside">{list(context, &state.transfers, logs.on(Input::Transfer))}{aside(context, &logs)}</div>
             <div ref={scroller} class={classes!("lines", state.wrap.then_some("wrap"))} role="log" aria-live="off" tabindex="0" {onscroll}>{lines.unwrap_or_default()}</div>
-            if state.recalled {
-                {text("p", "earlier", "These lines are from before your last change.")}
-            } else if state.can_recall() {
-                <p class="earlier offer">{button("small", "Show the lines from before", logs.click(Input::Recall))}</p>
-            }
             {newest.unwrap_or_default()}
             {dialog.unwrap_or_default()}
         </section>
@@ -145,12 +147,12 @@ fn controls(logs: &ToolStore<Logs>) -> Html {
             {toggle("Only matches", buffer.filtered, Input::OnlyMatches)}
             {containers(&state.containers, &state.container, logs.on(Input::Container))}
             {preset("Last", &TAILS, options.tail, logs.on(Input::Tail))}
-            {preset("Since", &SPANS, options.since, logs.on(Input::Since))}
+            {preset("Since", &SPANS, options.since, logs.on(|since| Input::Since(since, host::now_ms())))}
             {toggle("Follow", options.follow, Input::Follow)}
             {toggle("Previous", options.previous, Input::Previous)}
             {toggle("Times", state.timed, Input::Times)}
             {toggle("Wrap", state.wrap, Input::Wrap)}
-            {toggle("Readable JSON", options.readable, Input::Readable)}
+            {toggle("Readable JSON", state.readable, Input::Readable)}
         </div>
     }
 }
@@ -158,6 +160,19 @@ fn controls(logs: &ToolStore<Logs>) -> Html {
 /// Why the stream stopped, or why there are no lines.
 fn aside(context: &ToolContext, logs: &ToolStore<Logs>) -> Html {
     let state = logs.state();
+    let is_stopped = matches!(state.phase, Phase::Stopped(_));
+    // One pod's log fails by itself. Among several, the others go on.
+    if let (Some((pod, failure)), true) =
+        (state.troubles.first(), state.is_workload() && !is_stopped)
+    {
+        let mut stopped = Stopped {
+            target: state.target.clone(),
+            action: Action::Logs,
+            ..Stopped::default()
+        };
+        stopped.target.pod.clone_from(pod);
+        return stopped.view(context, &Stop::Failed(failure.clone()));
+    }
     match &state.phase {
         Phase::Stopped(stop) => {
             let mut target = state.target.clone();

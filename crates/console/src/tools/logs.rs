@@ -5,13 +5,11 @@ mod buffer;
 mod tests;
 mod viewport;
 
-use std::mem::take;
-
 use porthole_protocol::failure::Failure;
-use porthole_protocol::operation::{Event, Line, LogOptions, Operation, Stop};
+use porthole_protocol::operation::{Event, LogOptions, Operation, Stop};
 use porthole_protocol::target::{Target, is_name};
 
-pub use self::buffer::{Buffer, Row};
+pub use self::buffer::{Buffer, Row, lower};
 pub use self::viewport::{Scroll, Viewport};
 use super::transfers::{self, Transfers};
 use super::{Job, PageEffect, Tool, ToolEffect, ToolMessage};
@@ -37,7 +35,8 @@ pub enum Phase {
 pub enum Input {
     Container(String),
     Tail(Option<u32>),
-    Since(Option<u32>),
+    /// With the time now, in milliseconds since the Unix epoch.
+    Since(Option<u32>, u64),
     Follow(bool),
     Previous(bool),
     Readable(bool),
@@ -52,8 +51,6 @@ pub enum Input {
     Scrolled(Scroll),
     /// The page has scrolled to the [`Viewport::anchor`].
     Placed,
-    /// Shows the lines from before the last change of selection.
-    Recall,
     Retry,
     /// Leads to what this pod printed before it restarted.
     BeforeRestart(String),
@@ -63,9 +60,12 @@ pub enum Input {
     Transfer(transfers::Input),
 }
 
+/// A container, and whether its previous log is meant.
+type LogId = (String, bool);
+
 #[derive(Default)]
 pub struct Logs {
-    /// Its pod may be a label selector.
+    /// Its pod may be a label selector or a workload.
     pub target: Target,
     pub options: LogOptions,
     pub phase: Phase,
@@ -79,13 +79,14 @@ pub struct Logs {
     pub wrap: bool,
     pub explaining: Option<String>,
     pub transfers: Transfers,
-    /// Whether an earlier selection's lines are on show, in place of a stream.
-    pub recalled: bool,
-    /// Those lines, until this selection has output. They may be all that is
-    /// left of a deleted pod's log.
-    earlier: Option<Buffer>,
-    /// Whether any line is more than a note.
-    printed: bool,
+    /// Whether JSON and progress lines are shown readably, and not as they were written.
+    pub readable: bool,
+    /// The pods whose logs cannot be read now, and why.
+    pub troubles: Vec<(String, Failure)>,
+    /// The lines of the other logs that have been on show. They may be all that is left of those.
+    shelf: Vec<(LogId, Buffer)>,
+    /// The time at which Since starts the log.
+    start: u64,
     resume: String,
 }
 
@@ -94,13 +95,13 @@ impl Logs {
         let options = LogOptions {
             follow: true,
             tail: Some(1000),
-            readable: true,
             ..LogOptions::default()
         };
         Self {
             target,
             options,
             wrap: true,
+            readable: true,
             ..Self::default()
         }
     }
@@ -110,15 +111,9 @@ impl Logs {
         !is_name(&self.target.pod)
     }
 
-    pub fn can_recall(&self) -> bool {
-        self.earlier.is_some()
-    }
-
     /// Opens the stream, after the lines that are held.
     fn connect(&mut self) -> Vec<ToolEffect> {
-        if self.recalled {
-            return Vec::new();
-        }
+        self.troubles.clear();
         if self.phase != Phase::Reconnecting {
             self.phase = Phase::Connecting;
         }
@@ -129,29 +124,40 @@ impl Logs {
         vec![STREAM.operate(&self.target, Operation::Logs(options))]
     }
 
-    /// Starts over, with another part of the log.
-    fn reselect(&mut self) -> Vec<ToolEffect> {
-        let lines = self.viewport.replace(Buffer::default());
-        if take(&mut self.printed) {
-            self.earlier = Some(lines);
+    fn log(&self) -> LogId {
+        (self.container.clone(), self.options.previous)
+    }
+
+    /// Starts over, after a change from `log` and `options`. Every line is kept.
+    fn reselect(&mut self, log: LogId, options: &LogOptions) -> Vec<ToolEffect> {
+        let (wanted, lines) = (self.log(), self.viewport.replace(Buffer::default()));
+        self.shelf.push((log, lines));
+        let kept = self.shelf.extract_if(.., |it| it.0 == wanted).last();
+        let mut lines = kept.map(|it| it.1).unwrap_or_default();
+        lines.expect_repeats();
+        if options.follow == self.options.follow {
+            lines.show_part(self.options.tail, self.start);
         }
-        (self.phase, self.recalled) = (Phase::Connecting, false);
-        (self.pods, self.resume) = Default::default();
+        self.viewport.replace(lines);
+        (self.phase, self.resume) = Default::default();
         self.connect()
     }
 
     fn input(&mut self, input: Input) -> Vec<ToolEffect> {
-        let selection = (self.target.container.clone(), self.options.clone());
+        let (log, options) = (self.log(), self.options.clone());
         match input {
             Input::Container(name) => {
                 self.container.clone_from(&name);
                 self.target.container = Some(name);
             }
             Input::Tail(lines) => self.options.tail = lines,
-            Input::Since(seconds) => self.options.since = seconds,
+            Input::Since(seconds, now) => {
+                self.options.since = seconds;
+                self.start = seconds.map_or(0, |it| now.saturating_sub(u64::from(it) * 1000));
+            }
             Input::Follow(on) => self.options.follow = on,
             Input::Previous(on) => self.options.previous = on,
-            Input::Readable(on) => self.options.readable = on,
+            Input::Readable(on) => self.readable = on,
             Input::Times(on) => self.timed = on,
             Input::Wrap(on) => self.wrap = on,
             Input::Search(query) => self.viewport.search(&query),
@@ -162,13 +168,6 @@ impl Logs {
             Input::Newest => self.viewport.held = false,
             Input::Scrolled(scroll) => self.viewport.scrolled(scroll),
             Input::Placed => self.viewport.anchor = None,
-            Input::Recall => {
-                if let Some(lines) = self.earlier.take() {
-                    self.viewport.replace(lines);
-                    (self.phase, self.recalled, self.printed) = (Phase::Ended, true, true);
-                    return vec![STREAM.cancel()];
-                }
-            }
             Input::Retry => return self.connect(),
             Input::BeforeRestart(pod) if self.is_workload() => {
                 let target = Target {
@@ -183,6 +182,7 @@ impl Logs {
             Input::Download => {
                 let whole = Operation::SaveLogs(LogOptions {
                     tail: None,
+                    shown: self.viewport.buffer.oldest_times(),
                     ..self.options.clone()
                 });
                 let name = format!("Logs of {}", self.target.pod);
@@ -190,10 +190,10 @@ impl Logs {
             }
             Input::Transfer(input) => return self.transfers.input(input),
         }
-        if (&selection.0, &selection.1) == (&self.target.container, &self.options) {
+        if (&log, &options) == (&self.log(), &self.options) {
             return Vec::new();
         }
-        self.reselect()
+        self.reselect(log, &options)
     }
 
     fn report(&mut self, event: Event) -> Vec<ToolEffect> {
@@ -201,15 +201,16 @@ impl Logs {
             Event::Containers(all, chosen) => (self.containers, self.container) = (all, chosen),
             Event::Lines(lines, resume) => {
                 for line in &lines {
-                    if line.kind == Line::OUTPUT {
-                        (self.printed, self.earlier) = (true, None);
-                    }
                     if self.pods.len() < MAX_PODS && !self.pods.contains(&line.pod) {
                         self.pods.push(line.pod.clone());
                     }
                 }
                 self.viewport.buffer.add(lines);
                 (self.resume, self.phase) = (resume, Phase::Open);
+            }
+            Event::Trouble(pod, failure) => {
+                self.troubles.retain(|(other, _)| *other != pod);
+                self.troubles.extend(failure.map(|failure| (pod, failure)));
             }
             Event::End(Ok(_)) => self.phase = Phase::Ended,
             Event::End(Err(Stop::Failed(Failure::Network { .. } | Failure::Handshake { .. })))

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use porthole_console::tools::logs::{Input, Logs, Row};
+use porthole_console::tools::logs::{Input, Logs, Row, lower};
 use porthole_protocol::operation::Line;
 use yew::prelude::*;
 
@@ -24,6 +24,7 @@ pub struct LinesProps {
     /// The id of the match that was last gone to.
     current: Option<u64>,
     timed: bool,
+    readable: bool,
 }
 
 /// Rows that are compared by their address, since the state never changes them in place.
@@ -53,6 +54,7 @@ impl LinesProps {
             query: state.viewport.buffer.query.clone(),
             current: state.viewport.current.as_ref().map(|row| row.id),
             timed: state.timed,
+            readable: state.readable,
         }
     }
 
@@ -72,7 +74,9 @@ impl LinesProps {
             ));
         }
         let query = row.hit.get().then_some(self.query.as_str());
-        pieces(line, query, &mut parts);
+        let (words, styles) = row.drawn(self.readable, &self.query);
+        pieces(words, styles, query, &mut parts);
+        let folded = line.folded && words == line.text;
         let offer = |label, input| button("small", label, self.logs.click(input));
         if line.kind == Line::RESTART {
             let label = if workload {
@@ -88,7 +92,8 @@ impl LinesProps {
         let class = classes!(
             "log-line",
             (line.kind != Line::OUTPUT).then_some("note"),
-            current.then_some("current")
+            current.then_some("current"),
+            folded.then_some("folded")
         );
         html! { <div key={row.id} data-id={row.id.to_string()} {class}>{for parts}</div> }
     }
@@ -106,39 +111,39 @@ pub fn plain(state: &Logs) -> String {
         if workload && !line.pod.is_empty() {
             text.extend([&line.pod, " "]);
         }
-        text.extend([&line.text, "\n"]);
+        // A copy has no mark to say that a line was folded.
+        let (words, _) = row.drawn(state.readable && !line.folded, &state.viewport.buffer.query);
+        text.extend([words, "\n"]);
     }
     text
 }
 
-/// The text of `line`, cut wherever its style changes or a match starts or ends.
-fn pieces(line: &Line, query: Option<&str>, parts: &mut Vec<Html>) {
-    let lower = query
-        .map(|_| line.text.to_ascii_lowercase())
-        .unwrap_or_default();
+/// `words`, cut wherever its style changes or a match starts or ends.
+fn pieces(words: &str, styles: &[(usize, u8)], query: Option<&str>, parts: &mut Vec<Html>) {
+    let lower = query.map(|_| lower(words)).unwrap_or_default();
     let found = query
         .into_iter()
         .flat_map(|query| lower.match_indices(query));
     let edges = found
         .take(MAX_MARKS)
         .flat_map(|(at, it)| [at, at + it.len()]);
-    let (mut edges, mut styles) = (edges.peekable(), line.styles.iter().peekable());
+    let (mut edges, mut styles) = (edges.peekable(), styles.iter().peekable());
     let (mut at, mut style, mut marked) = (0, 0, false);
-    while at < line.text.len() {
+    while at < words.len() {
         while let Some((_, next)) = styles.next_if(|it| it.0 <= at) {
             style = *next;
         }
         while edges.next_if(|edge| *edge <= at).is_some() {
             marked = !marked;
         }
-        let end = styles.peek().map_or(line.text.len(), |it| it.0);
+        let end = styles.peek().map_or(words.len(), |it| it.0);
         let end = edges.peek().map_or(end, |edge| end.min(*edge));
         let tag = match (marked, style & Line::BOLD) {
             (true, _) => "mark",
             (_, 0) => "span",
             _ => "strong",
         };
-        let words = line.text.get(at..end).unwrap_or_default().to_owned();
+        let words = words.get(at..end).unwrap_or_default().to_owned();
         parts.push(text(tag, COLOURS[usize::from(style & Line::COLOUR)], words));
         at = end;
     }

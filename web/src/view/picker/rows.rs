@@ -188,8 +188,7 @@ fn pod_cells(picker: &ToolStore<Picker>, Entry { pod, chosen }: &Entry) -> Html 
 fn workload_cells(picker: &ToolStore<Picker>, place: usize, kind: String, name: String) -> Html {
     let state = picker.state();
     let roster = &state.feed.roster;
-    let places = roster.siblings(place);
-    let entries = &roster.0[places.clone()];
+    let entries = &roster.0[roster.siblings(place)];
     let ready = entries.iter().filter(|entry| entry.pod.is_ready).count();
     // A denied link still leads to its tool, which has the Role that would allow it.
     let link = |tool, arguments, label: &'static str, resource| {
@@ -199,7 +198,7 @@ fn workload_cells(picker: &ToolStore<Picker>, place: usize, kind: String, name: 
         html! { <a {class} {href} title={denial}>{label}</a> }
     };
     let among = Among::Workload((kind.clone(), name.clone()));
-    let selector = roster.selector(places);
+    let workload = format!("{}/{name}", kind.to_ascii_lowercase());
     html! {
         <>
             {tick(picker, &format!("{kind} {name}"), all_ticked(&state, entries), among)}
@@ -209,9 +208,7 @@ fn workload_cells(picker: &ToolStore<Picker>, place: usize, kind: String, name: 
             </th>
             <td class="containers" colspan="2">
                 {link("ready", vec![kind.to_ascii_lowercase(), name], "Shell", "pods/exec")}
-                if !selector.is_empty() {
-                    {link("logs", vec![selector], "Logs", "pods/log")}
-                }
+                {link("logs", vec![workload], "Logs", "pods/log")}
             </td>
         </>
     }

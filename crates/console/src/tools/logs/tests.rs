@@ -1,6 +1,8 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use porthole_protocol::operation::Line;
+
 use super::viewport::REACH;
 use super::*;
 use crate::tools::testing::{Harness, offline, refused, target};
@@ -70,20 +72,43 @@ fn a_lost_connection_is_resumed_but_one_that_never_opened_is_a_failure() {
 }
 
 #[test]
-fn lines_outlast_selections_that_bring_none() {
-    let mut page = showing(0..3);
+fn no_control_loses_a_line_or_doubles_one() {
+    let mut page = showing(0..6);
     page.input(Input::Readable(false));
-    page.report(STREAM, Event::End(Err(refused(404).into())));
+    assert_eq!(page.tool.phase, Phase::Open);
+    page.input(Input::Tail(Some(2)));
+    print(&mut page, 4..7);
+    page.send(ToolMessage::Flush);
+    assert_eq!(drawn(&page), [4, 5, 6]);
     page.input(Input::Follow(false));
+    assert_eq!(drawn(&page), [4, 5, 6]);
+    page.input(Input::Since(Some(1), 5000));
+    page.input(Input::Previous(true));
     assert!(drawn(&page).is_empty());
-    page.input(Input::Recall);
-    page.send(ToolMessage::Renewed);
-    assert_eq!((drawn(&page), page.work(STREAM)), (vec![0, 1, 2], None));
 
-    page.input(Input::Follow(true));
-    assert!(page.tool.can_recall());
-    print(&mut page, 7..8);
-    assert!(!page.tool.can_recall());
+    page.input(Input::Previous(false));
+    page.input(Input::Since(None, 5000));
+    page.input(Input::Tail(None));
+    page.report(STREAM, Event::End(Err(refused(404).into())));
+    page.send(ToolMessage::Flush);
+    assert_eq!(drawn(&page), Vec::from_iter(0..7));
+}
+
+#[test]
+fn a_search_finds_either_case_and_the_text_as_it_was_written() {
+    let mut page = showing(0..0);
+    let line = Line {
+        text: "Échec n=1".into(),
+        raw: Some((r#"{"msg":"Échec","n":1}"#.into(), Vec::new())),
+        ..Line::default()
+    };
+    page.report(STREAM, Event::Lines(vec![line], String::new()));
+    for (query, start) in [("échec", "Échec"), (r#""N":1"#, "{")] {
+        page.input(Input::Search(query.into()));
+        let Viewport { buffer, window, .. } = &page.tool.viewport;
+        assert_eq!(buffer.hits, 1);
+        assert!(window[0].drawn(true, &buffer.query).0.starts_with(start));
+    }
 }
 
 #[test]
@@ -97,7 +122,7 @@ fn a_search_goes_round_and_outlasts_a_selection() {
     let steps = [Input::EarlierMatch, Input::LaterMatch, Input::LaterMatch];
     assert_eq!(steps.map(find), [27, 7, 17]);
     page.input(Input::OnlyMatches(true));
-    page.input(Input::Since(Some(60)));
+    page.input(Input::Since(Some(60), 100_000));
     print(&mut page, 10..30);
     page.send(ToolMessage::Flush);
     assert_eq!(drawn(&page), [17, 27]);

@@ -3,7 +3,7 @@
 use std::mem::replace;
 use std::rc::Rc;
 
-use super::buffer::{Buffer, Row};
+use super::buffer::{Buffer, Row, lower};
 
 /// How many lines are drawn on either side of the place on show.
 pub(super) const REACH: usize = 150;
@@ -66,7 +66,7 @@ impl Viewport {
     }
 
     pub(super) fn search(&mut self, query: &str) {
-        if !query.eq_ignore_ascii_case(&self.buffer.query) {
+        if lower(query) != self.buffer.query {
             self.buffer.search(query);
             self.current = None;
             self.held &= !self.buffer.filtered;

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::rc::Rc;
 
 use porthole_diagnosis::{Action, Diagnosis};
-use porthole_protocol::target::{Target, is_name};
+use porthole_protocol::target::{Target, workload};
 
 use super::{Pages, PodSummary};
 use crate::route::ToolRoute;
@@ -33,19 +33,6 @@ pub struct Ready {
     /// How many pods of the present list fit so far, and how long it has taken.
     count: usize,
     list_ms: u32,
-}
-
-/// The kind and name in `deployment/web`. A selector can hold a slash too, but
-/// only after a domain.
-fn workload(wanted: &str) -> Option<(&str, &str)> {
-    let (kind, name) = wanted.split_once('/')?;
-    let kind = match kind {
-        "deploy" => "deployment",
-        "sts" => "statefulset",
-        "ds" => "daemonset",
-        kind => kind,
-    };
-    (kind.chars().all(|c| c.is_ascii_alphabetic()) && is_name(name)).then_some((kind, name))
 }
 
 impl Ready {
@@ -133,14 +120,6 @@ mod tests {
         let metadata = json!({"namespace": "ns", "name": name, "ownerReferences": [owner]});
         let status = json!({"conditions": [{"type": "Ready", "status": ready}]});
         json!({"cells": [], "object": {"metadata": metadata, "status": status}})
-    }
-
-    #[test]
-    fn a_selector_with_a_slash_is_not_a_workload() {
-        assert_eq!(workload("deploy/web"), Some(("deployment", "web")));
-        for selector in ["app=web", "a.io/name", "a.io/name=web", "app,a/b"] {
-            assert_eq!(workload(selector), None, "{selector}");
-        }
     }
 
     #[test]

@@ -5,26 +5,6 @@ use std::ops::Range;
 use super::selector::Selector;
 use super::{Health, PodSummary};
 
-/// Labels that differ between a workload's pods, or from one rollout to the next.
-const PASSING_LABELS: [&str; 9] = [
-    "pod-template-hash",
-    "rollouts-pod-template-hash",
-    "pod-template-generation",
-    "controller-revision-hash",
-    "statefulset.kubernetes.io/pod-name",
-    "apps.kubernetes.io/pod-index",
-    "batch.kubernetes.io/job-completion-index",
-    "topology.kubernetes.io/region",
-    "topology.kubernetes.io/zone",
-];
-/// Labels that change with a release, but may also tell two workloads apart.
-const VERSION_LABELS: [&str; 4] = [
-    "version",
-    "app.kubernetes.io/version",
-    "chart",
-    "helm.sh/chart",
-];
-
 pub struct Entry {
     pub pod: PodSummary,
     /// Whether the user has ticked it.
@@ -131,29 +111,6 @@ impl Roster {
         let start = self.0.partition_point(|entry| group(&entry.pod) < own);
         start..self.0.partition_point(|entry| group(&entry.pod) <= own)
     }
-
-    /// The lasting labels that all of `places` share. The workload's own
-    /// selector would take the right to read the workload.
-    pub fn selector(&self, places: Range<usize>) -> String {
-        let entries = &self.0[places];
-        let shared = entries[0].pod.labels.iter().filter(|label| {
-            !PASSING_LABELS.contains(&label.0.as_str())
-                && entries.iter().all(|entry| entry.pod.labels.contains(label))
-        });
-        let is_version = |key: &String| VERSION_LABELS.contains(&key.as_str());
-        let (versions, lasting): (Vec<_>, Vec<_>) = shared.partition(|(key, _)| is_version(key));
-        let has = |entry: &Entry, all: &[&(String, String)]| {
-            all.iter().all(|it| entry.pod.labels.contains(it))
-        };
-        let kept_out = |entry| !has(entry, &versions) && has(entry, &lasting);
-        let needed = !versions.is_empty() && (lasting.is_empty() || self.0.iter().any(kept_out));
-        let mut selector = String::new();
-        for (key, value) in lasting.iter().chain(versions.iter().filter(|_| needed)) {
-            let comma = if selector.is_empty() { "" } else { "," };
-            selector += &format!("{comma}{key}={value}");
-        }
-        selector
-    }
 }
 
 #[cfg(test)]
@@ -196,29 +153,12 @@ mod tests {
         let roster = roster();
         assert_eq!(shown(&roster, ""), "a [web] web-1 web-2 z");
         assert_eq!(shown(&roster, "-2"), "[web] web-2");
-        assert_eq!(roster.selector(roster.siblings(2)), "app=web");
     }
 
     #[test]
     fn the_namespace_is_no_part_of_a_pods_name() {
         assert_eq!(shown(&roster(), "web"), "[web] web-1 web-2");
         assert!(pod("a", "").matches("shop/a", true));
-    }
-
-    #[test]
-    fn a_selector_names_the_version_only_to_keep_other_pods_out() {
-        let versioned = |name, hash, version: &str| {
-            let mut pod = pod(name, hash);
-            pod.labels.push(("version".into(), version.into()));
-            pod
-        };
-        let mut roster = Roster::default();
-        roster.add(versioned("web-1", "a", "1"));
-        roster.add(versioned("web-2", "a", "1"));
-        roster.add(versioned("y", "", "1"));
-        assert_eq!(roster.selector(0..2), "app=web");
-        roster.add(versioned("z", "", "2"));
-        assert_eq!(roster.selector(0..2), "app=web,version=1");
     }
 
     #[test]

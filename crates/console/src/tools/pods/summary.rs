@@ -1,6 +1,6 @@
 //! What a list shows of a pod.
 
-use porthole_protocol::pod::{Metadata, Pod};
+use porthole_protocol::pod::Pod;
 use porthole_protocol::target::Target;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -62,7 +62,7 @@ impl From<Pod> for PodSummary {
         let mut words = format!("{}/{} ", metadata.namespace, metadata.name);
         words.extend(containers.iter().flat_map(|each| [each.name.as_str(), " "]));
         Self {
-            workload: workload(&metadata),
+            workload: (metadata.workload()).map(|(kind, name)| (kind.into(), name.into())),
             namespace: metadata.namespace,
             name: metadata.name,
             words,
@@ -124,19 +124,6 @@ pub(super) fn role(pod: &Pod, container: &str) -> Option<&'static str> {
         return Some("init");
     }
     pod.is_ephemeral(container).then_some("ephemeral")
-}
-
-/// A Deployment names each of its ReplicaSets by itself and the template's hash.
-fn workload(metadata: &Metadata) -> Option<(String, String)> {
-    let owner = metadata.owner_references.iter().find(|it| it.controller)?;
-    let hash = metadata.labels.get("pod-template-hash").map(String::as_str);
-    let (kind, name) = match owner.name.rsplit_once('-') {
-        Some((name, tail)) if owner.kind == "ReplicaSet" && hash == Some(tail) => {
-            ("Deployment", name)
-        }
-        _ => (&*owner.kind, &*owner.name),
-    };
-    Some((kind.into(), name.into()))
 }
 
 #[cfg(test)]

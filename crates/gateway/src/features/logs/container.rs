@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use porthole_cluster::failure::{RetryAfterOutage, is_denial, is_from_node};
+use porthole_cluster::failure::{RetryAfterOutage, is_denial, is_from_node, is_gone};
 use porthole_cluster::{Permission, Subresource, Transport};
 use porthole_protocol::failure::{Failure, Refusal};
-use porthole_protocol::operation::{Line, LogOptions, Stop};
+use porthole_protocol::operation::{Event, Line, LogOptions, Stop};
 use porthole_protocol::target::Target;
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
@@ -14,12 +14,15 @@ use tokio::time::{sleep, timeout};
 use super::cursor::{Cursor, Verdict};
 use super::reader::{RawLine, Reader, selection};
 use crate::operations::Job;
-use crate::operations::styled::{Styled, readable};
+use crate::operations::styled::{Styled, last_state, readable};
 
 /// The least and the most time between tries to open a log.
 const RETRY: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(5)];
 /// The least and the most silence after which the node is asked for its last line.
 const QUIET: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(20)];
+
+/// A new pod may live only for a moment, so its log is tried this often, this many times.
+const EAGER: (Duration, u32) = (Duration::from_millis(300), 100);
 
 /// Lines of one pod, and the place after them.
 pub type Batch = (Vec<Line>, Cursor);
@@ -37,6 +40,10 @@ pub struct ContainerLog<'a> {
     patient: bool,
     /// The last note, which is not said twice in a row.
     noted: String,
+    /// What the page was last told keeps the log from being read.
+    trouble: Option<Failure>,
+    /// How many more quick tries it gets, until it has a line.
+    eager: u32,
 }
 
 impl<'a> ContainerLog<'a> {
@@ -57,6 +64,21 @@ impl<'a> ContainerLog<'a> {
             known: 0,
             patient: cursor.latest > 0,
             noted: String::new(),
+            trouble: None,
+            eager: 0,
+        }
+    }
+
+    /// Says that its pod has only just been made.
+    pub fn be_eager(&mut self) {
+        self.eager = EAGER.1;
+    }
+
+    async fn set_trouble(&mut self, trouble: Option<Failure>) {
+        if self.trouble != trouble {
+            self.trouble.clone_from(&trouble);
+            let pod = self.target.pod.clone();
+            self.job.events.send(Event::Trouble(pod, trouble)).await;
         }
     }
 
@@ -72,6 +94,7 @@ impl<'a> ContainerLog<'a> {
         match result {
             Err(Stop::Failed(failure)) if among_others && !is_denial(&failure) => {
                 self.note(Line::NOTE, explain(&failure)).await;
+                self.set_trouble(Some(failure).filter(is_trouble)).await;
                 Ok(())
             }
             Err(Stop::Problem(words)) if among_others => {
@@ -90,6 +113,7 @@ impl<'a> ContainerLog<'a> {
         let query = format!("&follow={follow}{part}");
         let reader = Reader::open(self.job, &self.target, previous, &query).await?;
         self.patient = true;
+        self.set_trouble(None).await;
         Ok(reader)
     }
 
@@ -119,21 +143,29 @@ impl<'a> ContainerLog<'a> {
             match self.step(&mut followed).await {
                 Ok(Some(farewell)) => {
                     self.note(Line::NOTE, farewell.into()).await;
+                    self.set_trouble(None).await;
                     return Ok(());
                 }
                 Ok(None) => retry = RetryAfterOutage::default(),
                 Err(failure) if retry.excuses(&failure) => {}
                 Err(failure) if is_waiting(&failure) => {
+                    self.set_trouble(None).await;
                     self.note(Line::NOTE, explain(&failure)).await;
                 }
                 Err(failure) if self.patient && is_passing(&failure) => {
                     let words = format!("Trying again: {}", failure.message());
                     self.note(Line::NOTE, words).await;
+                    self.set_trouble(Some(failure).filter(is_trouble)).await;
                 }
                 Err(failure) => return Err(failure.into()),
             }
             if self.cursor.latest > before {
                 wait = RETRY[0];
+            }
+            if self.eager > 0 && self.cursor.latest == 0 && self.trouble.is_none() {
+                self.eager -= 1;
+                sleep(EAGER.0).await;
+                continue;
             }
             sleep(wait).await;
             wait = (wait + RETRY[0]).min(RETRY[1]);
@@ -144,7 +176,10 @@ impl<'a> ContainerLog<'a> {
     /// Gives the last words, once there will be no more.
     async fn step(&mut self, followed: &mut Followed) -> Result<Option<&'static str>, Failure> {
         let pod = match self.job.grant.api().pod_if_allowed(&self.target).await {
-            Err(failure) if failure.cluster_status() == Some(404) && followed.uid.is_some() => {
+            Err(failure)
+                if failure.cluster_status() == Some(404)
+                    && (followed.uid.is_some() || self.eager > 0) =>
+            {
                 return Ok(Some("The pod was deleted."));
             }
             pod => pod?,
@@ -270,12 +305,23 @@ impl<'a> ContainerLog<'a> {
                 _ => {}
             }
             let text = String::from_utf8_lossy(&line.bytes);
-            let pretty = self.options.readable.then(|| readable(&text)).flatten();
-            let mut styled = Styled::new(pretty.as_deref().unwrap_or(&text));
-            if line.left_out > 0 {
-                styled.text += &format!(" … and {} more bytes, in the download", line.left_out);
-            }
-            lines.push(self.line(Line::OUTPUT, line.time, styled));
+            let draw = |text: &str| {
+                let mut styled = Styled::new(text);
+                if line.left_out > 0 {
+                    styled.text += &format!(" … and {} more bytes, in the download", line.left_out);
+                }
+                styled
+            };
+            let (written, json) = (draw(&text), readable(&text));
+            let state = last_state(&text).filter(|_| json.is_none());
+            lines.push(match json.as_deref().or(state) {
+                Some(shown) => Line {
+                    raw: Some((written.text, written.styles)),
+                    folded: state.is_some(),
+                    ..self.line(Line::OUTPUT, line.time, draw(shown))
+                },
+                None => self.line(Line::OUTPUT, line.time, written),
+            });
         }
         if !lines.is_empty() {
             self.noted.clear();
@@ -305,6 +351,7 @@ impl<'a> ContainerLog<'a> {
             text: styled.text,
             styles: styled.styles,
             kind,
+            ..Line::default()
         }
     }
 }
@@ -338,6 +385,11 @@ fn is_passing(failure: &Failure) -> bool {
         Failure::Lost { .. } => true,
         _ => false,
     }
+}
+
+/// Whether a log that exists is out of reach.
+fn is_trouble(failure: &Failure) -> bool {
+    is_passing(failure) && !is_waiting(failure) && !is_gone(failure)
 }
 
 fn explain(failure: &Failure) -> String {

@@ -1,20 +1,34 @@
 //! The pods whose logs an operation's target means.
 
+use futures_util::future::try_join_all;
+use http_body_util::BodyExt;
 use porthole_cluster::Transport;
+use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::operation::Stop;
 use porthole_protocol::pod::{Pod, PodList};
-
-use porthole_protocol::target::{Target, encode, is_name, pods_path};
+use porthole_protocol::target::{Target, encode, is_name, pods_path, workload};
+use serde::Deserialize;
 
 use crate::operations::{Job, check_name};
 
 /// The most pods whose logs are read together.
 pub const MAX_PODS: usize = 100;
-/// How many pods are listed at a time. Sidecars and annotations can make each
-/// so large that all of them would not fit in one reply.
-const PAGE: usize = 20;
+/// How many pods are listed at a time, and how many where annotations make
+/// each so large that those would not fit in one reply.
+const PAGE: usize = 250;
+const SMALL_PAGE: usize = 10;
+const MAX_PAGES: usize = 500;
+const READ_AT_ONCE: usize = 8;
+/// The most bytes in one event of a watch.
+const MAX_CHANGE: usize = 4 << 20;
+
+struct Listed {
+    name: String,
+    uid: String,
+}
 
 /// What is kept of a pod.
+#[derive(Clone)]
 pub struct Member {
     /// Blank for a caller who may not read the pod.
     pub uid: String,
@@ -39,35 +53,130 @@ impl Member {
     }
 }
 
-/// The pods that the target means, and whether there are more.
-pub async fn find(job: &Job) -> Result<(Vec<Member>, bool), Stop> {
-    let target = &job.target;
+/// The pods that the target means.
+#[derive(Default)]
+pub struct Found {
+    pub members: Vec<Member>,
+    /// Whether there are more.
+    pub more: bool,
+    /// The uids of all that were listed, even if they lack the container.
+    listed: Vec<String>,
+    /// The list's resource version.
+    version: String,
+}
+
+/// The list of the pods that the target may mean. A workload's are known by their
+/// owner: its labels can fit a canary too, and can change with a rollout.
+fn list_path(target: &Target) -> String {
+    let selector = match workload(&target.pod) {
+        Some((kind, _)) if kind.eq_ignore_ascii_case("deployment") => "pod-template-hash",
+        Some(_) => "",
+        None => &target.pod,
+    };
+    let pods = pods_path(&target.namespace);
+    format!("{pods}?labelSelector={}", encode(selector))
+}
+
+fn is_meant(target: &Target, pod: &Pod) -> bool {
+    workload(&target.pod).is_none_or(|workload| pod.metadata.is_owned_by(workload))
+}
+
+/// Finds them. Those that are `known` are not read again.
+pub async fn find(job: &Job, known: &[Member]) -> Result<Found, Stop> {
+    let (target, mut found) = (&job.target, Found::default());
     check_name(&target.namespace)?;
     if is_name(&target.pod) {
         let pod = job.grant.api().pod_if_allowed(target).await?;
-        return Ok((vec![Member::new(job, &target.pod, &pod)], false));
+        found.members.push(Member::new(job, &target.pod, &pod));
+        return Ok(found);
     }
-    let has_container = |member: &Member| {
-        let wanted = target.container.as_ref();
-        wanted.is_none_or(|wanted| member.containers.contains(wanted))
-    };
-    let (pods, selector) = (pods_path(&target.namespace), encode(&target.pod));
-    let (mut members, mut listed, mut next) = (Vec::new(), 0, String::new());
+    let pods = list(job, &mut found).await?;
+    for some in pods.chunks(READ_AT_ONCE) {
+        let reads = Vec::from_iter(some.iter().map(|pod| member(job, pod, known)));
+        let members = try_join_all(reads).await?;
+        found.members.extend(members.into_iter().flatten());
+    }
+    if let Some(wanted) = &target.container {
+        found.members.retain(|it| it.containers.contains(wanted));
+    }
+    found.listed = pods.into_iter().map(|pod| pod.uid).collect();
+    Ok(found)
+}
+
+async fn list(job: &Job, found: &mut Found) -> Result<Vec<Listed>, Failure> {
+    let (mut pods, mut next, mut page) = (Vec::new(), String::new(), PAGE);
     // A page may be short or empty, and the last full one may still name another.
-    for _ in 0..=MAX_PODS {
-        let path = format!("{pods}?labelSelector={selector}&limit={PAGE}&continue={next}");
-        let list: PodList = job.grant.api().get(&path).await?;
-        for pod in list.items {
-            if listed == MAX_PODS {
-                return Ok((members, true));
+    for _ in 0..MAX_PAGES {
+        let path = format!("{}&limit={page}&continue={next}", list_path(&job.target));
+        let list: PodList = match job.grant.api().list_metadata(&path).await {
+            Err(Failure::Gateway {
+                code: Refusal::Limit,
+                ..
+            }) if page > SMALL_PAGE => {
+                page = SMALL_PAGE;
+                continue;
             }
-            listed += 1;
-            members.extend(Some(Member::new(job, &pod.metadata.name, &pod)).filter(has_container));
+            list => list?,
+        };
+        found.version = list.metadata.resource_version;
+        for pod in list
+            .items
+            .into_iter()
+            .filter(|it| is_meant(&job.target, it))
+        {
+            if pods.len() == MAX_PODS {
+                found.more = true;
+                return Ok(pods);
+            }
+            let (name, uid) = (pod.metadata.name, pod.metadata.uid);
+            pods.push(Listed { name, uid });
         }
         next = encode(&list.metadata.next);
         if next.is_empty() {
-            return Ok((members, false));
+            return Ok(pods);
         }
     }
-    Ok((members, true))
+    found.more = true;
+    Ok(pods)
+}
+
+/// Reads a pod's containers, unless it has gone. It is a list, which the caller is known to be allowed.
+async fn member(job: &Job, pod: &Listed, known: &[Member]) -> Result<Option<Member>, Failure> {
+    if let Some(member) = known.iter().find(|it| it.uid == pod.uid) {
+        return Ok(Some(member.clone()));
+    }
+    let (pods, name) = (pods_path(&job.target.namespace), encode(&pod.name));
+    let path = format!("{pods}?fieldSelector=metadata.name%3D{name}");
+    let list: PodList = job.grant.api().get(&path).await?;
+    let same = list.items.iter().find(|it| it.metadata.uid == pod.uid);
+    Ok(same.map(|it| Member::new(job, &pod.name, it)))
+}
+
+/// Watches for a pod that was not `found`, and says whether one came before the watch ended.
+pub async fn await_another(job: &Job, found: &Found) -> Result<bool, Failure> {
+    #[derive(Deserialize)]
+    struct Change {
+        object: Pod,
+    }
+    let (list, version) = (list_path(&job.target), encode(&found.version));
+    let path = format!("{list}&watch=true&resourceVersion={version}");
+    let reply = (job.grant.api()).stream_metadata(&path, "PartialObjectMetadata");
+    let (mut body, mut pending) = (reply.await?.into_body(), Vec::new());
+    while let Some(Ok(frame)) = body.frame().await {
+        pending.extend_from_slice(&frame.into_data().unwrap_or_default());
+        while let Some(end) = memchr::memchr(b'\n', &pending) {
+            // An error's object is a Status, which is no pod.
+            let Ok(Change { object }) = serde_json::from_slice(&pending[..end]) else {
+                return Ok(false);
+            };
+            if is_meant(&job.target, &object) && !found.listed.contains(&object.metadata.uid) {
+                return Ok(true);
+            }
+            pending.drain(..=end);
+        }
+        if pending.len() > MAX_CHANGE {
+            break;
+        }
+    }
+    Ok(false)
 }

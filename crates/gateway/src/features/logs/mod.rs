@@ -1,4 +1,4 @@
-//! The logs of a pod, or of all pods that a label selector matches.
+//! The logs of a pod, or of all pods of a workload or a label selector.
 
 mod container;
 mod cursor;
@@ -15,16 +15,16 @@ use porthole_protocol::operation::{Event, Line, LogOptions, Stop};
 use porthole_protocol::target::is_name;
 use serde_json::json;
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::operations::{Download, Ended, Job, problem};
 use container::{Batch, ContainerLog, is_waiting};
 use cursor::Cursor;
-use members::{MAX_PODS, Member, find};
-use reader::{Reader, selection};
+use members::{Found, MAX_PODS, Member, await_another, find};
+use reader::{RawLine, Reader, selection};
 
-/// How often a workload is searched for new pods.
-const SEARCH_EVERY: Duration = Duration::from_secs(3);
+/// How often a workload is searched for new pods: without a watch, and with one.
+const SEARCH_EVERY: [Duration; 2] = [Duration::from_secs(3), Duration::from_secs(15)];
 /// Lines are gathered for this long, unless they fill a batch.
 const GATHER: Duration = Duration::from_millis(50);
 /// About how many bytes fill a batch.
@@ -55,13 +55,13 @@ async fn read_all(
 ) -> Result<(), Stop> {
     let workload = !is_name(&job.target.pod);
     let searching = workload && options.follows();
-    let (mut pods, more) = find(job).await?;
-    if let Some(pod) = pods.first() {
+    let mut found = find(job, &[]).await?;
+    if let Some(pod) = found.members.first() {
         let names = pod.containers.clone();
         let chosen = pod.target.container.clone().unwrap_or_default();
         job.events.send(Event::Containers(names, chosen)).await;
     }
-    let note = match (pods.len(), more) {
+    let note = match (found.members.len(), found.more) {
         (_, true) => format!("Only the first {MAX_PODS} pods are shown."),
         (0, _) if searching => "Waiting: no pod matches yet.".into(),
         (0, _) => "No pod matches.".into(),
@@ -84,32 +84,43 @@ async fn read_all(
         ..options.clone()
     };
     let mut logs = FuturesUnordered::new();
+    let (mut may_watch, mut is_current) = (true, true);
     loop {
-        known.retain(|uid| pods.iter().any(|pod| pod.uid == *uid));
-        for pod in &pods {
+        known.retain(|uid| found.members.iter().any(|pod| pod.uid == *uid));
+        for pod in &found.members {
             if logs.len() < 2 * MAX_PODS && known.insert(pod.uid.clone()) {
                 let cursor = cursors.get(&pod.target.pod).filter(|_| first);
                 let cursor = cursor.copied().unwrap_or_default();
                 let fresh = first && options.resume.is_empty();
                 let options = if fresh { options } else { &later };
-                let log = ContainerLog::new(job, pod.target.clone(), options, cursor, out.clone());
+                let mut log =
+                    ContainerLog::new(job, pod.target.clone(), options, cursor, out.clone());
+                if !first {
+                    log.be_eager();
+                }
                 logs.push(log.run(workload));
             }
         }
         first = false;
-        let mut search = std::pin::pin!(async {
-            sleep(SEARCH_EVERY).await;
-            find(job).await
-        });
-        let found = loop {
-            tokio::select! {
-                Some(ended) = logs.next() => ended?,
-                found = &mut search, if searching => break found,
-                else => return Ok(()),
+        let searched = {
+            let mut search = std::pin::pin!(async {
+                match may_watch && is_current && !found.more {
+                    true => may_watch = watch(job, &found).await,
+                    false => sleep(SEARCH_EVERY[0]).await,
+                }
+                find(job, &found.members).await
+            });
+            loop {
+                tokio::select! {
+                    Some(ended) = logs.next() => ended?,
+                    searched = &mut search, if searching => break searched,
+                    else => return Ok(()),
+                }
             }
         };
-        match found {
-            Ok((found, _)) => (pods, retry) = (found, RetryAfterOutage::default()),
+        is_current = searched.is_ok();
+        match searched {
+            Ok(new) => (found, retry) = (new, RetryAfterOutage::default()),
             Err(Stop::Failed(failure)) if retry.excuses(&failure) => {}
             Err(Stop::Failed(failure)) if is_denial(&failure) => return Err(failure.into()),
             // Each pod's own log says that the cluster is away.
@@ -118,13 +129,25 @@ async fn read_all(
     }
 }
 
+/// Waits until another search is worth it, and says whether the caller may watch pods.
+async fn watch(job: &Job, found: &Found) -> bool {
+    let watched = timeout(SEARCH_EVERY[1], await_another(job, found)).await;
+    // A rollout's pods come together.
+    let came = matches!(watched, Ok(Ok(true)) | Err(_));
+    sleep(if came { GATHER } else { SEARCH_EVERY[0] }).await;
+    !matches!(watched, Ok(Err(failure)) if failure.cluster_status() == Some(403))
+}
+
 /// Passes on the logs' lines in batches, each in order of time.
 async fn merge(job: &Job, mut batches: mpsc::Receiver<Batch>, mut cursors: Cursors) {
     while let Some(first) = batches.recv().await {
         let (mut lines, mut size, mut next) = (Vec::new(), 0, Some(first));
         let due = Instant::now() + GATHER;
         while let Some((more, cursor)) = next {
-            size += more.iter().map(|line| line.text.len() + 100).sum::<usize>();
+            size += more
+                .iter()
+                .map(|line| line.text.len() + line.raw.as_ref().map_or(0, |raw| raw.0.len()) + 100)
+                .sum::<usize>();
             cursors.extend(more.first().map(|line| (line.pod.clone(), cursor)));
             lines.extend(more);
             next = tokio::select! {
@@ -151,7 +174,11 @@ pub async fn save(job: Job, options: LogOptions) -> Ended {
 }
 
 async fn download_all(job: &Job, options: &LogOptions) -> Ended {
-    let (pods, more) = find(job).await?;
+    let Found {
+        members: pods,
+        more,
+        ..
+    } = find(job, &[]).await?;
     if more || pods.is_empty() {
         let words = format!("The selector must match from 1 to {MAX_PODS} pods.");
         return Err(problem(words));
@@ -179,6 +206,8 @@ async fn download_all(job: &Job, options: &LogOptions) -> Ended {
             Err(stop) => return Err(stop),
         }
     }
+    let is_gone = |(pod, _): &&(String, u64)| !logs.iter().any(|(it, _)| it.pod == *pod);
+    let mut lacking = Vec::from_iter(options.shown.iter().filter(is_gone).map(|it| it.0.clone()));
     let missing = logs.iter().filter(|(_, last)| last.is_err()).count();
     let name = job.target.pod.replace(|c: char| !c.is_alphanumeric(), "-");
     let mut download = Download::offer(job, format!("{name}.log"), None).await?;
@@ -188,18 +217,37 @@ async fn download_all(job: &Job, options: &LogOptions) -> Ended {
             let heading = format!("==> {}{} <==\n", target.pod, why.unwrap_or_default());
             download.write(heading.into()).await?;
         }
-        let Ok(Some(last)) = last else { continue };
+        let shown = options.shown.iter().find(|(pod, _)| *pod == target.pod);
+        let mut oldest = shown.map(|(_, time)| *time);
+        let Ok(Some(last)) = last else {
+            lacking.extend(oldest.map(|_| target.pod));
+            continue;
+        };
         let mut reader = Reader::open(job, &target, options.previous, &selection(options)).await?;
-        while let Some((bytes, _)) = reader.next().await {
+        // After a restart or a rotation, the node's log starts later than the page's.
+        let reaches = |line: &RawLine, oldest: &mut u64| {
+            line.time.is_some_and(|time| time / 1_000_000 <= *oldest)
+        };
+        while let Some((bytes, lines)) = reader.next().await {
+            oldest.take_if(|oldest| lines.iter().any(|line| reaches(line, oldest)));
             download.write(bytes).await?;
         }
-        reader
-            .finish_whole(job, &target, options, Some(last))
-            .await?;
+        let rest = reader.finish_whole(job, &target, options, Some(last));
+        let rest = rest.await?;
+        oldest.take_if(|oldest| rest.is_some_and(|line| reaches(&line, oldest)));
+        lacking.extend(oldest.map(|_| target.pod));
     }
     download.finish().await?;
-    Ok(match missing {
-        0 => "Complete.".into(),
-        _ => format!("No log from {missing} of {count} pods; the file says why."),
+    let unread =
+        (missing > 0).then(|| format!("No log from {missing} of {count} pods; the file says why."));
+    let lacking = (!lacking.is_empty()).then(|| {
+        let pods = lacking.join(", ");
+        format!("It lacks lines that this tab shows, of {pods}. Copy lines has them.")
+    });
+    let faults = Vec::from_iter(unread.into_iter().chain(lacking));
+    Ok(if faults.is_empty() {
+        "Complete.".into()
+    } else {
+        faults.join(" ")
     })
 }

@@ -170,7 +170,7 @@ impl RawLine {
         self.length += bytes.len();
         for part in bytes.split_inclusive(|byte| *byte == b'\r') {
             if self.returned && part != b"\r" {
-                (self.state, self.left_out) = (self.bytes.len(), 0);
+                self.state = self.bytes.len();
             }
             self.returned = part.ends_with(b"\r");
             if self.bytes.len() + part.len() > MAX_LINE {
@@ -181,11 +181,11 @@ impl RawLine {
             }
             let kept = part.len().min(MAX_LINE - self.bytes.len());
             self.bytes.extend_from_slice(&part[..kept]);
-            self.left_out += part.len() - kept;
         }
     }
 
     fn timed(mut self) -> Self {
+        self.left_out = self.length - self.bytes.len();
         let end = memchr::memchr(b' ', &self.bytes).unwrap_or_default();
         let stamp = str::from_utf8(&self.bytes[..end]).ok();
         let stamp = stamp.and_then(|stamp| stamp.parse::<Timestamp>().ok());
@@ -213,7 +213,6 @@ impl RawLine {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::operations::styled::Styled;
 
     fn line(text: &str, piece: usize) -> RawLine {
         let mut line = RawLine::default();
@@ -222,13 +221,13 @@ mod tests {
     }
 
     #[test]
-    fn a_long_progress_line_shows_its_last_state() {
+    fn a_long_progress_line_keeps_its_last_state_and_counts_the_rest() {
         let steps: String = (0..=9000).map(|step| format!("step {step}\r")).collect();
         for (before, piece) in [(0, 1), (0, 7), (0, usize::MAX), (2 * MAX_LINE, 1000)] {
             let text = format!("2026-01-01T00:00:00Z {}\r{steps}", "x".repeat(before));
             let line = line(&text, piece);
-            let shown = Styled::new(str::from_utf8(&line.bytes).unwrap()).text;
-            assert_eq!((shown.as_str(), line.left_out), ("step 9000", 0));
+            assert!(line.bytes.ends_with(b"\rstep 9000\r"));
+            assert_eq!(21 + line.bytes.len() + line.left_out, text.len());
             assert_eq!(line.mark(), Some((1_767_225_600_000_000_000, text.len())));
         }
     }
