@@ -297,3 +297,20 @@ test("a file dropped on a terminal lands in its directory, or where the user say
   await ui.page.keyboard.press("Enter");
   await expect(transfers(ui).last()).toContainText(/\/root\/two.txt.*Checked/);
 });
+
+test("a folder arrives without what may not be read, which is named", async ({ ui, cluster, user }) => {
+  const containers = [{ name: "app", image: BUSYBOX, command: ["sleep", "86400"] }];
+  const pod = await cluster.pod([], {}, { containers, securityContext: { runAsUser: 1000 } });
+  await cluster.exec("mkdir -p /tmp/data/lost+found; echo kept >/tmp/data/z; chmod 0 /tmp/data/lost+found", pod);
+  await open(ui, user, pod, "/tmp");
+  expect(await unpacked(await download(ui, "Download data"), "data/z")).toBe("kept\n");
+  await expect(transfers(ui)).toContainText("Left out, as unreadable: data/lost+found.");
+});
+
+test("replacing a hard link or a dangling link says so first", async ({ ui, cluster, user, pod }) => {
+  await cluster.exec("cd /tmp; echo old >hard; ln hard other; ln -s /tmp/missing dangling", pod);
+  await open(ui, user, pod, "/proc/1/root/tmp");
+  await upload(ui, { hard: "new", dangling: "new" });
+  await expect(transfers(ui)).toContainText(["It has other names", "It is a link to a missing file"]);
+  expect(await cluster.exec("cat /tmp/hard; ls /tmp/missing 2>/dev/null; true", pod)).toBe("old\n");
+});

@@ -113,6 +113,8 @@ pub enum Event {
     Ticket(String),
     /// How many bytes have been moved, and of how many if that is known.
     Progress(u64, Option<u64>),
+    /// How many names the file in an upload's way has: 0 for a link that leads nowhere.
+    Names(u64),
     /// A pod, and what the command did in it.
     Ran(String, Box<Ran>),
     /// The last event: a sentence about the success, or what stopped it.

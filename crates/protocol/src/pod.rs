@@ -128,10 +128,12 @@ pub struct ContainerPort {
 }
 
 /// The fields that a debug container takes over from its container. Those that
-/// Porthole only copies stay JSON. It has no `privileged`, which is never copied.
+/// Porthole only copies stay JSON. `privileged` is only read, and never copied.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SecurityContext {
+    #[serde(skip_serializing)]
+    pub privileged: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_as_user: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,7 +1,8 @@
 # Says what kind of thing it is, its size and the checksum tool; prints it;
 # and says its checksum. A file that the kernel makes up has no size or sum to
 # go by. The files of a ConfigMap or Secret volume are links, so there `tar`
-# follows links. GNU's exits with 1 when a file changed as it was read.
+# follows links. GNU's exits with 1 when a file changed as it was read. After any
+# other complaint the archive is `partial`, and the gateway judges the reasons.
 exec 4>&1
 if [ -d "$1" ]; then
   command -v tar >/dev/null || fail 'The container has no tar, so download the files one by one.'
@@ -12,8 +13,12 @@ if [ -d "$1" ]; then
   # shellcheck disable=SC2086 # No tool, no word.
   say folder - $sum
   pack() {
-    tar -c"$h"f - "$n" && return
-    [ $? = 1 ] && case $(guard; tar --version 2>&1) in *GNU*) printf 'changed ' >&5;; *) false;; esac
+    LC_ALL=C tar -c"$h"f - "$n" && return
+    case $?:$(guard; tar --version 2>&1) in
+      1:*GNU*) printf 'changed ' >&5;;
+      [12]:*) printf 'partial ' >&5;;
+      *) false;;
+    esac
   }
   part() { guard; "$@" || echo failed >&5; }
   s=$(guard; exec 5>&1; if [ -n "$sum" ]; then part pack | part tee /proc/self/fd/4 | $sum; else part pack >&4; fi)

@@ -8,6 +8,8 @@ while [ -n "$rest" ]; do
   # shellcheck disable=SC2015 # The last part is for either failure.
   to=$(guard; readlink "$root$f/$part" && echo .) && [ $((n += 1)) -le 40 ] ||
     fail "The link $root$f/$part cannot be followed."
+  # shellcheck disable=SC2034 # upload.sh reads it.
+  [ -n "$rest" ] || porthole_was_link=yes
   case $to in /*) f=;; esac
   rest=/${to%??}$rest
 done

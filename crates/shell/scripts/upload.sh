@@ -8,7 +8,12 @@
 # one part, and hides why a write failed, so `cat` writes for it.
 f=$1 size=$2 overwrite=$3
 [ -d "$f" ] && fail "$f is a folder."
-taken() { [ -z "$overwrite" ] && { [ -e "$f" ] || [ -L "$f" ]; } && say exists; }
+# shellcheck disable=SC2154 # in-other-root.sh sets it, having followed the link.
+taken() {
+  [ -z "$overwrite" ] || return
+  if [ -e "$f" ]; then say exists "$(stat -L -c %h "$f" 2>/dev/null)"
+  else { [ -L "$f" ] || [ -n "$porthole_was_link" ]; } && say exists 0; fi
+}
 taken && exit
 n=0
 while [ -L "$f" ]; do

@@ -2,11 +2,13 @@
 //! Paths are absolute, and are the scripts' arguments, never their text.
 
 mod checksum;
+mod complaints;
 mod listing;
 
 use porthole_protocol::operation::Stop;
 
 pub use checksum::Checksum;
+pub use complaints::Complaints;
 pub use listing::{read_directories, read_listing};
 
 use crate::script::{Mode, Script};
@@ -49,7 +51,8 @@ pub fn sum_of_start(path: &str, size: u64) -> Result<Script, Stop> {
 
 /// Says `ready` and the [`Checksum`] tool, reads `size` bytes, says what the tool
 /// printed, and names the file once it reads the line `keep`. Without `overwrite`,
-/// it says `exists` and ends if the name is taken at the first step or the last.
+/// it ends if the name is taken at the first step or the last, and says `exists`
+/// with how many names the file has: 0 for a link that leads nowhere.
 pub fn upload(path: &str, size: u64, overwrite: bool) -> Result<Script, Stop> {
     let body = at_path(path, &[FIND_SUM_TOOL, embed!("upload.sh")])?;
     let arguments = [path, &size.to_string(), if overwrite { "yes" } else { "" }];

@@ -224,7 +224,8 @@ fn head(ui: &Ui, terminal: &Rc<Terminal>, slice: &Slice) -> Html {
             }
             {pane.company().map(|words| text("span", "badge", words))}
             <span class="tools">
-                if !pane.is_guest() {
+                // A node shell's target is its helper pod, whose files and ports are not the node's.
+                if !pane.is_guest() && pane.spec.program.node.is_none() {
                     <span class="wide">{super::tools::buttons(&super::tools::context(ui, &terminal.account), target)}</span>
                 }
                 {icon_button(glyph::SEARCH, "Find", run(Command::Find))}

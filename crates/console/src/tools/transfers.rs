@@ -44,6 +44,8 @@ pub struct Transfer {
     pub progress: (u64, Option<u64>),
     pub end: Option<Result<String, Stop>>,
     file: Option<FileId>,
+    /// How many names the file in its way has.
+    names: Option<u64>,
     running: bool,
     /// How much of the file has been sent.
     sent: u64,
@@ -80,9 +82,14 @@ impl Transfer {
     /// The question about a file in its way.
     pub fn conflict(&self) -> String {
         let Target { pod, container, .. } = &self.target;
+        let also = match self.names {
+            Some(0) => " It is a link to a missing file, which would be made.",
+            Some(2..) => " It has other names, as hard links, which would keep the old contents.",
+            _ => "",
+        };
         match container {
-            Some(container) => format!("That file exists in {pod} / {container}."),
-            None => format!("That file exists in {pod}."),
+            Some(container) => format!("That file exists in {pod} / {container}.{also}"),
+            None => format!("That file exists in {pod}.{also}"),
         }
     }
 
@@ -144,6 +151,7 @@ impl Transfers {
             progress: (0, None),
             end: None,
             file,
+            names: None,
             running: false,
             sent: 0,
             reading: None,
@@ -191,6 +199,12 @@ impl Transfers {
                 transfer.progress = (done, total);
                 transfer.next_piece()
             })),
+            Event::Names(count) => {
+                if let Some(transfer) = self.find(job) {
+                    transfer.names = Some(count);
+                }
+                Vec::new()
+            }
             Event::End(end) => self.end(job, end),
             _ => Vec::new(),
         }

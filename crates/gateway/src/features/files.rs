@@ -5,7 +5,7 @@ use porthole_audit::Activity;
 use porthole_protocol::api::Feature;
 use porthole_protocol::operation::{Event, Stop};
 use porthole_shell::Piece;
-use porthole_shell::files::{self, Checksum};
+use porthole_shell::files::{self, Checksum, Complaints};
 use serde_json::json;
 
 use crate::operations::script::{self, RunningScript};
@@ -79,12 +79,20 @@ async fn choose_container(job: &mut Job, activity: &mut Activity) -> Result<(), 
 }
 
 /// The next thing that `script` says.
-async fn hear(script: &mut RunningScript) -> Result<String, Stop> {
+async fn hear(job: &Job, script: &mut RunningScript) -> Result<String, Stop> {
     match script.next_or_fail().await? {
-        Some(Piece::Said(words)) if words == "exists" => Err(Stop::Exists),
+        Some(Piece::Said(words)) if words.starts_with("exists") => Err(exists(job, &words).await),
         Some(Piece::Said(words)) => Ok(words),
         _ => Err(problem("The container’s shell gave an unexpected answer.")),
     }
+}
+
+/// Tells the page what the upload script's `words` say of the file in its way.
+async fn exists(job: &Job, words: &str) -> Stop {
+    if let Ok(names) = words.trim_start_matches("exists").trim().parse() {
+        job.events.send(Event::Names(names)).await;
+    }
+    Stop::Exists
 }
 
 /// Sends the file or folder at `path` to the browser. Of a file that grows,
@@ -92,7 +100,7 @@ async fn hear(script: &mut RunningScript) -> Result<String, Stop> {
 async fn send(job: &mut Job, path: &str, activity: &mut Activity) -> Ended {
     choose_container(job, activity).await?;
     let mut script = RunningScript::start(job, &job.target, &files::download(path)?).await?;
-    let header = hear(&mut script).await?;
+    let header = hear(job, &mut script).await?;
     let mut words = header.split(' ');
     let suffix = match words.next() {
         Some("folder") => ".tar",
@@ -104,8 +112,8 @@ async fn send(job: &mut Job, path: &str, activity: &mut Activity) -> Ended {
     let name = format!("{}{suffix}", name.unwrap_or("root"));
 
     let mut download = Download::offer(job, name, size).await?;
-    let mut printed = String::new();
-    while let Some(piece) = script.next_or_fail().await? {
+    let (mut printed, mut complaints) = (String::new(), Complaints::default());
+    while let Some(piece) = script.next_or_fail_noting(|it| complaints.feed(it)).await? {
         match piece {
             Piece::Out(mut bytes) => {
                 let room = size.map_or(u64::MAX, |size| size - download.sent);
@@ -119,9 +127,10 @@ async fn send(job: &mut Job, path: &str, activity: &mut Activity) -> Ended {
         }
     }
     drop(script);
-    let (printed, caveat) = match printed.strip_prefix("changed ") {
-        Some(sum) => (sum, "Some files changed while they were read. "),
-        None => (printed.as_str(), ""),
+    let (printed, caveat) = match printed.split_once(' ') {
+        Some(("changed", sum)) => (sum, "Some files changed while they were read. ".into()),
+        Some(("partial", sum)) => (sum, complaints.left_out()?),
+        _ => (printed.as_str(), String::new()),
     };
     let verdict = match (size, checksum.confirm(printed)) {
         (Some(size), _) if download.sent < size => Err(problem(format!(
@@ -142,7 +151,7 @@ async fn send(job: &mut Job, path: &str, activity: &mut Activity) -> Ended {
 async fn receive(job: &Job, path: &str, size: u64, overwrite: bool, mut pieces: Pieces) -> Ended {
     let upload = files::upload(path, size, overwrite)?;
     let mut script = RunningScript::start(job, &job.target, &upload).await?;
-    let ready = hear(&mut script).await?;
+    let ready = hear(job, &mut script).await?;
     let mut checksum = Checksum::of_tool(ready.trim_start_matches("ready "));
     let input = script.input();
 
@@ -166,7 +175,7 @@ async fn receive(job: &Job, path: &str, size: u64, overwrite: bool, mut pieces: 
     };
     let printed = tokio::select! {
         stop = sending => return Err(stop),
-        printed = hear(&mut script) => printed?,
+        printed = hear(job, &mut script) => printed?,
     };
     let verdict = checksum.confirm(&printed)?;
     // The last progress tells the page that it is too late to cancel.
@@ -174,6 +183,7 @@ async fn receive(job: &Job, path: &str, size: u64, overwrite: bool, mut pieces: 
     input.send(Bytes::from_static(b"keep\n")).await.ok();
     match script.next_or_fail().await? {
         None => Ok(verdict),
+        Some(Piece::Said(words)) => Err(exists(job, &words).await),
         Some(_) => Err(Stop::Exists),
     }
 }

@@ -76,9 +76,17 @@ impl RunningScript {
     /// The next output or line, and `None` after a successful end. Any other
     /// end is a problem, in the script's own words.
     pub async fn next_or_fail(&mut self) -> Result<Option<Piece>, Stop> {
+        self.next_or_fail_noting(|_| {}).await
+    }
+
+    /// The same, giving any error output to `note`.
+    pub async fn next_or_fail_noting(
+        &mut self,
+        mut note: impl FnMut(&[u8]),
+    ) -> Result<Option<Piece>, Stop> {
         loop {
             match self.next().await? {
-                Piece::Err(_) => {}
+                Piece::Err(bytes) => note(&bytes),
                 Piece::End(0) => return Ok(None),
                 Piece::End(code) => return Err(self.reader.problem(code)),
                 piece => return Ok(Some(piece)),

@@ -137,7 +137,9 @@ pub fn notes(subject: &Subject) -> Vec<String> {
         let paths = Vec::from_iter(chosen.map(|mount| &*mount.mount_path)).join(", ");
         Some(paths).filter(|paths| !paths.is_empty())
     };
-    if subject.joinable {
+    if subject.joinable && subject.spec.security_context.privileged {
+        notes.push(format!("It sees the processes of {name}. But that is privileged and the debug container is not, so the kernel closes the files of its root processes under /proc. A shell on the node can read them."));
+    } else if subject.joinable {
         let is_shared = spec.share_process_namespace || spec.host_pid;
         let process = if is_shared { "PID" } else { "1" };
         notes.push(format!(
@@ -246,6 +248,20 @@ mod tests {
                 addition(&subject, &Wish { image, user }).unwrap().0
             };
             assert_eq!([user, other].map(name), ["first", "porthole-debug-1"]);
+        }
+    }
+
+    #[test]
+    fn a_privileged_containers_files_are_not_promised() {
+        for privileged in [false, true] {
+            let app = json!({"name": "app", "securityContext": {"privileged": privileged}});
+            let status = json!({"name": "app", "state": {"running": {}}});
+            let pod = parse(
+                json!({"spec": {"containers": [app]}, "status": {"containerStatuses": [status]}}),
+            );
+            let subject = Subject::of(&pod, &Target::default(), jiff::Timestamp::UNIX_EPOCH);
+            let note = notes(&subject.unwrap()).remove(0);
+            assert_eq!(note.contains("/proc/1/root"), !privileged, "{note}");
         }
     }
 
