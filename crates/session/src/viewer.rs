@@ -138,7 +138,7 @@ impl Viewer {
             Some(Dismissal::Refused(failure)) => return Next::Refuse(failure.clone()),
             None => {}
         }
-        if let Some(mut session) = info {
+        if let Some(mut session) = info.map(Box::new) {
             told.attached = true;
             if is_guest {
                 (session.id, session.share, session.mark) = (None, None, None);

@@ -61,7 +61,7 @@ impl Wire {
             locked_seconds: None,
             extras: Vec::new(),
         }));
-        let session = SessionInfo {
+        let session = Box::new(SessionInfo {
             id: Some("session".into()),
             target: Target::default(),
             program: Program::default(),
@@ -69,7 +69,7 @@ impl Wire {
             share: None,
             age_seconds: 0,
             ..SessionInfo::default()
-        };
+        });
         self.hear(FromGateway::Attached { stream, session });
         self.hear(FromGateway::Ack { stream, offset: 0 });
     }

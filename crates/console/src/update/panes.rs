@@ -216,7 +216,7 @@ impl Console {
                     .of_mut(pane.account)
                     .filter(|_| !pane.is_guest())
                 {
-                    list.told(session.clone(), self.now);
+                    list.told((*session).clone(), self.now);
                 }
                 (pane.spec.mark, pane.spec.name) = (session.mark, session.name);
                 pane.deadline = session.ends_seconds.map(|it| self.now + i64::from(it));

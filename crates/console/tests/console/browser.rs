@@ -362,16 +362,18 @@ impl Browser {
                 up: true,
                 ..SocketStatus::default()
             });
-            self.tell(PaneMessage::Stream(StreamEvent::Attached(SessionInfo {
-                id: Some(format!("session-{id}")),
-                target: spec.target,
-                program: spec.program,
-                mark: Some(format!("mark-{id}")),
-                owner: None,
-                share: None,
-                age_seconds: 0,
-                ..SessionInfo::default()
-            })));
+            self.tell(PaneMessage::Stream(StreamEvent::Attached(Box::new(
+                SessionInfo {
+                    id: Some(format!("session-{id}")),
+                    target: spec.target,
+                    program: spec.program,
+                    mark: Some(format!("mark-{id}")),
+                    owner: None,
+                    share: None,
+                    age_seconds: 0,
+                    ..SessionInfo::default()
+                },
+            ))));
         }
         self.tell(PaneMessage::OutputBegan);
         self.terminal_effects(id);

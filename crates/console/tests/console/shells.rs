@@ -192,7 +192,7 @@ fn a_running_shell_is_remembered_without_its_command_until_it_is_known_to_be_gon
     let mut browser = with_shell();
     let mut running = shell(1, job());
     (running.program.command, running.share) = (Some("hunter2".into()), Some("hunter2".into()));
-    stream(&mut browser, StreamEvent::Attached(running));
+    stream(&mut browser, StreamEvent::Attached(Box::new(running)));
     browser.tell(PaneMessage::Named(Some(" migration ".into())));
     assert_eq!(
         browser.terminal_effects(1)[0],

@@ -186,7 +186,7 @@ pub enum FromGateway {
         /// The stream.
         stream: StreamId,
         /// Its session.
-        session: SessionInfo,
+        session: Box<SessionInfo>,
     },
     /// Input has gone on to the process.
     Ack {

@@ -38,7 +38,7 @@ pub enum Event {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum StreamEvent {
     /// It is live. This comes again after every reconnection.
-    Attached(SessionInfo),
+    Attached(Box<SessionInfo>),
     /// Write these bytes, then report them to [`Client::parsed`](super::Client::parsed).
     Output {
         /// The bytes, which may end in the middle of a character.

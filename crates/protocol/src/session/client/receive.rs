@@ -150,7 +150,7 @@ impl Client {
         self.events.push_back(Event::Locked(seconds));
     }
 
-    fn attach(&mut self, stream: StreamId, mut info: SessionInfo) {
+    fn attach(&mut self, stream: StreamId, mut info: Box<SessionInfo>) {
         let Some(found) = self.stream(stream) else {
             return;
         };

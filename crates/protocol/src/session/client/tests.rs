@@ -36,7 +36,7 @@ fn attached() -> Client {
 }
 
 fn attach(client: &mut Client, stream: StreamId) {
-    let session = SessionInfo {
+    let session = Box::new(SessionInfo {
         id: Some("s".into()),
         target: Target::default(),
         program: Program::default(),
@@ -44,7 +44,7 @@ fn attach(client: &mut Client, stream: StreamId) {
         share: None,
         age_seconds: 0,
         ..SessionInfo::default()
-    };
+    });
     client.received(FromGateway::Attached { stream, session }.into(), 0);
 }
 

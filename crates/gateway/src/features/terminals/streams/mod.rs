@@ -33,7 +33,6 @@ enum Stream {
 }
 
 /// What a socket can do now.
-#[allow(clippy::large_enum_variant, reason = "returned, and never stored")]
 pub enum Poll {
     /// Send this.
     Send(Message),
