@@ -202,7 +202,7 @@ test("a preview is one sign-in's, and ends with it", async ({ ui, colleague, use
   expect(await fetched(theirTab, "/echo")).toMatch(/^GET/);
 });
 
-test("a preview follows a renewed token, and ends when that goes", async ({ ui, serve, app, cluster }) => {
+test("a preview follows a renewed token, and pauses while it has none", async ({ ui, serve, app, cluster }) => {
   const { name } = await cluster.userWith("ports");
   const bound = async (life: string): Promise<string> => {
     await cluster.kubectl(["create", "secret", "generic", `${name}-${life}`]);
@@ -238,7 +238,10 @@ test("a preview follows a renewed token, and ends when that goes", async ({ ui, 
 
   await cluster.kubectl(["delete", "secret", `${name}-30m`]);
   await stream.cut;
-  expect((await ask(origin, key)).body).toMatch(ENDED);
+  expect(await ask(origin, key)).toMatchObject({ status: 503, body: expect.stringContaining("is paused") });
+  await ui.page.getByTitle("Click to paste a new token").click();
+  await ui.submitToken(await bound("3h"));
+  await expect.poll(async () => (await ask(`${origin}sum`, key, "")).status).toBe(200);
 });
 
 test("a preview ends when its rights go, and the diagnosis has the Role", async ({ ui, serve, app, cluster }) => {

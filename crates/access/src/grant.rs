@@ -178,9 +178,16 @@ impl Grant {
     pub async fn ended(&self) -> GrantEnd {
         tokio::select! {
             biased;
-            () = self.standing.signed_out.cancelled() => GrantEnd::SignedOut,
-            _ = self.via.handle_ended() => GrantEnd::SignedOut,
+            () = self.signed_out() => GrantEnd::SignedOut,
             () = self.until(|it| it.locked_since().is_some()) => GrantEnd::Locked,
+        }
+    }
+
+    /// Waits for [`GrantEnd::SignedOut`] alone.
+    pub async fn signed_out(&self) {
+        tokio::select! {
+            () = self.standing.signed_out.cancelled() => {}
+            _ = self.via.handle_ended() => {}
         }
     }
 

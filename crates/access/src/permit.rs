@@ -9,6 +9,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::grant::Grant;
+use crate::token::AcceptedToken;
 
 /// The first wait after a refusal. Each is twice the one before, up to the usual.
 const FIRST_WAIT: Duration = Duration::from_secs(1);
@@ -44,6 +45,16 @@ impl Grant {
             sleep(wait).await;
             if !self.current().has_expired() && Box::pin(self.api().identify()).await.is_ok() {
                 return;
+            }
+        }
+    }
+
+    /// Waits until a lasting grant has a good token again: a new one, or the same.
+    pub async fn until_unlocked(&self) {
+        tokio::select! {
+            () = self.until(|it| it.locked_since().is_none()) => {}
+            () = self.until_accepted_again() => {
+                self.standing.offer(&AcceptedToken::new(&self.token()));
             }
         }
     }

@@ -1,11 +1,12 @@
 //! One open preview: its way to the pod, and the end of its life.
 
+use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::body::Body;
 use http::Request;
-use porthole_access::{Grant, GrantEnd, Permit};
+use porthole_access::{Grant, Permit};
 use porthole_cluster::{Permission, Subresource, Transport};
 use porthole_protocol::api::previews::{self as wire, Port};
 
@@ -46,6 +47,8 @@ pub struct Preview {
     pub secrets: Mutex<Secrets>,
     /// Cancelled at its end, which cuts all that it carries.
     pub ended: CancellationToken,
+    /// Cancelled at its end too, and whenever its owner has no good token. Every tunnel holds it.
+    carrying: Mutex<CancellationToken>,
     permit: Permit,
     ping: Duration,
     most_connections: u16,
@@ -79,6 +82,7 @@ impl Preview {
             pod,
             container: None,
         };
+        let ended = previews.services.lifecycle.shutdown.child_token();
         Arc::new(Self {
             site: domain.site(&id),
             permit: grant.permit(Permission::new(
@@ -90,7 +94,8 @@ impl Preview {
             target,
             grant,
             secrets: Mutex::new(Secrets::new()),
-            ended: previews.services.lifecycle.shutdown.child_token(),
+            carrying: Mutex::new(ended.child_token()),
+            ended,
             ping: previews.ping,
             most_connections: previews.settings.max_preview_connections,
             usage: Mutex::new(Usage {
@@ -141,6 +146,7 @@ impl Preview {
 
     /// A new connection to the port, with its owner's newest token.
     pub async fn dial(&self) -> Result<Tunnel, Failure> {
+        let carrying = lock(&self.carrying).clone();
         let path = format!(
             "{}/portforward?ports={}",
             self.target.pod_path(),
@@ -151,7 +157,7 @@ impl Preview {
                 self.permit.recheck_now();
             }
         })?;
-        Tunnel::new(socket, self.port.port, self.ping, self.ended.clone()).await
+        Tunnel::new(socket, self.port.port, self.ping, carrying).await
     }
 
     /// A connection that an earlier request left, and that the app may have closed since.
@@ -191,14 +197,23 @@ impl Preview {
     /// there is nobody to tell.
     pub async fn until_it_must_end(&self, idle: Duration) -> Option<String> {
         tokio::select! {
-            end = self.grant.ended() => match end { GrantEnd::SignedOut => None, GrantEnd::Locked => Some("its token expired or was refused".to_owned()),
-            },
+            () = self.grant.signed_out() => None,
+            never = self.pause_while_locked() => match never {},
             () = self.idle_for(idle) => {
                 Some(format!("it was not used for {}", humantime::format_duration(idle)))
             }
             denial = self.permit.revoked() => {
                 Some(format!("its rights were withdrawn: {}", denial.message()))
             }
+        }
+    }
+
+    /// One 401 is no reason to end: an API server that has just started refuses good tokens.
+    async fn pause_while_locked(&self) -> Infallible {
+        loop {
+            self.grant.until(|it| it.locked_since().is_some()).await;
+            std::mem::replace(&mut *lock(&self.carrying), self.ended.child_token()).cancel();
+            self.grant.until_unlocked().await;
         }
     }
 

@@ -100,7 +100,7 @@ async fn carry(
     let broke = tokio::select! {
         () = send(reader, &mut sink, ping) => None,
         broke = receive(&mut source, writer) => broke,
-        () = ended.cancelled() => Some("the preview has ended".to_owned()),
+        () = ended.cancelled() => Some("the preview has ended, or is paused".to_owned()),
     };
     if let Some(why) = broke {
         fate.get_or_init(|| why);

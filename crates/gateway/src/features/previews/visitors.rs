@@ -170,6 +170,10 @@ async fn carry(preview: Arc<Preview>, mut request: Request) -> Result<Response, 
         );
     }
 
+    if preview.grant.locked_since().is_some() {
+        let words = "this preview is paused, since its owner's token has expired or is refused; it goes on when the console has a good one";
+        return Err(notice(StatusCode::SERVICE_UNAVAILABLE, words));
+    }
     let used = (preview.begin()).map_err(|words| notice(StatusCode::TOO_MANY_REQUESTS, words))?;
     (request.extensions().get::<Arc<Connection>>()).inspect(|it| it.exempt());
     let forwarding = proxy::forward(preview, request, websocket, void.clone(), used);
