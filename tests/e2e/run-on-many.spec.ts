@@ -2,6 +2,7 @@
 
 import type { Console } from "../support/console.ts";
 import { test as base, expect } from "../support/fixtures.ts";
+import { Wire } from "../support/network.ts";
 import { dashPod, nothingLeft, toolLink } from "../support/operations.ts";
 
 const test = base.extend<{ pods: [string, string, string] }, { user: string }>({
@@ -70,6 +71,19 @@ test("Stop ends the command, and says which pods have no result", async ({ ui, c
   await ui.button("Stop").click();
   await expect(ui.page.getByText("No result from 3 pods")).toBeVisible();
   await nothingLeft(cluster, pods[0]);
+});
+
+test("a lost connection ends no command that has started", async ({ ui, gateway, cluster, user, defer }) => {
+  const [pod, wire] = await Promise.all([cluster.pod(), Wire.to(gateway.port, defer)]);
+  ui = ui.at(wire.url);
+  await ui.signIn(user, toolLink(ui, "run", pod));
+  await start(ui, "touch /tmp/began; until [ -e /tmp/go ]; do sleep 0.1; done; seq 50000; touch /tmp/done");
+  await expect.poll(() => cluster.exec("ls /tmp", pod)).toContain("began");
+  wire.cut();
+  await expect(ui.page.getByText("No result from 1 pod")).toBeVisible();
+  await cluster.exec("touch /tmp/go", pod);
+  await expect.poll(() => cluster.exec("ls /tmp", pod)).toContain("done");
+  await nothingLeft(cluster, pod);
 });
 
 test("eight pods run at a time, and a lost node is a failure @sandbox", async ({ ui, cluster, user, pods: three }) => {

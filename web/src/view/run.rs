@@ -53,7 +53,7 @@ pub fn RunOnMany(props: &ToolProps) -> Html {
         Some(_) => html! {
             <section class="card stack" role="alert">
                 {text("h2", "state bad", format!("No result from {}", words::count(left.len(), "pod")))}
-                {text("p", "", "There the command did not start, or was cut off and may have done part of its work.")}
+                {text("p", "", "There the command did not start, or was stopped partway. If only this page’s connection was lost, it runs on to its end or its time limit.")}
                 {names(&left)}
             </section>
         },

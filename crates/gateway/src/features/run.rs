@@ -72,6 +72,9 @@ pub async fn on_many(job: Job, mut pods: Vec<String>, command: String, seconds: 
     pods.sort();
     pods.dedup();
     let each = async |pod: String| {
+        if job.events.are_unheard() {
+            return;
+        }
         let ran = on_one(&job, &pod, &command, seconds).await;
         job.events.send(Event::Ran(pod, Box::new(ran))).await;
     };

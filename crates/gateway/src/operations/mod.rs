@@ -1,7 +1,7 @@
 //! The operations socket, on which logs, files and commands run.
 //!
 //! Each operation is a task that acts with its socket's grant, and ends when the
-//! socket does. What it does is up to its feature.
+//! socket does, unless it is a user's command. What it does is up to its feature.
 
 mod download;
 pub mod script;
@@ -108,6 +108,11 @@ impl Events {
             credit.forget();
             self.post(event).await;
         }
+    }
+
+    /// Whether the page's socket is gone.
+    pub fn are_unheard(&self) -> bool {
+        self.credit.is_closed()
     }
 
     /// Sends `event`, unless the page is behind.

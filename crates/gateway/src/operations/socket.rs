@@ -40,6 +40,8 @@ struct Running {
     task: AbortOnDropHandle<()>,
     events: Events,
     pieces: mpsc::Sender<Bytes>,
+    /// Whether it is its user's own work, which only they may cut short.
+    outlives_socket: bool,
 }
 
 struct Connection {
@@ -51,6 +53,15 @@ struct Connection {
     grant: Option<Grant>,
     outbox: mpsc::Sender<Message>,
     running: HashMap<u32, Running>,
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        for (_, running) in self.running.drain().filter(|(_, it)| it.outlives_socket) {
+            running.events.credit.close();
+            running.task.detach();
+        }
+    }
 }
 
 /// Accepts an operations socket.
@@ -191,6 +202,7 @@ impl Connection {
             tickets: self.tickets.clone(),
         };
         let ((pieces, incoming), ending) = (mpsc::channel(WINDOW), events.clone());
+        let outlives_socket = matches!(operation, Operation::Run { .. });
         let performing = (self.perform)(job, operation, incoming);
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
             let _counted = (slot, work, Counted::in_gauge(&METRICS.operations));
@@ -202,6 +214,7 @@ impl Connection {
                 task,
                 events,
                 pieces,
+                outlives_socket,
             },
         );
     }
