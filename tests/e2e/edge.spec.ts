@@ -37,6 +37,29 @@ test.describe("over TLS", () => {
   });
 });
 
+test("the page cancels what it asked of a cluster that hangs", async ({ ui, page, serve, cluster, token, defer }) => {
+  const waiting = new Set<http.IncomingMessage>();
+  const hanging = http.createServer((request, response) => {
+    if (request.url?.endsWith("/selfsubjectreviews"))
+      return void response.end(JSON.stringify({ status: { userInfo: { username: "ann" } } }));
+    waiting.add(request);
+    response.on("close", () => waiting.delete(request));
+  });
+  defer(() => hanging.close().closeAllConnections());
+  const hung = { server: `http://127.0.0.1:${await listen(hanging)}` };
+  ui = ui.at((await serve(["--kubeconfig", kubeconfig({ [cluster.name]: entry(cluster), hung })])).url);
+  await ui.signIn(token, `#/${cluster.name}/test-ns`);
+  await page.goto(`${ui.url}#/hung/first`);
+  await ui.submitToken("any-token");
+  for (const namespace of ["first", "a", "b", "c", "d"]) {
+    await page.goto(`${ui.url}#/hung/${namespace}`);
+    await expect.poll(() => [...waiting].map(({ url }) => url).join()).toContain(`/namespaces/${namespace}/pods`);
+  }
+  await page.goto(`${ui.url}#/${cluster.name}/test-ns`);
+  await expect(page.getByRole("link", { name: "test-pod", exact: true })).toBeVisible();
+  await expect.poll(() => [...waiting].map(({ url }) => url)).toEqual([]);
+});
+
 test("each HTTP/2 stream counts as a connection, and a stop ends them", async ({ serve, cluster, defer }) => {
   const { token } = await cluster.userWith("pods-live");
   const { ca, cert, key } = await certificate();

@@ -4,18 +4,57 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use gloo_net::http::{Method, RequestBuilder, Response};
+use gloo_timers::callback::Timeout;
 use porthole_console::tools::{Request, parse};
 use porthole_protocol::api::{AUTHORIZATION_HEADER, HANDLES_PATH, Handle, MAX_HEADER_TOKEN, Trade};
 use porthole_protocol::failure::{Failure, Refusal, SOURCE_HEADER};
 use porthole_protocol::target::encode;
 use porthole_protocol::token::BearerToken;
-use web_sys::{AbortSignal, RequestCredentials, RequestMode, RequestRedirect};
+use wasm_bindgen::UnwrapThrowExt;
+use web_sys::{AbortController, AbortSignal, RequestCredentials, RequestMode, RequestRedirect};
 
 use crate::host::Host;
 use crate::socket;
 
 /// Longer than the gateway waits, so that its account of a delay comes first.
 const REPLY_WAIT_MS: u32 = 70_000;
+
+/// Ends a request when it is dropped. One that nobody waits for would else keep
+/// one of the browser's six connections for as long as a cluster hangs.
+pub struct Stop {
+    control: AbortController,
+    _deadline: Option<Timeout>,
+}
+
+impl Stop {
+    pub fn on_drop() -> Self {
+        Self {
+            control: AbortController::new().unwrap_throw(),
+            _deadline: None,
+        }
+    }
+
+    /// One that also ends it after this long.
+    pub fn after(milliseconds: u32) -> Self {
+        let control = AbortController::new().unwrap_throw();
+        let late = control.clone();
+        let give_up = move || late.abort_with_reason(&js_sys::Error::new("no answer in time"));
+        Self {
+            control,
+            _deadline: Some(Timeout::new(milliseconds, give_up)),
+        }
+    }
+
+    pub fn signal(&self) -> AbortSignal {
+        self.control.signal()
+    }
+}
+
+impl Drop for Stop {
+    fn drop(&mut self) {
+        self.control.abort();
+    }
+}
 
 /// One token, and the one place that it may be sent.
 #[derive(Clone)]
@@ -77,8 +116,8 @@ impl Api {
 
     /// The body of a successful reply.
     pub async fn request(&self, request: &Request) -> Result<String, Failure> {
-        let stop = AbortSignal::timeout_with_u32(REPLY_WAIT_MS);
-        self.read(self.send(request, &stop).await?).await
+        let stop = Stop::after(REPLY_WAIT_MS);
+        self.read(self.send(request, &stop.signal()).await?).await
     }
 
     /// The body of a successful reply as it comes, until `stop`.
@@ -111,9 +150,9 @@ impl Api {
             token: self.token.reveal().into(),
         };
         let trade = Request::call(HANDLES_PATH, &trade);
-        let stop = AbortSignal::timeout_with_u32(REPLY_WAIT_MS);
+        let stop = Stop::after(REPLY_WAIT_MS);
         let request = RequestBuilder::new(&self.url(&trade.path));
-        let reply = fetch(request, trade.body.as_deref(), &stop).await?;
+        let reply = fetch(request, trade.body.as_deref(), &stop.signal()).await?;
         let reply = self.read(reply).await?;
         let handle = BearerToken::new(&parse::<Handle>(&reply)?.handle)
             .map_err(|_| Failure::from_reply(200, None, &reply))?;

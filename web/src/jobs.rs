@@ -18,12 +18,12 @@ use porthole_protocol::api::ClusterInfo;
 use porthole_protocol::failure::Failure;
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
-use web_sys::{AbortController, HtmlElement, ReadableStreamDefaultReader};
+use web_sys::{HtmlElement, ReadableStreamDefaultReader};
 use yew::{Callback, Html};
 
 pub use self::upload::File;
 use self::upload::Upload;
-use crate::api::Api;
+use crate::api::{Api, Stop};
 use crate::host::{self, Host};
 use crate::operations::{SharedChannel, Task};
 
@@ -256,10 +256,8 @@ async fn read_stream(
     let broken = |_| Failure::Network {
         message: "the reply broke off".into(),
     };
-    let control = AbortController::new().map_err(broken)?;
-    let signal = control.signal();
-    let _abort = OnDrop(Box::new(move || control.abort()));
-    let body = api.stream(request, &signal).await?;
+    let stop = Stop::on_drop();
+    let body = api.stream(request, &stop.signal()).await?;
     let reader: ReadableStreamDefaultReader = body.get_reader().unchecked_into();
     loop {
         let read = JsFuture::from(reader.read()).await.map_err(broken)?;
