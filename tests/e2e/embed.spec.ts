@@ -258,13 +258,22 @@ test("a failure is shown, and is an event with its diagnosis", async ({ portal, 
   await shell.act((element) => void Object.assign(element, { cluster: undefined, pod: "test-pod" }));
   await fails({ code: "embed-token", serverSaid: "signed out" }, "signed out");
   portal.provide = () => "stale-token";
-  await shell.button("Try again").click();
   await fails({ hop: "authentication", tokenRejected: true }, "token");
   const reader = await cluster.user([{ resources: ["pods"], verbs: ["get"] }]);
   portal.provide = () => reader.token;
   await shell.button("Try again").click();
   await fails({ hop: "authorization", grant: { yaml: expect.stringContaining("pods/exec") } }, "is denied");
   expect(await shell.events("error")).toHaveLength(5);
+});
+
+test("a tokenProvider that fails for a while is asked again", async ({ portal, token }) => {
+  let failures = 2;
+  portal.provide = () => (failures-- > 0 ? Promise.reject(new Error("offline")) : token);
+  await portal.show(terminal());
+  const shell = portal.find();
+  await shell.reaches("connected");
+  expect(await shell.events("error")).toHaveLength(1);
+  await expect(shell.element.getByRole("alert")).toHaveCount(0);
 });
 
 test("a shell that ended while the page was away says why, and waits to be replaced", async ({

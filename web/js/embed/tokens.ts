@@ -10,6 +10,7 @@ const LEAD_MS = 60_000;
 const [MIN_PAUSE_MS, MAX_PAUSE_MS] = [1000, 30_000];
 /** How long a page may take to set `tokenProvider` before the element says that it has not. */
 const PROVIDER_WAIT_MS = 5000;
+const NOT_A_TOKEN = "This page’s tokenProvider gave something that is not a token.";
 
 /** How one cluster's token stands. Times are in milliseconds since the Unix epoch. */
 class Standing {
@@ -24,9 +25,14 @@ class Standing {
   asked = 0;
   /** How often it has been asked for since it was last good. */
   tries = 0;
-  /** Whether the page has heard that renewing it fails. */
-  reported = false;
+  /** The code of the failure that the page has heard of, until there is a good token. */
+  reported: string | undefined;
   timer: ReturnType<typeof setTimeout> | undefined;
+
+  /** How long after the last ask the next may come. */
+  get pause(): number {
+    return Math.min(MIN_PAUSE_MS * 2 ** this.tries, MAX_PAUSE_MS);
+  }
 }
 
 export class Tokens {
@@ -41,7 +47,7 @@ export class Tokens {
   }
 
   /** Asks now, unless it is asking already. */
-  async ask(cluster: string, reason: TokenReason): Promise<void> {
+  async ask(cluster: string, reason: TokenReason, isRetry = false): Promise<void> {
     const standing = this.#standing(cluster);
     if (standing.busy) return;
     standing.busy = true;
@@ -55,8 +61,13 @@ export class Tokens {
     Object.assign(standing, { busy: false, asked: Date.now(), tries: standing.tries + 1 });
     standing.refused &&= failure !== undefined;
     if (failure && reason === "start") this.#owner.setState("failed");
-    if (failure && (reason === "start" || !standing.reported)) this.#owner.emit("error", { diagnosis: failure });
-    standing.reported = failure !== undefined;
+    const isNews = reason === "start" ? !isRetry || standing.reported !== failure?.code : !standing.reported;
+    if (failure && isNews) this.#owner.emit("error", { diagnosis: failure });
+    standing.reported = failure?.code;
+    // There is no account yet to have it asked again. A page that gave no token, or a bad one, would only do so again.
+    const mayPass = failure && !failure.tokenRejected && failure.summary !== NOT_A_TOKEN;
+    if (mayPass && reason === "start" && this.#console())
+      standing.timer = setTimeout(() => void this.ask(cluster, "start", true), standing.pause);
     // Its report leads to `watch`, which plans the next.
     this.#console()?.refresh();
   }
@@ -96,8 +107,7 @@ export class Tokens {
     const rejected = standing.locked || standing.refused;
     const due = rejected ? 0 : standing.due;
     if (due > Date.now()) standing.tries = 0;
-    const pause = Math.min(MIN_PAUSE_MS * 2 ** standing.tries, MAX_PAUSE_MS);
-    const wait = Math.max(due, standing.asked + pause) - Date.now();
+    const wait = Math.max(due, standing.asked + standing.pause) - Date.now();
     clearTimeout(standing.timer);
     // The console reports every second, so a later ask gets its timer in time.
     if (wait > 2 * LEAD_MS) return;
@@ -119,7 +129,7 @@ export class Tokens {
       return fail("This page could not supply a token.", said);
     }
     const refusal = typeof token === "string" ? await this.#console()?.admit(cluster, token) : null;
-    if (refusal === null) return fail("This page’s tokenProvider gave something that is not a token.");
+    if (refusal === null) return fail(NOT_A_TOKEN);
     return refusal === undefined ? undefined : (JSON.parse(refusal) as Diagnosis);
   }
 
