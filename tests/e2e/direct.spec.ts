@@ -120,6 +120,17 @@ test("a reload says what it left running, and can hang it up", async ({ ui, page
   await expect(banner).toHaveCount(0);
 });
 
+test("a close asks before it ends a job", async ({ ui, page, token, cluster }) => {
+  await ui.shell(token);
+  const pid = await ui.run("echo $$");
+  await ui.enter("sleep 414141");
+  await expect.poll(() => cluster.exec("ps")).toContain("sleep 414141");
+  await page.keyboard.press("Control+Shift+X");
+  await expect(ui.question).toContainText("sleep 414141");
+  await ui.endWork();
+  await expect.poll(() => cluster.hasProcess(pid)).toBe(false);
+});
+
 test("another user's token is not taken over a live shell", async ({ ui, page, token, cluster }) => {
   await ui.shell(token);
   await page.locator(".identity").click();

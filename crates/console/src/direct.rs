@@ -1,13 +1,14 @@
 //! The shells of direct mode. One outlives its socket, with no gateway to look
 //! after it, so the page keeps the mark by which a second exec can find it.
 
-use porthole_protocol::session::Work;
+use porthole_protocol::session::{SessionInfo, Work};
 use porthole_protocol::target::Target;
 use porthole_shell::terminal::{Order, Report};
 use serde::{Deserialize, Serialize};
 
-use crate::account::AccountState;
+use crate::account::{AccountId, AccountState};
 use crate::pane::PaneId;
+use crate::shells::{Known, ShellRow, Subject};
 
 /// What finds a terminal's processes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,6 +51,9 @@ pub(crate) struct DirectShell {
     pub user: String,
     #[serde(skip)]
     pub standing: Standing,
+    /// What the check before its pane's close has found, once that has answered.
+    #[serde(skip)]
+    pub work: Option<Work>,
 }
 
 #[derive(Default, PartialEq)]
@@ -65,6 +69,34 @@ pub(crate) enum Standing {
 }
 
 impl DirectShell {
+    /// Its line in the question before a close. Its age is not known.
+    pub fn row(&self, account: AccountId, now: i64) -> ShellRow {
+        let info = SessionInfo {
+            id: Some(self.marked.mark.clone()),
+            target: self.marked.target.clone(),
+            work: self.work.clone().unwrap_or(Work::Unknown),
+            ..SessionInfo::default()
+        };
+        let known = Known::new(info, now, 0);
+        ShellRow {
+            times: String::new(),
+            ..ShellRow::new(account, &known, true, self.work.is_some(), now)
+        }
+    }
+
+    pub fn is_ended_by(&self, subject: &Subject) -> bool {
+        match (&self.standing, subject) {
+            (Standing::InPane(pane), Subject::Panes(ids)) => ids.contains(pane),
+            (Standing::InPane(_), Subject::SignOut) => true,
+            _ => false,
+        }
+    }
+
+    /// Whether ending it could lose work.
+    pub fn is_busy(&self) -> bool {
+        self.work != Some(Work::Idle)
+    }
+
     pub fn is_of(&self, account: &AccountState) -> bool {
         self.marked.target.cluster == account.cluster.name
             && self.server == account.token().server

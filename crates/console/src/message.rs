@@ -50,6 +50,8 @@ pub enum Message {
     NamespaceTyped(String),
     /// Shows a sentence until the user dismisses it.
     Notify(String),
+    /// The same, but only while the user stays on this page.
+    NotifyHere(String),
     Dismiss(String),
 
     Socket(AccountId, SocketStatus),

@@ -40,7 +40,7 @@ pub fn context(ui: &Ui, account: &Rc<Account>) -> ToolContext {
         }),
         PageEffect::OpenInPlaceOf(page, target) => app.send(Message::OpenInPlaceOf(page, target)),
         PageEffect::Go(route) => app.go(route),
-        PageEffect::Notify(words) => app.host.notify(words),
+        PageEffect::Notify(words) => app.host.send(Message::NotifyHere(words)),
         PageEffect::PreviewOpened => owner.note_preview(),
     };
     ToolContext {

@@ -18,6 +18,16 @@ pub(crate) struct Known {
 }
 
 impl Known {
+    pub fn new(info: SessionInfo, at: i64, after: u32) -> Self {
+        Self {
+            info,
+            at,
+            is_listed: false,
+            is_doomed: false,
+            after,
+        }
+    }
+
     /// Whether it is the shell of `other`. A gateway that adopts a shell changes its id.
     pub fn is(&self, other: &SessionInfo) -> bool {
         self.info.id == other.id || (other.mark.is_some() && self.info.mark == other.mark)
@@ -98,13 +108,7 @@ impl ShellList {
     pub fn entry(&mut self, shell: SessionInfo, now: i64) -> &mut Known {
         let place = self.known.iter().position(|known| known.is(&shell));
         let place = place.unwrap_or_else(|| {
-            self.known.push(Known {
-                info: shell,
-                at: now,
-                is_listed: false,
-                is_doomed: false,
-                after: self.last_request,
-            });
+            self.known.push(Known::new(shell, now, self.last_request));
             self.known.len() - 1
         });
         &mut self.known[place]

@@ -58,6 +58,17 @@ pub(crate) struct SigningOut {
     pub exit: Option<String>,
 }
 
+/// What a notice lasts no longer than.
+#[derive(PartialEq)]
+pub(crate) enum Cause {
+    /// The page on which an action was refused.
+    Page(Route),
+    /// A tab that can take no further terminal.
+    FullTab,
+    /// A sign-in that has failed, and has not since succeeded.
+    SignIn,
+}
+
 /// One console.
 #[derive(Default)]
 pub struct Console {
@@ -88,6 +99,8 @@ pub struct Console {
     pub pastes: Attempts,
     pub handover: Option<Handover>,
 
+    /// The notices that go by themselves.
+    pub(crate) causes: Vec<(String, Cause)>,
     pub(crate) shared_tokens: Vec<SharedToken>,
     /// After a sign-out, a proxy's token is not taken again unasked.
     pub(crate) joins_paused: bool,

@@ -4,6 +4,7 @@ use porthole_protocol::session::SessionInfo;
 
 use super::Console;
 use crate::account::AccountId;
+use crate::direct::DirectShell;
 use crate::pane::{Pane, Phase, Spec};
 use crate::shells::{Answer, Known, Question, ShellList, ShellRow, Subject};
 
@@ -79,6 +80,10 @@ impl Console {
         ended
     }
 
+    pub(crate) fn direct_shells_ended_by(&self, subject: &Subject) -> Vec<&DirectShell> {
+        Vec::from_iter((self.direct_shells.iter()).filter(|it| it.is_ended_by(subject)))
+    }
+
     /// What the user is being asked, before running work is ended.
     pub fn question(&self) -> Option<Question> {
         use Answer::{Cancel, Detach, End};
@@ -89,9 +94,14 @@ impl Console {
             let is_checked = !is_awaited || list.is_unreachable;
             shells.extend(known.is_busy().then(|| self.row(list, known, is_checked)));
         }
+        for shell in self.direct_shells_ended_by(&closing.subject) {
+            let account = self.accounts.iter().find(|it| shell.is_of(it));
+            let busy = account.filter(|_| shell.is_busy());
+            shells.extend(busy.map(|it| shell.row(it.id, self.now)));
+        }
         let is_lost = |id: &_| matches!(self.workspace.pane(*id), Some(it) if matches!(it.phase, Phase::Failed(_)));
         let (title, lead, answers) = match &closing.subject {
-            Subject::SignOut => (
+            Subject::SignOut if self.gateway => (
                 "Sign out, and end running work?",
                 match shells.is_empty() {
                     true => {
@@ -107,8 +117,8 @@ impl Console {
                     (Cancel, "Cancel"),
                 ],
             ),
-            // A bare element has no list to find a detached shell in.
-            Subject::Panes(ids) if !self.is_bare() => (
+            // Neither direct mode nor a bare element has a list to find a detached shell in.
+            Subject::Panes(ids) if self.gateway && !self.is_bare() => (
                 "End running work?",
                 match ids.iter().all(is_lost) {
                     true => "Closing ends it. If you detach, it stays in your list of shells.",

@@ -27,6 +27,7 @@ impl Console {
             }
         }
         let awaited = self.check_for(&subject);
+        self.check_direct_shells(&subject);
         self.shells.last_closing += 1;
         self.shells.closings.push(Closing {
             number: self.shells.last_closing,
@@ -58,16 +59,20 @@ impl Console {
     pub(super) fn settle_closings(&mut self) {
         for mut closing in std::mem::take(&mut self.shells.closings) {
             let ended = self.ended_by(&closing.subject);
-            let is_busy = ended.iter().any(|(_, known)| known.is_busy());
+            let direct = self.direct_shells_ended_by(&closing.subject);
+            let is_busy = ended.iter().any(|(_, known)| known.is_busy())
+                || direct.iter().any(|it| it.is_busy());
             let is_unsure = ended.iter().any(|(_, it)| it.info.work == Work::Unknown);
             let all_awaited = |is_so: &dyn Fn(AccountId) -> Option<bool>| {
                 (closing.awaited.iter()).all(|(id, _)| is_so(*id).unwrap_or(true))
             };
             let is_refused =
                 all_awaited(&|id| Some(self.account_by_id(id)?.socket.refusal.is_some()));
-            let is_unreachable = all_awaited(&|id| Some(self.shells.of(id)?.is_unreachable));
+            let is_unreachable =
+                self.gateway && all_awaited(&|id| Some(self.shells.of(id)?.is_unreachable));
             let is_late = self.now.abs_diff(closing.began) >= QUIET_WAIT;
-            let is_answered = closing.awaited.is_empty();
+            let is_answered =
+                closing.awaited.is_empty() && direct.iter().all(|it| it.work.is_some());
             if !is_busy && (is_answered || is_refused || (is_unreachable && is_late)) {
                 self.end(closing.subject);
                 continue;

@@ -7,6 +7,7 @@ use crate::account::AccountId;
 use crate::direct::{DirectMessage, DirectShell, Marked, Standing, remains};
 use crate::effect::Effect;
 use crate::pane::PaneId;
+use crate::shells::Subject;
 use crate::state::Console;
 use crate::storage::Key;
 
@@ -37,6 +38,7 @@ impl Console {
             server,
             user,
             standing: Standing::InPane(pane),
+            work: None,
         });
     }
 
@@ -50,12 +52,31 @@ impl Console {
         }
     }
 
+    /// Looks at what runs in the shells that closing `subject` would end.
+    pub(super) fn check_direct_shells(&mut self, subject: &Subject) {
+        for shell in (self.direct_shells.iter_mut()).filter(|it| it.is_ended_by(subject)) {
+            if let Some(account) = self.accounts.iter().find(|it| shell.is_of(it)) {
+                let marked = shell.marked.clone();
+                (self.effects).push(Effect::GiveOrder(account.id, marked, Order::Check));
+            }
+            shell.work = None;
+        }
+    }
+
     fn reported(&mut self, mark: &str, order: Order, report: Option<Report>) {
         let mut shells = self.direct_shells.iter();
         let Some(place) = shells.position(|it| it.marked.mark == mark) else {
             return;
         };
         let shell = &mut self.direct_shells[place];
+        if order == Order::Check && matches!(shell.standing, Standing::InPane(_)) {
+            shell.work = Some(match report {
+                Some(Report::Found(work)) => work,
+                Some(Report::Gone) => Work::Idle,
+                _ => Work::Unknown,
+            });
+            return;
+        }
         let (pod, remains) = (shell.marked.target.pod.clone(), remains(report.as_ref()));
         match report {
             // Another hang-up would do no more than this one did.

@@ -7,6 +7,7 @@ mod command;
 mod direct;
 mod element;
 mod navigation;
+mod notices;
 mod offers;
 mod other_tabs;
 mod owners;
@@ -37,7 +38,6 @@ use crate::storage::{Key, Storage};
 const TYPED_CLUSTER: &str = "direct";
 /// How often the times on show move while nothing else happens, in seconds.
 const CLOCK_STEP: u64 = 10;
-const MAX_NOTICES: usize = 4;
 
 /// What a console finds when the page loads.
 #[derive(Default)]
@@ -128,6 +128,7 @@ impl Console {
             Message::NamespaceTyped(typed) => self.choose_namespace(&typed),
             Message::ClusterChecked(name, reachable) => self.cluster_checked(&name, reachable),
             Message::Notify(words) => self.notify(words),
+            Message::NotifyHere(words) => self.notify_here(words),
             Message::Dismiss(words) => self.notices.retain(|notice| *notice != words),
             Message::Socket(id, status) => self.socket_changed(id, status),
             Message::Shells(message) => self.handle_shells(message),
@@ -164,6 +165,7 @@ impl Console {
             self.join_clusters();
             self.name_browser_tab();
         }
+        self.withdraw_stale_notices();
         self.keep_command();
         self.keep_direct_shells();
         self.save();
@@ -197,14 +199,6 @@ impl Console {
         let closed = std::mem::replace(&mut self.overlay, overlay);
         if let Some(Overlay::Renew(_) | Overlay::FinishSignOut(_)) = closed {
             self.pastes = Attempts::default();
-        }
-    }
-
-    fn notify(&mut self, words: String) {
-        self.notices.retain(|old| *old != words);
-        self.notices.push(words);
-        if self.notices.len() > MAX_NOTICES {
-            self.notices.remove(0);
         }
     }
 }

@@ -73,7 +73,7 @@ impl Console {
             return;
         };
         if !is_name(&name) {
-            return self.notify(format!(
+            return self.notify_here(format!(
                 "“{name}” cannot be a namespace: those have only letters, digits and hyphens."
             ));
         }

@@ -9,7 +9,7 @@ use crate::effect::{Effect, History, SignInStep};
 use crate::message::Address;
 use crate::route::Route;
 use crate::sign_in::{Progress, Purpose, SignInError, kind};
-use crate::state::Console;
+use crate::state::{Cause, Console};
 use crate::storage::Key;
 
 /// What the page keeps while it is at a provider: the state, the verifier, the
@@ -80,7 +80,7 @@ impl Console {
         let asked = self.cluster_named(&cluster).cloned();
         let Some(cluster) = asked.filter(|_| address.get("state") == Some(&state)) else {
             let words = "That sign-in was not started in this browser tab, so it was ignored.";
-            return self.notify(words.into());
+            return self.notify_while(Cause::SignIn, words.into());
         };
         if finishes {
             self.ask_to_finish(&cluster);

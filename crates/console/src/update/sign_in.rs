@@ -13,7 +13,7 @@ use crate::account::{AccountState, ClusterToken};
 use crate::effect::{Effect, SignInStep};
 use crate::message::SignInMessage;
 use crate::sign_in::{Progress, Purpose, SignInError};
-use crate::state::{Console, Overlay};
+use crate::state::{Cause, Console, Overlay};
 use crate::storage::Key;
 
 impl Console {
@@ -69,6 +69,9 @@ impl Console {
                         secret,
                         personal,
                     };
+                    if matches!(purpose, Purpose::Paste | Purpose::Redirect) {
+                        self.withdraw_notices(|cause| *cause == Cause::SignIn);
+                    }
                     self.token_accepted(accepted, purpose);
                 }
                 (Err(_), Purpose::Check) => self.account_checked(name, false),
@@ -250,7 +253,7 @@ impl Console {
             // There is no sign-in page to show it on.
             Purpose::Redirect if self.account_of(name).is_some() => {
                 self.set_join(cluster, None);
-                self.notify(error.summary());
+                self.notify_while(Cause::SignIn, error.summary());
             }
             Purpose::Element(call) => {
                 if let SignInError::Diagnosed(_) = error {

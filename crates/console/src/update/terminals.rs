@@ -6,7 +6,7 @@ use crate::effect::{Effect, History, TerminalEffect};
 use crate::keys::Command;
 use crate::pane::{Pane, PaneId, Phase, Spec};
 use crate::shells::Subject;
-use crate::state::{Console, Overlay};
+use crate::state::{Cause, Console, Overlay};
 use crate::workspace::MAX_SPLIT;
 
 impl Console {
@@ -102,7 +102,10 @@ impl Console {
             return;
         };
         if tab.panes.len() >= MAX_SPLIT {
-            return self.notify(format!("A tab holds at most {MAX_SPLIT} terminals."));
+            return self.notify_while(
+                Cause::FullTab,
+                format!("A tab holds at most {MAX_SPLIT} terminals."),
+            );
         }
         let mut spec = Spec::shell(beside.spec.target.clone());
         spec.program = Program {

@@ -1,4 +1,5 @@
 use porthole_console::direct::{DirectMessage, Marked};
+use porthole_console::keys::Command;
 use porthole_console::{Effect, Message};
 use porthole_protocol::session::Work;
 use porthole_shell::terminal::{Order, Report};
@@ -78,5 +79,25 @@ fn only_a_token_that_names_the_same_user_is_taken_over_a_live_shell() {
         let mut browser = with_shell(old);
         give(&mut browser, new);
         assert_eq!(browser.token("direct"), kept);
+    }
+}
+
+#[test]
+fn a_close_asks_unless_the_shell_is_idle() {
+    let found = |work| Some(Report::Found(work));
+    for close in [Message::Run(Command::Close), Message::SignOut] {
+        for (report, asks) in [
+            (found(Work::Idle), false),
+            (found(Work::Running("migrate".into())), true),
+            (None, true),
+        ] {
+            let mut browser = with_shell(ANN);
+            browser.send(close.clone());
+            assert!(browser.console.question().is_none() && browser.console.pane().is_some());
+            answer(&mut browser, Order::Check, report);
+            let named = browser.console.question().map(|it| it.shells.len());
+            assert_eq!(named, asks.then_some(1));
+            assert_eq!(browser.console.pane().is_some(), asks);
+        }
     }
 }

@@ -140,3 +140,19 @@ fn each_cluster_is_checked_by_itself_and_only_one_with_an_account_gets_a_token()
     browser.refuse();
     assert_eq!(words(&browser), ["Sign-in fails", "Reachable"]);
 }
+
+#[test]
+fn a_notice_goes_with_its_cause() {
+    let mut browser = Browser::signed_in();
+    browser.send(Message::Notify("A shell may still be running.".into()));
+    browser.send(Message::NamespaceTyped("no good".into()));
+    assert_eq!(browser.console.notices.len(), 2);
+    browser.send(Message::NamespaceTyped("good".into()));
+    assert_eq!(browser.console.notices.len(), 1);
+
+    browser.shell("web");
+    (0..4).for_each(|_| browser.send(Message::Run(Command::SplitRight)));
+    assert_eq!(browser.console.notices.len(), 2);
+    browser.send(Message::Run(Command::Close));
+    assert_eq!(browser.console.notices, ["A shell may still be running."]);
+}
