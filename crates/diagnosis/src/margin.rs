@@ -18,6 +18,10 @@ pub(crate) fn blanked(lines: &[String]) -> String {
                 margins[near] = margins[near].max(shared(lead, &lines[near]));
             }
         }
+        // Its own margin stands between the denial and the name of its object.
+        if let Some(before) = lines[..index].last() {
+            margins[index] = margins[index].max(shared(before, lead));
+        }
     }
     let mut text = String::new();
     for (line, left) in lines.iter().zip(margins) {
