@@ -346,7 +346,11 @@ test("nothing that a pod wrote is hidden", async ({ ui, cluster, reader }) => {
   await ui.signIn(reader, toolLink(ui, "logs", await scripted(cluster, script)));
   await expect(logLines(ui)).toHaveText(["ERROR Échec msg=x", "GET /a 500␍hidden", "a␛Pb", "100%"]);
   await expect(logLines(ui).last()).toHaveClass(/folded/);
-  for (const [query, marked] of [["échec", "Échec"], ['"level":50', '"level":50'], ["10%", "10%"]] as const) {
+  for (const [query, marked] of [
+    ["échec", "Échec"],
+    ['"level":50', '"level":50'],
+    ["10%", "10%"],
+  ] as const) {
     await ui.page.getByLabel("Search the log").fill(query);
     await expect(logLines(ui).locator("mark")).toHaveText([marked]);
   }

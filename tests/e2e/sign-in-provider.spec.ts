@@ -265,7 +265,7 @@ test("a proxy's token serves only the gateway's own pages, from the proxy, for i
   expect(await whoami(elsewhere, token, "c", { ...asks, "x-porthole-supplied-token": token })).toBe(missing);
 
   // Only a person whom the proxy has signed in is given the secret that owns their shells.
-  const find = async (headers: object): Promise<unknown> =>
+  const find = async (headers: Record<string, string>): Promise<unknown> =>
     JSON.parse((await send(gateway, "/api/ownership", headers, JSON.stringify({ cluster: "c", action: "find" }))).text)
       .text;
   expect(await find({ ...bearer(token), ...asks })).toMatch(/^[0-9a-f]{64}$/);

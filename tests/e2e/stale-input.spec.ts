@@ -32,7 +32,9 @@ test("a link that is opened with a dead token gets the default container with th
   await ui.at(gateway.url).shell(revocable);
   await cluster.kubectl(["delete", "secret", name]);
   await expect(ui.status).toHaveText("Locked");
-  await expect.poll(async () => (await send(gateway, `/clusters/${cluster.name}/api`, bearer(revocable))).status).toBe(401);
+  await expect
+    .poll(async () => (await send(gateway, `/clusters/${cluster.name}/api`, bearer(revocable))).status)
+    .toBe(401);
 
   const refused = page.waitForResponse((reply) => reply.url().endsWith(pod) && reply.status() === 401);
   await page.evaluate((link) => (location.hash = link), ui.link(pod));
