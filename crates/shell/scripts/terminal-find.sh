@@ -28,6 +28,7 @@ say() {
 locate() {
   scripts='' sid='' files=$(narrow "$m" /proc/[0-9]*/cmdline)
   # This command holds the mark too, so a grep that works has found something.
+  # shellcheck disable=SC2317,SC2329 # Later searches call it.
   [ -n "$files" ] || { narrow() { shift; echo "$@"; }; files='/proc/[0-9]*/cmdline'; }
   for f in $files; do
     [ "$f" = /proc/$$/cmdline ] && continue

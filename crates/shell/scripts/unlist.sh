@@ -4,5 +4,5 @@
 export _ph_m="$1" _ph_a="$2"
 # shellcheck disable=SC2016 # The next shell expands it.
 export _ph_s='set -- "$_ph_m" "$_ph_a"; unset _ph_s _ph_m _ph_a;'"$0"
-# shellcheck disable=SC3028 # It is unset in every other shell.
+# shellcheck disable=SC2016,SC3028 # The next shell expands it, and only bash sets $BASH.
 exec "${BASH:-sh}" -c 'eval "$_ph_s"'

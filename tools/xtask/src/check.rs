@@ -107,9 +107,7 @@ fn lint() -> anyhow::Result<()> {
     step("Checking shell scripts");
     let shellcheck = test_tools::program("shellcheck", "shellcheck")?;
     let scripts = fs::read_dir(root().join("crates/shell/scripts"))?.map(|file| Ok(file?.path()));
-    run(Command::new(&shellcheck)
-        .arg("--shell=sh")
-        .args(scripts.collect::<io::Result<Vec<_>>>()?))?;
+    run(Command::new(&shellcheck).args(scripts.collect::<io::Result<Vec<_>>>()?))?;
     run(Command::new(&shellcheck)
         .args([".ci/run", "deploy/rootfs.sh", "tests/support/pod-app.bash"])
         .current_dir(root()))?;

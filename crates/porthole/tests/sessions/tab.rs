@@ -72,7 +72,7 @@ pub struct Terminal {
 impl Terminal {
     fn take(&mut self, event: StreamEvent) {
         match event {
-            StreamEvent::Attached(info) => self.info = Some(info),
+            StreamEvent::Attached(info) => self.info = Some(*info),
             StreamEvent::Output { bytes, replay } => {
                 self.write(&bytes);
                 if !replay {
