@@ -28,7 +28,6 @@ test("an image with no shell gets one by a click, and the same one the next time
   await expect(page.getByRole("region", { name: "Attach" })).toContainText("you lack get on pods/attach");
   await page.getByText("The Role for “Attach”").click();
   await expect(page.locator(".role[open]")).toContainText(/kind: Role\n[^]*"pods\/attach"/);
-  await page.screenshot({ path: "/tmp/truth-debug.png" });
   await expect(page.getByRole("region", { name: "Node shell" })).toContainText("has not turned it on");
   expect(await added()).toEqual([]);
 

@@ -155,8 +155,8 @@ test("the Access page shows what this identity can do", async ({ ui, page, token
   await expect(ability("Read logs")).toContainText("Needs get on pods/log");
   await page.getByText("The Role for “Read logs”").click();
   await expect(page.locator(".role[open]")).toContainText(/kind: Role\n[^]*"pods\/log"[^]*name: test-sa/);
+  await expect(page.locator(".role[open] h3").first()).toHaveText(/^Grant ".*test-sa" what is missing$/);
   await inspect(page, "the Role for a right that is missing");
-  await page.screenshot({ path: "/tmp/truth-access.png" });
   await page.getByText("All rules").click();
   await expect(page.getByRole("row", { name: /pods\/exec/ })).toContainText("get, create");
   await page.getByLabel("Namespace").fill("kube-system");

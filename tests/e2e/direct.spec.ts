@@ -112,7 +112,6 @@ test("a reload says what it left running, and can hang it up", async ({ ui, page
   await ui.reload();
   await expect(banner).toContainText(["sleep 424242", "1 idle shell"]);
   await inspect(page, "direct leftovers");
-  await page.screenshot({ path: "/tmp/portal-left.png" });
   expect(await cluster.hasProcess(pid)).toBe(true);
   await ui.button("Hang up").first().click();
   await expect.poll(() => cluster.hasProcess(pid)).toBe(false);

@@ -68,7 +68,8 @@ test("a command runs once, through reloads, route changes and a gateway that for
   const command = `echo ran >> ${file}; echo waiting; read word; echo got $word; exit 3`;
   const flags = ["--allow-origin", portal.site.origin];
   const gateway = await serve(flags);
-  await portal.show(terminal(`pod="test-pod" command="${command}"`), gateway.url);
+  const schemes = `<meta name="color-scheme" content="light dark">`;
+  await portal.show(`${schemes}<main>${terminal(`pod="test-pod" command="${command}"`)}</main>`, gateway.url);
   const shell = portal.find();
   await shell.shows(/waiting/);
   await page.reload();
@@ -103,6 +104,5 @@ test("a command runs once, through reloads, route changes and a gateway that for
   await page.reload();
   await expect(shell.status).toHaveText("Result not known");
   await expect(shell.button("Run again")).toBeVisible();
-  await page.screenshot({ path: "/tmp/portal-unseen.png" });
   expect(await cluster.exec(`cat ${file}`)).toBe("ran\nran\n");
 });

@@ -335,7 +335,6 @@ test("under a workload, a kubelet's refusal is diagnosed @sandbox", async ({ ui,
   const state = ui.page.locator(".logs .pane-head .state");
   await expect(ui.diagnosis.locator(".broken")).toContainText("Kubelet");
   await expect(state).toHaveText("Trying again");
-  await ui.page.screenshot({ path: "/tmp/portal-trouble.png" });
   await cluster.fault("none");
   await expect(state).toHaveText("Following");
   await expect(ui.diagnosis).toHaveCount(0);

@@ -187,7 +187,7 @@ test("details, ports and debugging pass axe and fit @sandbox", async ({ ui, page
   await inspect(page, "details");
   await page.keyboard.press("Escape");
 
-  await ui.button("Sign out").click();
+  await ui.signOut();
   await ui.signIn(token, toolLink(ui, "logs", "test-pod"));
   await expect(ui.diagnosis).toBeVisible();
   await inspect(page, "a tool without its right");

@@ -72,7 +72,6 @@ test("a colleague on the same account gets no shell, and a one-time code brings 
   await expectNoShells(colleague);
   const code = await showCode(ui);
   await inspect(ui.page, "a one-time code");
-  await ui.page.screenshot({ path: "/tmp/signin-code.png" });
 
   const redeem = async (caller: string): Promise<unknown> => {
     const call = JSON.stringify({ cluster: cluster.name, action: { redeem: code } });
@@ -144,7 +143,6 @@ test("an offline sign-out names the pod, and ends the shell when it can", async 
   const banner = page.locator("header").getByRole("alert");
   await expect(banner).toContainText("test-ns/test-pod", { timeout: 4000 });
   await inspect(page, "an unfinished sign-out");
-  await page.screenshot({ path: "/tmp/signin-banner.png" });
   wire.restore();
   await expect.poll(() => cluster.hasProcess(pid)).toBe(false);
   await expect(banner).toHaveCount(0);
@@ -174,7 +172,6 @@ test("a sign-out with a revoked token is finished with a new one @sandbox", asyn
   await ui.submitToken(other.token);
   await expect(page.getByRole("dialog")).toContainText("do not belong to");
   await inspect(page, "finishing a sign-out");
-  await page.screenshot({ path: "/tmp/signin-finish.png" });
   await ui.submitToken(user.token);
   await expect(page.getByRole("alert")).toHaveText("Those shells are ended, and you are signed out.");
   expect(await cluster.hasProcess(pid)).toBe(false);

@@ -185,7 +185,8 @@ test("where it is required, only what can be recorded runs", async ({
     stdout: "out\n",
     stderr: "",
   });
-  const piped = await library.cast((await audit.line({ event: "end", exitCode: 0 })).recording);
+  // Closing stdin needs v5, whose success proves nothing.
+  const piped = await library.cast((await audit.line({ event: "end", outcome: "unknown" })).recording);
   expect([piped.of("i").join(""), piped.output]).toEqual(["echo o''ut", "out\r\n"]);
   expect((await relayed(gateway, cluster, token, "echo hi", true)).output).toBe(
     "Porthole: this session is recorded, and so is all that you type.\r\nhi\r\n",
@@ -259,13 +260,14 @@ for (const mode of ["required", "on"]) {
     const raw = relayed(gateway, cluster, token, `until [ -e ${go} ]; do sleep 0.1; done; seq 500000 | cat`, true);
     await audit.line({ event: "start", protocol: "channel" });
     const flood = (): Promise<Ended> => cluster.exec(`touch ${go}`).then(() => raw);
-    await ui.enter("seq 300000 | cat");
+    await ui.enter(`seq 300000 | cat${mode === "required" ? "; sleep 900" : ""}`);
     if (mode === "required") {
-      await expect(ui.pane.locator(".prompt")).toContainText("requires a recording");
+      await expect(ui.pane.locator(".prompt")).toContainText(/requires a recording.*still runs/);
+      await ui.button("End it").click();
+      await expect.poll(() => cluster.hasProcess(pid ?? "")).toBe(false);
       await ui.button("Details").click();
       await expect(ui.diagnosis).toContainText(full);
       await audit.line({ event: "end", recording, outcome: "closed", code: "not-recorded", recordingError: full });
-      expect(await cluster.exec(`cat /proc/${pid}/cmdline 2>/dev/null || true`)).toBe("");
       const { status } = await flood();
       expect(JSON.parse(status)).toMatchObject({ status: "Failure", message: expect.stringContaining(full) });
     } else {

@@ -72,9 +72,7 @@ test("a replica that was shut down while the page was away is not called lost", 
   for (const { process } of replicas.all.slice(0, 2)) expect(await process.stop("SIGINT")).toBe(0);
   await replicas.via(web, 2);
   await page.goto(address);
-  await expect(web.pane.locator(".prompt")).toContainText("The gateway is stopping.");
-  await web.button("Details").click();
-  await expect(web.diagnosis).toContainText("was shut down");
+  await expect(web.diagnosis).toContainText(/The gateway is stopping\.[^]*was shut down/);
 });
 
 test("a killed or frozen replica loses its own shells, and the page says so", async ({

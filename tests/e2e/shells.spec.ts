@@ -45,7 +45,6 @@ test("closing asks about a job, names it and can detach, but not about an idle s
   await ui.button("Close the terminal").click();
   await expect(ui.button("Detach")).toBeFocused();
   await inspect(page, "the question before a close");
-  await page.screenshot({ path: "/tmp/shells-question.png" });
   await page.keyboard.press("Enter");
   await expect(rows(ui)).toHaveText([/sleep 901.*Detached/]);
   expect(await cluster.hasProcess(job)).toBe(true);
@@ -99,13 +98,11 @@ test("a name shows everywhere, the list works by keyboard, and a link offers the
   await ui.prompt();
   await ui.button("Name this shell").last().click();
   await inspect(page, "naming a shell");
-  await page.screenshot({ path: "/tmp/shells-naming.png" });
   await page.keyboard.press("Escape");
 
   await page.keyboard.press("Control+Shift+S");
   await expect(rows(ui)).toHaveText([/migration.*sleep 901.*Open here.*opened \d+ \w+ ago/, /Idle.*Open here/]);
   await inspect(page, "the list of shells");
-  await page.screenshot({ path: "/tmp/shells-list.png" });
   await page.keyboard.press("ArrowDown");
   await page.keyboard.press("Delete");
   await expect(rows(ui)).toHaveCount(1);
@@ -125,7 +122,6 @@ test("a name shows everywhere, the list works by keyboard, and a link offers the
   await page.goto(ui.url + ui.link("test-pod"));
   await expect(ui.button("Resume")).toBeFocused();
   await inspect(page, "a link's offer");
-  await page.screenshot({ path: "/tmp/shells-offer.png" });
   await page.keyboard.press("Enter");
   await ui.shows(/job \d+$/);
   await expect(page.locator(".pane")).toHaveCount(1);
@@ -157,7 +153,6 @@ test("a result waits in the list, and a reload keeps its pane until that is clos
   await page.reload();
   await expect(rows(ui)).toHaveText([/Exited with code 3.*kept for 2[34] h/]);
   await inspect(page, "a finished shell above the pods");
-  await page.screenshot({ path: "/tmp/shells-pods.png" });
   await ui.button("View").click();
   await expect(ui.status).toHaveText("Exited with code 3");
   await page.reload();
@@ -176,7 +171,6 @@ test("a job whose link is lost is said to run on, and can be ended @sandbox", as
   await expect(ui.pane.locator(".prompt")).toContainText("“sleep 901” still runs, and will stall");
   await expect(ui.status).toHaveText("Cut off");
   await inspect(page, "a job that is cut off");
-  await page.screenshot({ path: "/tmp/shells-cut.png" });
   await page.reload();
   await ui.shows(/job \d+$/);
   expect(await cluster.hasProcess(job)).toBe(true);

@@ -351,7 +351,7 @@ test("local mode lends the kubeconfig's credentials to the holder of the link @s
   );
   await page.close();
   const reopened = await local.newTab();
-  await expect(listed(reopened)).toHaveCount(1);
+  await expect(listed(reopened)).toHaveCount(2);
   const kept = await reopened.page.evaluate(() => ({ ...localStorage }));
   expect(JSON.stringify(kept)).not.toContain(launchToken);
   const revoked = reopened.page.waitForResponse(/revoke$/);

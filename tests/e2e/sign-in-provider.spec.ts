@@ -235,6 +235,8 @@ test("behind oauth2-proxy there is no login page, and a lost cookie keeps the sh
   await ui.submitToken(token);
   await expect(page.locator(".identity strong")).toHaveText("test-ns/test-sa");
   await ui.button("Sign out").click();
+  // The first user's shell was opened in this browser, and is out of its reach.
+  await ui.button("Leave running").click();
   await expect(page.getByLabel("Account")).toBeVisible();
 });
 

@@ -143,8 +143,7 @@ for (const { name, test } of TRANSPORTS) {
         cluster.exec(`for p in ${all}; do grep -qs 'State:.[^ZX]' /proc/$p/status && printf x; done; true`);
       expect(await alive()).toBe("xxx");
       await ui.button("Close test-pod").click();
-      // With no gateway, nothing can tell what runs.
-      if (await ui.button(/^Detach/).isVisible()) await ui.endWork();
+      await ui.endWork();
       await expect.poll(alive).toBe("");
       await expect(page.getByLabel("Pod", { exact: true })).toBeVisible();
       await expect(page.getByRole("alert")).toHaveCount(0);

@@ -94,9 +94,9 @@ export class Cluster {
     return this.kubectl(["exec", pod, "--", "sh", "-c", script]);
   }
 
-  /** Whether a pod has a process with this id. */
+  /** Whether a process runs in a pod. One that has ended stays as a zombie if its parent went first. */
   async hasProcess(pid: string, pod = "test-pod"): Promise<boolean> {
-    return (await this.exec(`[ -d /proc/${pid} ] || echo gone`, pod)) !== "gone\n";
+    return (await this.exec(`grep -qs 'State:.[^ZX]' /proc/${pid}/status || echo gone`, pod)) !== "gone\n";
   }
 
   /** A new token of a service account. */

@@ -80,7 +80,7 @@ impl MissingRights {
         let users = self.users();
         let named: Vec<String> = users.iter().map(|user| quoted(user)).collect();
         let mut fixes = vec![
-            Fix::new(&format!("MissingRights {} what is missing", list(&named)))
+            Fix::new(&format!("Grant {} what is missing", list(&named)))
                 .text("Have an administrator save this and run kubectl apply -f on it.")
                 .snippet("yaml", &self.yaml(only_this_object)),
             Fix::new("Or make the same objects with kubectl")

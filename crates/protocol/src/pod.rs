@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 /// One page of a list.
@@ -12,7 +12,13 @@ use serde_json::Value;
 #[serde(default)]
 pub struct PodList {
     pub metadata: ListMetadata,
+    /// An empty page of metadata has `null` here.
+    #[serde(deserialize_with = "null_as_empty")]
     pub items: Vec<Pod>,
+}
+
+fn null_as_empty<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Pod>, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -349,4 +355,15 @@ mod tests {
         let over = pod.containers().filter(|it| pod.is_over(&it.name));
         assert_eq!(Vec::from_iter(over.map(|it| &it.name)), ["done", "debug"]);
     }
+}
+
+#[cfg(test)]
+#[test]
+fn a_page_with_null_items_is_empty() {
+    let page = r#"{"metadata":{"resourceVersion":"7"},"items":null}"#;
+    let page: PodList = serde_json::from_str(page).unwrap();
+    assert_eq!(
+        (page.items.len(), &*page.metadata.resource_version),
+        (0, "7")
+    );
 }

@@ -94,6 +94,7 @@ impl Session {
             Event::Printed(bytes) => {
                 if let (Some(output), None) = (&mut facts.output, &facts.end) {
                     output.push(bytes, now);
+                    effects.wake_supervisor = self.timers.is_first_since_a_job();
                     (self.timers.active, effects.wake_viewers) = (now, true);
                 }
             }

@@ -79,6 +79,12 @@ impl Timers {
         }
     }
 
+    /// Whether output now would be the first since a job was found. It may be the
+    /// prompt after that job, so the next check can be sooner than was planned.
+    pub fn is_first_since_a_job(&self) -> bool {
+        (self.checked.as_ref()).is_some_and(|(work, at)| work.is_busy() && *at >= self.active)
+    }
+
     /// What runs in the shell, as far as is known.
     pub fn work(&self) -> Work {
         match &self.checked {

@@ -43,6 +43,9 @@ export class Surface {
     root.addEventListener("keydown", (event) => this.#leaveTerminal(event), options);
     root.addEventListener("focusin", () => (this.#engaged = true), options);
     root.addEventListener("focusout", ({ relatedTarget }) => (this.#engaged &&= relatedTarget === null), options);
+    // A click on the page's text takes the focus away, and gives it to nothing.
+    const clicked = (event: Event): unknown => (this.#engaged = event.composedPath().includes(root));
+    document.addEventListener("pointerdown", clicked, { ...options, capture: true });
     root.addEventListener("transitionend", ({ target }) => target === root && listener.recoloured(), options);
     // A link that is copied or opened in a new tab leads to the console's own page.
     root.addEventListener("pointerdown", (event) => this.#ownLink(event), options);

@@ -125,7 +125,11 @@ pub fn RoleView(RoleProps { title, rights }: &RoleProps) -> Html {
         if let Some(rights) = rights {
             <details class="card role">
                 <summary>{format!("The Role for “{title}”")}</summary>
-                <div class="diagnosis">{warnings(&rights.warnings())}{grant_view(rights, &narrow)}</div>
+                <div class="diagnosis">
+                    {text("h2", "unseen", title.to_string())}
+                    {warnings(&rights.warnings())}
+                    {grant_view(rights, &narrow)}
+                </div>
             </details>
         }
     }

@@ -3,6 +3,7 @@
 use porthole_protocol::session::Work;
 
 use super::Choice;
+use crate::words::sentence;
 
 const STALL: &str = "will stall once its output has nowhere to go, after 120 to 170 KB";
 
@@ -24,25 +25,21 @@ pub enum Remains {
 }
 
 impl Remains {
-    /// What to say in place of the diagnosis, and what to offer besides the usual.
+    /// What to say after why the link is gone, and what to offer besides the usual.
     pub(super) fn prompt(&self) -> Option<(String, Option<Choice>)> {
         let end = Some(Choice::EndRemains);
-        let (rest, choice) = match self {
+        let (words, choice) = match self {
             Self::Unknown => return None,
-            Self::Reported(words) => (format!(": {words}."), end),
+            Self::Reported(words) => (sentence(words), end),
             Self::CutOff(Work::Running(line)) => {
-                (format!(": “{line}” still runs, and {STALL}."), end)
+                (format!("“{line}” still runs, and {STALL}."), end)
             }
-            Self::CutOff(Work::Unknown) => (format!(". A job in it runs on, and {STALL}."), end),
-            Self::CutOff(Work::Idle) => (". It is still in the pod, and idle.".into(), end),
-            Self::Resumable => (", but it still runs.".into(), Some(Choice::Resume)),
-            Self::Ending => (
-                ". It is ended as soon as a gateway reaches it…".into(),
-                None,
-            ),
-            Self::Gone => (". It has since ended.".into(), None),
+            Self::CutOff(Work::Unknown) => (format!("A job in it runs on, and {STALL}."), end),
+            Self::CutOff(Work::Idle) => ("The shell is still in the pod, and idle.".into(), end),
+            Self::Resumable => ("The shell still runs.".into(), Some(Choice::Resume)),
+            Self::Ending => ("It is ended as soon as a gateway reaches it…".into(), None),
+            Self::Gone => ("The shell has since ended.".into(), None),
         };
-        let words = format!("The connection to this shell was lost{rest}");
         Some((porthole_diagnosis::printable(&words), choice))
     }
 }

@@ -1,5 +1,7 @@
 //! What a pane says of itself, and what it asks.
 
+use porthole_diagnosis::{Code, Diagnosis};
+
 use super::{Pane, Phase, Remains};
 use crate::account::SocketStatus;
 use crate::words;
@@ -98,7 +100,11 @@ impl Pane {
             (words, self.choices_at_the_end(is_bare))
         };
         if let Some((words, choice)) = self.remains.as_ref().and_then(Remains::prompt) {
-            let (words, mut choices) = ended(&words);
+            let why = match &self.phase {
+                Phase::Failed(Some(it)) if !is_only_a_lost_link(it.code) => reason(it),
+                _ => "The connection to this shell was lost.".into(),
+            };
+            let (words, mut choices) = ended(&format!("{why} {words}"));
             if let Some(choice) = choice {
                 choices.insert(0, choice);
             }
@@ -120,17 +126,17 @@ impl Pane {
                 ended("This command was started earlier. Whether it has finished is not known.")
             }
             (Phase::Failed(None), _) => ended("The connection ended. Finding out why…"),
-            (Phase::Failed(Some(diagnosis)), _) => ended(&diagnosis.summary),
+            (Phase::Failed(Some(diagnosis)), _) => ended(&reason(diagnosis)),
             (Phase::TakenOver, _) => (
                 "Another browser tab has taken this shell.".into(),
                 vec![Choice::TakeBack],
             ),
-            (_, Some(refusal)) => (
-                format!("The shell cannot be resumed yet: {}", refusal.message()),
+                        _ if !self.is_guest() && locked_until.is_some_and(|until| until <= now) => (
+                "If this shell was idle, it has been hung up. A job runs on, and a new token brings it back.".into(),
                 Vec::new(),
             ),
-            _ if !self.is_guest() && locked_until.is_some_and(|until| until <= now) => (
-                "If this shell was idle, it has been hung up. A job runs on, and a new token brings it back.".into(),
+            (_, Some(refusal)) => (
+                format!("The shell cannot be resumed yet: {}", refusal.message()),
                 Vec::new(),
             ),
             _ if self.held_input > 0 => (
@@ -169,5 +175,19 @@ impl Pane {
         ];
         let offered = offers.into_iter().filter(|(_, applies)| *applies);
         offered.map(|(choice, _)| choice).collect()
+    }
+}
+
+/// Whether a diagnosis says no more than that, or guesses at what the list of shells knows.
+fn is_only_a_lost_link(code: Code) -> bool {
+    use Code::{ConnectionLost, CutOff, ReplicaLost, UnknownSession};
+    matches!(code, ConnectionLost | CutOff | ReplicaLost | UnknownSession)
+}
+
+/// Why a shell is over, in one sentence.
+fn reason(diagnosis: &Diagnosis) -> String {
+    match (diagnosis.code, &diagnosis.server_said) {
+        (Code::SessionEnded, Some(why)) => format!("The gateway ended this shell: {why}."),
+        _ => diagnosis.summary.clone(),
     }
 }

@@ -352,3 +352,15 @@ fn a_name_is_one_short_line() {
         assert_eq!(world.session.info(world.now).name, kept);
     }
 }
+
+#[test]
+fn only_the_first_output_after_a_job_was_found_has_the_next_check_planned_anew() {
+    let mut world = World::new();
+    world.find(Work::Running("migrate".into()));
+    let mut wakes = || {
+        world.now += MINUTE;
+        let printed = Event::Printed(b"$ ");
+        world.session.update(printed, world.now).wake_supervisor
+    };
+    assert_eq!([wakes(), wakes()], [true, false]);
+}
