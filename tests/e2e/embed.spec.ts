@@ -115,8 +115,10 @@ test("only a used element loads anything, and a removed one leaves only its shel
   expect(loaded.filter((name) => /porthole_web.*wasm/.test(name))).toHaveLength(1);
 
   const [oneJob, twoJob] = [await occupy(one, cluster), await occupy(two, cluster)];
-  await one.act((element) => element.close());
-  await oneJob.ends();
+  // It resolves by itself after longer than this waits.
+  await one.act((element) => void element.close().then(() => (document.title = "closed")));
+  await expect(page).toHaveTitle("closed");
+  expect(await oneJob.runs()).toBe(false);
   await one.reaches("closed");
   await two.reaches("connected");
   await page.evaluate(() => document.body.replaceChildren());

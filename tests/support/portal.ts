@@ -88,7 +88,7 @@ export async function occupy(shell: Embedded, cluster: Cluster) {
   const runs = async (): Promise<boolean> => (await cluster.exec("ps")).includes(command);
   expect(await shell.act((element, line) => element.send(line), `${command}\r`)).toBe(true);
   await expect.poll(runs).toBe(true);
-  return { command, runs, ends: () => expect.poll(runs).toBe(false) };
+  return { command, runs };
 }
 
 export class Portal {

@@ -1,6 +1,6 @@
 //! The console inside another site's page, as the elements of `js/embed/` call it.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use js_sys::Promise;
@@ -8,10 +8,12 @@ use porthole_console::Message;
 use porthole_console::message::SignInMessage;
 use porthole_console::route::Route;
 use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::spawn_local;
 use yew::AppHandle;
 
 use crate::app::App;
 use crate::embedder::Embedder;
+use crate::store::Watcher;
 use crate::terminal::Terminal;
 use crate::{site, view};
 
@@ -20,6 +22,8 @@ use crate::{site, view};
 pub struct Embedded {
     app: Rc<App>,
     view: Cell<Option<AppHandle<view::Root>>>,
+    /// Has each update reported while it hangs up, when no view does that.
+    unseen: Cell<Option<Rc<Watcher>>>,
 }
 
 #[wasm_bindgen]
@@ -35,7 +39,8 @@ impl Embedded {
         let root = embedder.root();
         let app = App::start(base, serde_json::from_str(config)?, Some(embedder));
         let view = Cell::new(Some(view::draw(root, app.clone())));
-        Ok(Self { app, view })
+        let unseen = Cell::default();
+        Ok(Self { app, view, unseen })
     }
 
     /// Signs in to `cluster`, or renews its token. It resolves to nothing, or to
@@ -79,6 +84,14 @@ impl Embedded {
     /// Stops drawing, and starts to hang up its shells. The embedder hears when that is over.
     #[wasm_bindgen(js_name = hangUp)]
     pub fn hang_up(&self) {
+        let app = Rc::downgrade(&self.app);
+        let watcher: Rc<Watcher> = Rc::new(RefCell::new(Box::new(move |_| {
+            let app = app.clone();
+            // A report can lead to a message, which a watcher must not send.
+            spawn_local(async move { drop(app.upgrade().inspect(|app| app.drawn())) });
+        })));
+        self.app.host.store.watch(&watcher);
+        self.unseen.set(Some(watcher));
         self.end(Message::ElementClosed);
     }
 
