@@ -316,6 +316,21 @@ test("a workload's pods are its own, through a rollout, and no line is lost", as
   await expect(output).toHaveText([`${old} {"msg":"one"}`, `${next} {"msg":"two"}`]);
 });
 
+test("a pod that goes while the page is not connected is named", async ({ ui, cluster, gateway, reader, defer }) => {
+  const app = unique("web");
+  const [pod, wire] = await Promise.all([
+    scripted(cluster, "echo one", replicaOf(app, {})),
+    Wire.to(gateway.port, defer),
+  ]);
+  await ui.at(wire.url).signIn(reader, toolLink(ui, "logs", `deployment/${app}`));
+  await expect(logLines(ui)).toHaveText([`${pod} one`]);
+  wire.down();
+  await expect(ui.page.getByText("Reconnecting", { exact: true })).toBeVisible();
+  await cluster.kubectl(["delete", "pod", pod, "--force"]);
+  wire.restore();
+  await expect(logLines(ui).filter({ hasText: "Its last lines may be missing." })).toContainText([pod]);
+});
+
 test("a workload's pod that lives for a second is followed", async ({ ui, cluster, reader }) => {
   const app = unique("job");
   await ui.signIn(reader, toolLink(ui, "logs", `deployment/${app}`));

@@ -24,6 +24,8 @@ const QUIET: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(20)];
 /// A new pod may live only for a moment, so its log is tried this often, this many times.
 const EAGER: (Duration, u32) = (Duration::from_millis(300), 100);
 
+const MAY_LACK: &str = " Its last lines may be missing.";
+
 /// Lines of one pod, and the place after them.
 pub type Batch = (Vec<Line>, Cursor);
 
@@ -72,6 +74,13 @@ impl<'a> ContainerLog<'a> {
     /// Says that its pod has only just been made.
     pub fn be_eager(&mut self) {
         self.eager = EAGER.1;
+    }
+
+    /// Ends the log of a pod that went while the page was not connected.
+    pub async fn end_unseen(mut self) {
+        self.cursor.is_over = true;
+        let words = format!("The pod went while this page was not connected.{MAY_LACK}");
+        self.note(Line::NOTE, words).await;
     }
 
     async fn set_trouble(&mut self, trouble: Option<Failure>) {
@@ -142,7 +151,10 @@ impl<'a> ContainerLog<'a> {
             let before = self.cursor.latest;
             match self.step(&mut followed).await {
                 Ok(Some(farewell)) => {
-                    self.note(Line::NOTE, farewell.into()).await;
+                    let was_cut = self.noted.starts_with("Trying");
+                    let missed = if was_cut { MAY_LACK } else { "" };
+                    self.cursor.is_over = true;
+                    self.note(Line::NOTE, format!("{farewell}{missed}")).await;
                     self.set_trouble(None).await;
                     return Ok(());
                 }
@@ -247,7 +259,7 @@ impl<'a> ContainerLog<'a> {
         self.cursor.restarts = Some(now);
         let missed = match whole {
             _ if now > was + 1 => " The logs of some runs are missing.",
-            false => " Its last lines may be missing.",
+            false => MAY_LACK,
             true => "",
         };
         let words = format!("The container restarted (restart {now}).{missed}");
@@ -324,6 +336,7 @@ impl<'a> ContainerLog<'a> {
             });
         }
         if !lines.is_empty() {
+            self.cursor.is_over = false;
             self.noted.clear();
             self.out.send((lines, self.cursor)).await.ok();
         }

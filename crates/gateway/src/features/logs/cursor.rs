@@ -18,6 +18,9 @@ pub struct Cursor {
     pub latest: u64,
     /// The container's restart count.
     pub restarts: Option<u64>,
+    /// Whether the page has been told that there will be no more.
+    #[serde(default)]
+    pub is_over: bool,
     /// How many lines of the time `last` a resumed stream has yet to repeat.
     #[serde(skip)]
     awaited: u32,

@@ -12,7 +12,7 @@ use futures_util::StreamExt;
 use futures_util::stream::{self, FuturesUnordered};
 use porthole_cluster::failure::{RetryAfterOutage, is_denial};
 use porthole_protocol::operation::{Event, Line, LogOptions, Stop};
-use porthole_protocol::target::is_name;
+use porthole_protocol::target::{Target, is_name};
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -75,6 +75,16 @@ async fn read_all(
     // Even with no line, this tells the page that the logs are open.
     let opened = Event::Lines(note.into_iter().collect(), options.resume.clone());
     job.events.send(opened).await;
+    for (pod, cursor) in cursors.iter().filter(|(_, cursor)| !cursor.is_over) {
+        if !found.more && !found.members.iter().any(|it| it.target.pod == *pod) {
+            let target = Target {
+                pod: pod.clone(),
+                ..job.target.clone()
+            };
+            let log = ContainerLog::new(job, target, options, *cursor, out.clone());
+            log.end_unseen().await;
+        }
+    }
 
     let mut known = HashSet::new();
     let (mut first, mut retry) = (true, RetryAfterOutage::default());
