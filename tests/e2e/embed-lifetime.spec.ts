@@ -4,6 +4,7 @@ import type { Page } from "@playwright/test";
 import { NAMESPACE, unique } from "../support/cluster.ts";
 import { expect } from "../support/fixtures.ts";
 import { inspect } from "../support/look.ts";
+import { Wire } from "../support/network.ts";
 import { occupy, terminal, test } from "../support/portal.ts";
 
 /** Puts a new element in place of any other in one task, as a framework does. */
@@ -56,6 +57,30 @@ test("a route change keeps the shell and its job, and close() ends them even aft
   await render(page, {});
   await shell.prompt();
   expect(await shell.events("ready")).toMatchObject([{ resumed: false }]);
+});
+
+test("a close() that cannot hang up says so, and a reload finds the shell", async ({
+  portal,
+  page,
+  cluster,
+  allowing,
+  defer,
+}) => {
+  const wire = await Wire.to(allowing.port, defer);
+  await portal.show(terminal(), wire.url);
+  const shell = portal.find();
+  await shell.enterShell();
+  const job = await occupy(shell, cluster);
+  wire.down();
+  await shell.reaches("reconnecting");
+  await shell.act((element) => element.close());
+  expect(await shell.events("error")).toMatchObject([{ diagnosis: { code: "embed-close" } }]);
+
+  wire.restore();
+  await page.reload();
+  await expect.poll(() => shell.events("ready")).toMatchObject([{ resumed: true }]);
+  await shell.act((element) => element.close());
+  expect(await job.runs()).toBe(false);
 });
 
 test("a command runs once, through reloads, route changes and a gateway that forgets it", async ({

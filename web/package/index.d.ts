@@ -73,7 +73,7 @@ export interface PortholeElement extends HTMLElement, Attributes {
   readonly state: State;
   /** Types `text` into the terminal, once it has connected. It is false if the text will not be sent. */
   send(text: string): boolean;
-  /** Hangs up, even after a removal, which only detaches. It resolves when that is done or given up. */
+  /** Hangs up, even after a removal, which only detaches. It resolves when that is done, or after the error `embed-close`. */
   close(): Promise<void>;
   addEventListener<Type extends keyof PortholeEventMap>(
     type: Type,

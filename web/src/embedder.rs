@@ -58,7 +58,7 @@ extern "C" {
     #[wasm_bindgen(method)]
     fn emptied(this: &Embedder);
     #[wasm_bindgen(method)]
-    fn closed(this: &Embedder);
+    fn closing(this: &Embedder, may_remain: bool, is_over: bool);
 }
 
 impl Embedder {
@@ -71,8 +71,8 @@ impl Embedder {
         if report.is_empty {
             self.emptied();
         }
-        if report.is_closed {
-            self.closed();
+        if let Some(may_remain) = report.may_remain {
+            self.closing(may_remain, report.is_closed);
         }
         for it in report.accounts {
             let expires = it.expires.map(|at| at as f64);

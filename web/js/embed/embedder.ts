@@ -28,8 +28,8 @@ interface Parts {
 export class Embedder {
   /** Whether the terminal on show would take input. */
   takesInput = false;
-  /** Called once it has been closed, and has done what it can to hang up. */
-  closed = (): void => undefined;
+  /** Called while it hangs up. That `isOver` when it has done what it can. */
+  closing: (mayRemain: boolean, isOver: boolean) => void = () => undefined;
   readonly #parts: Parts;
   readonly #owner: Owner;
   readonly #panes = new Map<number, Heard>();

@@ -66,12 +66,14 @@ export class Instance {
     return owner.isCurrent() ? new Instance(owner, site, memory) : undefined;
   }
 
-  /** Hangs up the shells of an element that is not open. */
-  static async hangUpLeft(owner: Owner): Promise<void> {
+  /** Hangs up the shells of an element that is not open, and says whether that worked. */
+  static async hangUpLeft(owner: Owner): Promise<boolean> {
     const memory = Memory.takeLeft(owner);
-    if (!memory.hasSignIn) return;
+    if (!memory.hasSignIn) return true;
     const site = await readSite(owner);
-    if (!("code" in site)) await new Instance(owner, site, memory).hangUp();
+    if (!("code" in site)) return new Instance(owner, site, memory).hangUp();
+    memory.restoreIf(true);
+    return false;
   }
 
   private constructor(owner: Owner, { config, start }: Site, memory: Memory) {
@@ -106,16 +108,22 @@ export class Instance {
     this.#free();
   }
 
-  /** Hangs up its shells, which takes a token if it has none yet, and frees everything. */
-  async hangUp(): Promise<void> {
+  /** Hangs up its shells, which takes a token if it has none yet, and frees everything. It says whether that worked. */
+  async hangUp(): Promise<boolean> {
     this.#memory.erase();
-    await new Promise<void>((resolve) => {
-      const deadline = setTimeout(resolve, HANG_UP_WAIT_MS);
-      this.#embedder.closed = () => resolve(clearTimeout(deadline));
+    const isDone = await new Promise<boolean>((resolve) => {
+      const deadline = setTimeout(() => this.#embedder.closing(true, true), HANG_UP_WAIT_MS);
+      this.#embedder.closing = (mayRemain, isOver) => {
+        this.#memory.restoreIf(mayRemain);
+        if (!isOver) return;
+        clearTimeout(deadline);
+        resolve(!mayRemain);
+      };
       this.#console?.hangUp();
       this.#surface.close();
     });
     this.#free();
+    return isDone;
   }
 
   #free(): void {

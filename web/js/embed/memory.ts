@@ -55,6 +55,8 @@ export class Memory {
   /** Unset once it keeps nothing more. */
   #key: string | undefined;
   readonly #items: Items;
+  /** Where it was before it was erased, and what it last wrote there. */
+  #erased: { key: string; left: Items } | undefined;
 
   private constructor(key: string | undefined) {
     this.#key = key;
@@ -101,7 +103,18 @@ export class Memory {
 
   /** Leaves only that its command has run, or closing would be a way to run that twice. */
   erase(): void {
-    if (this.#key) write(this.#key, { ran: this.#items.ran });
+    if (this.#key) {
+      this.#erased = { key: this.#key, left: { ran: this.#items.ran } };
+      write(this.#key, this.#erased.left);
+    }
     this.release();
+  }
+
+  /** Undoes the erasing while shells `mayRemain`, so that they can be found, unless another element has its place. */
+  restoreIf(mayRemain: boolean): void {
+    const it = this.#erased;
+    if (!it || holders.has(it.key) || JSON.stringify(read(it.key)) !== JSON.stringify(it.left)) return;
+    it.left = mayRemain ? { ...this.#items } : { ran: this.#items.ran };
+    write(it.key, it.left);
   }
 }

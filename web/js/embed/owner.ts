@@ -6,7 +6,14 @@ export type Kind = "terminal" | "logs" | "console";
 
 /** A failure that the element itself finds. docs/embedding.md lists the codes. */
 export interface Problem {
-  code: "embed-load" | "embed-gateway" | "embed-plain-http" | "embed-attributes" | "embed-token" | "embed-logs";
+  code:
+    | "embed-load"
+    | "embed-gateway"
+    | "embed-plain-http"
+    | "embed-attributes"
+    | "embed-token"
+    | "embed-logs"
+    | "embed-close";
   summary: string;
   fix?: string;
   /** The error behind it. */

@@ -150,18 +150,26 @@ abstract class PortholeElement extends HTMLElement {
     if (this.isConnected) this.#target = JSON.stringify(this.#attributes);
     const [instance, attributes] = [this.#run?.instance, this.#unclosed];
     this.#run = this.#unclosed = undefined;
-    if (attributes) this.#closing = instance?.hangUp() ?? this.#hangUpLeft(attributes);
+    if (attributes) this.#closing = this.#hangUp(instance, attributes);
     this.#stop("Closed");
     this.#setState("closed");
     return this.#closing;
   }
 
+  async #hangUp(instance: Instance | undefined, attributes: Attributes): Promise<void> {
+    if (await (instance?.hangUp() ?? this.#hangUpLeft(attributes))) return;
+    if (!this.#run) this.#unclosed ??= attributes;
+    const summary = "The shell could not be hung up, and may still be running.";
+    const fix = "Call close() again when the gateway can be reached. Until then, an element like this one resumes it.";
+    this.#emit("error", { diagnosis: diagnose({ code: "embed-close", summary, fix }) });
+  }
+
   /** Hangs up for an element that was removed, or is still loading. Nothing of that is shown. */
-  async #hangUpLeft(attributes: Attributes): Promise<void> {
+  async #hangUpLeft(attributes: Attributes): Promise<boolean> {
     const shadow = document.createElement("div").attachShadow({ mode: "open" });
     const owner = { ...this.#owner(newRun(), attributes), shadow };
     const Instance = await load().catch(() => undefined);
-    await Instance?.hangUpLeft(owner);
+    return Instance?.hangUpLeft(owner) ?? false;
   }
 
   #detach(): void {

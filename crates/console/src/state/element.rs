@@ -19,6 +19,8 @@ pub struct Element {
     pub(crate) signed_in: Vec<String>,
     /// Once it has been closed, the accounts that are still signing out.
     pub(crate) closing: Option<Vec<AccountId>>,
+    /// Those whose sign-out has not reached the gateway, or has left a shell.
+    pub(crate) unended: Vec<AccountId>,
 }
 
 impl Element {
@@ -43,6 +45,8 @@ pub struct Report {
     pub is_empty: bool,
     /// Whether it has been closed, and has done what it can to hang up.
     pub is_closed: bool,
+    /// While it closes, whether a shell may be left.
+    pub may_remain: Option<bool>,
     pub accounts: Vec<AccountReport>,
     pub panes: Vec<PaneReport>,
 }
@@ -95,6 +99,7 @@ impl Console {
                 && wanting.is_none()
                 && matches!(self.route, Route::Pods { .. }),
             is_closed: false,
+            may_remain: None,
             accounts: accounts.collect(),
             panes: self.workspace.panes().map(report).collect(),
         }
@@ -102,17 +107,18 @@ impl Console {
 
     /// It takes a token to hang up what an earlier instance has left.
     fn closing_report(&self, element: &Element) -> Report {
-        let mut names = self.clusters.iter().map(|cluster| &cluster.name);
-        let wanting = names.find(|name| {
-            self.storage.text(Key::Secret(name)).is_some()
-                && !element.signed_in.contains(name)
-                && self.joins.error(name).is_none()
-        });
+        let names = self.clusters.iter().map(|cluster| &cluster.name);
+        let (failed, wanted): (Vec<_>, Vec<_>) = names
+            .filter(|name| self.storage.text(Key::Secret(name)).is_some())
+            .filter(|name| !element.signed_in.contains(name))
+            .partition(|name| self.joins.error(name).is_some());
+        let wanting = wanted.into_iter().next();
         let is_busy = element.closing.as_ref().is_some_and(|it| !it.is_empty())
             || (self.direct_shells.iter()).any(|it| it.standing == Standing::Ending);
         Report {
             wants_token: wanting.cloned(),
             is_closed: wanting.is_none() && !is_busy,
+            may_remain: Some(!failed.is_empty() || !element.unended.is_empty()),
             ..Report::default()
         }
     }

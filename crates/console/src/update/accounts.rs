@@ -65,6 +65,7 @@ impl Console {
     pub(super) fn socket_changed(&mut self, id: AccountId, status: SocketStatus) {
         self.shells_reached(id, status.up);
         let Some(account) = self.account_mut(id) else {
+            self.element_ending_progressed(id, &status);
             return self.ending_progressed(id, &status);
         };
         account.socket = status;

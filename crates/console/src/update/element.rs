@@ -1,11 +1,11 @@
 //! Signing in and out of a console whose tokens come from the page around it.
 
 use super::accounts::Accepted;
-use crate::account::{AccountId, AccountState, ClusterToken, UNNAMED};
+use crate::account::{AccountId, AccountState, ClusterToken, SocketStatus, UNNAMED};
 use crate::effect::Effect;
 use crate::pane::{Pane, Phase};
 use crate::route::Route;
-use crate::state::Console;
+use crate::state::{Console, Element};
 use crate::storage::Key;
 
 impl Console {
@@ -152,6 +152,19 @@ impl Console {
         for id in ids {
             self.end_leftovers(id);
             self.close_account(id, true);
+        }
+    }
+
+    /// How the socket of an account stands that a closed element is signing out.
+    pub(super) fn element_ending_progressed(&mut self, id: AccountId, status: &SocketStatus) {
+        let is_its = |it: &&mut Element| it.closing.iter().flatten().any(|other| *other == id);
+        if let Some(element) = self.element.as_mut().filter(is_its) {
+            element.unended.retain(|other| *other != id);
+            let is_left = match status.signed_out {
+                true => status.remaining > 0,
+                false => !status.up,
+            };
+            element.unended.extend(is_left.then_some(id));
         }
     }
 

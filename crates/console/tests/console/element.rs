@@ -137,6 +137,25 @@ fn closing_signs_out_unless_another_tab_has_taken_its_shell() {
     }
 }
 
+#[test]
+fn closing_says_for_as_long_as_it_is_so_that_a_shell_may_remain() {
+    let mut browser = started(None);
+    browser.connect();
+    let id = browser.account();
+    browser.send(Message::ElementClosed);
+    assert_eq!(browser.console.report().may_remain, Some(false));
+    for (signed_out, remaining, may_remain) in [(false, 0, true), (true, 1, true), (true, 0, false)]
+    {
+        let status = porthole_console::account::SocketStatus {
+            signed_out,
+            remaining,
+            ..Default::default()
+        };
+        browser.send(Message::Socket(id, status));
+        assert_eq!(browser.console.report().may_remain, Some(may_remain));
+    }
+}
+
 fn signs_out(browser: &mut Browser) -> Vec<bool> {
     browser.take(|effect| match effect {
         Effect::CloseAccount { sign_out, .. } => Some(*sign_out),
