@@ -55,7 +55,7 @@ test("a lone gateway refuses new shells as it drains, and hangs up when the time
 
   await ui.at(brief.url).shell(token);
   expect(await brief.process.stop()).toBe(0);
-  await expect(ui.pane.locator(".prompt")).toContainText("The gateway is stopping.");
+  await expect(ui.pane.locator(".prompt")).toContainText("The gateway was told to stop.");
 });
 
 test("a replica that was shut down while the page was away is not called lost", async ({

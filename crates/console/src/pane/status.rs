@@ -188,6 +188,7 @@ fn is_only_a_lost_link(code: Code) -> bool {
 fn reason(diagnosis: &Diagnosis) -> String {
     match (diagnosis.code, &diagnosis.server_said) {
         (Code::SessionEnded, Some(why)) => format!("The gateway ended this shell: {why}."),
+        (Code::GatewayStopping, _) => "The gateway was told to stop.".into(),
         _ => diagnosis.summary.clone(),
     }
 }

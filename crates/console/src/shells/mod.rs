@@ -41,6 +41,8 @@ pub(crate) struct Closing {
     pub awaited: Vec<(AccountId, u32)>,
     pub checks: u8,
     pub is_asked: bool,
+    /// The ids of the busy shells that the user has agreed to end, once that was asked.
+    pub agreed: Option<Vec<Option<String>>>,
 }
 
 /// The user's answer to a [`Question`].

@@ -36,6 +36,7 @@ impl Console {
             awaited,
             checks: 1,
             is_asked: false,
+            agreed: None,
         });
     }
 
@@ -58,7 +59,8 @@ impl Console {
 
     pub(super) fn settle_closings(&mut self) {
         for mut closing in std::mem::take(&mut self.shells.closings) {
-            let ended = self.ended_by(&closing.subject);
+            let mut ended = self.ended_by(&closing.subject);
+            ended.retain(|(_, it)| !closing.agreed.iter().flatten().any(|id| *id == it.info.id));
             let direct = self.direct_shells_ended_by(&closing.subject);
             let is_busy = ended.iter().any(|(_, known)| known.is_busy())
                 || direct.iter().any(|it| it.is_busy());
@@ -73,7 +75,11 @@ impl Console {
             let is_late = self.now.abs_diff(closing.began) >= QUIET_WAIT;
             let is_answered =
                 closing.awaited.is_empty() && direct.iter().all(|it| it.work.is_some());
-            if !is_busy && (is_answered || is_refused || (is_unreachable && is_late)) {
+            let has_waited = match closing.agreed {
+                Some(_) => is_unreachable || is_late,
+                None => is_unreachable && is_late,
+            };
+            if !is_busy && (is_answered || is_refused || has_waited) {
                 self.end(closing.subject);
                 continue;
             }
@@ -91,7 +97,9 @@ impl Console {
         let Some(place) = self.shells.closings.iter().position(|it| it.is_asked) else {
             return;
         };
-        match (answer, self.shells.closings.remove(place).subject) {
+        let closing = self.shells.closings.remove(place);
+        match (answer, closing.subject.clone()) {
+            (Answer::End, Subject::SignOut) if self.gateway => self.check_again(closing),
             (Answer::End, subject) => self.end(subject),
             (Answer::Detach, Subject::Panes(ids)) => {
                 for id in ids {
@@ -110,6 +118,26 @@ impl Console {
                 }
             }
         }
+    }
+
+    /// Another tab may have started a job while the question was on show.
+    fn check_again(&mut self, closing: Closing) {
+        let ended = self.ended_by(&closing.subject).into_iter();
+        let agreed = ended.filter(|(_, it)| it.is_busy());
+        let agreed = Some(agreed.map(|(_, it)| it.info.id.clone()).collect());
+        let accounts = Vec::from_iter(self.shells.lists.iter().map(|list| list.account));
+        let inspect = |account| Some((account, self.inspect(account, None)?));
+        let awaited = accounts.into_iter().filter_map(inspect).collect();
+        self.shells.last_closing += 1;
+        self.shells.closings.push(Closing {
+            number: self.shells.last_closing,
+            began: self.now,
+            awaited,
+            checks: 1,
+            is_asked: false,
+            agreed,
+            ..closing
+        });
     }
 
     fn end(&mut self, subject: Subject) {

@@ -30,6 +30,7 @@ impl Console {
 
     /// The part of a sign-out that ends no shell, once every account is closed.
     pub(super) fn forget_sign_in(&mut self) {
+        self.notices.clear();
         self.go_to_start();
         for cluster in self.clusters.clone() {
             self.revoke_token(&cluster);

@@ -165,6 +165,18 @@ fn a_sign_out_asks_about_a_job_that_this_tab_has_not_heard_of() {
 }
 
 #[test]
+fn a_sign_out_asks_again_about_a_job_that_began_under_its_question() {
+    let mut browser = Browser::signed_in();
+    browser.listed = Some(vec![shell(7, job()), shell(8, Work::Idle)]);
+    browser.send(Message::SignOut);
+    browser.listed = Some(vec![shell(7, job()), shell(8, job())]);
+    choose(&mut browser, Answer::End);
+    assert_eq!(browser.console.question().unwrap().shells.len(), 2);
+    choose(&mut browser, Answer::End);
+    assert!(browser.console.account().is_none());
+}
+
+#[test]
 fn shells_are_looked_into_only_while_someone_sees_them() {
     let mut browser = with_shell();
     let all = [shell(1, job()), shell(2, job())];
