@@ -344,11 +344,11 @@ test("the whole console finds its way without the page's address, in the page's 
   await expect(all.element.locator(".tab.current")).toHaveCSS("border-bottom-color", "rgb(255, 215, 0)");
   await expect(all.element.locator(".brand .wide")).toBeHidden();
 
-  const [{ ends }, other] = [await occupy(all, cluster), await cluster.user(SHELL_RULES)];
+  const [job, other] = [await occupy(all, cluster), await cluster.user(SHELL_RULES)];
   portal.provide = () => other.token;
   await all.element.locator(".identity").click();
   await expect(all.element.locator(".identity")).toContainText(other.name);
-  await ends();
+  await expect.poll(job.runs).toBe(false);
 });
 
 test("the module is small and revalidated, and the console's own page loads none of it", async ({ gateway }) => {
