@@ -188,15 +188,12 @@ impl Terminal {
                 grid.erase_rows(0..grid.y, self.pen);
                 grid.cursor_row().wrapped = false;
                 // xterm.js means to unwrap the next row, but counts from the oldest line.
-                if let Some(next) = grid.lines.get_mut(grid.y + 1) {
-                    next.wrapped &= grid.x + 1 < grid.cols;
+                if grid.x + 1 >= grid.cols {
+                    grid.unwrap(grid.y + 1);
                 }
             }
             2 => grid.erase_rows(0..grid.rows, self.pen),
-            3 => {
-                grid.lines.drain(..grid.history());
-                grid.lines.shrink_to(2 * grid.rows);
-            }
+            3 => grid.above = Default::default(),
             _ => {}
         }
     }

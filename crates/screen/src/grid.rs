@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 
 use crate::charset::Charset;
+use crate::history::History;
 use crate::line::Line;
 use crate::pen::Pen;
 
@@ -31,7 +32,9 @@ pub struct Grid {
     pub rows: usize,
     /// The most lines kept above the screen.
     pub scrollback: usize,
-    /// The scrollback, oldest first, and then exactly `rows` rows.
+    /// The scrollback.
+    pub above: History,
+    /// Exactly `rows` rows. During a resize the scrollback is here too, before them.
     pub lines: VecDeque<Line>,
     /// The cursor's column, which is `cols` while a wrap is pending.
     pub x: usize,
@@ -52,6 +55,7 @@ impl Grid {
             cols,
             rows,
             scrollback,
+            above: History::default(),
             lines: (0..rows).map(|_| Line::default()).collect(),
             x: 0,
             y: 0,
@@ -63,14 +67,27 @@ impl Grid {
 
     /// How many lines are above the screen.
     pub fn history(&self) -> usize {
-        self.lines.len() - self.rows
+        self.above.len() + self.lines.len() - self.rows
+    }
+
+    /// The memory that its rows hold.
+    pub fn bytes_of_rows(&self) -> usize {
+        self.lines.iter().map(Line::bytes).sum()
+    }
+
+    /// Makes line `index`, counted from the oldest, one that continues no other.
+    pub fn unwrap(&mut self, index: usize) {
+        match index.checked_sub(self.above.len()) {
+            Some(y) if y < self.rows => self.lines[y].wrapped = false,
+            Some(_) => {}
+            None => self.above.unwrap(index),
+        }
     }
 
     /// Row `y` of the screen.
     #[inline]
     pub fn row(&mut self, y: usize) -> &mut Line {
-        let index = self.history() + y;
-        &mut self.lines[index]
+        &mut self.lines[y]
     }
 
     /// The cursor's row.
@@ -105,36 +122,30 @@ impl Grid {
         if self.region.start > 0 {
             return self.shift_up(self.region.clone(), 1, pen);
         }
-        if self.history() < self.scrollback {
-            self.lines.push_back(Line::default());
-            if self.history() == self.scrollback {
-                // With no spare room, the rotation below moves nothing in memory.
-                self.lines.shrink_to_fit();
-            }
-        } else {
-            self.lines.rotate_left(1);
+        if self.scrollback > 0 {
+            self.above.push(&self.lines[0], self.scrollback);
         }
-        let (cols, top) = (self.cols, self.history());
-        self.row(self.rows - 1).reset(cols, pen);
+        self.lines.rotate_left(1);
+        self.lines[self.rows - 1].reset(self.cols, pen);
         for y in (self.region.end..self.rows).rev() {
-            self.lines.swap(top + y, top + y - 1);
+            self.lines.swap(y, y - 1);
         }
     }
 
     /// Moves the lines in `rows` up, losing those that leave the range.
     pub fn shift_up(&mut self, rows: Range<usize>, count: usize, pen: Pen) {
-        let (top, count) = (self.history(), count.min(rows.len()));
+        let count = count.min(rows.len());
         for y in rows.start..rows.end - count {
-            self.lines.swap(top + y, top + y + count);
+            self.lines.swap(y, y + count);
         }
         self.erase_rows(rows.end - count..rows.end, pen);
     }
 
     /// Moves the lines in `rows` down, losing those that leave the range.
     pub fn shift_down(&mut self, rows: Range<usize>, count: usize, pen: Pen) {
-        let (top, count) = (self.history(), count.min(rows.len()));
+        let count = count.min(rows.len());
         for y in (rows.start..rows.end - count).rev() {
-            self.lines.swap(top + y, top + y + count);
+            self.lines.swap(y, y + count);
         }
         self.erase_rows(rows.start..rows.start + count, pen);
     }

@@ -11,6 +11,7 @@
 mod charset;
 mod commands;
 mod grid;
+mod history;
 mod line;
 mod modes;
 mod painter;
@@ -29,6 +30,11 @@ use terminal::Terminal;
 
 /// The most columns, and the most rows.
 const MAX_SIDE: u16 = 1000;
+/// The most bytes that a screen's rows may hold before they lose their colours and marks.
+/// Without those, the largest screen holds less.
+const MOST_IN_ROWS: usize = 6 << 20;
+/// What [`Screen::shed`] leaves of the scrollback, and of the colours and marks in rows.
+const SPARED: (usize, usize) = (32 << 10, 512 << 10);
 
 /// What a terminal holds after some output: its screens, scrollback, cursor and modes.
 pub struct Screen {
@@ -51,6 +57,31 @@ impl Screen {
     /// Takes the next output, which may be split at any byte.
     pub fn feed(&mut self, bytes: &[u8]) {
         self.parser.feed(&mut self.terminal, bytes);
+        simplify_past(&mut self.terminal.grid, MOST_IN_ROWS);
+    }
+
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        let grids = [&self.terminal.grid, &self.terminal.hidden];
+        let each = grids.map(|it| it.above.bytes() + it.bytes_of_rows());
+        size_of::<Self>() + each[0] + each[1]
+    }
+
+    /// How many cells a resize or a whole snapshot may have to go through.
+    pub fn cells(&self) -> usize {
+        let grids = [&self.terminal.grid, &self.terminal.hidden];
+        let each = grids.map(|it| (it.history() - it.above.shed() + it.rows) * it.cols);
+        each[0] + each[1]
+    }
+
+    /// Frees what can be spared: all but the newest scrollback, which a snapshot then says,
+    /// and the colours and marks of a screen that has very many.
+    pub fn shed(&mut self) {
+        for grid in [&mut self.terminal.grid, &mut self.terminal.hidden] {
+            grid.above.shed_to(SPARED.0);
+            // Its text alone may be more, and cannot be spared.
+            simplify_past(grid, SPARED.1 + grid.rows * (grid.cols * 4 + 256));
+        }
     }
 
     /// Changes the size, within the bounds of [`Screen::new`], and rewraps long lines.
@@ -76,6 +107,12 @@ impl Screen {
         let mut bytes = snapshot::of(&self.terminal, lines).into_bytes();
         self.parser.write_unfinished(&mut bytes);
         bytes
+    }
+}
+
+fn simplify_past(grid: &mut grid::Grid, bytes: usize) {
+    if grid.bytes_of_rows() > bytes {
+        grid.lines.iter_mut().for_each(line::Line::simplify);
     }
 }
 

@@ -1,5 +1,7 @@
 //! One row of cells, at four bytes a cell.
 
+mod packing;
+
 use std::ops::Range;
 
 use crate::pen::Pen;
@@ -48,6 +50,27 @@ impl Line {
         self.wrapped = false;
         if pen.eraser() != Pen::default() {
             self.erase(0..cols, pen);
+        }
+    }
+
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + self.cells.capacity() * size_of::<u32>()
+            + self.pens.capacity() * size_of::<Pen>()
+            + self.clusters.capacity() * (size_of::<String>() + MAX_CLUSTER + 16)
+    }
+
+    /// Drops its colours and combining marks, which can be most of its memory.
+    pub fn simplify(&mut self) {
+        let old = std::mem::take(self);
+        self.wrapped = old.wrapped;
+        for x in 0..old.cells.len() {
+            let glyph = match old.get(x).0 {
+                Glyph::Cluster(text) => text.chars().next().map_or(Glyph::Empty, Glyph::Char),
+                glyph => glyph,
+            };
+            self.set(x, (glyph, Pen::default()));
         }
     }
 
@@ -198,7 +221,7 @@ impl Line {
         }
     }
 
-    /// Makes room in small steps, since doubling would waste much of a long scrollback.
+    /// Makes room in small steps, since doubling would waste much of a wide screen.
     #[inline]
     fn reserve(&mut self, len: usize) {
         if len > self.cells.capacity() {

@@ -6,6 +6,9 @@ use crate::line::{Glyph, Line};
 use crate::pen::Pen;
 use crate::width::width;
 
+/// What stands in place of the lines that were shed.
+const SHED: &[u8] = b"[Porthole dropped older lines to save memory.]";
+
 /// Output so far, and the pen that it leaves selected.
 #[derive(Default)]
 pub struct Painter {
@@ -55,27 +58,40 @@ impl Painter {
 
     /// Draws `grid`'s lines from `first` on, on an empty screen, from its top left corner.
     pub fn lines(&mut self, grid: &Grid, first: usize) {
-        let mut above: Option<&Line> = None;
-        for line in grid.lines.range(first..) {
-            match above {
-                Some(above) if line.wrapped => self.wrap(grid, above, line),
-                Some(_) => {
-                    // A row that scrolls in takes the pen's background.
-                    if self.pen.eraser() != Pen::default() {
-                        self.select(Pen::default());
-                    }
-                    self.out += "\r\n";
-                }
-                None if line.wrapped && grid.rows > 1 => {
-                    // Wraps onto the second row, then discards the first.
-                    self.csi(grid.cols, 'G');
-                    self.out += "  \x1b[S\x1b[H";
-                }
-                None => {}
-            }
-            self.line(line, grid.cols);
+        let mut above = (first < grid.above.shed()).then(|| {
+            let mut note = Line::default();
+            note.write_ascii(0, &SHED[..SHED.len().min(grid.cols)], Pen::default());
+            self.next_line(grid, None, &note);
+            note
+        });
+        for line in grid.above.lines(first) {
+            self.next_line(grid, above.as_ref(), &line);
             above = Some(line);
         }
+        let mut above = above.as_ref();
+        for line in &grid.lines {
+            self.next_line(grid, above.replace(line), line);
+        }
+    }
+
+    fn next_line(&mut self, grid: &Grid, above: Option<&Line>, line: &Line) {
+        match above {
+            Some(above) if line.wrapped => self.wrap(grid, above, line),
+            Some(_) => {
+                // A row that scrolls in takes the pen's background.
+                if self.pen.eraser() != Pen::default() {
+                    self.select(Pen::default());
+                }
+                self.out += "\r\n";
+            }
+            None if line.wrapped && grid.rows > 1 => {
+                // Wraps onto the second row, then discards the first.
+                self.csi(grid.cols, 'G');
+                self.out += "  \x1b[S\x1b[H";
+            }
+            None => {}
+        }
+        self.line(line, grid.cols);
     }
 
     /// Prepares for `line` to be marked as continuing `above`, which only printing can do.

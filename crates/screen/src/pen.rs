@@ -114,6 +114,43 @@ impl Pen {
         }
     }
 
+    /// Appends a byte whose bits say how long each of its four parts is, and then those.
+    #[inline]
+    pub fn pack(self, out: &mut Vec<u8>) {
+        let style = u32::from(self.attributes) << 16 | u32::from(self.underline);
+        let parts = [
+            self.foreground.0,
+            self.background.0,
+            self.underline_color.0,
+            style,
+        ];
+        let at = out.len();
+        out.push(0);
+        for (place, part) in parts.into_iter().enumerate().filter(|(_, it)| *it != 0) {
+            // Most parts need only their high half.
+            let halves = if part as u16 == 0 { 1 } else { 2 };
+            out[at] |= (halves as u8) << (2 * place);
+            out.extend_from_slice(&part.to_be_bytes()[..2 * halves]);
+        }
+    }
+
+    /// Takes what [`Pen::pack`] wrote off the start of `packed`.
+    pub fn unpack(packed: &mut &[u8]) -> Pen {
+        let halves = packed.split_off_first().copied().unwrap_or_default();
+        let [foreground, background, underline_color, style] = [0, 2, 4, 6].map(|shift| {
+            let (mut bytes, length) = ([0; 4], 2 * usize::from(halves >> shift & 3));
+            bytes[..length].copy_from_slice(packed.split_off(..length).unwrap_or_default());
+            u32::from_be_bytes(bytes)
+        });
+        Pen {
+            foreground: Color(foreground),
+            background: Color(background),
+            underline_color: Color(underline_color),
+            attributes: (style >> 16) as u16,
+            underline: style as u16,
+        }
+    }
+
     /// Appends the SGR sequence that selects this pen, whatever the one before.
     pub fn write(self, out: &mut String) {
         out.push_str("\x1b[");

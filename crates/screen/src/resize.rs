@@ -3,11 +3,15 @@
 use std::collections::VecDeque;
 
 use crate::grid::{Grid, TAB_WIDTH};
+use crate::history::History;
 use crate::line::{Glyph, Line};
+use crate::pen::Pen;
 
 impl Grid {
     /// Changes the size. With `rewrap`, every paragraph but the cursor's is wrapped anew.
     pub fn resize(&mut self, cols: usize, rows: usize, rewrap: bool) {
+        let above = std::mem::take(&mut self.above);
+        self.lines = above.unpack().chain(self.lines.drain(..)).collect();
         self.set_rows(rows);
         if rewrap && cols > self.cols {
             self.widen(cols);
@@ -15,6 +19,8 @@ impl Grid {
             self.narrow(cols);
         }
         self.lines.iter_mut().for_each(|line| line.truncate(cols));
+        self.above = History::pack(self.lines.drain(..self.history()), above.shed());
+        self.lines.shrink_to_fit();
         self.cols = cols;
         self.x = self.x.min(cols - 1);
         self.saved.x = self.saved.x.min(cols - 1);
@@ -137,7 +143,8 @@ fn rewrap(
             if x + usize::from(line.is_tail(from + 1)) >= cols {
                 lines.push_back(std::mem::take(&mut current));
                 if lines.len() >= keep {
-                    lines.pop_front();
+                    current = lines.pop_front().unwrap_or_default();
+                    current.reset(cols, Pen::default());
                 }
                 current.wrapped = true;
                 (x, count) = (0, count + 1);

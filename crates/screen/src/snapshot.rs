@@ -35,7 +35,9 @@ pub fn of(terminal: &Terminal, history: usize) -> String {
 }
 
 fn screen(painter: &mut Painter, grid: &Grid, history: usize) {
-    let first = grid.history().saturating_sub(history);
+    // The last line that was shed is drawn as a note.
+    let oldest = grid.above.shed().saturating_sub(1);
+    let first = grid.history().saturating_sub(history).max(oldest);
     saved_cursor(painter, grid, first);
     painter.lines(grid, first);
     let tabs = grid.tabs.range(..grid.cols).copied();
@@ -94,7 +96,7 @@ fn cursor(painter: &mut Painter, terminal: &Terminal) {
         false => grid.y,
     };
     if terminal.just_printed || grid.x == grid.cols {
-        let row = &grid.lines[grid.history() + grid.y];
+        let row = &grid.lines[grid.y];
         let start = row.start_before(grid.x);
         painter.move_to(start, y);
         if terminal.modes.soft.insert {

@@ -110,3 +110,61 @@ fn the_widest_row_keeps_a_colour_for_each_cell_however_often_it_is_redrawn() {
     once.feed(row(9).as_bytes());
     assert_eq!(redrawn.snapshot(), once.snapshot());
 }
+
+/// Numbered lines of `cols` characters, in eight colours each.
+fn coloured_lines(count: usize, cols: usize) -> String {
+    let line = |number: usize| {
+        let word = |colour| format!("\x1b[3{colour}m{number:<width$}", width = cols / 8);
+        (0..8).map(word).collect::<String>() + "\x1b[m\r\n"
+    };
+    (0..count).map(line).collect()
+}
+
+fn text_of(screen: &mut Screen) -> String {
+    String::from_utf8(screen.snapshot()).unwrap()
+}
+
+#[test]
+fn a_full_coloured_scrollback_is_compact_and_whole() {
+    let mut screen = Screen::new(200, 50, 5000);
+    screen.feed(coloured_lines(6000, 200).as_bytes());
+    assert!(screen.bytes() < 1300 << 10, "{}", screen.bytes());
+    let text = text_of(&mut screen);
+    assert!(text.contains("m951 ") && !text.contains("m950 ") && !text.contains("dropped"));
+}
+
+#[test]
+fn the_costliest_output_is_bounded() {
+    let cell = |x| {
+        format!(
+            "\x1b[38;2;1;{};{}me{}",
+            x / 256,
+            x % 256,
+            "\u{301}".repeat(15)
+        )
+    };
+    let row: String = (0..1000).map(cell).collect();
+    let mut screen = Screen::new(1000, 200, 5000);
+    for _ in 0..600 {
+        screen.feed(row.as_bytes());
+        assert!(screen.bytes() < 9 << 20);
+    }
+    screen.shed();
+    assert!(screen.bytes() < 1500 << 10, "{}", screen.bytes());
+}
+
+#[test]
+fn shed_lines_are_named_until_they_would_have_scrolled_away() {
+    let mut screen = Screen::new(80, 24, 5000);
+    screen.feed(coloured_lines(3000, 80).as_bytes());
+    screen.shed();
+    assert!(screen.bytes() < 100 << 10);
+    for cols in [80, 50, 120] {
+        screen.resize(cols, 24);
+        let text = text_of(&mut screen);
+        assert!(text.contains("[Porthole dropped older lines"), "{cols}");
+        assert!(text.contains("m2900 ") && !text.contains("m1000 "));
+    }
+    screen.feed(coloured_lines(5100, 80).as_bytes());
+    assert!(!text_of(&mut screen).contains("dropped"));
+}
