@@ -6,6 +6,7 @@ import { Unicode11Addon } from "@xterm/addon-unicode11";
 import { WebLinksAddon } from "@xterm/addon-web-links";
 import type { WebglAddon } from "@xterm/addon-webgl";
 import { type IEvent, Terminal } from "@xterm/xterm";
+import { cursorRow, drawGuess } from "./guess.ts";
 import { look } from "./themes.ts";
 
 interface Listener {
@@ -234,6 +235,23 @@ export class Widget {
 
   get onAlternateScreen(): boolean {
     return this.#terminal.buffer.active.type === "alternate";
+  }
+
+  get cursorX(): number {
+    return this.#terminal.buffer.active.cursorX;
+  }
+
+  get cursorY(): number {
+    return this.#terminal.buffer.active.cursorY;
+  }
+
+  get cursorRow(): string {
+    return cursorRow(this.#terminal);
+  }
+
+  /** Draws local echo's guess in place of the last. An empty one takes that away. */
+  guess(from: number, text: string, cursor: number): void {
+    drawGuess(this.#terminal, from, text, cursor);
   }
 
   /** Selects the next match, and says whether there is one. */

@@ -47,6 +47,14 @@ extern "C" {
     pub fn application_cursor(this: &Widget) -> bool;
     #[wasm_bindgen(method, getter, js_name = onAlternateScreen)]
     pub fn on_alternate_screen(this: &Widget) -> bool;
+    #[wasm_bindgen(method, getter, js_name = cursorX)]
+    pub fn cursor_x(this: &Widget) -> usize;
+    #[wasm_bindgen(method, getter, js_name = cursorY)]
+    pub fn cursor_y(this: &Widget) -> u16;
+    #[wasm_bindgen(method, getter, js_name = cursorRow)]
+    pub fn cursor_row(this: &Widget) -> String;
+    #[wasm_bindgen(method)]
+    pub fn guess(this: &Widget, from: usize, text: &str, cursor: usize);
     #[wasm_bindgen(method, catch)]
     pub async fn find(this: &Widget, text: &str, backwards: bool) -> Result<JsValue, JsValue>;
     #[wasm_bindgen(method)]

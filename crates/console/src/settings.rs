@@ -18,6 +18,8 @@ pub struct Settings {
     /// `auto`, `webgl` or `dom`.
     pub renderer: String,
     pub screen_reader: bool,
+    /// Whether keys may be drawn before the pod has echoed them, on a slow link.
+    pub local_echo: bool,
 }
 
 impl Default for Settings {
@@ -27,6 +29,7 @@ impl Default for Settings {
             font_size: 14,
             renderer: "auto".into(),
             screen_reader: false,
+            local_echo: true,
         }
     }
 }

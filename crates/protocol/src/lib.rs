@@ -6,6 +6,7 @@
 pub mod api;
 pub mod channel;
 pub mod claims;
+pub mod echo;
 pub mod failure;
 pub mod launch;
 pub mod operation;

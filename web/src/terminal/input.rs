@@ -36,14 +36,19 @@ impl Listener for Terminal {
     fn input(&self, bytes: &[u8], typed: bool) {
         if self.account.host.state().takes_input(self.id, typed) {
             self.send(bytes);
+            if typed {
+                self.echo_key(bytes);
+            }
         }
     }
 
     fn resized(&self, size: Size) {
+        self.check_echo();
         self.tell(PaneMessage::Resized(size));
     }
 
     fn parsed(&self, count: usize) {
+        self.check_echo();
         if let Some(transport) = self.transport() {
             transport.parsed(count);
         }

@@ -1,6 +1,7 @@
 //! A pane's widget and its connection. Bytes go straight from one to the other,
 //! and the state hears only what changes how the pane stands.
 
+mod echo;
 mod input;
 
 use std::cell::RefCell;
@@ -36,6 +37,8 @@ pub struct Terminal {
     transport: RefCell<Option<Transport>>,
     /// Input from before there is a transport.
     early: RefCell<Vec<u8>>,
+    echo: RefCell<echo::LocalEcho>,
+    this: Weak<Self>,
 }
 
 impl PartialEq for Terminal {
@@ -52,6 +55,8 @@ impl Terminal {
             widget: OwnedWidget::new(this.clone(), is_guest),
             transport: RefCell::default(),
             early: RefCell::default(),
+            echo: RefCell::default(),
+            this: this.clone(),
         })
     }
 

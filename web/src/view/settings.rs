@@ -29,6 +29,8 @@ pub fn SettingsDialog() -> Html {
         .collect();
     let app = ui.clone();
     let announce = move |on| change(&app, |settings| settings.screen_reader = on);
+    let app = ui.clone();
+    let echo = move |on| change(&app, |settings| settings.local_echo = on);
     let shortcut = |name: &'static str, key: &str| html! { <>{text("dt", "", name)}<dd>{text("kbd", "", format!("Ctrl+Shift+{key}"))}</dd></> };
     html! {
         <Dialog title="Settings" onclose={ui.sets_overlay(None)}>
@@ -37,6 +39,7 @@ pub fn SettingsDialog() -> Html {
                 {choice(&ui, "Font size", sizes, &settings.font_size.to_string(), |settings, value| settings.font_size = value.parse().unwrap_or(settings.font_size))}
                 {choice(&ui, "Renderer", renderers, &settings.renderer, |settings, value| settings.renderer = value)}
             </div>
+            {checkbox("On a slow link, show typing before the pod echoes it", settings.local_echo, echo)}
             {checkbox("Announce terminal output to a screen reader", settings.screen_reader, announce)}
             {text("h3", "", "Shortcuts")}
             <dl class="shortcuts">

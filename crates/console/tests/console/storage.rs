@@ -46,6 +46,7 @@ fn what_the_released_page_stored_opens_whole() {
         font_size: 20,
         renderer: "dom".into(),
         screen_reader: true,
+        local_echo: true,
     };
     assert_eq!(console.settings, settings);
     assert_eq!(
