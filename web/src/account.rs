@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use porthole_console::account::AccountId;
+use porthole_console::palette::Everywhere;
 use porthole_diagnosis::access::{Identity, Review};
 use porthole_protocol::api::ClusterInfo;
 use porthole_protocol::failure::Failure;
@@ -23,6 +24,8 @@ pub struct Account {
     /// The socket of its logs, transfers and commands, while any is open.
     pub operations: SharedChannel,
     pub current_api: CurrentApi,
+    /// What the last palette knew.
+    pub pods: RefCell<Everywhere>,
     secret: String,
 }
 
@@ -43,6 +46,7 @@ impl Account {
             sessions: (!is_direct).then(|| SessionSocket::new(id, current_api.clone(), &secret)),
             operations: Rc::default(),
             current_api,
+            pods: RefCell::default(),
             secret,
         })
     }

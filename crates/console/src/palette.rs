@@ -1,5 +1,7 @@
 //! The command palette: any pod, open terminal or command, by typing.
 
+use std::rc::Rc;
+
 use porthole_protocol::target::{Target, is_name};
 
 use crate::keys::{Command, SHORTCUTS};
@@ -10,7 +12,11 @@ use crate::state::{Console, Overlay};
 use crate::tools::pods::{Pages, PodSummary};
 use crate::tools::{Job, Tool, ToolEffect, ToolMessage, Work};
 
+const HERE: Job = Job(0);
+const ALL: Job = Job(1);
 const MAX_PODS: usize = 40;
+/// How many seconds a list of every namespace's pods is good for.
+const KEPT: i64 = 120;
 
 /// What the palette offers of the console's state.
 #[derive(Default, PartialEq)]
@@ -84,24 +90,36 @@ pub enum Input {
     Select(usize),
 }
 
-/// It finds the pods of every namespace or, for a user who may not list those, of one.
+/// The pods of every namespace, and when they were listed.
+#[derive(Default, Clone)]
+pub struct Everywhere(Option<(i64, Rc<Vec<PodSummary>>)>);
+
+/// It lists the pods of one namespace when it opens. Those of the others are
+/// listed once something is typed, and serve the next palettes too.
 #[derive(Default)]
 pub struct Palette {
     /// The place of the entry that Enter takes.
     pub selected: usize,
     typed: String,
-    pods: Vec<PodSummary>,
-    pages: Pages,
-    /// The namespace to list if all cannot be.
-    fallback: Option<String>,
+    pub everywhere: Everywhere,
+    opened: i64,
+    namespace: String,
+    /// The lists of that namespace and of all, by their jobs.
+    lists: [(Pages, Vec<PodSummary>); 2],
+    /// Whether the list of all is yet to be asked for.
+    lacks_all: bool,
 }
 
 impl Palette {
-    /// Nothing can be listed without a `gateway`.
-    pub fn new(gateway: bool, namespace: &str) -> Self {
+    /// Nothing can be listed without a `gateway`. `now` is in seconds.
+    pub fn new(gateway: bool, namespace: &str, everywhere: Everywhere, now: i64) -> Self {
+        let pages = [Some(namespace), None].map(|it| (Pages::of_pods(it, ""), Vec::new()));
         let listing = gateway.then(|| Self {
-            pages: Pages::of_pods(None, ""),
-            fallback: Some(namespace.into()),
+            lacks_all: (everywhere.0.as_ref()).is_none_or(|(at, _)| now - at >= KEPT),
+            everywhere,
+            opened: now,
+            namespace: namespace.into(),
+            lists: pages,
             ..Self::default()
         });
         listing.unwrap_or_default()
@@ -131,16 +149,19 @@ impl Palette {
         entries
     }
 
-    fn next_page(&self) -> Vec<ToolEffect> {
-        let start = |request| ToolEffect::Start(Job(0), Work::Request(request));
-        Vec::from_iter(self.pages.request().map(start))
+    fn next_page(&self, job: Job) -> Vec<ToolEffect> {
+        let start = |request| ToolEffect::Start(job, Work::Request(request));
+        Vec::from_iter(self.lists[job.0 as usize].0.request().map(start))
     }
 
     /// The pods that fit: those of that very name first, then those in `namespace`.
     fn matching(&self, namespace: &str) -> Vec<&PodSummary> {
         // A sort would add kilobytes to the wasm.
         let mut ranks: [Vec<&PodSummary>; 4] = Default::default();
-        for pod in self.pods.iter().filter(|it| it.matches(&self.typed, true)) {
+        let all = (self.everywhere.0.as_ref()).map_or(&self.lists[1].1, |(_, pods)| pods);
+        let others = all.iter().filter(|it| it.namespace != self.namespace);
+        for pod in (self.lists[0].1.iter().chain(others)).filter(|it| it.matches(&self.typed, true))
+        {
             let elsewhere = usize::from(pod.namespace != namespace);
             ranks[2 * usize::from(pod.name != self.typed) + elsewhere].push(pod);
         }
@@ -193,22 +214,26 @@ impl Tool for Palette {
 
     fn update(&mut self, message: ToolMessage<Input>) -> Vec<ToolEffect> {
         match message {
-            ToolMessage::Opened => return self.next_page(),
-            ToolMessage::Replied(_, reply) => {
-                match reply.body.and_then(|body| self.pages.pods(&body)) {
-                    Ok(pods) => self.pods.extend(pods),
-                    Err(_) => {
-                        let Some(namespace) = self.fallback.take() else {
-                            return Vec::new();
-                        };
-                        (self.pods, self.pages) =
-                            (Vec::new(), Pages::of_pods(Some(&namespace), ""));
+            ToolMessage::Opened => return self.next_page(HERE),
+            ToolMessage::Replied(job, reply) => {
+                let (pages, pods) = &mut self.lists[job.0 as usize];
+                let page = reply.body.and_then(|body| pages.pods(&body));
+                let is_whole = page
+                    .map(|page| pods.extend(page))
+                    .map(|()| pages.request().is_none());
+                match is_whole {
+                    Ok(false) => return self.next_page(job),
+                    Ok(true) if job == ALL => {
+                        self.everywhere.0 = Some((self.opened, Rc::new(std::mem::take(pods))));
                     }
+                    _ => {}
                 }
-                return self.next_page();
             }
             ToolMessage::Input(Input::Typed(text)) => {
                 (self.typed, self.selected) = (text.trim().to_ascii_lowercase(), 0);
+                if std::mem::take(&mut self.lacks_all) {
+                    return self.next_page(ALL);
+                }
             }
             ToolMessage::Input(Input::Select(place)) => self.selected = place,
             _ => {}
@@ -234,14 +259,24 @@ mod tests {
         entries.into_iter().map(|entry| entry.label).collect()
     }
 
-    #[test]
-    fn the_very_name_comes_first_and_then_this_namespace() {
-        let rows = ["a/web-1", "a/web", "here/db", "here/web-2", "here/web"].map(|place| {
+    fn open(everywhere: Everywhere, now: i64) -> Harness<Palette> {
+        Harness::open(Palette::new(true, "here", everywhere, now))
+    }
+
+    fn table(places: &[&str]) -> serde_json::Value {
+        let row = |place: &&str| {
             let (namespace, name) = place.split_once('/').unwrap();
             json!({"cells": [], "object": {"metadata": {"namespace": namespace, "name": name}}})
-        });
-        let mut palette = Harness::open(Palette::new(true, "here"));
-        palette.answer(Job(0), json!({"rows": rows}));
+        };
+        json!({"rows": Vec::from_iter(places.iter().map(row))})
+    }
+
+    #[test]
+    fn the_very_name_comes_first_and_then_this_namespace() {
+        let mut palette = open(Everywhere::default(), 0);
+        palette.answer(HERE, table(&["here/db", "here/web-2", "here/web"]));
+        labels(&mut palette, "w");
+        palette.answer(ALL, table(&["a/web-1", "a/web", "here/web"]));
         assert_eq!(
             labels(&mut palette, "web"),
             ["here/web", "a/web", "here/web-2", "a/web-1"]
@@ -249,13 +284,26 @@ mod tests {
     }
 
     #[test]
+    fn the_whole_cluster_is_listed_only_for_a_search_and_only_now_and_then() {
+        let mut first = open(Everywhere::default(), 0);
+        assert_eq!(first.jobs.len(), 1);
+        labels(&mut first, "w");
+        first.answer(ALL, table(&["a/web"]));
+        for (now, lists) in [(KEPT - 1, 1), (KEPT, 2)] {
+            let mut next = open(first.tool.everywhere.clone(), now);
+            assert_eq!(labels(&mut next, "web"), ["a/web"]);
+            assert_eq!(next.jobs.len(), lists);
+        }
+    }
+
+    #[test]
     fn someone_who_may_list_nothing_can_still_name_a_pod() {
-        let mut palette = Harness::open(Palette::new(true, "here"));
-        palette.fail(Job(0), refused(403));
-        assert!(palette.request(Job(0)).path.contains("/namespaces/here/"));
-        palette.fail(Job(0), refused(403));
-        assert!(palette.jobs.is_empty());
+        let mut palette = open(Everywhere::default(), 0);
+        assert!(palette.request(HERE).path.contains("/namespaces/here/"));
+        palette.fail(HERE, refused(403));
         assert_eq!(labels(&mut palette, " Sett"), ["Settings", "here/sett"]);
+        palette.fail(ALL, refused(403));
         assert_eq!(labels(&mut palette, "shop/db"), ["shop/db"]);
+        assert!(palette.jobs.is_empty());
     }
 }

@@ -126,7 +126,7 @@ fn CurrentOverlay() -> Html {
         Some(Overlay::Clusters) => later(View::Clusters),
         Some(Overlay::Palette) => match account.and_then(|id| ui.account(id)) {
             Some(account) => {
-                html! { <palette::PaletteDialog context={tools::context(&ui, &account)} /> }
+                html! { <palette::PaletteDialog context={tools::context(&ui, &account)} account={account.clone()} /> }
             }
             None => Html::default(),
         },

@@ -1,5 +1,7 @@
 //! The command palette: any pod, open terminal or command, by typing.
 
+use std::rc::Rc;
+
 use porthole_console::Message;
 use porthole_console::palette::{Input, Palette, PaletteEntry, Scope};
 use yew::prelude::*;
@@ -7,18 +9,26 @@ use yew::prelude::*;
 use super::parts::{Dialog, changed_value, text};
 use super::tool::use_tool;
 use super::{use_app, use_slice};
+use crate::account::Account;
+use crate::host::now_ms;
 use crate::jobs::ToolContext;
 
 #[derive(Properties, PartialEq)]
 pub struct PaletteProps {
     pub context: ToolContext,
+    pub account: Rc<Account>,
 }
 
 #[component]
-pub fn PaletteDialog(PaletteProps { context }: &PaletteProps) -> Html {
+pub fn PaletteDialog(PaletteProps { context, account }: &PaletteProps) -> Html {
     let (ui, scope, list) = (use_app(), use_slice(Scope::of), use_node_ref());
     let palette = use_tool(context, true, (), |()| {
-        Palette::new(ui.gateway, &scope.namespace)
+        let (everywhere, now) = (account.pods.borrow().clone(), now_ms() / 1000);
+        Palette::new(ui.gateway, &scope.namespace, everywhere, now as i64)
+    });
+    use_effect_with((palette.clone(), account.clone()), |both| {
+        let (palette, account) = both.clone();
+        move || drop(account.pods.replace(palette.state().everywhere.clone()))
     });
     let (choices, selected) = (palette.state().entries(&scope), palette.state().selected);
     use_effect_with((selected, list.clone()), |(_, list)| {
