@@ -11,6 +11,7 @@ import { Tokens } from "./tokens.ts";
 const CONFIG_WAIT_MS = 30_000;
 /** Longer than a sign-out waits for the gateway. */
 const HANG_UP_WAIT_MS = 45_000;
+const STALL_WAIT_MS = 3_000;
 
 /** The part of the site's config.json that is read here. */
 interface SiteConfig {
@@ -109,21 +110,23 @@ export class Instance {
   }
 
   /** Hangs up its shells, which takes a token if it has none yet, and frees everything. It says whether that worked. */
-  async hangUp(): Promise<boolean> {
+  hangUp(): Promise<boolean> {
     this.#memory.erase();
-    const isDone = await new Promise<boolean>((resolve) => {
+    return new Promise((resolve) => {
       const deadline = setTimeout(() => this.#embedder.closing(true, true), HANG_UP_WAIT_MS);
       this.#embedder.closing = (mayRemain, isOver) => {
         this.#memory.restoreIf(mayRemain);
+        // The page hears soon, and the tries go on.
+        if (mayRemain) setTimeout(resolve, STALL_WAIT_MS, false);
         if (!isOver) return;
         clearTimeout(deadline);
+        // Not in the middle of a draw.
+        queueMicrotask(() => this.#free());
         resolve(!mayRemain);
       };
       this.#console?.hangUp();
       this.#surface.close();
     });
-    this.#free();
-    return isDone;
   }
 
   #free(): void {

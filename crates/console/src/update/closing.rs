@@ -99,7 +99,9 @@ impl Console {
         };
         let closing = self.shells.closings.remove(place);
         match (answer, closing.subject.clone()) {
-            (Answer::End, Subject::SignOut) if self.gateway => self.check_again(closing),
+            (Answer::End, Subject::SignOut) if self.gateway && closing.awaited.is_empty() => {
+                self.check_again(closing)
+            }
             (Answer::End, subject) => self.end(subject),
             (Answer::Detach, Subject::Panes(ids)) => {
                 for id in ids {
