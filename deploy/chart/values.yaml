@@ -14,7 +14,7 @@ config:
   clusters:
     - name: in-cluster
       inCluster: true
-  # For each replica. Raise it together with the memory limit.
+  # For each replica. The memory limit below also bounds what sessions may hold.
   maxSessions: 200
 
 # How long a replica that is told to stop stays for shells that are busy or

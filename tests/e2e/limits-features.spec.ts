@@ -74,7 +74,7 @@ test("sessions, their guests, streams and sockets are limited", async ({ capped,
     throw new Error("no socket was refused");
   };
   expect(await fill(ann.token)).toEqual([65, expect.stringContaining("one user may have 66 session sockets")]);
-  expect((await fill(bob.token))[1]).toContain("the gateway is at its limit of 72 session sockets");
+  expect((await fill(bob.token))[1]).toContain("one user may have 66 session sockets");
   await unharmed();
 });
 

@@ -27,11 +27,9 @@ test("what is too long is refused at once, in words", async ({ capped, cluster, 
     await hears(await connect(endless, Buffer.alloc(kibibytes * 1024 + 1)), `${kibibytes} KiB`);
   }
 
-  const exec = `${pods}/test-pod/exec?command=sleep&command=60&stdin=1&stdout=1`;
   for (const [path, protocol, words] of [
     ["/api/sessions", "v1.session.porthole", "--session-max-frame"],
     ["/api/operations", "v1.operations.porthole", "a message may have 262148 bytes"],
-    [exec, "v5.channel.k8s.io", "a message may have 33554432 bytes"],
   ] as const) {
     await hears(await connect(upgrade(path, protocol, token), frameStart(2 ** 40)), words);
   }

@@ -110,7 +110,8 @@ test("a rotated TLS certificate is served once its key has come too", async ({ s
   const authority = await Authority.create("site");
   const [old, next] = [await authority.issue("old"), await authority.issue("next")];
   const [tlsCert, tlsKey] = [write(old.cert), write(old.key)];
-  const { port } = await serve(["--config", write({ tlsCert, tlsKey })]);
+  const gateway = await serve(["--config", write({ tlsCert, tlsKey })]);
+  const { port } = gateway;
   const served = (): Promise<unknown> =>
     new Promise((resolve, reject) => {
       const socket = tls.connect({ port, host: "127.0.0.1", ca: authority.pem }, () => {
@@ -120,7 +121,8 @@ test("a rotated TLS certificate is served once its key has come too", async ({ s
       socket.on("error", reject);
     });
   fs.writeFileSync(tlsCert, next.cert);
+  await expect.poll(() => gateway.log).toContain("a changed file cannot be used");
   expect(await served()).toBe("old");
   fs.writeFileSync(tlsKey, next.key);
-  expect(await served()).toBe("next");
+  await expect.poll(served).toBe("next");
 });

@@ -139,7 +139,7 @@ impl Jobs {
                 // The old work ends last, so that the new can use its socket.
                 ToolEffect::Start(job, work) => self.set(job, self.start(job, work)),
                 ToolEffect::Cancel(job) => self.set(job, None),
-                ToolEffect::SendPiece(job, length) => self.send_piece(job, length),
+                ToolEffect::SendPiece(job, offset, length) => self.send_piece(job, offset, length),
                 ToolEffect::Release(file) => self.files.borrow_mut()[file.0 as usize] = None,
                 ToolEffect::Download(path) => {
                     download(&self.context.borrow().api.host, &path);
@@ -187,7 +187,7 @@ impl Jobs {
             },
             Work::Upload(target, operation, file) => {
                 let file = self.files.borrow()[file.0 as usize].clone()?;
-                Running::Upload(Upload::new(operate(target, operation), &file))
+                Running::Upload(Upload::new(operate(target, operation), file))
             }
             Work::Wait(length) => self.after(job, length, ToolMessage::Elapsed(job)),
             Work::Request(request) => {
@@ -232,14 +232,14 @@ impl Jobs {
         }
     }
 
-    fn send_piece(&self, job: Job, length: usize) {
+    fn send_piece(&self, job: Job, offset: u64, length: usize) {
         let running = self.running.borrow();
         let Some((_, Running::Upload(upload))) = running.iter().find(|it| it.0 == job) else {
             return;
         };
         let (this, upload) = (self.this.clone(), Rc::downgrade(upload));
         spawn_local(async move {
-            let sent = Upload::send_piece(upload, length).await;
+            let sent = Upload::send_piece(upload, offset, length).await;
             if let Some((jobs, readable)) = this.upgrade().zip(sent) {
                 jobs.report(ToolMessage::PieceSent(job, readable));
             }

@@ -49,8 +49,16 @@ impl Task {
     ) -> Self {
         let usable = |it: &Rc<Channel>| it.token == api.token && it.socket.borrow().is_some();
         let open = shared.borrow().upgrade().filter(usable);
-        let channel = open.unwrap_or_else(|| Channel::open(api));
-        shared.replace(Rc::downgrade(&channel));
+        let channel = match (&operation, open) {
+            // Only one replica has it.
+            (Operation::Resume(key), _) => Channel::open(api, &format!("{PATH}/{key}")),
+            (_, Some(open)) => open,
+            (_, None) => {
+                let new = Channel::open(api, PATH);
+                shared.replace(Rc::downgrade(&new));
+                new
+            }
+        };
         let id = channel.last_id.get() + 1;
         channel.last_id.set(id);
         channel.running.borrow_mut().push((id, Rc::new(report)));
@@ -73,11 +81,11 @@ impl Drop for Task {
 }
 
 impl Channel {
-    fn open(api: &Api) -> Rc<Self> {
+    fn open(api: &Api, path: &str) -> Rc<Self> {
         Rc::new_cyclic(|this: &Weak<Self>| {
             let (heard, alive) = (this.clone(), this.clone());
             let report = move |event| drop(heard.upgrade().inspect(|it| it.hear(event)));
-            let socket = Socket::open(&api.host.url(PATH), &[SUBPROTOCOL], Some(api), report);
+            let socket = Socket::open(&api.host.url(path), &[SUBPROTOCOL], Some(api), report);
             let live = move || drop(alive.upgrade().inspect(|it| it.request(0, Request::More)));
             Self {
                 token: api.token.clone(),

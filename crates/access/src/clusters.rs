@@ -7,17 +7,21 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::Request;
+use porthole_basics::ids::{Digest, digest, digest_parts, hex};
+use porthole_basics::memory::{Memory, Share};
 use porthole_cluster::{Cluster, Mode, Reply, Transport};
 use porthole_protocol::api::{ClusterInfo, Feature, SignInKind};
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::token::BearerToken;
 
 use crate::caller::{Caller, Via};
-use crate::pacer::TokenPacer;
+use crate::pacer::{TokenPacer, claimed_user};
 
 /// Every cluster, usable or not.
 #[derive(Default)]
 pub struct Clusters {
+    /// The memory that the users of all of them share.
+    pub memory: Arc<Memory>,
     all: Vec<(ClusterInfo, Option<Arc<Served>>)>,
     disabled: Vec<String>,
 }
@@ -26,14 +30,18 @@ pub struct Clusters {
 pub struct Served {
     cluster: Cluster,
     pacer: TokenPacer,
+    memory: Arc<Memory>,
     takes_proxy_token: bool,
 }
 
 impl Clusters {
     /// None yet. The features called `disabled` will be off in each.
-    pub fn new(disabled: Vec<String>) -> Self {
-        let all = Vec::new();
-        Self { all, disabled }
+    pub fn new(disabled: Vec<String>, memory: Memory) -> Self {
+        Self {
+            memory: Arc::new(memory),
+            all: Vec::new(),
+            disabled,
+        }
     }
 
     /// Adds a cluster, or lists it with the reason why it cannot be used.
@@ -42,7 +50,11 @@ impl Clusters {
             let (server, mode) = (cluster.endpoint.server(), cluster.mode.name());
             tracing::info!(cluster = info.name, server, mode, "serving a cluster");
             let kind = info.sign_in.as_ref().map(|it| it.kind);
-            Served::new(cluster, kind == Some(SignInKind::Proxy))
+            Served::new(
+                cluster,
+                kind == Some(SignInKind::Proxy),
+                self.memory.clone(),
+            )
         });
         if let Err(error) = &served {
             let problem = info.problem.insert(format!("{error:#}"));
@@ -81,11 +93,12 @@ impl Clusters {
 
 impl Served {
     /// Only with `takes_proxy_token` does it get a token that the trusted proxy supplied.
-    pub fn new(cluster: Cluster, takes_proxy_token: bool) -> Arc<Self> {
+    pub fn new(cluster: Cluster, takes_proxy_token: bool, memory: Arc<Memory>) -> Arc<Self> {
         let pacer = TokenPacer::new(matches!(cluster.mode, Mode::Passthrough));
         Arc::new(Self {
             cluster,
             pacer,
+            memory,
             takes_proxy_token,
         })
     }
@@ -93,6 +106,13 @@ impl Served {
     /// The way to the cluster for a caller whom it has yet to judge.
     pub fn for_caller<'a>(&'a self, caller: &'a Caller) -> Result<impl Transport + 'a, Failure> {
         self.admits(caller).map(|()| ForCaller(self, caller))
+    }
+
+    /// The share of the user whom `token` names, so that all their tokens have one. If it
+    /// names none, that is the share of `otherwise`. It counts once the cluster has accepted the token.
+    pub(crate) fn share(&self, token: &BearerToken, otherwise: Digest) -> Share {
+        let user = hex(&claimed_user(token).unwrap_or(otherwise));
+        self.memory.share(digest_parts(&[&self.name, &user]))
     }
 
     /// Fails if the token of `caller` may not be sent here.
@@ -117,7 +137,8 @@ impl Served {
         request: Request<Bytes>,
     ) -> Result<Reply, Failure> {
         let sending = Box::pin(self.cluster.send(token, request));
-        self.pacer.run(token, caller, sending).await
+        let share = || self.share(token, digest(token.reveal()));
+        self.pacer.run(token, caller, share, sending).await
     }
 }
 

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use futures_util::future::{AbortHandle, abortable};
 use porthole_basics::ids::Digest;
+use porthole_basics::memory::{Charge, Share};
 use porthole_basics::metrics::{Counted, METRICS};
 use porthole_basics::quota::{Quota, Slot};
 use porthole_protocol::failure::Failure;
@@ -22,6 +23,9 @@ const PLACES: usize = 512;
 const ROOM: usize = 32 << 20;
 /// No buffer grows past this, so what a connection sends beyond it is not held.
 const MOST_HELD: usize = 256 << 10;
+
+/// The most that the buffers of one stream hold, between a caller and a cluster.
+pub const STREAM_BYTES: usize = 512 << 10;
 
 /// The limits on connections of callers who have signed in.
 #[derive(Debug, Clone, Copy)]
@@ -82,7 +86,8 @@ struct State {
 enum Standing {
     Anonymous(Place),
     Counted {
-        _slot: Slot,
+        _slot: Option<Slot>,
+        _charge: Charge,
     },
     #[default]
     Exempt,
@@ -230,22 +235,35 @@ impl Connection {
         self.connections.quota.take(token)
     }
 
-    /// Counts it, for the rest of its request, against the limits of the accepted token with this digest.
-    pub fn admit(&self, token: Digest) -> Result<(), Failure> {
+    /// Counts it, for the rest of its request, against `share` and the limits of the accepted token with this digest.
+    pub fn admit(&self, token: Digest, share: &Share) -> Result<(), Failure> {
         let mut state = lock(&self.state);
         if let Standing::Anonymous(_) = state.standing {
-            let _slot = self.slot(token)?;
-            self.stand(&mut state, Standing::Counted { _slot });
+            self.stand(&mut state, self.counted(token, share)?);
         }
         Ok(())
     }
 
+    /// Counts it against `share` alone, whether or not that has room.
+    pub(crate) fn admit_anyway(&self, share: &Share) {
+        let (_slot, mut _charge) = (None, share.charge());
+        _charge.set(STREAM_BYTES);
+        self.stand(&mut lock(&self.state), Standing::Counted { _slot, _charge });
+    }
+
     /// Fails if [`Connection::admit`] would.
-    pub(crate) fn check_room(&self, token: Digest) -> Result<(), Failure> {
+    pub(crate) fn check_room(&self, token: Digest, share: &Share) -> Result<(), Failure> {
         match lock(&self.state).standing {
-            Standing::Anonymous(_) => self.slot(token).map(drop),
+            Standing::Anonymous(_) => self.counted(token, share).map(drop),
             _ => Ok(()),
         }
+    }
+
+    fn counted(&self, token: Digest, share: &Share) -> Result<Standing, Failure> {
+        Ok(Standing::Counted {
+            _slot: Some(self.slot(token)?),
+            _charge: share.take_for_request(STREAM_BYTES)?,
+        })
     }
 
     /// Lets it in uncounted, for what other limits count.
@@ -285,6 +303,10 @@ mod tests {
         })
     }
 
+    fn share() -> Share {
+        Arc::new(porthole_basics::memory::Memory::default()).share([0; 32])
+    }
+
     fn is_out(connection: &Arc<Connection>) -> bool {
         connection.run(std::future::pending::<()>()).now_or_never() == Some(None)
     }
@@ -293,7 +315,7 @@ mod tests {
     fn a_full_port_evicts_only_the_one_that_has_waited_longest() {
         let connections = connections();
         let [admitted, exempt, active, oldest, next] = [(); 5].map(|()| connections.open());
-        admitted.admit([1; 32]).unwrap();
+        admitted.admit([1; 32], &share()).unwrap();
         exempt.exempt();
         active.begin();
         let mut work = Box::pin(oldest.run(std::future::pending::<()>()));
@@ -329,17 +351,21 @@ mod tests {
     fn an_admitted_connection_is_counted_by_token_until_its_reply_ends() {
         let connections = connections();
         let [a, b, c, d] = [(); 4].map(|()| connections.open());
-        let refusal =
-            |connection: &Connection, token| connection.admit([token; 32]).unwrap_err().message();
+        let refusal = |connection: &Connection, token| {
+            connection
+                .admit([token; 32], &share())
+                .unwrap_err()
+                .message()
+        };
         for connection in [&a, &a, &b] {
-            connection.admit([1; 32]).unwrap();
+            connection.admit([1; 32], &share()).unwrap();
         }
         assert!(refusal(&c, 1).ends_with("--max-connections-per-user"));
-        c.admit([2; 32]).unwrap();
+        c.admit([2; 32], &share()).unwrap();
         assert!(refusal(&d, 3).contains("limit of 3 connections"));
         a.become_anonymous();
-        d.admit([1; 32]).unwrap();
+        d.admit([1; 32], &share()).unwrap();
         drop(c);
-        a.admit([3; 32]).unwrap();
+        a.admit([3; 32], &share()).unwrap();
     }
 }

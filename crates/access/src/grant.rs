@@ -7,6 +7,7 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::{Request, StatusCode};
 use porthole_basics::ids::Digest;
+use porthole_basics::memory::Share;
 use porthole_cluster::{Reply, Transport};
 use porthole_protocol::failure::Failure;
 use porthole_protocol::token::BearerToken;
@@ -54,6 +55,7 @@ pub struct Standing {
     pub signed_out: CancellationToken,
     pub recheck: Duration,
     cluster: Arc<Served>,
+    share: Share,
     tokens: watch::Sender<Tokens>,
 }
 
@@ -66,6 +68,7 @@ impl Standing {
         recheck: Duration,
     ) -> Arc<Self> {
         Arc::new(Self {
+            share: cluster.share(&token.bearer, identity.key),
             identity,
             proof,
             signed_out: CancellationToken::new(),
@@ -131,6 +134,11 @@ impl Grant {
             proof: self.standing.proof,
             user: self.identity().key,
         }
+    }
+
+    /// Its user's share of the gateway's memory.
+    pub fn memory(&self) -> &Share {
+        &self.standing.share
     }
 
     /// The name of its cluster.
@@ -225,6 +233,10 @@ impl Grant {
 impl Transport for Grant {
     fn send(&self, request: Request<Bytes>) -> BoxFuture<'_, Result<Reply, Failure>> {
         Box::pin(self.send_with_any(request))
+    }
+
+    fn share(&self) -> Option<&Share> {
+        Some(self.memory())
     }
 
     fn redact(&self, text: &str) -> String {

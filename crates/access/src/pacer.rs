@@ -11,6 +11,7 @@ use std::time::Duration;
 use http::{Response, StatusCode};
 use porthole_basics::ids::{Digest, digest, digest_parts};
 use porthole_basics::lock;
+use porthole_basics::memory::Share;
 use porthole_basics::metrics::METRICS;
 use porthole_basics::rate::RateLimit;
 use porthole_protocol::claims::Shape;
@@ -77,17 +78,18 @@ impl TokenPacer {
         &self,
         bearer: &BearerToken,
         caller: Option<&Caller>,
+        share: impl FnOnce() -> Share,
         sending: impl Future<Output = Result<Response<B>, Failure>>,
     ) -> Result<Response<B>, Failure> {
         let (token, connection) = (
             digest(bearer.reveal()),
-            caller.and_then(|it| it.connection.as_ref()),
+            caller.and_then(|it| Some((it.connection.as_ref()?, share()))),
         );
         let known = lock(&self.memory).accepted.touch(token);
         let spends = self.paced && !known;
-        match connection {
-            Some(connection) if known => connection.admit(token)?,
-            Some(connection) => connection.check_room(token)?,
+        match &connection {
+            Some((connection, share)) if known => connection.admit(token, share)?,
+            Some((connection, share)) => connection.check_room(token, share)?,
             None => {}
         }
         if spends {
@@ -104,7 +106,10 @@ impl TokenPacer {
             Ok(Some(true)) if !known => {
                 self.accept(token, claimed_user(bearer));
                 // The cluster has acted, so it is too late to refuse.
-                connection.inspect(|it| it.admit(token).unwrap_or_else(|_| it.exempt()));
+                if let Some((connection, share)) = &connection {
+                    (connection.admit(token, share))
+                        .unwrap_or_else(|_| connection.admit_anyway(share));
+                }
             }
             Ok(Some(false)) => self.refuse(token),
             _ => {}
@@ -174,7 +179,8 @@ fn verdict(status: StatusCode) -> Option<bool> {
     }
 }
 
-fn claimed_user(token: &BearerToken) -> Option<Digest> {
+/// The issuer and the subject that a token claims.
+pub fn claimed_user(token: &BearerToken) -> Option<Digest> {
     let shape = Shape::of(token);
     let claims = shape.claims()?;
     let (issuer, subject) = (claims.issuer.as_deref()?, claims.subject.as_deref()?);

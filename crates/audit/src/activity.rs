@@ -39,7 +39,7 @@ impl Activity {
         counted: TaskTrackerToken,
     ) -> Self {
         subject.set("id", random_hex().into());
-        sink.send(&subject.line("start", None));
+        sink.send(subject.user(), &subject.line("start", None));
         let lines = Lines {
             sink: sink.clone(),
             subject,
@@ -121,6 +121,7 @@ impl Drop for Lines {
         if *self.admitted.get_mut() {
             self.outcome = self.outcome.clone().once_admitted();
         }
-        (self.sink).send(&self.subject.line("end", Some(&self.outcome)));
+        let line = self.subject.line("end", Some(&self.outcome));
+        self.sink.send(self.subject.user(), &line);
     }
 }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use porthole_access::Grant;
-use porthole_protocol::failure::Failure;
+use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::target::Target;
 use serde_json::{Value, json};
 use tokio_util::task::TaskTracker;
@@ -34,10 +34,12 @@ use sink::Sink;
 const CLOSE_WAIT: Duration = Duration::from_secs(1);
 
 /// Where the audit log goes.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Settings {
     /// A file to append to, or `-` for standard output.
     pub audit_log: Option<PathBuf>,
+    /// How many bytes one user may add to it in an hour.
+    pub max_audit_per_user: u64,
 }
 
 impl Settings {
@@ -63,7 +65,12 @@ impl Audit {
         recordings: &recording::Settings,
         tasks: &TaskTracker,
     ) -> anyhow::Result<Self> {
-        let start = |path| Sink::start(Some(path).filter(|_| !log.takes_stdout()));
+        let start = |path| {
+            Sink::start(
+                Some(path).filter(|_| !log.takes_stdout()),
+                log.max_audit_per_user,
+            )
+        };
         Ok(Self {
             sink: log.audit_log.as_deref().map(start).transpose()?,
             recordings: Recordings::open(recordings, tasks)?,
@@ -74,6 +81,18 @@ impl Audit {
     /// Whether there is a log.
     pub fn is_on(&self) -> bool {
         self.sink.is_some()
+    }
+
+    /// Fails if the user of `grant` has had their share of the log. Whatever they
+    /// then did would go unlogged or crowd out others, so it must be refused.
+    pub fn admit(&self, grant: &Grant) -> Result<(), Failure> {
+        let is_full = (self.sink.as_ref()).is_some_and(|it| it.is_full_for(grant.identity().key));
+        let message = "this user has had their share of the audit log; wait a minute, or raise \
+                       --max-audit-per-user";
+        match is_full {
+            true => Err(Failure::gateway(Refusal::Limit, message)),
+            false => Ok(()),
+        }
     }
 
     /// Logs that the user of `grant` starts on `action`. `details` is an object of further fields.
@@ -100,10 +119,9 @@ impl Audit {
         mut details: Value,
         scene: Scene,
     ) -> Result<Activity, Failure> {
-        let started = self
-            .recordings
-            .start(action, &grant.into(), target, scene)
-            .await;
+        (self.admit(grant)).inspect_err(|it| self.note(action, grant, target, it, json!({})))?;
+        let (party, memory) = (grant.into(), grant.memory());
+        let started = (self.recordings.start(action, &party, memory, target, scene)).await;
         details["recording"] = started.iter().flatten().find_map(|it| it.id()).into();
         let mut activity = self.begin(action, grant, target, details);
         activity.recorder = started.inspect_err(|failure| activity.set_outcome(failure))?;
@@ -119,11 +137,16 @@ impl Audit {
         outcome: impl Into<Outcome>,
         details: Value,
     ) {
-        if let Some((sink, party)) = self.sink.as_ref().map(|sink| (sink, party.into()))
-            && (party.identity.is_some() || sink.admits_stranger())
-        {
+        let Some(sink) = &self.sink else { return };
+        let (party, outcome): (Party, Outcome) = (party.into(), outcome.into());
+        let is_kept = match &party.identity {
+            Some(_) if matches!(outcome, Outcome::Succeeded) => true,
+            Some(identity) => sink.admits_refusal(identity),
+            None => sink.admits_stranger(),
+        };
+        if is_kept {
             let subject = Subject::new(action, party, target, details);
-            sink.send(&subject.line("instant", Some(&outcome.into())));
+            sink.send(subject.user(), &subject.line("instant", Some(&outcome)));
         }
     }
 

@@ -65,6 +65,11 @@ impl Subject {
         subject
     }
 
+    /// The key of its user, if a cluster has accepted them.
+    pub fn user(&self) -> Option<porthole_basics::ids::Digest> {
+        self.party.identity.as_ref().map(|it| it.key)
+    }
+
     /// Sets a field, unless `value` is empty.
     pub fn set(&mut self, key: &str, mut value: Value) {
         if value.is_null() || value == "" {

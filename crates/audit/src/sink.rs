@@ -1,6 +1,7 @@
 //! The audit log's queue, and the thread that writes it, so that a slow or
 //! full disk never holds up a shell.
 
+use std::collections::HashMap;
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
@@ -10,14 +11,19 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
+use porthole_access::Identity;
+use porthole_basics::allowance::Allowance;
+use porthole_basics::ids::{Digest, hex};
 use porthole_basics::metrics::METRICS;
-use serde_json::Map;
+use serde_json::{Value, json};
 
 use crate::line::render;
 use porthole_basics::lock;
 
 /// The most bytes that may wait, beside as many that are being written.
 const QUEUE: usize = 4 << 20;
+/// How many of those make one user's share full.
+const QUEUE_SHARE: usize = QUEUE / 4;
 /// How many lines callers whom no cluster has accepted may cause in a [`PERIOD`], together.
 const STRANGERS: u32 = 60;
 const PERIOD: Duration = Duration::from_secs(60);
@@ -27,6 +33,8 @@ const RETRY: Duration = Duration::from_secs(1);
 pub struct Sink {
     queue: Mutex<Queue>,
     changed: Condvar,
+    /// The bytes that each user may add.
+    allowance: Allowance,
 }
 
 struct Queue {
@@ -38,6 +46,10 @@ struct Queue {
     period_start: Instant,
     /// How many lines strangers have asked for in this period.
     strangers: u32,
+    /// How many bytes of `lines` are each user's.
+    queued: HashMap<Digest, usize>,
+    /// For each user whose share is full, their name and the refusals not logged in this period.
+    unlogged: HashMap<Digest, (Option<String>, u64)>,
 }
 
 impl Queue {
@@ -48,6 +60,8 @@ impl Queue {
             overflowed: 0,
             period_start: now,
             strangers: 0,
+            queued: HashMap::new(),
+            unlogged: HashMap::new(),
         }
     }
 
@@ -76,33 +90,39 @@ impl Queue {
         let excess = std::mem::take(&mut self.strangers).saturating_sub(STRANGERS);
         self.period_start = now;
         if excess > 0 {
-            self.push(&dropped(excess.into(), "unauthenticated"));
+            self.push(&dropped(
+                json!({"count": excess, "reason": "unauthenticated"}),
+            ));
+        }
+        for (key, (name, count)) in std::mem::take(&mut self.unlogged) {
+            let key = hex(&key[..16]);
+            let fields =
+                json!({"count": count, "reason": "over-share", "user": name, "userKey": key});
+            self.push(&dropped(fields));
         }
     }
 
     /// All that waits, and then a line about what could not.
     fn take(&mut self) -> Vec<u8> {
         let mut lines = std::mem::take(&mut self.lines);
+        self.queued.clear();
         let lost = std::mem::take(&mut self.overflowed);
         if lost > 0 {
             tracing::error!(lost, "the audit log fell behind, and lines were dropped");
-            lines.extend(dropped(lost, "queue-full").bytes());
+            lines.extend(dropped(json!({"count": lost, "reason": "queue-full"})).bytes());
         }
         lines
     }
 }
 
-fn dropped(count: u64, reason: &str) -> String {
-    let fields = [
-        ("count".into(), count.into()),
-        ("reason".into(), reason.into()),
-    ];
-    render("dropped", &Map::from_iter(fields))
+fn dropped(fields: Value) -> String {
+    let fields = fields.as_object().cloned().into_iter().flatten();
+    render("dropped", &fields.filter(|(_, it)| !it.is_null()).collect())
 }
 
 impl Sink {
-    /// Starts writing to the file at `path`, or else to standard output.
-    pub fn start(path: Option<&Path>) -> anyhow::Result<Arc<Self>> {
+    /// Starts writing to the file at `path`, or else to standard output. Each user may add `hourly` bytes.
+    pub fn start(path: Option<&Path>, hourly: u64) -> anyhow::Result<Arc<Self>> {
         let mut output = Output::open(path).with_context(|| {
             let name = path.unwrap_or(Path::new("-")).display();
             format!("cannot open the audit log {name}")
@@ -110,6 +130,7 @@ impl Sink {
         let sink = Arc::new(Self {
             queue: Mutex::new(Queue::new(Instant::now())),
             changed: Condvar::new(),
+            allowance: Allowance::new(hourly, Duration::from_hours(1)),
         });
         let shared = sink.clone();
         let thread = std::thread::Builder::new().name("audit".into());
@@ -121,10 +142,31 @@ impl Sink {
         Ok(sink)
     }
 
-    /// Queues `line`, or counts it as dropped.
-    pub fn send(&self, line: &str) {
-        lock(&self.queue).push(line);
+    /// Queues `line`, which is about `user`, or counts it as dropped.
+    pub fn send(&self, user: Option<Digest>, line: &str) {
+        let mut queue = lock(&self.queue);
+        queue.push(line);
+        if let Some(user) = user {
+            *queue.queued.entry(user).or_default() += line.len();
+            self.allowance.spend(user, line.len() as u64);
+        }
         self.changed.notify_all();
+    }
+
+    /// Whether `user` has had their share, of the hour or of the queue.
+    pub fn is_full_for(&self, user: Digest) -> bool {
+        let queued = lock(&self.queue).queued.get(&user).copied();
+        queued >= Some(QUEUE_SHARE) || self.allowance.spent_until(user).is_some()
+    }
+
+    /// Says whether to write a line about something that a user was refused, and else counts it.
+    pub fn admits_refusal(&self, Identity { name, key }: &Identity) -> bool {
+        let is_full = self.is_full_for(*key);
+        if is_full {
+            let unlogged = &mut lock(&self.queue).unlogged;
+            unlogged.entry(*key).or_insert_with(|| (name.clone(), 0)).1 += 1;
+        }
+        !is_full
     }
 
     /// Counts a line about a caller whom no cluster has accepted, and says whether to write it.
@@ -255,6 +297,27 @@ mod tests {
         assert_eq!((0..1000).filter(|_| queue.admits_stranger(now)).count(), 60);
         assert!(queue.admits_stranger(now + PERIOD));
         assert_eq!(last(&queue.take()), ("unauthenticated".into(), 940));
+    }
+
+    #[test]
+    fn one_users_share_is_no_other_users() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let sink = Sink::start(Some(file.path()), 10_000).unwrap();
+        let [ann, bob] = [1, 2].map(|key| Identity {
+            name: None,
+            key: [key; 32],
+        });
+        sink.send(Some(ann.key), &("x".repeat(20_000) + "\n"));
+        assert!(sink.is_full_for(ann.key) && !sink.is_full_for(bob.key));
+        assert_eq!(
+            [&ann, &ann, &bob].map(|it| sink.admits_refusal(it)),
+            [false, false, true]
+        );
+        sink.flush(PERIOD);
+        assert_eq!(
+            last(&std::fs::read(&file).unwrap()),
+            ("over-share".into(), 2)
+        );
     }
 
     #[test]

@@ -1,8 +1,10 @@
 //! Small parts that all of the gateway's crates use. They know nothing of
 //! Kubernetes, users or routes.
 
+pub mod allowance;
 pub mod attempt;
 pub mod ids;
+pub mod memory;
 pub mod metrics;
 pub mod quota;
 pub mod rate;

@@ -1,7 +1,10 @@
 //! A value that is made from files, and made again when they change.
 
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::watch;
 
 use crate::lock;
 use crate::text::read_text;
@@ -53,6 +56,25 @@ impl<T: Clone> Watched<T> {
             last.0 = texts;
         }
         last.1.clone()
+    }
+}
+
+impl<T: Clone + Send + Sync + 'static> Watched<T> {
+    /// Reads the files `every` so often on another thread, for a user who must never wait for a disk.
+    pub fn follow(self, every: Duration) -> watch::Receiver<T> {
+        let (sender, receiver) = watch::channel(lock(&self.last).1.clone());
+        let this = Arc::new(self);
+        tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(every).await;
+                let this = this.clone();
+                let value = tokio::task::spawn_blocking(move || this.get()).await;
+                if !value.is_ok_and(|value| sender.send(value).is_ok()) {
+                    break;
+                }
+            }
+        });
+        receiver
     }
 }
 

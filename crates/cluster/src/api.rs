@@ -3,16 +3,19 @@
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::{Method, Request, StatusCode, header};
+use porthole_basics::memory::Share;
 use porthole_protocol::failure::{Failure, MAX_BODY, Refusal};
 use serde::de::DeserializeOwned;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::protocol::Role;
 
-use crate::endpoint::{Reply, start_of, unsendable};
+use crate::endpoint::{Reply, start_of, start_while, unsendable};
 use crate::socket::{self, Socket};
 
 /// The longest reply that is read whole.
 const MAX_JSON: usize = 4 << 20;
+/// The longest that is read even for a user whose memory is full.
+const FREE_JSON: usize = 64 << 10;
 /// The longest message taken from a cluster. Real ones are at most 32 KiB.
 const MAX_MESSAGE: usize = 1 << 20;
 
@@ -23,6 +26,11 @@ pub trait Transport: Sync {
 
     /// `text` without the user's token.
     fn redact(&self, text: &str) -> String;
+
+    /// The share of memory that the user's long replies count against, if they have one.
+    fn share(&self) -> Option<&Share> {
+        None
+    }
 
     /// The typed requests.
     fn api(&self) -> Api<'_>
@@ -132,7 +140,18 @@ impl Api<'_> {
     /// A login page comes with status 200 too, and is a failure.
     async fn json<T: DeserializeOwned>(self, reply: Reply) -> Result<T, Failure> {
         let status = reply.status().as_u16();
-        let body = start_of(reply, MAX_JSON).await;
+        let (mut charge, mut refusal) = (self.0.share().map(Share::charge), None);
+        let body = start_while(reply, |length| {
+            // A buffer that doubles, the text, and what is parsed of it.
+            if let Some(charge) = charge.as_mut().filter(|_| length > FREE_JSON) {
+                refusal = charge.try_set(4 * length).err();
+            }
+            length < MAX_JSON && refusal.is_none()
+        });
+        let body = body.await;
+        if let Some(refusal) = refusal {
+            return Err(refusal);
+        }
         serde_json::from_str(&body).map_err(|_| match body.len() {
             MAX_JSON.. => {
                 let message = "the cluster's reply is longer than the 4 MiB that the gateway reads";

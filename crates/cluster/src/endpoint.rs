@@ -60,6 +60,8 @@ where
         .pool_timer(TokioTimer::new())
         .pool_idle_timeout(idle)
         .pool_max_idle_per_host(16)
+        // The default would let each followed log hold 400 KiB.
+        .http1_max_buf_size(64 * 1024)
         .build(builder.enable_http1().wrap_connector(dialer))
 }
 
@@ -182,9 +184,14 @@ impl Endpoint {
 
 /// As much of a reply's body as comes in time, stopping once past `limit`.
 pub async fn start_of(reply: Reply, limit: usize) -> String {
+    start_while(reply, |length| length < limit).await
+}
+
+/// The same, for as long as the length so far `is_too_little`.
+pub async fn start_while(reply: Reply, mut is_too_little: impl FnMut(usize) -> bool) -> String {
     let (mut body, mut bytes) = (reply.into_body(), Vec::new());
     let reading = async {
-        while bytes.len() < limit
+        while is_too_little(bytes.len())
             && let Some(Ok(frame)) = body.frame().await
         {
             bytes.extend_from_slice(&frame.into_data().unwrap_or_default());

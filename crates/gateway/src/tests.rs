@@ -61,12 +61,16 @@ pub fn settings() -> Settings {
             heartbeat: Duration::from_secs(3),
             keep_alive: Duration::from_secs(20),
         },
-        audit: AuditSettings::default(),
+        audit: AuditSettings {
+            audit_log: None,
+            max_audit_per_user: 32 << 20,
+        },
         recordings: RecordingSettings {
             recording: RecordingMode::Off,
             recording_store: StoreLocation::Folder("porthole-recordings".into()),
             recording_input: false,
             recording_retention: None,
+            max_recording_per_user: 10 << 30,
         },
         debug: DebugSettings {
             debug_image: Vec::new(),

@@ -6,6 +6,7 @@ mod clusters;
 mod config;
 mod doctor;
 mod explain;
+mod memory_limit;
 mod serve;
 mod sign_ins;
 mod text;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::failure::Failure;
 use crate::target::Target;
 
-/// The socket's route.
+/// The socket's route. With `/` and an [`Event::Key`] after it, it leads to the replica of that key.
 pub const PATH: &str = "/api/operations";
 /// Where a ticket is redeemed, less the ticket.
 pub const DOWNLOADS: &str = "/api/downloads/";
@@ -21,6 +21,8 @@ pub const SUBPROTOCOL: &str = "v1.operations.porthole";
 pub const WINDOW: usize = 8;
 /// The most bytes in a piece of an upload.
 pub const PIECE: usize = 256 * 1024;
+/// How many seconds a transfer waits for a link that was cut.
+pub const RESUME_SECONDS: u32 = 300;
 /// The most pods that one command runs on.
 pub const MAX_PODS: usize = 500;
 
@@ -58,6 +60,8 @@ pub enum Operation {
         /// Whether it may replace a file.
         overwrite: bool,
     },
+    /// Goes on with the transfer of this [`Event::Key`], whose socket was lost.
+    Resume(String),
     /// Fails if the caller may not run commands in the pod. Nothing runs.
     MayRun,
     /// Runs a command line in pods of the target's namespace.
@@ -109,8 +113,14 @@ pub enum Event {
     Listing(String, Vec<Entry>, bool),
     /// The terminals' working directories. One that cannot be read is empty.
     Directories(Vec<String>),
-    /// The address of a download, under the base path. It works once.
+    /// What resumes a transfer, for its own user.
+    Key(String),
+    /// The answer to [`Operation::Resume`]: how many bytes of an upload have come.
+    Resumed(u64),
+    /// The address of a download, under the base path. It works once, unless that download is cut.
     Ticket(String),
+    /// The browser has stopped taking a download, and may yet resume it.
+    Interrupted,
     /// How many bytes have been moved, and of how many if that is known.
     Progress(u64, Option<u64>),
     /// How many names the file in an upload's way has: 0 for a link that leads nowhere.

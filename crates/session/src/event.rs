@@ -130,6 +130,10 @@ pub enum Event<'a> {
     CutOff(Failure),
     /// There is no room for its screen.
     Forgotten,
+    /// It is time to free what is no longer of use.
+    Swept,
+    /// Memory is short, so it must free what it can spare.
+    Squeezed,
     /// The gateway is on its way out.
     Draining,
     /// Nothing is left to try. This is why its process may remain, if it may.

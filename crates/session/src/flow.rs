@@ -77,6 +77,16 @@ impl Flow {
         self.unacknowledged = self.unacknowledged.saturating_sub(bytes as usize);
     }
 
+    /// Where the output ends that it has been sent, unless a snapshot is on its way.
+    pub fn sent(&self) -> Option<u64> {
+        self.offset.filter(|_| self.snapshot.is_none())
+    }
+
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        self.packer.bytes() + self.snapshot.as_ref().map_or(0, |it| it.0.capacity())
+    }
+
     /// Moves on by at most one message, which is compressed only if the client `inflates`.
     pub fn step(&mut self, output: &mut Output, inflates: bool, now: Instant) -> Step {
         if let Some((bytes, sent)) = self.snapshot.take() {

@@ -21,7 +21,7 @@ use std::time::Instant;
 pub use event::{By, Effects, Event, Holder, Limits, Request, Role, ToProcess, ViewerId};
 
 pub use input::INPUT_WINDOW;
-pub use output::{OUTPUT_WINDOW, SCROLLBACK};
+pub use output::{OUTPUT_WINDOW, SCROLLBACK, area};
 pub use session::Session;
 pub use timers::stopping;
 pub use viewer::{Next, not_shared};

@@ -25,6 +25,8 @@ pub struct Output {
     lines: u64,
     screen: Screen,
     size: Size,
+    /// The size that the screen has. It takes a new one only when it is next used.
+    screen_size: Size,
     resizes: u64,
     typed: bool,
     /// When the first output came after the last key.
@@ -32,6 +34,8 @@ pub struct Output {
     echo_end: u64,
     /// How many bytes viewers were given a snapshot in place of.
     pub skipped: u64,
+    /// The cells and bytes that resizes and snapshots have gone through.
+    pub effort: usize,
 }
 
 impl Output {
@@ -45,11 +49,13 @@ impl Output {
             lines: 0,
             screen: Screen::new(size.cols, size.rows, SCROLLBACK),
             size,
+            screen_size: size,
             resizes: 0,
             typed: false,
             echo_start: None,
             echo_end: 0,
             skipped: 0,
+            effort: 0,
         }
     }
 
@@ -60,7 +66,7 @@ impl Output {
 
     /// Takes the next output.
     pub fn push(&mut self, bytes: &[u8], now: Instant) {
-        self.screen.feed(bytes);
+        self.sized_screen().feed(bytes);
         self.end += bytes.len() as u64;
         if std::mem::take(&mut self.typed) {
             self.echo_start = Some(now);
@@ -85,10 +91,45 @@ impl Output {
         let size = bounded(size);
         let changed = std::mem::replace(&mut self.size, size) != size;
         if changed {
-            self.screen.resize(size.cols, size.rows);
             self.resizes += 1;
         }
         changed
+    }
+
+    /// Whether the next output or snapshot starts with a resize of the screen.
+    pub fn owes_a_resize(&self) -> bool {
+        self.screen_size != self.size
+    }
+
+    /// However many sizes came since it was last used, it is rewrapped once.
+    fn sized_screen(&mut self) -> &mut Screen {
+        if self.owes_a_resize() {
+            self.effort += self.screen.cells() + self.screen.bytes();
+            self.screen.resize(self.size.cols, self.size.rows);
+            self.screen_size = self.size;
+        }
+        &mut self.screen
+    }
+
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        self.buffer.capacity() + self.screen.bytes()
+    }
+
+    /// Frees the bytes that a terminal which has been sent all before `offset` must have got.
+    pub fn forget_before(&mut self, offset: u64) {
+        let needed = (self.end - offset).saturating_add(OUTPUT_WINDOW as u64);
+        let spare = (self.buffer.len() as u64).saturating_sub(needed);
+        self.buffer.drain(..spare as usize);
+        self.buffer.shrink_to_fit();
+    }
+
+    /// Frees what can be spared. A terminal that is behind then gets a snapshot.
+    pub fn shed(&mut self) {
+        if self.buffer.capacity() > 2 * OUTPUT_WINDOW {
+            self.forget_before(self.end);
+        }
+        self.screen.shed();
     }
 
     /// The terminal's size.
@@ -134,16 +175,25 @@ impl Output {
 
     /// Bytes that stand for all the output so far or, if `brief`, for the screen.
     pub fn snapshot(&mut self, brief: bool) -> Vec<u8> {
-        match brief {
-            true => self.screen.brief_snapshot(),
-            false => self.screen.snapshot(),
-        }
+        let (size, screen) = (self.size, self.sized_screen());
+        let (bytes, cells) = match brief {
+            true => (screen.brief_snapshot(), area(size)),
+            false => (screen.snapshot(), screen.cells()),
+        };
+        self.effort += cells + bytes.len();
+        bytes
     }
 }
 
 /// How many line feeds `bytes` holds.
 pub fn count_lines(bytes: &[u8]) -> u64 {
     memchr::memchr_iter(b'\n', bytes).count() as u64
+}
+
+/// How many cells the screen has for a terminal of this size.
+pub fn area(size: Size) -> usize {
+    let Size { cols, rows } = bounded(size);
+    usize::from(cols) * usize::from(rows)
 }
 
 fn bounded(size: Size) -> Size {
@@ -156,6 +206,39 @@ fn bounded(size: Size) -> Size {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn many_sizes_cost_one_rewrap_and_a_size_that_comes_back_costs_none() {
+        let size = |cols| Size { cols, rows: 24 };
+        let effort = |sizes: &[u16]| {
+            let mut output = Output::new(size(80), 99);
+            output.push(&[b'x'; 100_000], Instant::now());
+            assert!(sizes.iter().all(|cols| output.resize(size(*cols))));
+            output.push(b"$ ", Instant::now());
+            output.effort
+        };
+        assert!(effort(&[100]) > 100_000);
+        assert_eq!(effort(&Vec::from_iter(100..300)), effort(&[100]));
+        assert_eq!(effort(&[100, 80]), 0);
+    }
+
+    #[test]
+    fn a_cold_session_is_small_and_keeps_what_may_be_on_its_way() {
+        let mut output = Output::new(
+            Size {
+                cols: 200,
+                rows: 50,
+            },
+            1 << 20,
+        );
+        let word = |colour| format!("\x1b[3{colour}m{}", "x".repeat(25));
+        let line = (0..8).map(word).collect::<String>() + "\r\n";
+        (0..6000).for_each(|_| output.push(line.as_bytes(), Instant::now()));
+        let sent = output.end() - 1000;
+        output.forget_before(sent);
+        assert!(output.bytes() < 1400 << 10, "{}", output.bytes());
+        assert!(output.since(sent - OUTPUT_WINDOW as u64).is_some());
+    }
 
     #[test]
     fn a_key_is_answered_by_the_output_that_first_follows_it() {

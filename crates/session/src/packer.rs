@@ -4,7 +4,9 @@ use std::time::{Duration, Instant};
 
 use porthole_protocol::session::Deflater;
 
-/// How much output makes a stream worth a compressor, which takes 300 KiB.
+/// The memory that a compressor takes.
+const COMPRESSOR: usize = 320 * 1024;
+/// How much output makes a stream worth one.
 const WORTHWHILE: usize = 4 * 1024;
 /// How long output is gathered.
 const GATHER: Duration = Duration::from_millis(40);
@@ -31,6 +33,11 @@ impl Packer {
         let before = self.spell.map_or(0, |(bytes, _)| bytes);
         self.spell = Some((before.saturating_add(output.len()), now));
         (before >= WORTHWHILE).then(|| self.deflater.get_or_insert_default().deflate(output))
+    }
+
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        self.deflater.as_ref().map_or(0, |_| COMPRESSOR)
     }
 
     /// Frees the compressor of a stream that has gone quiet.

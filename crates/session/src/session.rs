@@ -10,6 +10,7 @@ use porthole_protocol::launch::End;
 use porthole_protocol::session::{MAX_NAME, Position, SessionInfo};
 
 use crate::event::{By, Effects, Event, Holder, Limits, Request, Role, ToProcess, ViewerId};
+use crate::flow::Flow;
 use crate::input::Input;
 use crate::output::Output;
 use crate::seconds_until;
@@ -29,6 +30,8 @@ pub struct Session {
     /// A size that the process has yet to be told.
     new_size: Option<Size>,
     name: Option<String>,
+    /// Where the output ends that the owner was last known to have been sent.
+    sent_to_owner: u64,
     opened: Instant,
     timers: Timers,
     /// Whether the owner has yet to see its end, and would want to.
@@ -58,6 +61,7 @@ impl Session {
             share: None,
             new_size: None,
             name: None,
+            sent_to_owner: 0,
             opened: now,
             timers: Timers::new(now),
             unread: true,
@@ -103,9 +107,21 @@ impl Session {
                 effects.violation = self.facts.input.receive(offset, bytes).err();
             }
             Event::Parsed(id, bytes) => {
-                let viewers = self.viewers.iter_mut().filter(|it| it.id == id);
-                viewers.for_each(|viewer| viewer.acknowledge(bytes));
+                for viewer in self.viewers.iter_mut().filter(|it| it.id == id) {
+                    viewer.acknowledge(bytes);
+                    let sent = viewer
+                        .flow()
+                        .and_then(Flow::sent)
+                        .filter(|_| viewer.guest.is_none());
+                    self.sent_to_owner = sent.unwrap_or(self.sent_to_owner);
+                }
             }
+            Event::Swept => {
+                if let Some(output) = &mut self.facts.output {
+                    output.forget_before(self.sent_to_owner);
+                }
+            }
+            Event::Squeezed => self.facts.output.iter_mut().for_each(Output::shed),
             event => {
                 self.change(event, now);
                 (
@@ -206,7 +222,7 @@ impl Session {
 
     fn dismiss(&mut self, which: impl Fn(&Viewer) -> bool, why: &Dismissal) {
         for viewer in (self.viewers.iter_mut()).filter(|it| it.dismissal.is_none() && which(it)) {
-            viewer.dismissal = Some(why.clone());
+            viewer.dismiss(why.clone());
             self.facts.comings_and_goings += 1;
         }
     }
@@ -321,6 +337,32 @@ impl Session {
     /// Whether its screen has been freed, so that it counts against no limit.
     pub fn is_released(&self) -> bool {
         self.facts.output.is_none()
+    }
+
+    /// About how much memory its output, its screen and its owner's viewer hold.
+    pub fn bytes(&self) -> usize {
+        let owners = self.viewers.iter().filter(|it| it.guest.is_none());
+        let flows = owners.filter_map(Viewer::flow).map(Flow::bytes);
+        self.facts.output.as_ref().map_or(0, Output::bytes) + flows.sum::<usize>()
+    }
+
+    /// The same for one viewer alone.
+    pub fn bytes_of(&self, viewer: ViewerId) -> usize {
+        let viewer = self.viewers.iter().find(|it| it.id == viewer);
+        viewer.and_then(Viewer::flow).map_or(0, Flow::bytes)
+    }
+
+    /// Whether its next output starts with a resize of the screen, which takes effort.
+    pub fn owes_a_resize(&self) -> bool {
+        self.facts
+            .output
+            .as_ref()
+            .is_some_and(Output::owes_a_resize)
+    }
+
+    /// The cells and bytes that resizes and snapshots have gone through since this was last asked.
+    pub fn take_effort(&mut self) -> usize {
+        (self.facts.output.as_mut()).map_or(0, |it| std::mem::take(&mut it.effort))
     }
 
     /// How many bytes viewers have skipped since this was last asked.

@@ -108,6 +108,15 @@ impl Viewer {
         }
     }
 
+    /// Sends it away, and frees what it held.
+    pub fn dismiss(&mut self, why: Dismissal) {
+        (self.dismissal, self.flow) = (Some(why), None);
+    }
+
+    pub fn flow(&self) -> Option<&Flow> {
+        self.flow.as_ref()
+    }
+
     pub fn saw_the_close(&self) -> bool {
         self.told.closed && self.guest.is_none()
     }

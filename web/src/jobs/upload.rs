@@ -25,6 +25,8 @@ extern "C" {
     fn size(this: &File) -> f64;
     #[wasm_bindgen(method)]
     fn stream(this: &File) -> Stream;
+    #[wasm_bindgen(method)]
+    fn slice(this: &File, start: f64) -> File;
 
     type Stream;
     #[wasm_bindgen(method, js_name = getReader)]
@@ -54,20 +56,24 @@ impl File {
 
 pub struct Upload {
     task: Task,
-    /// The rest of the file, except while it is being read.
+    file: File,
+    /// The rest of the file, from its first piece on, except while it is being read.
     rest: Cell<Option<FileReader>>,
 }
 
 impl Upload {
-    pub fn new(task: Task, file: &File) -> Rc<Self> {
-        let rest = Cell::new(Some(FileReader::new(file)));
-        Rc::new(Self { task, rest })
+    pub fn new(task: Task, file: File) -> Rc<Self> {
+        let rest = Cell::default();
+        Rc::new(Self { task, file, rest })
     }
 
-    /// Says whether the file had `length` more bytes, unless the upload has
-    /// been dropped meanwhile.
-    pub async fn send_piece(this: Weak<Self>, length: usize) -> Option<bool> {
-        let mut rest = this.upgrade()?.rest.take()?;
+    /// Says whether the file had `length` more bytes, unless the upload has been dropped
+    /// meanwhile. Each piece follows the last. A browser reads no file that has changed.
+    pub async fn send_piece(this: Weak<Self>, offset: u64, length: usize) -> Option<bool> {
+        let open = |it: Rc<Self>| {
+            (it.rest.take()).unwrap_or_else(|| FileReader::new(&it.file.slice(offset as f64)))
+        };
+        let mut rest = this.upgrade().map(open)?;
         let piece = rest.take(length).await;
         let this = this.upgrade()?;
         this.rest.set(Some(rest));

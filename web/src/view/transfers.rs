@@ -25,7 +25,8 @@ fn row(context: &ToolContext, transfer: &Transfer, send: &Callback<Input>) -> Ht
     let (health, status, rest) = match &transfer.end {
         None => {
             let of = total.map(|total| format!(" of {}", words::bytes(total)));
-            let status = words::bytes(done) + &of.unwrap_or_default();
+            let why = transfer.hindrance().map(|why| format!(". {why}"));
+            let status = words::bytes(done) + &of.unwrap_or_default() + &why.unwrap_or_default();
             let rest = html! {
                 <>
                     <progress aria-label="Progress" max={total.map(|it| it.to_string())} value={total.map(|_| done.to_string())} />

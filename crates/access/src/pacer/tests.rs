@@ -29,7 +29,12 @@ async fn ask(pacer: &TokenPacer, address: &str, token: &str, status: u16) -> Res
     });
     let reply = async { Ok(Response::builder().status(status).body(()).unwrap()) };
     pacer
-        .run(&caller.token, Some(&caller), reply)
+        .run(
+            &caller.token,
+            Some(&caller),
+            || unreachable!("it has no connection"),
+            reply,
+        )
         .await
         .map(drop)
 }

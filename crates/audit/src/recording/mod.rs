@@ -10,12 +10,14 @@ mod name;
 mod recorder;
 mod retention;
 mod settings;
+mod shares;
 mod store;
 mod writer;
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
+use porthole_basics::memory::Share;
 use porthole_protocol::api::recordings::About;
 use porthole_protocol::channel::Size;
 use porthole_protocol::failure::{Failure, Refusal};
@@ -26,7 +28,9 @@ pub use library::Library;
 use name::Name;
 pub use recorder::Recorder;
 pub use settings::{Mode, Place, Settings};
+use shares::Shares;
 use store::Store;
+use writer::Writer;
 
 use crate::party::Party;
 use porthole_basics::lock;
@@ -47,7 +51,7 @@ pub struct Scene {
 /// The gateway's recordings, which may be off.
 #[derive(Default)]
 pub struct Recordings {
-    store: Option<Store>,
+    store: Option<(Store, Arc<Shares>)>,
     required: bool,
     input: bool,
     /// Why the last recording could not start, if it could not.
@@ -65,8 +69,9 @@ impl Recordings {
         if let Some((store, keep)) = store.clone().zip(settings.recording_retention) {
             tokio::spawn(retention::run(store, keep));
         }
+        let shares = Shares::new(settings.max_recording_per_user, &settings.recording_store);
         Ok(Self {
-            store,
+            store: store.map(|store| (store, Arc::new(shares))),
             required: settings.recording == Mode::Required,
             input: settings.recording_input,
             last_refusal: Mutex::default(),
@@ -91,7 +96,7 @@ impl Recordings {
 
     /// The way to read them, if they are on.
     pub fn library(&self) -> Option<Library> {
-        self.store.clone().map(Library)
+        self.store.clone().map(|(store, _)| Library(store))
     }
 
     /// Starts a recording, which is in the store before anything runs. An error
@@ -101,10 +106,11 @@ impl Recordings {
         &self,
         action: &str,
         party: &Party,
+        memory: &Share,
         target: &Target,
         scene: Scene,
     ) -> Result<Option<Recorder>, Failure> {
-        let Some(store) = &self.store else {
+        let Some((store, shares)) = &self.store else {
             return Ok(None);
         };
         let (
@@ -139,12 +145,14 @@ impl Recordings {
             scene.size,
             now,
         );
-        let begun = store.put(&name.segment(0), header.into()).await;
-        let failure = begun.err().map(|cause| not_recorded("start", cause));
+        let user = party.identity.as_ref().map(|it| it.key).unwrap_or_default();
+        let writer = Writer::new(store.clone(), name, (shares.clone(), user), memory.charge());
+        let failure = writer.put(0, header.into()).await.err();
+        let failure = failure.map(|cause| not_recorded("start", cause));
         lock(&self.last_refusal).clone_from(&failure);
         match failure {
             Some(failure) if self.required => Err(failure),
-            failure => Ok(Some(Recorder::start(self, store, name, scene.tty, failure))),
+            failure => Ok(Some(Recorder::start(self, writer, scene.tty, failure))),
         }
     }
 

@@ -7,15 +7,10 @@ use porthole_protocol::session::Recording;
 use serde::Deserialize;
 
 use super::Recordings;
-use super::name::Name;
-use super::store::Store;
-use super::writer::{Pending, SEGMENT, Writer};
+use super::writer::{Pending, Writer};
 
 use porthole_basics::lock;
 
-/// Output waits at a full segment. Input and sizes wait only at this many
-/// bytes, so never behind output.
-const INPUT_ROOM: usize = 2 * SEGMENT;
 /// The most bytes in one event.
 const PIECE: usize = 32 * 1024;
 
@@ -42,12 +37,11 @@ impl Recorder {
     /// Goes on from a header that is in the store, or that met `failure`.
     pub(super) fn start(
         recordings: &Recordings,
-        store: &Store,
-        name: Name,
+        writer: Writer,
         tty: bool,
         failure: Option<Failure>,
     ) -> Self {
-        let writer = Arc::new(Writer::new(store.clone(), name));
+        let writer = Arc::new(writer);
         let stored = failure.is_none();
         match failure {
             None => drop(recordings.writers.spawn(writer.clone().write())),
@@ -115,7 +109,7 @@ impl Recorder {
                 }) = serde_json::from_slice(json)
                 {
                     let size = format!("{}x{}", width.min(1000), height.min(500));
-                    self.writer.add(INPUT_ROOM, 'r', |_| size).await;
+                    self.writer.add('r', |_| size).await;
                 }
             }
             _ => {}
@@ -123,18 +117,14 @@ impl Recorder {
     }
 
     async fn record(&self, channel: usize, bytes: &[u8]) {
-        let (room, code) = if channel == 0 {
-            (INPUT_ROOM, 'i')
-        } else {
-            (SEGMENT, 'o')
-        };
+        let code = if channel == 0 { 'i' } else { 'o' };
         for piece in bytes.chunks(PIECE) {
             let text = |pending: &mut Pending| match pending.decoders[channel].feed(piece, false) {
                 // A player is a terminal, where a line feed alone does not end a line.
                 text if code == 'o' && !self.tty => text.replace('\n', "\r\n"),
                 text => text,
             };
-            self.writer.add(room, code, text).await;
+            self.writer.add(code, text).await;
         }
     }
 
@@ -172,10 +162,13 @@ mod tests {
 
     use object_store::memory::InMemory;
     use object_store::throttle::{ThrottleConfig, ThrottledStore};
+    use porthole_basics::memory::Memory;
     use porthole_protocol::target::Target;
     use tokio::time::{Instant, sleep};
 
     use super::*;
+    use crate::recording::writer::SEGMENT;
+    use crate::recording::{Place, Shares, Store};
     use crate::{Party, Scene};
 
     /// A recording in a store that takes `seconds` over each write after the header.
@@ -184,8 +177,10 @@ mod tests {
             InMemory::new(),
             ThrottleConfig::default(),
         ));
+        let shares = Shares::new(1 << 30, &Place::Bucket("b".into(), "".into()));
+        let memory = Arc::new(Memory::default()).share([0; 32]);
         let recordings = Recordings {
-            store: Some(Store(store.clone())),
+            store: Some((Store(store.clone()), Arc::new(shares))),
             required: true,
             input: true,
             last_refusal: Mutex::default(),
@@ -193,7 +188,7 @@ mod tests {
         };
         let (party, target) = (Party::default(), Target::default());
         let started = recordings
-            .start("exec", &party, &target, Scene::default())
+            .start("exec", &party, &memory, &target, Scene::default())
             .await;
         store.config_mut(|it| it.wait_put_per_call = Duration::from_secs(seconds));
         started.unwrap().unwrap()

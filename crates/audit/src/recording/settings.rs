@@ -10,6 +10,7 @@ pub struct Settings {
     pub recording_store: Place,
     pub recording_input: bool,
     pub recording_retention: Option<Duration>,
+    pub max_recording_per_user: u64,
 }
 
 /// Whether to record.

@@ -71,6 +71,7 @@ impl Tool for Dropped {
                 Vec::new()
             }
             ToolMessage::Reported(job, event) => self.transfers.report(job, event),
+            ToolMessage::Elapsed(job) => self.transfers.elapsed(job),
             ToolMessage::PieceSent(job, readable) => self.transfers.piece_sent(job, readable),
             _ => Vec::new(),
         }

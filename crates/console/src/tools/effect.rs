@@ -23,8 +23,8 @@ pub enum ToolEffect {
     /// Starts work, in place of whatever the job was doing.
     Start(Job, Work),
     Cancel(Job),
-    /// Reads and sends this many more bytes of a [`Work::Upload`].
-    SendPiece(Job, usize),
+    /// Reads a [`Work::Upload`]'s file at this offset, and sends this many bytes.
+    SendPiece(Job, u64, usize),
     /// The file will not be read again.
     Release(FileId),
     /// Has the browser download one of the site's paths.
@@ -42,7 +42,7 @@ pub enum Work {
     /// A request whose reply is read as it comes.
     Stream(Request),
     Operation(Target, Operation),
-    /// An operation that is sent a file, from its start.
+    /// An operation that is sent a file.
     Upload(Target, Operation, FileId),
     /// This many milliseconds.
     Wait(u32),

@@ -162,6 +162,7 @@ impl Tool for Files {
                 effects.extend(self.transfers.report(job, event));
                 effects
             }
+            ToolMessage::Elapsed(job) => self.transfers.elapsed(job),
             ToolMessage::PieceSent(job, readable) => self.transfers.piece_sent(job, readable),
             _ => Vec::new(),
         }

@@ -5,7 +5,7 @@
 pub(super) mod tests;
 
 use porthole_protocol::failure::Failure;
-use porthole_protocol::operation::{Event, Operation, PIECE, Stop, WINDOW};
+use porthole_protocol::operation::{Event, Operation, PIECE, RESUME_SECONDS, Stop, WINDOW};
 use porthole_protocol::target::Target;
 
 use super::{FileId, Job, ToolEffect, Work};
@@ -13,6 +13,8 @@ use super::{FileId, Job, ToolEffect, Work};
 const AT_ONCE: usize = 3;
 /// The jobs below this one are left to the tool that has the transfers.
 pub(super) const FIRST_JOB: u32 = 16;
+/// The seconds between tries to resume.
+const RETRY_SECONDS: u32 = 2;
 const CANCELLED: &str = "Cancelled.";
 const UNREADABLE: &str = "The browser cannot read the file. It may have changed or moved.";
 
@@ -43,6 +45,11 @@ pub struct Transfer {
     /// How many bytes have been moved, and of how many.
     pub progress: (u64, Option<u64>),
     pub end: Option<Result<String, Stop>>,
+    /// Whether the browser has stopped taking it.
+    is_interrupted: bool,
+    /// What resumes it, and how often that has been tried since its socket was lost.
+    key: Option<String>,
+    tries: u32,
     file: Option<FileId>,
     /// How many names the file in its way has.
     names: Option<u64>,
@@ -63,12 +70,42 @@ impl Transfer {
         !(self.is_all_sent() && self.progress.0 == self.sent)
     }
 
+    /// Why it is making no progress, if that is known.
+    pub fn hindrance(&self) -> Option<&'static str> {
+        match (self.tries, self.is_interrupted) {
+            (1.., _) => Some("The connection is cut. This goes on when it is back."),
+            (_, true) => {
+                Some("The browser has stopped. Resume it in the browser’s list of downloads.")
+            }
+            _ => None,
+        }
+    }
+
+    fn start(&self, operation: Operation) -> ToolEffect {
+        let work = match self.file {
+            Some(file) => Work::Upload(self.target.clone(), operation, file),
+            None => Work::Operation(self.target.clone(), operation),
+        };
+        ToolEffect::Start(self.job, work)
+    }
+
+    /// Whether `end` is only a cut link, which the gateway still waits out.
+    fn outlasts(&self, end: &Result<String, Stop>) -> bool {
+        let is_cut = matches!(
+            end,
+            Err(Stop::Failed(
+                Failure::Network { .. } | Failure::Handshake { .. }
+            ))
+        );
+        is_cut && self.key.is_some() && self.tries * RETRY_SECONDS < RESUME_SECONDS
+    }
+
     /// What is known of the file, after a failure.
     pub fn aftermath(&self) -> &'static str {
         let end_unknown = match &self.end {
             Some(Err(Stop::Problem(words))) => words == CANCELLED,
             Some(Err(Stop::Failed(Failure::Lost { .. } | Failure::Network { .. }))) => true,
-            _ => false,
+            _ => self.tries > 0,
         };
         match self.operation {
             _ if !(end_unknown && self.is_all_sent()) => "Not transferred",
@@ -102,7 +139,7 @@ impl Transfer {
         }
         let length = (end - self.sent).min(PIECE as u64);
         self.reading = Some(length);
-        Some(ToolEffect::SendPiece(self.job, length as usize))
+        Some(ToolEffect::SendPiece(self.job, self.sent, length as usize))
     }
 }
 
@@ -150,6 +187,9 @@ impl Transfers {
             operation,
             progress: (0, None),
             end: None,
+            is_interrupted: false,
+            key: None,
+            tries: 0,
             file,
             names: None,
             running: false,
@@ -181,6 +221,7 @@ impl Transfers {
                     *overwrite |= matches!((input, end), (Input::Replace(_), Err(Stop::Exists)));
                 }
                 (transfer.progress, transfer.sent) = ((0, None), 0);
+                (transfer.key, transfer.tries, transfer.is_interrupted) = (None, 0, false);
                 self.advance()
             }
             Input::Dismiss(job) => {
@@ -193,21 +234,34 @@ impl Transfers {
     }
 
     pub(super) fn report(&mut self, job: Job, event: Event) -> Vec<ToolEffect> {
+        let Some(transfer) = self.find(job) else {
+            return Vec::new();
+        };
         match event {
-            Event::Ticket(path) => vec![ToolEffect::Download(path)],
-            Event::Progress(done, total) => Vec::from_iter(self.find(job).and_then(|transfer| {
-                transfer.progress = (done, total);
-                transfer.next_piece()
-            })),
-            Event::Names(count) => {
-                if let Some(transfer) = self.find(job) {
-                    transfer.names = Some(count);
-                }
-                Vec::new()
+            Event::Ticket(path) => return vec![ToolEffect::Download(path)],
+            Event::Progress(done, total) => {
+                (transfer.progress, transfer.is_interrupted) = ((done, total), false);
+                return Vec::from_iter(transfer.next_piece());
             }
-            Event::End(end) => self.end(job, end),
-            _ => Vec::new(),
+            Event::Names(count) => transfer.names = Some(count),
+            Event::Key(key) => transfer.key = Some(key),
+            Event::Interrupted => transfer.is_interrupted = true,
+            // Its progress follows.
+            Event::Resumed(received) => (transfer.sent, transfer.tries) = (received, 0),
+            Event::End(end) if transfer.outlasts(&end) => {
+                (transfer.tries, transfer.reading) = (transfer.tries + 1, None);
+                return vec![job.wait((transfer.tries - 1).min(RETRY_SECONDS) * 1000)];
+            }
+            Event::End(end) => return self.end(job, end),
+            _ => {}
         }
+        Vec::new()
+    }
+
+    /// The wait before a try to resume is over.
+    pub(super) fn elapsed(&mut self, job: Job) -> Vec<ToolEffect> {
+        let resume = |it: &mut Transfer| Some(it.start(Operation::Resume(it.key.clone()?)));
+        Vec::from_iter(self.find(job).and_then(resume))
     }
 
     pub(super) fn piece_sent(&mut self, job: Job, readable: bool) -> Vec<ToolEffect> {
@@ -234,12 +288,7 @@ impl Transfers {
         let queued = (self.list.iter_mut()).filter(|it| !it.running && it.end.is_none());
         let start = |transfer: &mut Transfer| {
             transfer.running = true;
-            let (target, operation) = (transfer.target.clone(), transfer.operation.clone());
-            let work = match transfer.file {
-                Some(file) => Work::Upload(target, operation, file),
-                None => Work::Operation(target, operation),
-            };
-            ToolEffect::Start(transfer.job, work)
+            transfer.start(transfer.operation.clone())
         };
         queued.take(free).map(start).collect()
     }

@@ -46,6 +46,9 @@ const MAX_HEAD: usize = 128 * 1024;
 /// How long a connection is silent before the kernel asks whether its peer is there.
 const KEEP_ALIVE: Duration = Duration::from_secs(60);
 
+/// How often the TLS files are read again.
+const REREAD: Duration = Duration::from_secs(1);
+
 /// The gateway's bound port.
 pub struct Listener {
     tcp: TcpListener,
@@ -86,10 +89,13 @@ impl Listener {
     /// Serves `routes` until dropped.
     pub async fn serve(self, routes: Router, limits: AdmissionSettings, lifecycle: &Lifecycle) {
         let (connections, routes) = (Connections::new(limits), routes.layer(from_fn(track)));
+        let tls = self.tls.map(|tls| tls.follow(REREAD));
         loop {
             let (stream, peer) = accept(&self.tcp).await;
             let (connection, connections) = (connections.open(), connections.clone());
-            let tls = self.tls.as_ref().map(|tls| TlsAcceptor::from(tls.get()));
+            let tls = tls
+                .as_ref()
+                .map(|tls| TlsAcceptor::from(tls.borrow().clone()));
             let (routes, shutdown) = (routes.clone(), lifecycle.shutdown.clone());
             lifecycle.tasks.spawn(async move {
                 let Some(tls) = tls else {

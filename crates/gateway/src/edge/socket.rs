@@ -8,7 +8,7 @@ use hyper_util::rt::TokioIo;
 use porthole_access::connections::Connection;
 
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
-use hyper::upgrade::OnUpgrade;
+use hyper::upgrade::{OnUpgrade, Upgraded};
 pub use porthole_cluster::socket::*;
 use porthole_protocol::failure::{Failure, Refusal};
 
@@ -132,6 +132,19 @@ impl Handshake {
         max_message: usize,
         run: impl FnOnce(Socket) -> F + Send + 'static,
     ) -> Response {
+        let run =
+            move |io| async move { run(Socket::new(io, Role::Server, max_message).await).await };
+        self.upgrade(lifecycle, protocol, max_message, run)
+    }
+
+    /// The same, but `run` gets the bare connection.
+    pub fn upgrade<F: Future<Output = ()> + Send>(
+        self,
+        lifecycle: &Lifecycle,
+        protocol: Option<&str>,
+        max_message: usize,
+        run: impl FnOnce(TokioIo<Upgraded>) -> F + Send + 'static,
+    ) -> Response {
         let Self {
             accept_key,
             upgrade,
@@ -139,7 +152,7 @@ impl Handshake {
         } = self;
         let serving = Box::pin(async move {
             if let Ok(upgraded) = upgrade.await {
-                run(wrap(upgraded, Role::Server, max_message).await).await;
+                run(TokioIo::new(upgraded)).await;
             }
         });
         lifecycle.tasks.spawn(async move {

@@ -9,7 +9,7 @@ use porthole_shell::files::{self, Checksum, Complaints};
 use serde_json::json;
 
 use crate::operations::script::{self, RunningScript};
-use crate::operations::{Download, Ended, Job, Pieces, problem};
+use crate::operations::{Download, Ended, Job, Pieces, Then, changed, problem};
 
 const MAX_LISTING: usize = 4 << 20;
 
@@ -99,19 +99,57 @@ async fn exists(job: &Job, words: &str) -> Stop {
 /// such as a log, that is as much as it held at the start.
 async fn send(job: &mut Job, path: &str, activity: &mut Activity) -> Ended {
     choose_container(job, activity).await?;
-    let mut script = RunningScript::start(job, &job.target, &files::download(path)?).await?;
-    let header = hear(job, &mut script).await?;
-    let mut words = header.split(' ');
-    let suffix = match words.next() {
-        Some("folder") => ".tar",
-        _ => "",
-    };
-    let size: Option<u64> = words.next().and_then(|size| size.parse().ok());
-    let mut checksum = Checksum::of_tool(words.next().unwrap_or_default());
+    let mut reading = Reading::start(job, path).await?;
+    let (size, suffix) = (reading.size, if reading.is_folder { ".tar" } else { "" });
     let name = path.rsplit('/').find(|part| !part.is_empty());
     let name = format!("{}{suffix}", name.unwrap_or("root"));
-
     let mut download = Download::offer(job, name, size).await?;
+    loop {
+        if let Some(verdict) = copy(job, path, reading, &mut download, activity).await? {
+            return Ok(verdict);
+        }
+        reading = Reading::start(job, path).await?;
+        if std::mem::replace(&mut reading.size, size) < size {
+            return Err(changed());
+        }
+    }
+}
+
+/// The download script, once it has said what it prints.
+struct Reading {
+    script: RunningScript,
+    is_folder: bool,
+    size: Option<u64>,
+    checksum: Checksum,
+}
+
+impl Reading {
+    async fn start(job: &Job, path: &str) -> Result<Self, Stop> {
+        let mut script = RunningScript::start(job, &job.target, &files::download(path)?).await?;
+        let header = hear(job, &mut script).await?;
+        let mut words = header.split(' ');
+        Ok(Self {
+            script,
+            is_folder: words.next() == Some("folder"),
+            size: words.next().and_then(|size| size.parse().ok()),
+            checksum: Checksum::of_tool(words.next().unwrap_or_default()),
+        })
+    }
+}
+
+/// Writes all that is read to `download`, and gives the verdict, unless that must start again.
+async fn copy(
+    job: &Job,
+    path: &str,
+    Reading {
+        mut script,
+        size,
+        mut checksum,
+        ..
+    }: Reading,
+    download: &mut Download,
+    activity: &mut Activity,
+) -> Result<Option<String>, Stop> {
     let (mut printed, mut complaints) = (String::new(), Complaints::default());
     while let Some(piece) = script.next_or_fail_noting(|it| complaints.feed(it)).await? {
         match piece {
@@ -119,7 +157,9 @@ async fn send(job: &mut Job, path: &str, activity: &mut Activity) -> Ended {
                 let room = size.map_or(u64::MAX, |size| size - download.sent);
                 bytes.truncate(room.try_into().unwrap_or(usize::MAX));
                 checksum.update(&bytes);
-                download.write(bytes).await?;
+                if download.write(bytes).await? == Then::StartAgain {
+                    return Ok(None);
+                }
                 activity.set("bytes", download.sent);
             }
             Piece::Said(words) => printed = words,
@@ -143,8 +183,7 @@ async fn send(job: &mut Job, path: &str, activity: &mut Activity) -> Ended {
         }
         (_, verdict) => verdict,
     }?;
-    download.finish().await?;
-    Ok(format!("{caveat}{verdict}"))
+    Ok((download.finish().await? == Then::GoOn).then(|| format!("{caveat}{verdict}")))
 }
 
 /// Writes `size` bytes of `pieces` to `path`, or leaves it as it was.

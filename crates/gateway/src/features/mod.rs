@@ -33,6 +33,7 @@ pub fn perform(job: Job, operation: Operation, pieces: Pieces) -> BoxFuture<'sta
                 size,
                 overwrite,
             } => files::upload(job, path, size, overwrite, pieces).await,
+            Operation::Resume(_) => unreachable!("its socket answers that"),
             Operation::MayRun => run::check(job).await,
             Operation::Run {
                 pods,

@@ -21,6 +21,9 @@ use crate::edge::caller;
 use crate::edge::refusal::{Refused, bad_request};
 use crate::services::Services;
 
+/// The memory of the segments that are on their way.
+const REPLAY_BYTES: usize = 4 << 20;
+
 /// The routes.
 pub fn routes(services: &Arc<Services>) -> Router {
     Router::new()
@@ -58,6 +61,8 @@ async fn send(
 ) -> Result<Response, Refused> {
     let (library, grant) = admit(&services, &cluster, request).await?;
     let name = Library::name(&cluster, &id)?;
+    services.audit.admit(&grant)?;
+    let charge = grant.memory().take(REPLAY_BYTES)?;
     let target = Target {
         cluster,
         namespace: name.namespace.clone(),
@@ -68,6 +73,7 @@ async fn send(
     let (length, pieces) = opened.inspect_err(|failure| activity.set_outcome(failure))?;
     let mut left = length;
     let pieces = pieces.inspect(move |piece| {
+        let _held = &charge;
         left = left.saturating_sub(piece.as_ref().map_or(0, |bytes| bytes.len() as u64));
         match piece {
             Ok(_) if left > 0 => {}

@@ -1,97 +1,69 @@
-//! Handing a stream to the browser's own downloader, by a single-use ticket.
+//! Handing a stream to the browser's own downloader.
 //!
-//! The reply is chunked and has no `Content-Length`: Chromium calls a download
-//! complete that falls short of its length, but not one that lacks its last chunk.
+//! A browser that resumes a download has less than it was sent. So the stream is
+//! written again from its start, and what the browser has is only compared.
 
-use std::collections::HashMap;
-use std::io;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use axum::Extension;
-use axum::body::Body;
-use axum::extract::{Path, State};
-use axum::response::{IntoResponse, Response};
 use bytes::{Bytes, BytesMut};
-use futures_util::stream;
-use http::{StatusCode, Version, header};
-use porthole_access::connections::Connection;
-use porthole_basics::ids::{Digest, digest};
-use porthole_protocol::operation::{DOWNLOADS, Event, Stop};
-use porthole_protocol::target::encode;
-use tokio::sync::{mpsc, oneshot};
+use crc32fast::Hasher;
+use http::Version;
+use porthole_protocol::operation::{Event, RESUME_SECONDS, Stop};
 use tokio::time::{Instant, timeout};
 
+use super::tickets::{Claim, Ticket};
 use super::{Events, Job, problem};
-use crate::edge::refusal::Refused;
-use porthole_basics::lock;
 
 const TICKET_LIFE: Duration = Duration::from_secs(30);
 const REPORT_EVERY: Duration = Duration::from_millis(200);
-/// How many pieces may wait for the browser.
-const QUEUE: usize = 4;
 /// A fast download goes in pieces of this size, which cost both ends less.
 const PIECE: usize = 256 * 1024;
-
-/// The downloads that no browser has yet come for.
-#[derive(Default)]
-pub struct Tickets(Mutex<HashMap<String, Waiting>>);
-
-struct Waiting {
-    /// The digest of the token that it counts against.
-    token: Digest,
-    name: String,
-    /// The pieces. Only `None` is a good end.
-    body: mpsc::Receiver<Option<Bytes>>,
-    claimed: oneshot::Sender<Version>,
-}
-
-/// Withdraws a ticket when dropped.
-struct Issued<'a>(&'a Tickets, String);
-
-impl Drop for Issued<'_> {
-    fn drop(&mut self) {
-        lock(&self.0.0).remove(&self.1);
-    }
-}
+/// How often one may be resumed. Each time, its start is read again.
+const MAX_RESUMES: usize = 100;
 
 /// A download that the browser is taking. Unless finished, it is aborted.
 pub struct Download {
-    body: mpsc::Sender<Option<Bytes>>,
+    ticket: Ticket,
+    claim: Claim,
     events: Events,
     size: Option<u64>,
     reported: Instant,
     gathered: BytesMut,
-    /// How many bytes have been written.
+    /// How many bytes have been written since the stream's start, and their checksum.
     pub sent: u64,
+    sum: Hasher,
+    /// The same where each earlier try ended.
+    earlier: Vec<(u64, u32)>,
+}
+
+/// What the writer of a download must do next.
+#[derive(PartialEq, Eq)]
+pub enum Then {
+    GoOn,
+    /// Only one with a size is asked to.
+    StartAgain,
 }
 
 impl Download {
     /// Gives the page a ticket for a file called `name`, and waits for its use.
     pub async fn offer(job: &Job, name: String, size: Option<u64>) -> Result<Self, Stop> {
-        let ((sender, body), (claimed, claim)) = (mpsc::channel(QUEUE), oneshot::channel());
-        let ticket = Issued(&job.tickets, job.services.access.ids.mint());
-        let waiting = Waiting {
-            token: digest(job.grant.token().reveal()),
-            name,
-            body,
-            claimed,
-        };
-        lock(&ticket.0.0).insert(ticket.1.clone(), waiting);
-        let address = format!("{}{}", &DOWNLOADS[1..], ticket.1);
-        job.events.send(Event::Ticket(address)).await;
-        match timeout(TICKET_LIFE, claim).await {
-            Ok(Ok(Version::HTTP_10)) => Err(problem(
+        let mut ticket = Ticket::new(job, name, size);
+        job.events.send(Event::Ticket(ticket.address())).await;
+        match timeout(TICKET_LIFE, ticket.claims.recv()).await {
+            Ok(Some(claim)) if claim.version == Version::HTTP_10 => Err(problem(
                 "A proxy asked for the download in HTTP/1.0, where a broken one looks complete. \
                  For nginx, set proxy_http_version 1.1.",
             )),
-            Ok(Ok(_)) => Ok(Self {
-                body: sender,
+            Ok(Some(claim)) => Ok(Self {
+                ticket,
+                claim,
                 events: job.events.clone(),
                 size,
                 reported: Instant::now(),
                 gathered: BytesMut::new(),
                 sent: 0,
+                sum: Hasher::new(),
+                earlier: Vec::new(),
             }),
             _ => Err(problem(
                 "The browser did not start the download. Allow this site to download files.",
@@ -100,77 +72,110 @@ impl Download {
     }
 
     /// Sends `bytes`, at the browser's pace.
-    pub async fn write(&mut self, bytes: Bytes) -> Result<(), Stop> {
-        self.sent += bytes.len() as u64;
+    pub async fn write(&mut self, bytes: Bytes) -> Result<Then, Stop> {
+        let had = self
+            .claim
+            .from
+            .saturating_sub(self.sent)
+            .min(bytes.len() as u64);
+        self.compare(&bytes)?;
         if self.gathered.is_empty() {
             self.gathered.reserve(PIECE + bytes.len());
         }
-        self.gathered.extend_from_slice(&bytes);
+        self.gathered.extend_from_slice(&bytes[had as usize..]);
         let is_due = self.reported.elapsed() >= REPORT_EVERY;
-        if is_due || self.gathered.len() >= PIECE || self.sent <= PIECE as u64 {
-            self.flush().await?;
-        }
         if is_due {
             self.reported = Instant::now();
-            let progress = Event::Progress(self.sent, self.size);
+            let progress = Event::Progress(self.sent.max(self.claim.from), self.size);
             self.events.offer(progress).await;
         }
+        // Until the file is checked, a browser must not have all of it.
+        let is_ready = is_due || self.gathered.len() >= PIECE || self.sent <= PIECE as u64;
+        match is_ready && Some(self.sent) != self.size {
+            true => self.flush().await,
+            false => Ok(Then::GoOn),
+        }
+    }
+
+    /// Counts `bytes`, and fails unless the stream so far is what the earlier tries sent.
+    fn compare(&mut self, bytes: &[u8]) -> Result<(), Stop> {
+        for (end, earlier) in &self.earlier {
+            if let Some(start) = end
+                .checked_sub(self.sent)
+                .and_then(|it| bytes.get(..it.try_into().ok()?))
+            {
+                let mut sum = self.sum.clone();
+                sum.update(start);
+                if sum.finalize() != *earlier {
+                    return Err(changed());
+                }
+            }
+        }
+        self.sum.update(bytes);
+        self.sent += bytes.len() as u64;
         Ok(())
     }
 
-    async fn flush(&mut self) -> Result<(), Stop> {
-        let piece = self.gathered.split().freeze();
-        self.body.send(Some(piece)).await.map_err(abandoned)
+    async fn flush(&mut self) -> Result<Then, Stop> {
+        match self.gathered.split().freeze() {
+            piece if piece.is_empty() => Ok(Then::GoOn),
+            piece => self.send(Some(piece)).await,
+        }
+    }
+
+    /// Sends a piece, or the end, and waits until the browser has taken that. A dead
+    /// connection can look alive for minutes, so a new claim takes its place at once.
+    async fn send(&mut self, piece: Option<Bytes>) -> Result<Then, Stop> {
+        let (body, is_end) = (&self.claim.body, piece.is_none());
+        let sending = async {
+            body.send(piece).await.ok()?;
+            if is_end {
+                body.closed().await;
+            }
+            Some(())
+        };
+        let mut claim = tokio::select! {
+            biased;
+            claim = self.ticket.claims.recv() => claim,
+            sent = sending => match sent {
+                Some(()) => return Ok(Then::GoOn),
+                None => None,
+            },
+        };
+        if claim.is_none() && self.size.is_some() {
+            self.events.send(Event::Interrupted).await;
+            let patience = Duration::from_secs(RESUME_SECONDS.into());
+            claim = timeout(patience, self.ticket.claims.recv())
+                .await
+                .ok()
+                .flatten();
+        }
+        let is_good =
+            |it: &Claim| it.version != Version::HTTP_10 && self.earlier.len() < MAX_RESUMES;
+        self.claim = claim
+            .filter(is_good)
+            .ok_or_else(|| problem("The browser stopped the download."))?;
+        let sum = std::mem::take(&mut self.sum).finalize();
+        self.earlier.push((std::mem::take(&mut self.sent), sum));
+        self.gathered.clear();
+        self.events
+            .offer(Event::Progress(self.claim.from, self.size))
+            .await;
+        Ok(Then::StartAgain)
     }
 
     /// Tells the browser that the file is whole.
-    pub async fn finish(mut self) -> Result<(), Stop> {
-        if !self.gathered.is_empty() {
-            self.flush().await?;
+    pub async fn finish(&mut self) -> Result<Then, Stop> {
+        if self.flush().await? == Then::StartAgain || self.send(None).await? == Then::StartAgain {
+            return Ok(Then::StartAgain);
         }
-        let (whole, taken) = (self.body.send(None).await, self.body.closed());
-        whole.map_err(abandoned)?;
-        taken.await;
         let progress = Event::Progress(self.sent, Some(self.sent));
         self.events.send(progress).await;
-        Ok(())
+        Ok(Then::GoOn)
     }
 }
 
-fn abandoned<E>(_: E) -> Stop {
-    problem("The browser stopped the download.")
-}
-
-/// Answers a ticket's address, once.
-pub async fn redeem(
-    State(tickets): State<Arc<Tickets>>,
-    Extension(connection): Extension<Arc<Connection>>,
-    Path(ticket): Path<String>,
-    version: Version,
-) -> Response {
-    let Some(waiting) = lock(&tickets.0).remove(&ticket) else {
-        return (
-            StatusCode::GONE,
-            "This download was used, or has expired.\n",
-        )
-            .into_response();
-    };
-    if let Err(failure) = connection.admit(waiting.token) {
-        return Refused(failure).into_response();
-    }
-    waiting.claimed.send(version).ok();
-    if version == Version::HTTP_10 {
-        return StatusCode::HTTP_VERSION_NOT_SUPPORTED.into_response();
-    }
-    let pieces = stream::unfold(waiting.body, async |mut body| match body.recv().await {
-        Some(piece) => Some((Ok(piece?), body)),
-        None => Some((Err(io::Error::other("the download failed")), body)),
-    });
-    let disposition = format!("attachment; filename*=UTF-8''{}", encode(&waiting.name));
-    let headers = [
-        (header::CONTENT_TYPE.as_str(), "application/octet-stream"),
-        (header::CONTENT_DISPOSITION.as_str(), &disposition),
-        ("x-accel-buffering", "no"),
-    ];
-    (headers, Body::from_stream(pieces)).into_response()
+/// The stop of a download whose parts would be of different files.
+pub fn changed() -> Stop {
+    problem("The file changed while its download was interrupted.")
 }

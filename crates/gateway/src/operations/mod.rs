@@ -1,12 +1,15 @@
 //! The operations socket, on which logs, files and commands run.
 //!
 //! Each operation is a task that acts with its socket's grant, and ends when the
-//! socket does, unless it is a user's command. What it does is up to its feature.
+//! socket does, unless it is a user's command or a transfer that is resumed. What it does is up to its feature.
 
 mod download;
+mod events;
+mod running;
 pub mod script;
 mod socket;
 pub mod styled;
+mod tickets;
 
 use std::sync::Arc;
 
@@ -19,14 +22,14 @@ use porthole_audit::Activity;
 use porthole_cluster::Transport;
 use porthole_protocol::api::Feature;
 use porthole_protocol::failure::Failure;
-use porthole_protocol::operation::{DOWNLOADS, Event, Operation, PATH, Stop, WINDOW};
+use porthole_protocol::operation::{DOWNLOADS, Operation, PATH, Stop};
 use porthole_protocol::target::{Target, is_name};
 use serde_json::Value;
-use tokio::sync::{Semaphore, mpsc};
-use tokio_tungstenite::tungstenite::Message;
+use tokio::sync::mpsc;
 
 use crate::services::Services;
-pub use download::Download;
+pub use download::{Download, Then, changed};
+pub use events::Events;
 
 /// A sentence about an operation's success, or what stopped it.
 pub type Ended = Result<String, Stop>;
@@ -37,14 +40,26 @@ pub type Perform = fn(Job, Operation, Pieces) -> BoxFuture<'static, Ended>;
 
 /// The routes of the socket and of downloads.
 pub fn routes(services: &Arc<Services>, perform: Perform) -> Router {
-    let tickets = Arc::default();
-    let redeem = get(download::redeem).with_state(Arc::clone(&tickets));
+    let operations = Arc::new(Operations {
+        services: services.clone(),
+        perform,
+        tickets: Arc::default(),
+        resumable: running::Resumable::default(),
+    });
+    let redeem = get(tickets::redeem).with_state(operations.tickets.clone());
+    let accept = get(socket::accept).with_state(operations);
     Router::new()
-        .route(
-            PATH,
-            get(socket::accept).with_state((services.clone(), tickets, perform)),
-        )
+        .route(PATH, accept.clone())
+        .route(&format!("{PATH}/{{key}}"), accept)
         .route(&format!("{DOWNLOADS}{{ticket}}"), redeem)
+}
+
+/// What all sockets share.
+struct Operations {
+    services: Arc<Services>,
+    perform: Perform,
+    tickets: Arc<tickets::Tickets>,
+    resumable: running::Resumable,
 }
 
 /// What an operation works with.
@@ -58,7 +73,7 @@ pub struct Job {
     pub target: Target,
     /// Its way to the page.
     pub events: Events,
-    tickets: Arc<download::Tickets>,
+    tickets: Arc<tickets::Tickets>,
 }
 
 impl Job {
@@ -82,49 +97,6 @@ impl Job {
         let pod = self.grant.api().pod_if_allowed(target).await?;
         target.container = pod.default_container().map(str::to_owned);
         Ok(pod.containers().map(|it| it.name.clone()).collect())
-    }
-}
-
-/// One operation's way to the page.
-#[derive(Clone)]
-pub struct Events {
-    id: u32,
-    credit: Arc<Semaphore>,
-    outbox: mpsc::Sender<Message>,
-}
-
-impl Events {
-    fn new(id: u32, outbox: &mpsc::Sender<Message>) -> Self {
-        Self {
-            id,
-            credit: Arc::new(Semaphore::new(WINDOW)),
-            outbox: outbox.clone(),
-        }
-    }
-
-    /// Sends `event` once the page has room for it.
-    pub async fn send(&self, event: Event) {
-        if let Ok(credit) = self.credit.acquire().await {
-            credit.forget();
-            self.post(event).await;
-        }
-    }
-
-    /// Whether the page's socket is gone.
-    pub fn are_unheard(&self) -> bool {
-        self.credit.is_closed()
-    }
-
-    /// Sends `event`, unless the page is behind.
-    async fn offer(&self, event: Event) {
-        if self.credit.forget_permits(1) == 1 {
-            self.post(event).await;
-        }
-    }
-
-    async fn post(&self, event: Event) {
-        let text = serde_json::to_string(&(self.id, event)).expect("an event is JSON");
-        self.outbox.send(Message::text(text)).await.ok();
     }
 }
 

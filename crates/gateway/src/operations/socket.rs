@@ -1,7 +1,7 @@
 //! One operations socket: starting and stopping its tasks, and their credit.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::extract::{Request, State};
@@ -11,22 +11,23 @@ use futures_util::stream::SplitStream;
 use futures_util::{SinkExt, StreamExt};
 use porthole_access::{Caller, Grant};
 use porthole_audit::Party;
+use porthole_basics::memory::Charge;
 use porthole_basics::metrics::{Counted, METRICS};
-use porthole_basics::quota::Slot;
 use porthole_protocol::failure::{Failure, Refusal};
-use porthole_protocol::operation::{self, Event, Operation, PIECE, SUBPROTOCOL, Stop, WINDOW};
+use porthole_protocol::operation::{
+    self, Event, Operation, PIECE, RESUME_SECONDS, SUBPROTOCOL, Stop, WINDOW,
+};
 use porthole_protocol::target::Target;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_tungstenite::tungstenite::Message;
-use tokio_util::task::AbortOnDropHandle;
 
-use super::download::Tickets;
-use super::{Ended, Events, Job, Perform};
+use super::events::Outlet;
+use super::running::{Afterlife, Running, bytes_of};
+use super::{Ended, Events, Job, Operations, lost};
 use crate::edge::caller;
 use crate::edge::refusal::{Refused, bad_request};
 use crate::edge::socket::{self, CLOSE_WAIT, Handshake, Socket};
-use crate::services::Services;
 
 /// The most operations at once on one socket.
 const MAX_OPERATIONS: usize = 64;
@@ -36,49 +37,60 @@ const PING_EVERY: Duration = Duration::from_secs(20);
 /// How long a browser may leave pings unanswered.
 const SILENCE: Duration = Duration::from_secs(90);
 
-struct Running {
-    task: AbortOnDropHandle<()>,
-    events: Events,
-    pieces: mpsc::Sender<Bytes>,
-    /// Whether it is its user's own work, which only they may cut short.
-    outlives_socket: bool,
-}
+/// The memory of a socket's buffers and of the events that wait for it, besides its connection's.
+const SOCKET_BYTES: usize = 2 << 20;
+/// The memory of an operation that has ended.
+const ENDED_BYTES: usize = 8 << 10;
 
 struct Connection {
-    services: Arc<Services>,
-    tickets: Arc<Tickets>,
-    perform: Perform,
+    operations: Arc<Operations>,
     caller: Caller,
     /// From the first cluster that it named. Its token is sent to no other.
-    grant: Option<Grant>,
+    grant: Option<(Grant, Charge)>,
     outbox: mpsc::Sender<Message>,
-    running: HashMap<u32, Running>,
+    running: HashMap<u32, (Outlet, Arc<Running>)>,
+    /// Whether the link broke, so that the page may come back.
+    was_cut: bool,
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        for (_, running) in self.running.drain().filter(|(_, it)| it.outlives_socket) {
-            running.events.credit.close();
-            running.task.detach();
+        let mut waiting = Vec::new();
+        for (outlet, running) in std::mem::take(&mut self.running).into_values() {
+            outlet.credit.close();
+            match running.afterlife {
+                Afterlife::Waits if !running.events.go_to(&outlet) => {}
+                Afterlife::Waits if self.was_cut => waiting.push(running),
+                Afterlife::Waits | Afterlife::Ends => running.task.abort(),
+                Afterlife::RunsOn => {}
+            }
+        }
+        if let Some((grant, _)) = self.grant.take().filter(|_| !waiting.is_empty()) {
+            let shutdown = self.operations.services.lifecycle.shutdown.clone();
+            tokio::spawn(shutdown.run_until_cancelled_owned(async move {
+                let patience = Duration::from_secs(RESUME_SECONDS.into());
+                timeout(patience, grant.signed_out()).await.ok();
+                drop(waiting);
+            }));
         }
     }
 }
 
 /// Accepts an operations socket.
-pub async fn accept(
-    State((services, tickets, perform)): State<(Arc<Services>, Arc<Tickets>, Perform)>,
+pub(super) async fn accept(
+    State(operations): State<Arc<Operations>>,
     mut request: Request,
 ) -> Result<Response, Refused> {
     let (handshake, caller) = (Handshake::read(&mut request)?, caller::of(&request)?);
-    let (lifecycle, (outbox, outgoing)) = (services.lifecycle.clone(), mpsc::channel(WINDOW));
+    let (lifecycle, (outbox, outgoing)) =
+        (operations.services.lifecycle.clone(), mpsc::channel(WINDOW));
     let connection = Connection {
-        services,
-        tickets,
-        perform,
+        operations,
         caller,
         grant: None,
         outbox,
         running: HashMap::new(),
+        was_cut: true,
     };
     let serve = |socket| connection.serve(socket, outgoing);
     Ok(handshake.accept(&lifecycle, Some(SUBPROTOCOL), PIECE + 4, serve))
@@ -86,11 +98,11 @@ pub async fn accept(
 
 impl Connection {
     /// Serves `socket` until it closes, misbehaves or falls silent.
-    async fn serve(self, socket: Socket, mut outgoing: mpsc::Receiver<Message>) {
+    async fn serve(mut self, socket: Socket, mut outgoing: mpsc::Receiver<Message>) {
         let (mut sink, mut source) = socket.split();
         let (via, shutdown) = (
             self.caller.via.clone(),
-            self.services.lifecycle.shutdown.clone(),
+            self.operations.services.lifecycle.shutdown.clone(),
         );
         let writing = async {
             let mut pings = tokio::time::interval(PING_EVERY);
@@ -104,11 +116,14 @@ impl Connection {
         };
         let reading = async {
             let outbox = self.outbox.clone();
-            if let Some(close) = self.read(&mut source).await {
+            let close = self.read(&mut source).await;
+            self.was_cut &= close.is_none();
+            drop(self);
+            if let Some(close) = close {
                 outbox.send_timeout(close, CLOSE_WAIT).await.ok();
             }
             drop(outbox);
-            // The writer ends once it has sent what is left.
+            // The writer ends once it has sent what is left, unless an operation outlives it.
             tokio::time::sleep(CLOSE_WAIT).await;
         };
         tokio::select! {
@@ -123,7 +138,7 @@ impl Connection {
     }
 
     /// Takes messages until the socket must end. If that is at a limit or a bad frame, it gives the close.
-    async fn read(mut self, source: &mut SplitStream<Socket>) -> Option<Message> {
+    async fn read(&mut self, source: &mut SplitStream<Socket>) -> Option<Message> {
         let greeting = Instant::now() + GREETING_WAIT;
         loop {
             let next = match self.grant {
@@ -152,16 +167,18 @@ impl Connection {
                     let Some(id) = message.first_chunk().copied().map(u32::from_be_bytes) else {
                         return Some(socket::unreadable("a binary message must start with an id"));
                     };
-                    if let Some(running) = self.running.get(&id)
-                        && let Err(mpsc::error::TrySendError::Full(_)) =
-                            running.pieces.try_send(message.slice(4..))
+                    if let Some((outlet, running)) = self.running.get(&id)
+                        && !running.take_piece(outlet, message.slice(4..))
                     {
                         return Some(socket::past_limit(format!(
                             "an upload may be {WINDOW} pieces ahead"
                         )));
                     }
                 }
-                Ok(Message::Close(_)) => return None,
+                Ok(Message::Close(_)) => {
+                    self.was_cut = false;
+                    return None;
+                }
                 Ok(_) => {}
             }
         }
@@ -170,9 +187,9 @@ impl Connection {
     async fn obey(&mut self, id: u32, request: operation::Request) {
         match request {
             operation::Request::Start(target, operation) => self.start(id, target, operation).await,
-            operation::Request::Cancel => drop(self.running.remove(&id)),
+            operation::Request::Cancel => self.cancel(id),
             operation::Request::More => {
-                let credit = self.running.get(&id).map(|it| &it.events.credit);
+                let credit = self.running.get(&id).map(|(outlet, _)| &outlet.credit);
                 if let Some(credit) = credit.filter(|it| it.available_permits() < WINDOW) {
                     credit.add_permits(1);
                 }
@@ -180,71 +197,134 @@ impl Connection {
         }
     }
 
-    async fn start(&mut self, id: u32, target: Target, operation: Operation) {
-        let events = Events::new(id, &self.outbox);
-        let (grant, slot) = match self.find_room(&target.cluster).await {
-            Ok(room) => room,
-            Err(failure) => {
-                let party =
-                    (self.grant.as_ref()).map_or_else(|| Party::from(&self.caller), Party::from);
-                (self.services.audit).turned_away(party, &target.cluster, &failure);
-                return end(&events, Err(failure.into())).await;
-            }
-        };
-        // A followed log has no end, and loses nothing by being cut.
-        let work = (!matches!(operation, Operation::Logs(_)))
-            .then(|| self.services.lifecycle.work.token());
-        let job = Job {
-            services: self.services.clone(),
-            grant,
-            target,
-            events: events.clone(),
-            tickets: self.tickets.clone(),
-        };
-        let ((pieces, incoming), ending) = (mpsc::channel(WINDOW), events.clone());
-        let outlives_socket = matches!(operation, Operation::Run { .. });
-        let performing = (self.perform)(job, operation, incoming);
-        let task = AbortOnDropHandle::new(tokio::spawn(async move {
-            let _counted = (slot, work, Counted::in_gauge(&METRICS.operations));
-            end(&ending, performing.await).await;
-        }));
-        self.running.insert(
-            id,
-            Running {
-                task,
-                events,
-                pieces,
-                outlives_socket,
-            },
-        );
+    fn cancel(&mut self, id: u32) {
+        if let Some((outlet, running)) = self.running.remove(&id)
+            && running.events.go_to(&outlet)
+        {
+            running.task.abort();
+        }
     }
 
-    /// Counts one more operation in `cluster`, unless the socket or its caller is
-    /// at a limit. The cluster judges the token before anything is held for it.
-    async fn find_room(&mut self, cluster: &str) -> Result<(Grant, Option<Slot>), Failure> {
+    async fn start(&mut self, id: u32, target: Target, operation: Operation) {
+        self.cancel(id);
+        let (outlet, cluster) = (Outlet::new(id, &self.outbox), target.cluster.clone());
+        let started = match (self.find_room(&cluster).await, operation) {
+            (Ok(grant), Operation::Resume(key)) => {
+                let Some(running) = self.operations.resumable.find(&grant, &key) else {
+                    let gone =
+                        lost("the connection was cut, and the gateway no longer has this transfer");
+                    return outlet.post(&ending(Err(gone))).await;
+                };
+                running.resume(&outlet).await;
+                Ok(running)
+            }
+            (Ok(grant), operation) => self.spawn(grant, target, operation, &outlet),
+            (Err(failure), _) => Err(failure),
+        };
+        match started {
+            Ok(running) => drop(self.running.insert(id, (outlet, running))),
+            Err(failure) => {
+                let party = (self.grant.as_ref())
+                    .map_or_else(|| Party::from(&self.caller), |it| Party::from(&it.0));
+                (self.operations.services.audit).turned_away(party, &cluster, &failure);
+                outlet.post(&ending(Err(failure.into()))).await;
+            }
+        }
+    }
+
+    /// Starts the task of `operation`, unless its user is at a limit.
+    fn spawn(
+        &self,
+        grant: Grant,
+        target: Target,
+        operation: Operation,
+        outlet: &Outlet,
+    ) -> Result<Arc<Running>, Failure> {
+        let Operations {
+            services,
+            perform,
+            tickets,
+            resumable,
+        } = &*self.operations;
+        services.audit.admit(&grant)?;
+        let room = (
+            self.caller.take_slot()?,
+            grant.memory().take(bytes_of(&operation))?,
+        );
+        let _charge = grant.memory().take(ENDED_BYTES)?;
+        // A followed log has no end, and loses nothing by being cut.
+        let work =
+            (!matches!(operation, Operation::Logs(_))).then(|| services.lifecycle.work.token());
+        let (events, afterlife) = (Events::new(outlet.clone()), Afterlife::of(&operation));
+        let job = Job {
+            services: services.clone(),
+            grant: grant.clone(),
+            target,
+            events: events.clone(),
+            tickets: tickets.clone(),
+        };
+        let key = (afterlife == Afterlife::Waits).then(|| services.access.ids.mint());
+        let ((pieces, incoming), told) = (mpsc::channel(WINDOW), (events.clone(), key.clone()));
+        let performing = perform(job, operation, incoming);
+        let task = tokio::spawn(async move {
+            let (_counted, (events, key)) =
+                ((room, work, Counted::in_gauge(&METRICS.operations)), told);
+            if let Some(key) = key {
+                events.send(Event::Key(key)).await;
+            }
+            events.end(ending(performing.await)).await;
+        });
+        let running = Arc::new(Running {
+            task,
+            events,
+            afterlife,
+            upload: Mutex::new((pieces, 0)),
+            _charge,
+        });
+        key.inspect(|key| resumable.add(&grant, key, &running));
+        Ok(running)
+    }
+
+    /// The grant for one more operation in `cluster`, unless the socket is at its
+    /// limit. The cluster judges the token before anything is held for it.
+    async fn find_room(&mut self, cluster: &str) -> Result<Grant, Failure> {
         let grant = match &self.grant {
-            Some(grant) if grant.cluster() == cluster => grant.clone(),
+            Some((grant, _)) if grant.cluster() == cluster => grant.clone(),
             Some(_) => {
                 return Err(bad_request(
                     "a socket serves only the cluster that it first named",
                 ));
             }
-            None => (self.grant)
-                .insert(self.services.access.grant(&self.caller, cluster).await?)
-                .clone(),
+            None => {
+                let grant = self
+                    .operations
+                    .services
+                    .access
+                    .grant(&self.caller, cluster)
+                    .await?;
+                self.grant = Some((
+                    grant.clone(),
+                    grant.memory().take_for_request(SOCKET_BYTES)?,
+                ));
+                grant
+            }
         };
-        self.running.retain(|_, it| !it.task.is_finished());
+        // A transfer's end is kept for a page that may not have heard it.
+        let is_full = self.running.len() >= MAX_OPERATIONS;
+        (self.running).retain(|_, (_, it)| {
+            !it.task.is_finished() || (it.afterlife == Afterlife::Waits && !is_full)
+        });
         if self.running.len() >= MAX_OPERATIONS {
             let message = format!("at most {MAX_OPERATIONS} logs and transfers run at once");
             return Err(Failure::gateway(Refusal::Limit, message));
         }
-        Ok((grant, self.caller.take_slot()?))
+        Ok(grant)
     }
 }
 
-async fn end(events: &Events, ended: Ended) {
+fn ending(ended: Ended) -> Event {
     if let Err(Stop::Failed(failure)) = &ended {
         METRICS.refused(failure);
     }
-    events.post(Event::End(ended)).await;
+    Event::End(ended)
 }

@@ -14,7 +14,7 @@ use porthole_basics::ids::{digest, digest_parts};
 use porthole_protocol::api::sign_in::Refresh;
 use porthole_protocol::api::{SIGN_IN_PATH, ownership, previews};
 use porthole_protocol::failure::SOURCE_HEADER;
-use porthole_protocol::operation::DOWNLOADS;
+use porthole_protocol::operation::{self, DOWNLOADS};
 use porthole_protocol::session;
 
 use super::directory::Missing;
@@ -63,7 +63,8 @@ pub async fn forward(
         (None, Method::POST) if let Some(name) = replicas.flow_of(path) => {
             return replicas.refresh(name, arrival, request, next).await;
         }
-        (None, Method::GET) => path.strip_prefix(DOWNLOADS),
+        (None, Method::GET) => (path.strip_prefix(DOWNLOADS))
+            .or_else(|| path.strip_prefix(operation::PATH)?.strip_prefix('/')),
         _ => None,
     };
     match id.and_then(|id| replicas.directory.ids.elsewhere(id)) {

@@ -7,10 +7,12 @@ use anyhow::{Context, bail, ensure};
 use kube::config::Kubeconfig;
 use porthole_access::Clusters;
 use porthole_access::sign_in::SignIns;
+use porthole_basics::memory::Memory;
 use porthole_cluster::Cluster;
 use porthole_cluster::{Mode, kubeconfig};
 
 use crate::config::{Config, fleet};
+use crate::memory_limit::memory_limit;
 use found::{Found, info_of};
 
 /// Those that the file lists, else one for each context of the kubeconfig,
@@ -23,7 +25,10 @@ pub fn load(config: &Config, sign_ins: &SignIns) -> anyhow::Result<Clusters> {
         true => None,
         false => kubeconfig::load(flags.kubeconfig.as_deref())?,
     };
-    let mut all = Clusters::new(flags.disable.clone());
+    let mut all = Clusters::new(
+        flags.disable.clone(),
+        Memory::new(memory_limit(flags.max_memory)),
+    );
     if !entries.is_empty() {
         configured::add(&mut all, config, sign_ins, &kubeconfig.unwrap_or_default())?;
     } else if let Some(kubeconfig) = kubeconfig {

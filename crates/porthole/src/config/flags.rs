@@ -18,8 +18,8 @@ use tracing::level_filters::LevelFilter;
 use super::file::File;
 use super::sources::{Sources, flag};
 use super::values::{
-    address, base_path, count, image, namespace, peer, period, period_or_zero, range,
-    recording_mode, retention, size, whole,
+    address, base_path, count, image, memory, namespace, peer, period, period_or_zero, range,
+    recording_mode, retention, size, volume, whole,
 };
 
 /// The values of all flags.
@@ -28,6 +28,7 @@ pub struct Flags {
     pub kubeconfig: Option<PathBuf>,
     pub service_account_dir: PathBuf,
     pub disable: Vec<String>,
+    pub max_memory: Option<u64>,
     pub log_level: LevelFilter,
     pub log_format: LogFormat,
     pub gateway: Settings,
@@ -76,6 +77,9 @@ pub fn merge(from: &mut Sources) -> Result<Flags> {
         service_account_dir: one("--service-account-dir FOLDER", path(), SERVICE_ACCOUNT),
         /// A feature to turn off in every cluster. Repeat it, or separate with commas.
         disable: list("--disable FEATURE", PossibleValuesParser::new(Feature::ALL.map(Feature::name)), &[]),
+        /// The memory that the gateway may use. Each user gets a share of it.
+        /// [default: its cgroup's limit, else 1GiB]
+        max_memory: optional("--max-memory SIZE", memory),
         /// How much to log: off, error, warn, info, debug or trace.
         log_level: one("--log-level LEVEL", LevelFilter::from_str, "info"),
         /// The form of the log, which goes to stderr.
@@ -202,6 +206,8 @@ fn audit(from: &mut Sources) -> Result<AuditSettings> {
         AuditSettings {
             /// Append the audit log to this file, or with - write it to standard output.
             audit_log: optional("--audit-log FILE", path()),
+            /// How much one user may add to it in an hour. Past that, their new work is refused.
+            max_audit_per_user: one("--max-audit-per-user SIZE", volume, "32MiB"),
         }
     )
 }
@@ -222,6 +228,8 @@ fn recordings(from: &mut Sources) -> Result<RecordingSettings> {
             recording_input: switch("--recording-input"),
             /// Delete a recording this long after its end, such as 90d. [default: never]
             recording_retention: optional("--recording-retention DURATION", retention),
+            /// How much one user may record in a day. Past that, their recordings end.
+            max_recording_per_user: one("--max-recording-per-user SIZE", volume, "10GiB"),
         }
     )
 }

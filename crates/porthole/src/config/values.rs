@@ -43,21 +43,36 @@ pub fn count(least: usize) -> impl TypedValueParser<Value = usize> {
 }
 
 /// A number of bytes, such as `65536`, `64KiB` or, as Kubernetes writes it, `1Mi`.
-pub fn size(text: &str) -> Parsed<usize> {
+fn bytes(text: &str, range: RangeInclusive<u64>) -> Option<u64> {
     let text = text.trim();
     let unit = text.trim_start_matches(|c: char| c.is_ascii_digit());
-    let number = text[..text.len() - unit.len()].parse::<usize>().ok();
+    let number = text[..text.len() - unit.len()].parse::<u64>().ok()?;
     let unit = match unit.trim().to_ascii_lowercase().trim_end_matches('b') {
-        "" => Some(1),
-        "k" | "ki" => Some(1 << 10),
-        "m" | "mi" => Some(1 << 20),
-        _ => None,
+        "" => 1,
+        "k" | "ki" => 1 << 10,
+        "m" | "mi" => 1 << 20,
+        "g" | "gi" => 1 << 30,
+        "t" | "ti" => 1 << 40,
+        _ => return None,
     };
-    number
-        .zip(unit)
-        .and_then(|(number, unit)| number.checked_mul(unit))
-        .filter(|bytes| (4 << 10..=256 << 20).contains(bytes))
-        .ok_or("expected a size from 4KiB to 256MiB, such as 64KiB or 1MiB")
+    number.checked_mul(unit).filter(|it| range.contains(it))
+}
+
+/// The size of a buffer.
+pub fn size(text: &str) -> Parsed<usize> {
+    let size = bytes(text, 4 << 10..=256 << 20).map(|it| it as usize);
+    size.ok_or("expected a size from 4KiB to 256MiB, such as 64KiB or 1MiB")
+}
+
+pub fn memory(text: &str) -> Parsed<u64> {
+    bytes(text, 128 << 20..=1 << 40)
+        .ok_or("expected a size from 128MiB to 1TiB, such as 512MiB or 2GiB")
+}
+
+/// How much may be written.
+pub fn volume(text: &str) -> Parsed<u64> {
+    bytes(text, 64 << 10..=1 << 50)
+        .ok_or("expected a size from 64KiB to 1024TiB, such as 32MiB or 10GiB")
 }
 
 fn duration(text: &str, seconds: RangeInclusive<u64>) -> Option<Duration> {

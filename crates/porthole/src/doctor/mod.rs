@@ -100,6 +100,7 @@ fn by_kubeconfig(args: &Args) -> anyhow::Result<(Client, Target)> {
     let served = Served::new(
         Cluster::new(&named.name, cluster, Mode::Passthrough)?,
         false,
+        Default::default(),
     );
     Ok((Client::new(served, credentials)?, target))
 }

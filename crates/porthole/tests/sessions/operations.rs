@@ -69,6 +69,7 @@ async fn a_node_lost_midway_fails_an_upload_and_leaves_the_old_file() {
         overwrite: true,
     };
     let mut socket = start(&setup, upload).await;
+    assert!(matches!(next(&mut socket).await, Event::Key(_)));
     assert!(matches!(next(&mut socket).await, Event::Progress(0, _)));
     socket
         .send(Message::binary(&b"\0\0\0\x01half"[..]))

@@ -20,7 +20,7 @@ fn uploading(size: u64) -> Transfers {
 /// Sends every piece that `effects` lead to, and counts their bytes.
 fn send_all(transfers: &mut Transfers, mut effects: Vec<ToolEffect>) -> usize {
     let mut sent = 0;
-    while let [ToolEffect::SendPiece(job, length)] = effects[..] {
+    while let [ToolEffect::SendPiece(job, _, length)] = effects[..] {
         sent += length;
         effects = transfers.piece_sent(job, true);
     }
@@ -91,4 +91,29 @@ fn a_file_is_held_until_its_transfer_is_dismissed() {
     let released = transfers.input(Input::Dismiss(FIRST));
     assert_eq!(released, [ToolEffect::Release(FileId(0))]);
     assert!(transfers.list.is_empty());
+}
+
+#[test]
+fn a_cut_upload_goes_on_from_what_the_gateway_has_until_that_gives_up() {
+    let (size, had) = (20 * PIECE as u64, 3 * PIECE as u64);
+    let mut transfers = uploading(size);
+    transfers.report(FIRST, Event::Key("key".into()));
+    let first = transfers.report(FIRST, Event::Progress(0, Some(size)));
+    send_all(&mut transfers, first);
+    let cut =
+        |transfers: &mut Transfers| transfers.report(FIRST, Event::End(Err(offline().into())));
+    assert_eq!(cut(&mut transfers), [FIRST.wait(0)]);
+    assert!(transfers.list[0].hindrance().is_some());
+    let resume = Work::Upload(target(), Operation::Resume("key".into()), FileId(0));
+    assert_eq!(transfers.elapsed(FIRST), [ToolEffect::Start(FIRST, resume)]);
+    transfers.report(FIRST, Event::Resumed(had));
+    let next = transfers.report(FIRST, Event::Progress(had, Some(size)));
+    assert_eq!(next, [ToolEffect::SendPiece(FIRST, had, PIECE)]);
+    assert_eq!(transfers.list[0].hindrance(), None);
+
+    let tries = (0..1000)
+        .take_while(|_| cut(&mut transfers) != [FIRST.cancel()])
+        .count();
+    assert_eq!(tries as u32 * RETRY_SECONDS, RESUME_SECONDS);
+    assert_eq!(transfers.list[0].aftermath(), "Not transferred");
 }

@@ -61,6 +61,9 @@ async fn handle(
     };
     let question = question(&body)?;
     let grant = access.grant(&caller, &question.target.cluster).await?;
+    if question.add.is_some() {
+        audit.admit(&grant)?;
+    }
     let mut activity = question
         .add
         .as_ref()

@@ -5,6 +5,7 @@
 
 #[cfg(test)]
 mod fuzz;
+mod pieces;
 mod relay;
 mod rest;
 mod route;

@@ -4,27 +4,26 @@ use std::time::Duration;
 
 use axum::extract::Request;
 use axum::response::Response;
-use futures_util::stream::{SplitSink, SplitStream};
-use futures_util::{SinkExt, StreamExt};
+use futures_util::{Sink, SinkExt, Stream, StreamExt};
 use porthole_access::Via;
 use porthole_audit::Outcome;
 use porthole_basics::metrics::{Counted, METRICS};
 use porthole_cluster::{Api, Transport};
 use porthole_protocol::channel::{V4, V5};
 use porthole_protocol::failure::{EXPLAIN_SUBPROTOCOL, Failure};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
+use tokio_tungstenite::tungstenite::protocol::Role;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
+use super::pieces::{PIECE, in_pieces};
 use super::route::Route;
 use super::tap::{Tap, Watch, needs_v5};
 use crate::edge::caller;
 use crate::edge::refusal::{Refused, bad_request};
 use crate::edge::socket::{self, CLOSE_WAIT, Handshake, Socket, close_frame};
 use crate::services::{Lifecycle, Services};
-
-/// The longest message from a caller: the API server's own limit.
-const MAX_MESSAGE: usize = 32 * 1024 * 1024;
 
 /// Opens the upstream socket, and only then answers the caller's handshake.
 pub async fn open(
@@ -65,14 +64,15 @@ pub async fn open(
             // The page takes any output for proof that its shell exists.
             let eager = !offer.has(EXPLAIN_SUBPROTOCOL);
             let lifecycle = services.lifecycle.clone();
-            let serve = move |near| async move {
+            let serve = move |upgraded| async move {
+                let near = Socket::new(in_pieces(upgraded), Role::Server, PIECE).await;
                 let watch = tap.as_ref().map(|tap| tap.watch(eager));
                 let outcome = relay(near, far, ping, lifecycle, via, watch).await;
                 if let Some(tap) = tap {
                     tap.end(outcome, spoken == V5).await;
                 }
             };
-            Ok(handshake.accept(&services.lifecycle, Some(protocol), MAX_MESSAGE, serve))
+            Ok(handshake.upgrade(&services.lifecycle, Some(protocol), PIECE, serve))
         }
         Err(failure) if offer.has(EXPLAIN_SUBPROTOCOL) => {
             METRICS.refused(&failure);
@@ -116,7 +116,7 @@ async fn dial(
 /// holds one message, so a slow reader slows its sender. The result is how it
 /// ended, should the cluster have given no status.
 async fn relay(
-    near: Socket,
+    near: Socket<impl AsyncRead + AsyncWrite + Unpin>,
     far: Socket,
     ping: Duration,
     lifecycle: Lifecycle,
@@ -197,8 +197,8 @@ async fn relay(
 /// Copies messages until either side ends, and says whether that was by a
 /// close frame. Each message leaves as one frame, as the API server needs.
 async fn pump(
-    from: &mut SplitStream<Socket>,
-    to: &mut SplitSink<Socket, Message>,
+    from: &mut (impl Stream<Item = Result<Message, Error>> + Unpin),
+    to: &mut (impl Sink<Message> + Unpin),
     ping: Duration,
     mut watch: Option<Watch<'_>>,
 ) -> Result<bool, Error> {

@@ -147,6 +147,8 @@ impl Tap {
         let grant = access.grant(caller, &route.cluster).await;
         let grant = grant
             .inspect_err(|failure| audit.note(action, caller, target, failure, details.clone()))?;
+        (audit.admit(&grant))
+            .inspect_err(|it| audit.note(action, &grant, target, it, json!({})))?;
         let activity = if !spdy {
             let command = command
                 .map(|words| Vec::from_iter(words.iter().map(|it| shell_quote(it))).join(" "));

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use porthole_access::connections::STREAM_BYTES;
 use porthole_cluster::failure::{RetryAfterOutage, is_denial, is_from_node, is_gone};
 use porthole_cluster::{Permission, Subresource, Transport};
 use porthole_protocol::failure::{Failure, Refusal};
@@ -95,10 +96,11 @@ impl<'a> ContainerLog<'a> {
     /// of the caller is more than a note.
     pub async fn run(mut self, among_others: bool) -> Result<(), Stop> {
         self.patient |= among_others;
-        let result = if self.options.follows() {
-            self.follow().await
-        } else {
-            self.read_once(self.options.previous).await
+        let result = match self.job.grant.memory().take(STREAM_BYTES) {
+            Ok(_charge) if self.options.follows() => self.follow().await,
+            Ok(_charge) => self.read_once(self.options.previous).await,
+            // A log that lacked some pods would mislead.
+            Err(failure) => return Err(failure.into()),
         };
         match result {
             Err(Stop::Failed(failure)) if among_others && !is_denial(&failure) => {

@@ -62,6 +62,9 @@ pub async fn handle(
         key_seconds: settings.preview_key_life.as_secs(),
         ..Reply::default()
     };
+    if matches!(action, Action::Open(_) | Action::AddKey { .. }) {
+        audit.admit(&grant)?;
+    }
     match action {
         Action::List => {}
         Action::Open(port) => {
@@ -100,8 +103,10 @@ pub async fn handle(
         Action::RevokeKey { id, key } => {
             let preview = own(&id)?;
             let mut secrets = lock(&preview.secrets);
-            (secrets.keys().iter().filter(|each| each.id == key)).for_each(|key| key.void.cancel());
-            note("revoke-preview-key", &preview, Outcome::Succeeded);
+            for key in secrets.keys().iter().filter(|each| each.id == key) {
+                key.void.cancel();
+                note("revoke-preview-key", &preview, Outcome::Succeeded);
+            }
         }
     }
     reply.previews = previews.list(grant.owner());

@@ -22,6 +22,7 @@ use super::tunnel::Tunnel;
 use super::{Previews, headers};
 use crate::edge::refusal::bad_request;
 use crate::settings::{Domain, Site};
+use porthole_access::connections::STREAM_BYTES;
 use porthole_basics::lock;
 
 /// How many connections are kept for later requests: as many as a browser opens.
@@ -147,6 +148,7 @@ impl Preview {
     /// A new connection to the port, with its owner's newest token.
     pub async fn dial(&self) -> Result<Tunnel, Failure> {
         let carrying = lock(&self.carrying).clone();
+        let charge = self.grant.memory().take(STREAM_BYTES)?;
         let path = format!(
             "{}/portforward?ports={}",
             self.target.pod_path(),
@@ -157,7 +159,7 @@ impl Preview {
                 self.permit.recheck_now();
             }
         })?;
-        Tunnel::new(socket, self.port.port, self.ping, carrying).await
+        Tunnel::new(socket, self.port.port, self.ping, carrying, charge).await
     }
 
     /// A connection that an earlier request left, and that the app may have closed since.

@@ -9,11 +9,12 @@ use std::time::Duration;
 use axum::body::Body;
 use bytes::{BufMut, BytesMut};
 use futures_util::stream::{SplitSink, SplitStream};
-use futures_util::{SinkExt, StreamExt};
+use futures_util::{FutureExt, SinkExt, StreamExt};
 use http::{Request, Response};
 use hyper::body::Incoming;
 use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
+use porthole_basics::memory::Charge;
 use porthole_protocol::failure::{Failure, Refusal};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream, ReadBuf};
 use tokio::time::timeout;
@@ -26,6 +27,8 @@ const DATA: u8 = 0;
 const ERROR: u8 = 1;
 /// The size of a message to the cluster, and of the buffer in each direction.
 const CHUNK: usize = 32 * 1024;
+/// The longest head of an app's reply.
+const MAX_HEAD: usize = 128 * 1024;
 /// The most of the runtime's error that is kept, in bytes.
 const MAX_ERROR: usize = 1024;
 
@@ -46,11 +49,14 @@ impl Tunnel {
         port: u16,
         ping: Duration,
         ended: CancellationToken,
+        charge: Charge,
     ) -> Result<Self, Failure> {
         let ((near, far), fate) = (tokio::io::duplex(CHUNK), Fate::default());
-        tokio::spawn(carry(socket, far, fate.clone(), ping, ended));
+        let carrying = carry(socket, far, fate.clone(), ping, ended);
+        tokio::spawn(carrying.map(|()| drop(charge)));
         let (sender, connection) = http1::Builder::new()
             .title_case_headers(true)
+            .max_buf_size(MAX_HEAD)
             .handshake(TokioIo::new(End(near, fate.clone())))
             .await
             .map_err(|error| failure(port, &fate, &error))?;

@@ -9,10 +9,10 @@ use porthole_cluster::exec::{Input, Output, Received};
 use porthole_protocol::channel::{self, Outcome};
 use porthole_protocol::failure::Failure;
 use porthole_protocol::launch::{Attach, End, is_missing_program};
-use porthole_session::{Event, ToProcess};
+use porthole_session::{Event, ToProcess, area};
 use porthole_shell::launch::Launch;
 
-use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep};
+use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, sleep_until};
 
 use super::cpu::CpuShare;
 use super::process::Process;
@@ -20,6 +20,8 @@ use super::processes::Stage;
 
 /// The most output that the screen takes in one piece, with the session locked.
 const SLICE: usize = 8 * 1024;
+/// A screen of more cells takes less, since four bytes can redraw all of it.
+const USUAL_CELLS: usize = 8000;
 /// The most output that is held back until a shell says that it has started.
 const HELD: usize = 4 * 1024;
 /// The least input that can fill a terminal whose process does not read.
@@ -136,8 +138,22 @@ impl Process<'_> {
             Box::pin(recorder.stdout(bytes)).await;
         }
         let shown = self.attach().map(|attach| attach.shown(bytes));
-        for slice in shown.as_deref().unwrap_or(bytes).chunks(SLICE) {
+        let (mut rest, cpus) = (shown.as_deref().unwrap_or(bytes), &self.terminals.cpus);
+        let user = self.grant.identity().key;
+        while !rest.is_empty() {
+            let (cells, resizes) = self
+                .shell
+                .read(|it| (it.size().map_or(1, area), it.owes_a_resize()));
+            if resizes && let Some(until) = cpus.effort.spent_until(user) {
+                sleep_until(until).await;
+                continue;
+            }
+            let slice;
+            (slice, rest) = rest.split_at((SLICE * USUAL_CELLS / cells).min(SLICE).min(rest.len()));
             cpu.spend(|| self.shell.tell(Event::Printed(slice))).await;
+            if resizes {
+                cpus.count_effort(user, self.shell);
+            }
         }
     }
 

@@ -9,6 +9,7 @@ use porthole_basics::ids::random_text;
 use porthole_protocol::session::{FromGateway, Inspected, Inspection, SessionInfo};
 use porthole_session::{Event, Holder, Request, Session};
 
+use super::footprint::Footprint;
 use super::owner::OwnedShells;
 use super::shell::Shell;
 use super::{Terminals, life, node_shell};
@@ -94,7 +95,8 @@ fn adopt(
             terminals.limits_of(&request.program),
         );
         let session = Session::adopted(request.clone(), limits, remembered, super::shell::now());
-        Ok(Shell::new(request, session, Some(slot)))
+        let footprint = Footprint::new(grant.memory(), request.size)?;
+        Ok(Shell::new(request, session, Some(slot), footprint))
     };
     let is_it = |it: &Shell| it.request.mark == mark && !it.read(Session::is_released);
     let (shell, _) = owned

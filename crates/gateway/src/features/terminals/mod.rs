@@ -8,6 +8,7 @@
 
 mod cpu;
 mod exec;
+mod footprint;
 mod life;
 mod listing;
 mod node_shell;
@@ -35,6 +36,7 @@ use porthole_basics::quota::Quota;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::launch::Program;
 use porthole_protocol::target::{Target, is_name};
+use porthole_session::Event;
 use tokio::time::sleep;
 
 use crate::services::Services;
@@ -84,7 +86,8 @@ impl Terminals {
             sessions: quota("sessions", per_user, in_all),
             screens: quota("finished sessions", per_user, in_all),
             turns: turns::Turns::new(services.lifecycle.shutdown.clone()),
-            sockets: quota("session sockets", per_user + SPARE, 2 * in_all + SPARE),
+            // Only the memory limits them in all, so that a few accounts cannot take every place.
+            sockets: quota("session sockets", per_user + SPARE, usize::MAX),
             cpus: cpu::Cpus::new(),
             owners: Mutex::default(),
             shared: Mutex::default(),
@@ -154,7 +157,7 @@ impl Terminals {
         owned.clone()
     }
 
-    /// Warns sockets of a drain, and forgets what is unused, until the gateway stops.
+    /// Warns sockets of a drain, frees what is unused or must be shed, until the gateway stops.
     pub async fn maintain(self: Arc<Self>) {
         let warning = async {
             self.services.lifecycle.drain.wait().await;
@@ -164,12 +167,38 @@ impl Terminals {
             loop {
                 sleep(Duration::from_secs(30)).await;
                 self.forget_unused();
+                self.visit_shells(|it| it.tell(Event::Swept)).await;
             }
         };
-        let both = async { tokio::join!(warning, sweeping) };
+        let shedding = async {
+            loop {
+                self.services
+                    .access
+                    .clusters
+                    .memory
+                    .tightened
+                    .notified()
+                    .await;
+                self.visit_shells(Shell::shed_if_tight).await;
+                sleep(Duration::from_millis(250)).await;
+            }
+        };
+        let all = async { tokio::join!(warning, sweeping, shedding) };
         (self.services.lifecycle.shutdown)
-            .run_until_cancelled(both)
+            .run_until_cancelled(all)
             .await;
+    }
+
+    async fn visit_shells(&self, visit: impl Fn(&Shell)) {
+        let owners = Vec::from_iter(lock(&self.owners).values().cloned());
+        for shell in owners
+            .iter()
+            .flat_map(|it| it.all(|_| true))
+            .collect::<Vec<_>>()
+        {
+            visit(&shell);
+            tokio::task::yield_now().await;
+        }
     }
 
     fn forget_unused(&self) {

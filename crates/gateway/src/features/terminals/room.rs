@@ -47,8 +47,8 @@ pub async fn find(processes: &Processes<'_>, owned: &OwnedShells) -> bool {
 }
 
 /// Moves a shell whose output is over to a place for screens. If none is free,
-/// the oldest goes: its user's before anyone else's, and a seen one before an
-/// unseen one. If all are cut off, it keeps the place that it has.
+/// the oldest goes: one that never started first, then its user's before anyone else's,
+/// and a seen one before an unseen one. If all are cut off, it keeps the place that it has.
 pub fn keep_screen(processes: &Processes) {
     let Processes {
         terminals,
@@ -65,7 +65,9 @@ pub fn keep_screen(processes: &Processes) {
             |it: &Session| it.closed().is_some() && !it.is_cut_off() && !it.is_released();
         let (own, is_own_limit) = (
             grant.owner(),
-            terminals.screens.is_full_for(grant.identity().key),
+            // Anyone can be denied, so that takes nobody else's place.
+            terminals.screens.is_full_for(grant.identity().key)
+                || !shell.read(Session::has_started),
         );
         let owners = lock(&terminals.owners).clone().into_iter();
         let screens = (owners.filter(|(owner, _)| !is_own_limit || owner.user == own.user))
@@ -77,6 +79,7 @@ pub fn keep_screen(processes: &Processes) {
             });
         let (_, oldest) = screens.min_by_key(|(owner, it)| {
             (
+                it.read(Session::has_started),
                 owner.user != own.user,
                 it.read(Session::is_listed),
                 *owner != own,
@@ -86,7 +89,9 @@ pub fn keep_screen(processes: &Processes) {
         oldest.tell(Event::Forgotten);
         take()
     });
-    if let Some(slot) = slot {
-        shell.set_slot(slot);
+    match slot {
+        Some(slot) => shell.set_slot(slot),
+        None if !shell.read(Session::has_started) => shell.drop_slot(),
+        None => {}
     }
 }

@@ -13,6 +13,8 @@ use porthole_protocol::session::{Data, Position, Work};
 use porthole_session::{By, Event, Next, Request, Role, Session, ToProcess, ViewerId};
 use tokio::sync::{Notify, watch};
 
+use super::footprint::Footprint;
+
 /// How long anyone waits to hear what runs in a shell. After that nobody can tell.
 const CHECK_WAIT: Duration = Duration::from_secs(6);
 
@@ -38,6 +40,7 @@ struct State {
     last_viewer: ViewerId,
     /// Its place under the limits, until its screen is freed.
     slot: Option<Slot>,
+    footprint: Footprint,
 }
 
 /// One stream's place among a shell's viewers. Dropping it detaches.
@@ -53,7 +56,12 @@ pub fn now() -> Instant {
 
 impl Shell {
     /// A shell that has no task yet. Without a `slot`, that task must make room for it.
-    pub fn new(request: Request, session: Session, slot: Option<Slot>) -> Arc<Self> {
+    pub fn new(
+        request: Request,
+        session: Session,
+        slot: Option<Slot>,
+        footprint: Footprint,
+    ) -> Arc<Self> {
         Arc::new(Self {
             request,
             to_process: Notify::new(),
@@ -65,6 +73,7 @@ impl Shell {
                 sockets: Vec::new(),
                 last_viewer: 0,
                 slot,
+                footprint,
             }),
         })
     }
@@ -109,6 +118,10 @@ impl Shell {
         lock(&self.state).slot = Some(slot);
     }
 
+    pub fn drop_slot(&self) {
+        lock(&self.state).slot = None;
+    }
+
     /// Stops it for `reason` if it is idle and detached, and then gives its place.
     pub fn give_up_slot(&self, reason: Failure) -> Option<Slot> {
         self.tell(Event::Crowded(reason.clone()));
@@ -120,10 +133,22 @@ impl Shell {
     }
 
     /// Gives the rule of the protocol that a viewer has broken, if one has.
-    fn apply(&self, event: Event) -> Option<&'static str> {
-        let mut guard = lock(&self.state);
+    fn apply(&self, mut event: Event) -> Option<&'static str> {
+        let (mut guard, now) = (lock(&self.state), now());
         let state = &mut *guard;
-        let effects = state.session.update(event, now());
+        // A terminal for whose new size there is no memory keeps its old one.
+        if let Event::Resized(_, size) | Event::Attached(_, Role::Owner { size, .. }, _) =
+            &mut event
+            && let Some(old) = state.session.size()
+            && !state.footprint.allows(&state.session, *size)
+        {
+            *size = old;
+        }
+        let is_key = matches!(event, Event::Typed(..));
+        let effects = state.session.update(event, now);
+        if !is_key {
+            state.footprint.update(&mut state.session, now);
+        }
         state.slot.take_if(|_| state.session.is_released());
         if effects.wake_viewers {
             state.wake_viewers();
@@ -137,6 +162,17 @@ impl Shell {
             self.changes.send_replace(());
         }
         effects.violation
+    }
+
+    /// Frees what the session can spare, if its user's memory is short.
+    pub fn shed_if_tight(&self) {
+        let state = &mut *lock(&self.state);
+        state.footprint.shed_if_tight(&mut state.session, now());
+    }
+
+    /// See [`Session::take_effort`].
+    pub fn take_effort(&self) -> usize {
+        lock(&self.state).session.take_effort()
     }
 
     /// Asks the session something.
@@ -195,8 +231,13 @@ impl Attachment {
 
     /// Moves on by at most one message, which is compressed only if the client `inflates`.
     pub fn next(&self, inflates: bool, now: Instant) -> Next {
-        let session = &mut lock(&self.shell.state).session;
+        let State {
+            session, footprint, ..
+        } = &mut *lock(&self.shell.state);
         let next = session.next_for_viewer(self.viewer, inflates, now);
+        if matches!(next, Next::Send(_)) {
+            footprint.update(session, now);
+        }
         if let skipped @ 1.. = session.take_skipped() {
             METRICS.skipped.inc_by(skipped);
         }

@@ -7,6 +7,7 @@ use std::time::Instant;
 use porthole_access::Grant;
 use porthole_audit::Activity;
 use porthole_basics::lock;
+use porthole_basics::memory::Charge;
 use porthole_protocol::failure::Failure;
 use porthole_protocol::session::Position;
 use porthole_session::{Next, Role};
@@ -23,10 +24,15 @@ pub struct Guest {
     asked: Option<(Role, Option<Position>)>,
     /// The cluster's last word on them.
     verdict: Arc<Mutex<Option<Result<(), Failure>>>>,
+    /// A guest pays for their own snapshots, or they could make the owner shed.
+    charge: Charge,
     _checks: AbortOnDropHandle<()>,
 }
 
 impl Guest {
+    /// The memory that one holds with no snapshot.
+    pub const BYTES: usize = 64 << 10;
+
     /// Starts to check the rights of `grant`, and wakes the socket at each verdict.
     pub fn new(
         grant: &Grant,
@@ -34,6 +40,7 @@ impl Guest {
         asked: (Role, Option<Position>),
         wake: &Arc<Notify>,
         activity: Activity,
+        charge: Charge,
     ) -> Self {
         let (permit, verdict) = (grant.permit(shell.permission()), Arc::new(Mutex::new(None)));
         let (said, wake) = (verdict.clone(), wake.clone());
@@ -63,6 +70,7 @@ impl Guest {
             shell,
             asked: Some(asked),
             verdict,
+            charge,
             _checks: AbortOnDropHandle::new(tokio::spawn(checking)),
         }
     }
@@ -76,6 +84,11 @@ impl Guest {
         if let Some((role, from)) = self.asked.take_if(|_| verdict.is_some()) {
             self.attachment = Some(self.shell.attach(role, from, wake));
         }
-        (self.attachment.as_ref()).map_or(Next::Wait(None), |it| it.next(inflates, now))
+        let Some(attachment) = &self.attachment else {
+            return Next::Wait(None);
+        };
+        let next = attachment.next(inflates, now);
+        let held = self.shell.read(|it| it.bytes_of(attachment.viewer));
+        (self.charge.try_set(Self::BYTES + held)).map_or_else(Next::Refuse, |()| next)
     }
 }

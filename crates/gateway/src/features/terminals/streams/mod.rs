@@ -10,6 +10,7 @@ use std::time::Instant;
 
 use porthole_access::Grant;
 use porthole_basics::ids::random_text;
+use porthole_basics::memory::Charge;
 use porthole_basics::metrics::METRICS;
 use porthole_basics::quota::Slot;
 use porthole_protocol::failure::Failure;
@@ -25,6 +26,8 @@ pub use requests::Task;
 
 /// The most answers to `inspect` that wait for a client. Each can be long.
 const MAX_LISTS: usize = 16;
+/// The memory of a socket's buffers.
+const SOCKET_BYTES: usize = 96 << 10;
 
 enum Stream {
     Owner(Attachment),
@@ -59,6 +62,10 @@ pub struct Streams {
     drain_told: Vec<StreamId>,
     warned: bool,
     locked: bool,
+    /// For its buffers and the lists that wait.
+    charge: Charge,
+    /// Why there was no memory for one of those.
+    overflow: Option<Failure>,
     _slot: Slot,
 }
 
@@ -66,6 +73,7 @@ impl Streams {
     /// Welcomes a socket that began with `hello`, and was given `grant`.
     pub fn new(terminals: &Arc<Terminals>, hello: &Hello, grant: Grant) -> Result<Self, Failure> {
         let slot = terminals.sockets.take(grant.identity().key)?;
+        let charge = grant.memory().take_for_request(SOCKET_BYTES)?;
         let socket = Arc::new(ClientSocket {
             client: hello.client.clone(),
             attempt: hello.attempt,
@@ -101,6 +109,8 @@ impl Streams {
             drain_told: Vec::new(),
             warned: false,
             locked: locked_until.is_some(),
+            charge,
+            overflow: None,
             _slot: slot,
         })
     }
@@ -109,12 +119,20 @@ impl Streams {
     pub fn poll(&mut self, now: Instant) -> Poll {
         let mut wake_at = self.follow_token(now);
         self.warn_of_drain(now);
+        if let Some(failure) = self.overflow.take() {
+            return Poll::Last(FromGateway::Refused(failure));
+        }
         if let Some(frame) = self.outbox.pop_front() {
             return Poll::Send(frame.into());
         }
+        self.charge.set(SOCKET_BYTES);
         if let Some(remaining) = self.owned.signed_out() {
             self.terminals.forget(&self.owned);
             return Poll::Last(FromGateway::SignedOut { remaining });
+        }
+        let (cpus, user) = (&self.terminals.cpus, self.grant.identity().key);
+        if let Some(until) = cpus.effort.spent_until(user) {
+            return Poll::Wait(Some(until.into_std()));
         }
         for _ in 0..self.streams.len() {
             self.streams.rotate_left(1);
@@ -135,6 +153,11 @@ impl Streams {
                     None => continue,
                 },
             };
+            if let (Next::Send(Message::Text(_)) | Next::Refuse(_), Some(it)) =
+                (&next, stream.attachment())
+            {
+                cpus.count_effort(user, &it.shell);
+            }
             match next {
                 Next::Send(message) => return Poll::Send(message),
                 Next::Wait(until) => wake_at = wake_at.into_iter().chain(until).min(),
@@ -165,6 +188,17 @@ impl Streams {
             self.outbox.remove(oldest);
         }
         self.outbox.push_back(frame);
+        let listed = self.outbox.iter().flat_map(|frame| match frame {
+            FromGateway::Sessions(all) => &all[..],
+            FromGateway::Inspected(answer) => &answer.sessions[..],
+            _ => &[],
+        });
+        // Only commands can make a list long, and it is copied twice as it is sent.
+        let commands = listed.filter_map(|it| it.program.command.as_ref());
+        let bytes = 3 * commands.map(String::len).sum::<usize>();
+        if let Err(failure) = self.charge.try_set(bytes.max(SOCKET_BYTES)) {
+            (self.outbox, self.overflow) = (VecDeque::new(), Some(failure));
+        }
         self.socket.wake.notify_one();
     }
 

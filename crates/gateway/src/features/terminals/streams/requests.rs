@@ -16,6 +16,7 @@ use porthole_protocol::target::Target;
 use porthole_session::{By, Event, Holder, Request, Role, Session, ViewerId, not_shared, stopping};
 use serde_json::{Value, json};
 
+use super::super::footprint::Footprint;
 use super::super::shell::{Attachment, Shell, now};
 use super::super::{check_target, ended, malformed, node_shell, process};
 use super::{Guest, Stream, Streams};
@@ -106,6 +107,9 @@ impl Streams {
                 let note =
                     |failure: &Failure| self.note("share", &self.cluster(), failure, json!({}));
                 self.may_share().inspect_err(note)?;
+                if on {
+                    self.terminals.services.audit.admit(&self.grant)?;
+                }
                 self.share(stream, on);
             }
             FromClient::Name { stream, name } => self.tell(stream, |it| Event::Named(it, name)),
@@ -127,7 +131,7 @@ impl Streams {
         self.remove(stream);
         let most = self.terminals.max_streams();
         let started = match self.streams.len() < most {
-            true => start(self),
+            true => (self.terminals.services.audit.admit(&self.grant)).and_then(|()| start(self)),
             false => Err(Failure::gateway(
                 Refusal::Limit,
                 format!("one socket may carry {most} streams"),
@@ -157,6 +161,7 @@ impl Streams {
             if terminals.services.lifecycle.is_draining() {
                 return Err(stopping());
             }
+            let footprint = Footprint::new(self.grant.memory(), size)?;
             let count =
                 |are_so: &dyn Fn(&Shell) -> bool| others.iter().filter(|it| are_so(it)).count();
             let slot = match terminals.sessions.take(identity.key) {
@@ -183,7 +188,7 @@ impl Streams {
                 terminals.limits_of(&request.program),
                 now(),
             );
-            Ok(Shell::new(request, session, slot))
+            Ok(Shell::new(request, session, slot, footprint))
         };
         let (shell, is_new) = self
             .owned
@@ -231,10 +236,18 @@ impl Streams {
             shell.ok_or_else(not_shared)?,
             &self.terminals.services.audit,
         );
+        let charge = self.grant.memory().take(Guest::BYTES)?;
         let activity = audit.begin("watch", &self.grant, &shell.request.target, about(&shell));
         let name = self.grant.identity().name.clone().unwrap_or_default();
         let asked = (Role::Guest { stream, key, name }, from);
-        let guest = Guest::new(&self.grant, shell, asked, &self.socket.wake, activity);
+        let guest = Guest::new(
+            &self.grant,
+            shell,
+            asked,
+            &self.socket.wake,
+            activity,
+            charge,
+        );
         self.streams.push_back((stream, Stream::Guest(guest)));
         Ok(())
     }
@@ -253,17 +266,20 @@ impl Streams {
             on.then(|| self.terminals.services.access.ids.mint()),
         ));
         let key = shared_as();
+        let has_changed = old != key;
         old.and_then(|old| shared.remove(&digest(old)));
         shared.extend(key.iter().map(|key| (digest(key), Arc::downgrade(shell))));
         drop(shared);
-        tracing::info!(session = shell.request.id, on, "sharing changed");
-        let action = if on { "share" } else { "unshare" };
-        self.note(
-            action,
-            &shell.request.target,
-            Outcome::Succeeded,
-            about(shell),
-        );
+        if has_changed {
+            tracing::info!(session = shell.request.id, on, "sharing changed");
+            let action = if on { "share" } else { "unshare" };
+            self.note(
+                action,
+                &shell.request.target,
+                Outcome::Succeeded,
+                about(shell),
+            );
+        }
         self.outbox.push_back(FromGateway::Shared { stream, key });
         Some(())
     }
