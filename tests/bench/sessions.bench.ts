@@ -16,7 +16,7 @@ const test = base.extend<object, { alone: void }>({ alone: [({}, use) => use(), 
 test("200 and 2,000 idle sessions", async ({ serve, cluster, token, defer }) => {
   test.setTimeout(900_000);
   const start = (): Promise<Gateway> =>
-    serve(["--max-sessions=2100", "--max-sessions-per-user=2100", "--log-level=warn"]);
+    serve(["--max-sessions=2100", "--max-sessions-per-user=2100", "--max-memory=8GiB", "--log-level=warn"]);
   const [one, few, many] = [await start(), await start(), await start()];
   await fetch(`${one.url}readyz`);
   const idle = (residentKiB(one.process.child.pid) * 1024) / 1e6;
@@ -60,6 +60,6 @@ test("200 and 2,000 idle sessions", async ({ serve, cluster, token, defer }) => 
 
   const { p99 } = await echoes(typed);
   ratio("echo p99, 2,000 sessions over one", p99["2,000 sessions"], p99["1 session"], { most: 2 });
-  // Stopped gently, they would hang up 2,200 shells in one pod at once, which stalls the machine for minutes.
+  // Stopped gently, they would take minutes to hang up 2,200 shells in one pod.
   for (const gateway of [few, many]) gateway.process.child.kill("SIGKILL");
 });

@@ -78,7 +78,7 @@ test("a sign-out ends a job only if the user says so", async ({ ui, page, token,
   await expect(ui.question).toContainText("sleep 901");
   await ui.endWork();
   await expect.poll(() => cluster.hasProcess(job)).toBe(false);
-  expect(await kept(ui)).toEqual([]);
+  await expect.poll(() => kept(ui)).toEqual([]);
 });
 
 test("a name shows everywhere, the list works by keyboard, and a link offers the shell", async ({

@@ -8,6 +8,7 @@ import { entry, subprotocol } from "./http.ts";
 import { type Defer, UPGRADE, kubeconfig, kubectlProxy, nginx, scratch } from "./network.ts";
 import { Process, ROOT, freePort, listen, provided } from "./programs.ts";
 import { execPath } from "./shells.ts";
+import type { SlowLink } from "./slow-link.ts";
 
 /** The flags that make kubectl the holder of `token`. */
 export function kubectlFlags(cluster: Cluster, token: string): string[] {
@@ -45,6 +46,30 @@ export async function ttyd(cluster: Cluster, token: string, defer: Defer): Promi
   defer(() => server.stop());
   await server.until(() => server.stderr.includes("Listening on port"));
   return `http://127.0.0.1:${port}/`;
+}
+
+/** A client of mosh with an 80×24 terminal, whose server is beyond `link` and runs `kubectl exec -it`. */
+export async function mosh(cluster: Cluster, token: string, link: SlowLink, defer: Defer): Promise<Process> {
+  const [server, env] = [provided("PORTHOLE_TEST_MOSH_SERVER"), { ...process.env, LC_ALL: "C.UTF-8", TERM: "xterm" }];
+  const exec = [
+    provided("PORTHOLE_TEST_KUBECTL"),
+    ...kubectlFlags(cluster, token),
+    "exec",
+    "-it",
+    "test-pod",
+    "--",
+    "sh",
+  ];
+  const started = new Process(server, ["new", "-i", "127.0.0.1", "--", ...exec], { env });
+  await started.ended;
+  const [, port, key] = /MOSH CONNECT (\d+) (\S+)/.exec(started.stdout) ?? [];
+  defer(() => process.kill(Number(/pid = (\d+)/.exec(started.stderr)?.[1])));
+  const connect = `stty cols 80 rows 24; exec ${path.dirname(server)}/mosh-client 127.0.0.1 ${await link.toUdp(Number(port))}`;
+  const client = new Process("script", ["--quiet", "--flush", "--command", connect, "/dev/null"], {
+    env: { ...env, MOSH_KEY: key },
+  });
+  defer(() => client.stop("SIGKILL"));
+  return client;
 }
 
 /** A page that joins xterm.js to the exec socket of the API server at `server`, and does nothing more. */

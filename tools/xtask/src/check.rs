@@ -69,6 +69,10 @@ pub fn bench(only: &[String]) -> anyhow::Result<()> {
     let programs = test_tools::programs(false)?;
     run(equip(npx("playwright")?, &root().join("dist"), &programs)?
         .env("PORTHOLE_TEST_TTYD", test_tools::program("ttyd", "ttyd")?)
+        .env(
+            "PORTHOLE_TEST_MOSH_SERVER",
+            test_tools::system_program(&["mosh-server"], "mosh", "mosh")?,
+        )
         .args(["test", "--project=bench", "--workers=1"])
         .args(filter)
         .args(no_soak))

@@ -105,7 +105,7 @@ fn firefox() -> anyhow::Result<PathBuf> {
 }
 
 /// The first of `names` on `PATH`, else from the `debian` package, else from the `conda` one.
-fn system_program(names: &[&str], debian: &str, conda: &str) -> anyhow::Result<PathBuf> {
+pub fn system_program(names: &[&str], debian: &str, conda: &str) -> anyhow::Result<PathBuf> {
     match find(names).or_else(|| apt(&[debian], names)) {
         Some(found) => Ok(found),
         None => from_conda(names[0], conda, conda),

@@ -80,7 +80,8 @@ impl Client {
         self.hello.attempt += 1;
         let mut outbox = VecDeque::from([FromClient::Hello(self.hello.clone())]);
         outbox.extend(self.listing.then_some(FromClient::List));
-
+        let short = self.inspections.iter().filter(|it| is_short(it));
+        outbox.extend(short.cloned().map(FromClient::Inspect));
         outbox.extend(self.signing_out.then_some(FromClient::SignOut));
         self.link = Some(OpenSocket {
             welcome: None,
@@ -299,8 +300,11 @@ impl Client {
         Some(Message::Binary(frame))
     }
 
-    /// It waits for the welcome, since what is remembered must fit in a frame.
+    /// A long one waits for the welcome, since what is remembered must fit in a frame.
     fn send_inspection(&mut self, mut inspection: Inspection) {
+        if is_short(&inspection) {
+            return self.send(FromClient::Inspect(inspection));
+        }
         let Some(welcome) = self.link.as_ref().and_then(|link| link.welcome.as_ref()) else {
             return;
         };
@@ -346,4 +350,9 @@ impl Client {
         self.disconnected();
         self.events.push_back(why);
     }
+}
+
+/// Whether every gateway takes it in one frame, so that it need not wait a round trip for the welcome.
+fn is_short(inspection: &Inspection) -> bool {
+    serde_json::to_string(inspection).is_ok_and(|text| text.len() < 4000)
 }

@@ -130,7 +130,12 @@ impl Client {
             self.end(stream, End::Failed(Failure::Lost { message }));
             self.finish(stream, None);
         }
-        for inspection in self.inspections.clone() {
+        for inspection in self
+            .inspections
+            .clone()
+            .into_iter()
+            .filter(|it| !super::is_short(it))
+        {
             self.send_inspection(inspection);
         }
         let locked = welcome.locked_seconds;
