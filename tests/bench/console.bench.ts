@@ -1,13 +1,11 @@
 // The cost of the page, and how fast a shell opens and comes back.
 
-import { once } from "node:events";
 import type { Terminal } from "@xterm/xterm";
-import { kubectlFlags } from "../support/baselines.ts";
+import { kubectlShell, timeToPrompt } from "../support/baselines.ts";
 import { inTurns, median, ratio, report, spread } from "../support/bench.ts";
 import type { Console } from "../support/console.ts";
 import { expect, test } from "../support/fixtures.ts";
 import { Wire } from "../support/network.ts";
-import { Process, provided } from "../support/programs.ts";
 
 /** Starts a clock in the page, and stops it at the frame that shows a last line which fits `pattern`. */
 function stopwatch(ui: Console, pattern: RegExp, from: "now" | "keydown"): Promise<() => Promise<number>> {
@@ -58,7 +56,7 @@ test("first load", async ({ ui, page, token }) => {
 
 test("from a click on a pod to its prompt", async ({ ui, page, cluster, token }) => {
   await ui.signIn(token);
-  const exec = `${provided("PORTHOLE_TEST_KUBECTL")} ${kubectlFlags(cluster, token).join(" ")} exec -it test-pod -- sh`;
+  const exec = kubectlShell(cluster, token);
   const measures = {
     Porthole: async (): Promise<number> => {
       const link = page.getByRole("link", { name: "test-pod", exact: true });
@@ -76,16 +74,7 @@ test("from a click on a pod to its prompt", async ({ ui, page, cluster, token })
       await page.waitForTimeout(700);
       return time;
     },
-    kubectl: async (): Promise<number> => {
-      const start = performance.now();
-      // script gives it a terminal.
-      const kubectl = new Process("script", ["--quiet", "--flush", "--command", exec, "/dev/null"]);
-      while (!kubectl.stdout.includes("#")) await once(kubectl.child.stdout!, "data");
-      const time = performance.now() - start;
-      kubectl.child.stdin?.write("exit\n");
-      await kubectl.ended;
-      return time;
-    },
+    kubectl: () => timeToPrompt(exec),
   };
   // This fills kubectl's discovery cache. The page gets no such help.
   await measures.kubectl();

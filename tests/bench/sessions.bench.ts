@@ -63,3 +63,37 @@ test("200 and 2,000 idle sessions", async ({ serve, cluster, token, defer }) => 
   // Stopped gently, they would take minutes to hang up 2,200 shells in one pod.
   for (const gateway of [few, many]) gateway.process.child.kill("SIGKILL");
 });
+
+test("sessions that are full, and sessions that are over", async ({ serve, cluster, token, defer }) => {
+  test.setTimeout(600_000);
+  const line = [0, 1, 2, 3, 4, 5, 6, 7].map((colour) => `\\033[3${colour}m%025d`).join("");
+  const kinds = [
+    [
+      "a full coloured scrollback at 200 columns",
+      200,
+      `yes "$(printf '${line}')" | head -n 5100; echo end; cat`,
+      { cols: 200, rows: 50 },
+      1536,
+    ],
+    ["a finished screenful", 1000, "yes $(printf %079d 0) | head -n 23; printf end", { cols: 80, rows: 24 }, 20],
+  ] as const;
+  for (const [name, count, command, size, most] of kinds) {
+    const gateway = await serve(["--max-sessions-per-user=2000", "--max-memory=8GiB", "--log-level=warn"]);
+    const add = async (count: number): Promise<number> => {
+      for (let opened = 0; opened < count; opened++) {
+        const shell = Shell.session(gateway.url, cluster, token, command, size);
+        shell.socket.on("error", () => undefined);
+        await shell.prints("end");
+        defer(() => shell.close());
+        if (!command.endsWith("cat")) shell.close();
+      }
+      // Replay buffers are freed within 30 s.
+      await setTimeout(32_000);
+      return residentKiB(gateway.process.child.pid);
+    };
+    const warm = await add(5);
+    const each = Math.round(((await add(count)) - warm) / count);
+    report(`each of ${count} sessions with ${name}`, `${each} KiB`, { words: `${most} KiB`, met: each <= most });
+    await gateway.process.stop("SIGKILL");
+  }
+});

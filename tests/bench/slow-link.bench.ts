@@ -1,15 +1,13 @@
 // Typing, and opening a shell, over 150 ms of round trip and 10 Mbit/s.
 
 import { X509Certificate, createHash } from "node:crypto";
-import { once } from "node:events";
 import fs from "node:fs";
-import { kubectlFlags, mosh, plainPage } from "../support/baselines.ts";
-import { inTurns, median, ratio, report, seconds, spread } from "../support/bench.ts";
+import { kubectlShell, mosh, plainPage, timeToPrompt } from "../support/baselines.ts";
+import { inTurns, median, ratio, report, spread } from "../support/bench.ts";
 import { NAMESPACE } from "../support/cluster.ts";
 import { Console } from "../support/console.ts";
 import { test as base } from "../support/fixtures.ts";
 import { certificate } from "../support/network.ts";
-import { Process, provided } from "../support/programs.ts";
 import { SlowLink } from "../support/slow-link.ts";
 import { inPage, ofProgram, typeTrace } from "../support/typing.ts";
 
@@ -71,7 +69,7 @@ test("from a pod's link to its prompt on a slow link", async ({
   const context = await browser.newContext();
   await new Console(await context.newPage(), url, cluster.name).signIn(token);
 
-  const exec = `${provided("PORTHOLE_TEST_KUBECTL")} ${kubectlFlags(cluster, token).join(" ")} --server=${farServer} exec -it test-pod -- sh`;
+  const exec = kubectlShell(cluster, token, `--server=${farServer}`);
   const measures = {
     Porthole: async (): Promise<number> => {
       const page = await context.newPage();
@@ -87,16 +85,7 @@ test("from a pod's link to its prompt on a slow link", async ({
       await page.close();
       return time;
     },
-    kubectl: async (): Promise<number> => {
-      // script gives it a terminal.
-      const kubectl = new Process("script", ["--quiet", "--flush", "--command", exec, "/dev/null"]);
-      const time = await seconds(async () => {
-        while (!kubectl.stdout.includes("#")) await once(kubectl.child.stdout!, "data");
-      });
-      kubectl.child.stdin?.write("exit\n");
-      await kubectl.ended;
-      return time * 1000;
-    },
+    kubectl: () => timeToPrompt(exec),
   };
   // These fill both caches.
   await measures.kubectl();

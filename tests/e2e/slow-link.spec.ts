@@ -84,8 +84,9 @@ test("an upload goes on where its link was cut", async ({ ui, page, cluster, gat
   const { wire, moved, halfway } = await openFiles(ui, gateway.port, token, pod, defer);
   await page.locator("input[type=file]").setInputFiles(local);
   await halfway();
+  wire.blackHole();
+  await expect(transfers(ui)).toContainText("The connection is cut", { timeout: 90_000 });
   wire.down();
-  await expect(transfers(ui)).toContainText("The connection is cut");
   await inspect(page, "a transfer whose link is cut");
   wire.restore();
   await expect(transfers(ui)).toContainText("16 MB. Checked");

@@ -1,5 +1,6 @@
 // The other ways to a shell, which the benchmarks run beside Porthole.
 
+import { once } from "node:events";
 import fs from "node:fs";
 import http from "node:http";
 import path from "node:path";
@@ -19,6 +20,32 @@ export function kubectlFlags(cluster: Cluster, token: string): string[] {
   ];
 }
 
+/** The words of `kubectl exec -it` for a shell in test-pod. */
+export function kubectlShell(cluster: Cluster, token: string, ...flags: string[]): string[] {
+  return [
+    provided("PORTHOLE_TEST_KUBECTL"),
+    ...kubectlFlags(cluster, token),
+    ...flags,
+    "exec",
+    "-it",
+    "test-pod",
+    "--",
+    "sh",
+  ];
+}
+
+/** The milliseconds until that `command` shows a prompt. */
+export async function timeToPrompt(command: string[]): Promise<number> {
+  const start = performance.now();
+  // script gives it a terminal.
+  const kubectl = new Process("script", ["--quiet", "--flush", "--command", command.join(" "), "/dev/null"]);
+  while (!kubectl.stdout.includes("#")) await once(kubectl.child.stdout!, "data");
+  const time = performance.now() - start;
+  kubectl.child.stdin?.write("exit\n");
+  await kubectl.ended;
+  return time;
+}
+
 /** `kubectl proxy`, which lets exec through. */
 export function kubectlRelay(cluster: Cluster, token: string, defer: Defer): Promise<[string, Process]> {
   return kubectlProxy([...kubectlFlags(cluster, token), "--reject-paths=^$"], defer);
@@ -32,15 +59,7 @@ export async function nginxRelay(cluster: Cluster, defer: Defer): Promise<string
 /** The page of `ttyd kubectl exec -it`, with the renderer that Porthole uses where there is no GPU. */
 export async function ttyd(cluster: Cluster, token: string, defer: Defer): Promise<string> {
   const port = await freePort();
-  const exec = [
-    provided("PORTHOLE_TEST_KUBECTL"),
-    ...kubectlFlags(cluster, token),
-    "exec",
-    "-it",
-    "test-pod",
-    "--",
-    "sh",
-  ];
+  const exec = kubectlShell(cluster, token);
   const flags = ["--interface=127.0.0.1", `--port=${port}`, "--writable", "--check-origin", "-t", "rendererType=dom"];
   const server = new Process(provided("PORTHOLE_TEST_TTYD"), [...flags, ...exec]);
   defer(() => server.stop());
@@ -51,15 +70,7 @@ export async function ttyd(cluster: Cluster, token: string, defer: Defer): Promi
 /** A client of mosh with an 80×24 terminal, whose server is beyond `link` and runs `kubectl exec -it`. */
 export async function mosh(cluster: Cluster, token: string, link: SlowLink, defer: Defer): Promise<Process> {
   const [server, env] = [provided("PORTHOLE_TEST_MOSH_SERVER"), { ...process.env, LC_ALL: "C.UTF-8", TERM: "xterm" }];
-  const exec = [
-    provided("PORTHOLE_TEST_KUBECTL"),
-    ...kubectlFlags(cluster, token),
-    "exec",
-    "-it",
-    "test-pod",
-    "--",
-    "sh",
-  ];
+  const exec = kubectlShell(cluster, token);
   const started = new Process(server, ["new", "-i", "127.0.0.1", "--", ...exec], { env });
   await started.ended;
   const [, port, key] = /MOSH CONNECT (\d+) (\S+)/.exec(started.stdout) ?? [];

@@ -40,14 +40,20 @@ export class Shell extends EventEmitter<{ output: [Buffer] }> {
     return shell;
   }
 
-  /** Opens an 80×24 session with a socket and a sign-in of its own. With no `command`, it is a shell. */
-  static session(gateway: string, cluster: Cluster, token: string, command?: string): Shell {
+  /** Opens a session with a socket and a sign-in of its own. With no `command`, it is a shell. */
+  static session(
+    gateway: string,
+    cluster: Cluster,
+    token: string,
+    command?: string,
+    size = { cols: 80, rows: 24 },
+  ): Shell {
     const shell = new Shell(new WebSocket(`${gateway}api/sessions`, ["v1.session.porthole", subprotocol(token)]));
     const send = (frame: object): void => shell.socket.send(JSON.stringify(frame));
     const [secret, target] = [randomUUID(), { cluster: cluster.name, namespace: NAMESPACE, pod: "test-pod" }];
     shell.socket.on("open", () => {
       send({ hello: { cluster: cluster.name, secret, client: secret, extras: [] } });
-      send({ open: { stream: 1, target, program: { command }, size: { cols: 80, rows: 24 } } });
+      send({ open: { stream: 1, target, program: { command }, size } });
     });
     shell.socket.on("message", (data: Buffer, binary) => {
       if (!binary) return void (/^\{"(refused|ended)"/.test(`${data}`) && shell.socket.emit("error", Error(`${data}`)));

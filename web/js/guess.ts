@@ -29,6 +29,8 @@ export function drawGuess(terminal: Terminal, from: number, text: string, cursor
     font: `${fontSize}px ${fontFamily}`,
     color: theme.foreground,
     background: theme.background,
+    // The real cursor must not show at its edge.
+    boxShadow: `-0.5px 0 ${theme.background}`,
   });
   for (const [place, textContent] of [...text].entries()) {
     const cell = guess.appendChild(Object.assign(document.createElement("span"), { textContent }));

@@ -5,7 +5,9 @@ use std::rc::{Rc, Weak};
 
 use gloo_timers::callback::Interval;
 use porthole_protocol::failure::Failure;
-use porthole_protocol::operation::{Event, Operation, PATH, Request, SUBPROTOCOL};
+use porthole_protocol::operation::{
+    Event, HEARTBEAT_SECONDS, Operation, PATH, Request, SUBPROTOCOL,
+};
 use porthole_protocol::session::Message;
 use porthole_protocol::target::Target;
 use porthole_protocol::token::BearerToken;
@@ -13,8 +15,9 @@ use porthole_protocol::token::BearerToken;
 use crate::api::Api;
 use crate::socket::{Socket, SocketEvent};
 
-/// A write is what shows a browser that a connection is dead.
-const SIGN_OF_LIFE_MS: u32 = 20_000;
+/// How many heartbeats in a row show a dead connection by not coming. On a very
+/// slow link, one can wait long behind a log's lines.
+const MISSED_HEARTBEATS: u32 = 5;
 
 type Report = Rc<dyn Fn(Event)>;
 
@@ -29,6 +32,8 @@ pub struct Channel {
     early: RefCell<Option<Vec<Message>>>,
     running: RefCell<Vec<(u32, Report)>>,
     last_id: Cell<u32>,
+    /// How many heartbeats have been due since anything came.
+    missed: Cell<u32>,
     _life: Interval,
 }
 
@@ -86,16 +91,24 @@ impl Channel {
             let (heard, alive) = (this.clone(), this.clone());
             let report = move |event| drop(heard.upgrade().inspect(|it| it.hear(event)));
             let socket = Socket::open(&api.host.url(path), &[SUBPROTOCOL], Some(api), report);
-            let live = move || drop(alive.upgrade().inspect(|it| it.request(0, Request::More)));
+            let live = move || drop(alive.upgrade().inspect(|it| it.check_life()));
             Self {
                 token: api.token.clone(),
                 socket: RefCell::new(Some(socket)),
                 early: RefCell::new(Some(Vec::new())),
                 running: RefCell::default(),
                 last_id: Cell::default(),
-                _life: Interval::new(SIGN_OF_LIFE_MS, live),
+                missed: Cell::default(),
+                _life: Interval::new(HEARTBEAT_SECONDS * 1000, live),
             }
         })
+    }
+
+    fn check_life(&self) {
+        match self.missed.replace(self.missed.get() + 1) {
+            MISSED_HEARTBEATS => self.close("the gateway has stopped answering", None),
+            _ => self.request(0, Request::More),
+        }
     }
 
     fn request(&self, id: u32, request: Request) {
@@ -116,6 +129,7 @@ impl Channel {
     }
 
     fn hear(&self, event: SocketEvent) {
+        self.missed.set(0);
         match event {
             SocketEvent::Open(_) => {
                 for message in self.early.take().unwrap_or_default() {

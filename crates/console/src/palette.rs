@@ -15,8 +15,8 @@ use crate::tools::{Job, Tool, ToolEffect, ToolMessage, Work};
 const HERE: Job = Job(0);
 const ALL: Job = Job(1);
 const MAX_PODS: usize = 40;
-/// How many seconds a list of every namespace's pods is good for.
-const KEPT: i64 = 120;
+/// How many seconds a list of every namespace's pods is good for, and how many if it lacks what is typed.
+const KEPT: (i64, i64) = (120, 5);
 
 /// What the palette offers of the console's state.
 #[derive(Default, PartialEq)]
@@ -106,8 +106,8 @@ pub struct Palette {
     namespace: String,
     /// The lists of that namespace and of all, by their jobs.
     lists: [(Pages, Vec<PodSummary>); 2],
-    /// Whether the list of all is yet to be asked for.
-    lacks_all: bool,
+    /// The age of the list of all, until a new one is asked for.
+    age: Option<i64>,
 }
 
 impl Palette {
@@ -115,7 +115,7 @@ impl Palette {
     pub fn new(gateway: bool, namespace: &str, everywhere: Everywhere, now: i64) -> Self {
         let pages = [Some(namespace), None].map(|it| (Pages::of_pods(it, ""), Vec::new()));
         let listing = gateway.then(|| Self {
-            lacks_all: (everywhere.0.as_ref()).is_none_or(|(at, _)| now - at >= KEPT),
+            age: Some((everywhere.0.as_ref()).map_or(i64::MAX, |(at, _)| now - at)),
             everywhere,
             opened: now,
             namespace: namespace.into(),
@@ -231,7 +231,9 @@ impl Tool for Palette {
             }
             ToolMessage::Input(Input::Typed(text)) => {
                 (self.typed, self.selected) = (text.trim().to_ascii_lowercase(), 0);
-                if std::mem::take(&mut self.lacks_all) {
+                let is_lacking = self.matching(&self.namespace).is_empty();
+                let kept = if is_lacking { KEPT.1 } else { KEPT.0 };
+                if self.age.take_if(|age| *age >= kept).is_some() {
                     return self.next_page(ALL);
                 }
             }
@@ -289,10 +291,12 @@ mod tests {
         assert_eq!(first.jobs.len(), 1);
         labels(&mut first, "w");
         first.answer(ALL, table(&["a/web"]));
-        for (now, lists) in [(KEPT - 1, 1), (KEPT, 2)] {
+        for (now, lists) in [(KEPT.0 - 1, 1), (KEPT.0, 2)] {
             let mut next = open(first.tool.everywhere.clone(), now);
             assert_eq!(labels(&mut next, "web"), ["a/web"]);
             assert_eq!(next.jobs.len(), lists);
+            labels(&mut next, "just-made");
+            assert_eq!(next.jobs.len(), 2);
         }
     }
 

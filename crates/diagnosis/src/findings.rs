@@ -24,7 +24,7 @@ pub(crate) fn of_failure(evidence: &Evidence, failure: &Failure) -> Diagnosis {
     let diagnosis = match failure {
         Failure::Cluster { status, body } => of_reply(evidence, *status, body, &message),
         Failure::Proxy { status, body } => path::proxy_reply(evidence, *status, body),
-        Failure::Gateway { code, .. } => path::refusal(evidence, *code),
+        Failure::Gateway { code, .. } => path::refusal(evidence, *code, &message),
         Failure::Stream { .. } => of_server_words(evidence, &message)
             .or_else(|| pod::by_state(evidence))
             .unwrap_or_else(|| Diagnosis::unknown(Hop::Kubelet)),

@@ -21,6 +21,8 @@ pub const SUBPROTOCOL: &str = "v1.operations.porthole";
 pub const WINDOW: usize = 8;
 /// The most bytes in a piece of an upload.
 pub const PIECE: usize = 256 * 1024;
+/// How often the gateway sends an empty binary message, since a page cannot see pings.
+pub const HEARTBEAT_SECONDS: u32 = 5;
 /// How many seconds a transfer waits for a link that was cut.
 pub const RESUME_SECONDS: u32 = 300;
 /// The most pods that one command runs on.

@@ -107,6 +107,9 @@ impl Console {
                     true => {
                         "The gateway has not yet said what runs in your shells. Signing out ends them all."
                     }
+                    false if closing.agreed.is_some() => {
+                        "More work has started since you were asked. Signing out ends that too."
+                    }
                     false => {
                         "Signing out ends all your shells. If you detach them, you find them again when you next sign in with this browser."
                     }

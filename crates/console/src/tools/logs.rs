@@ -5,7 +5,7 @@ mod buffer;
 mod tests;
 mod viewport;
 
-use porthole_protocol::failure::Failure;
+use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::operation::{Event, LogOptions, Operation, Stop};
 use porthole_protocol::target::{Target, is_name};
 
@@ -17,6 +17,7 @@ use crate::route::{Route, ToolRoute};
 
 const STREAM: Job = Job(0);
 const RETRY_MS: u32 = 1000;
+const LIMIT_RETRIES: u32 = 2;
 /// How many pods' colours are remembered.
 const MAX_PODS: usize = 200;
 
@@ -69,6 +70,8 @@ pub struct Logs {
     pub target: Target,
     pub options: LogOptions,
     pub phase: Phase,
+    /// How often it has been refused at a limit.
+    refusals: u32,
     pub containers: Vec<String>,
     /// The one that is read, even if the target leaves that open.
     pub container: String,
@@ -218,6 +221,14 @@ impl Logs {
             {
                 self.phase = Phase::Reconnecting;
                 return vec![STREAM.wait(RETRY_MS)];
+            }
+            // After a reload, the gateway may still hold the old page's logs.
+            Event::End(Err(Stop::Failed(Failure::Gateway {
+                code: Refusal::Limit,
+                ..
+            }))) if self.refusals < LIMIT_RETRIES => {
+                (self.refusals, self.phase) = (self.refusals + 1, Phase::Connecting);
+                return vec![STREAM.wait(RETRY_MS * self.refusals)];
             }
             Event::End(Err(stop)) => self.phase = Phase::Stopped(stop),
             _ => {}

@@ -209,7 +209,14 @@ impl Transfers {
 
     pub(super) fn input(&mut self, input: Input) -> Vec<ToolEffect> {
         match input {
-            Input::Cancel(job) => self.end(job, Err(Stop::Problem(CANCELLED.into()))),
+            Input::Cancel(job) => {
+                let mut effects = self.end(job, Err(Stop::Problem(CANCELLED.into())));
+                // Its tries go on, since only a socket that has resumed it can cancel it.
+                if self.find(job).is_some_and(|it| it.tries > 0) {
+                    effects.retain(|it| *it != job.cancel());
+                }
+                effects
+            }
             Input::Retry(job) | Input::Replace(job) => {
                 let Some(transfer) = self.find(job) else {
                     return Vec::new();
@@ -226,8 +233,16 @@ impl Transfers {
             }
             Input::Dismiss(job) => {
                 let ended = |it: &mut Transfer| it.job == job && it.end.is_some();
-                let gone = self.list.extract_if(.., ended);
-                gone.filter_map(|it| it.file.map(ToolEffect::Release))
+                let leave = |it: Transfer| {
+                    [
+                        (it.tries > 0).then(|| job.cancel()),
+                        it.file.map(ToolEffect::Release),
+                    ]
+                };
+                self.list
+                    .extract_if(.., ended)
+                    .flat_map(leave)
+                    .flatten()
                     .collect()
             }
         }
@@ -246,12 +261,14 @@ impl Transfers {
             Event::Names(count) => transfer.names = Some(count),
             Event::Key(key) => transfer.key = Some(key),
             Event::Interrupted => transfer.is_interrupted = true,
+            Event::Resumed(_) if transfer.end.is_some() => return vec![job.cancel()],
             // Its progress follows.
             Event::Resumed(received) => (transfer.sent, transfer.tries) = (received, 0),
             Event::End(end) if transfer.outlasts(&end) => {
                 (transfer.tries, transfer.reading) = (transfer.tries + 1, None);
                 return vec![job.wait((transfer.tries - 1).min(RETRY_SECONDS) * 1000)];
             }
+            Event::End(_) if transfer.end.is_some() => return vec![job.cancel()],
             Event::End(end) => return self.end(job, end),
             _ => {}
         }

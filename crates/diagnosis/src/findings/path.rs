@@ -11,7 +11,7 @@ use crate::evidence::Evidence;
 use crate::fix::Fix;
 use crate::text::{has_any, quoted};
 
-pub(super) fn refusal(evidence: &Evidence, refusal: Refusal) -> Diagnosis {
+pub(super) fn refusal(evidence: &Evidence, refusal: Refusal, message: &str) -> Diagnosis {
     let context = &evidence.context;
     let simple =
         |code, summary, fix, text| Diagnosis::new(code, summary).fix(Fix::new(fix).text(text));
@@ -63,12 +63,11 @@ pub(super) fn refusal(evidence: &Evidence, refusal: Refusal) -> Diagnosis {
             "Correct the entry",
             "The gateway reads its kubeconfig when it starts.",
         ),
-        Refusal::Limit => simple(
+        Refusal::Limit => Diagnosis::new(
             Code::GatewayLimit,
-            "The request is past one of the gateway's limits.",
-            "Close what you no longer need, and try again",
-            "The error names the limit.",
-        ),
+            &format!("The gateway is at a limit: {message}."),
+        )
+        .fix(Fix::new("Close what you no longer need, and try again")),
         Refusal::ShuttingDown => simple(
             Code::GatewayStopping,
             "The gateway is stopping.",

@@ -19,7 +19,7 @@ use super::events::{Events, Outlet};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Afterlife {
     Ends,
-    /// It waits for a while, unless the page closed the socket on purpose.
+    /// It waits for a while, unless the page has gone for good.
     Waits,
     /// It is its user's own work, which only they may cut short.
     RunsOn,

@@ -15,16 +15,17 @@ use porthole_basics::memory::Charge;
 use porthole_basics::metrics::{Counted, METRICS};
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::operation::{
-    self, Event, Operation, PIECE, RESUME_SECONDS, SUBPROTOCOL, Stop, WINDOW,
+    self, Event, HEARTBEAT_SECONDS, Operation, PIECE, RESUME_SECONDS, SUBPROTOCOL, Stop, WINDOW,
 };
 use porthole_protocol::target::Target;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 
 use super::events::Outlet;
 use super::running::{Afterlife, Running, bytes_of};
-use super::{Ended, Events, Job, Operations, lost};
+use super::{Ended, Events, Job, Operations, problem};
 use crate::edge::caller;
 use crate::edge::refusal::{Refused, bad_request};
 use crate::edge::socket::{self, CLOSE_WAIT, Handshake, Socket};
@@ -106,10 +107,13 @@ impl Connection {
         );
         let writing = async {
             let mut pings = tokio::time::interval(PING_EVERY);
+            let every = Duration::from_secs(HEARTBEAT_SECONDS.into());
+            let mut heartbeats = tokio::time::interval_at(Instant::now() + every, every);
             loop {
                 let message = tokio::select! {
                     message = outgoing.recv() => message?,
                     _ = pings.tick() => Message::Ping(Bytes::new()),
+                    _ = heartbeats.tick() => Message::Binary(Bytes::new()),
                 };
                 sink.send(message).await.ok()?;
             }
@@ -175,8 +179,9 @@ impl Connection {
                         )));
                     }
                 }
-                Ok(Message::Close(_)) => {
-                    self.was_cut = false;
+                // A page that closes a socket for any other reason has cancelled what it does not want.
+                Ok(Message::Close(frame)) => {
+                    self.was_cut = frame.is_none_or(|it| it.code != CloseCode::Away);
                     return None;
                 }
                 Ok(_) => {}
@@ -211,8 +216,9 @@ impl Connection {
         let started = match (self.find_room(&cluster).await, operation) {
             (Ok(grant), Operation::Resume(key)) => {
                 let Some(running) = self.operations.resumable.find(&grant, &key) else {
-                    let gone =
-                        lost("the connection was cut, and the gateway no longer has this transfer");
+                    let gone = problem(
+                        "The connection was cut, and the gateway has since restarted or given this transfer up.",
+                    );
                     return outlet.post(&ending(Err(gone))).await;
                 };
                 running.resume(&outlet).await;

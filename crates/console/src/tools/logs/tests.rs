@@ -147,3 +147,13 @@ fn only_the_reader_leaves_the_end_and_then_slides_the_window() {
     page.input(Input::Newest);
     assert_eq!(drawn(&page).last(), Some(&1009));
 }
+
+#[test]
+fn a_refusal_at_a_limit_is_tried_again_before_it_is_shown() {
+    let mut page = Harness::open(Logs::new(target()));
+    for is_last in [false, false, true] {
+        let full = Failure::gateway(Refusal::Limit, "full");
+        page.report(STREAM, Event::End(Err(full.into())));
+        assert_eq!(matches!(page.tool.phase, Phase::Stopped(_)), is_last);
+    }
+}

@@ -117,3 +117,13 @@ fn a_cut_upload_goes_on_from_what_the_gateway_has_until_that_gives_up() {
     assert_eq!(tries as u32 * RETRY_SECONDS, RESUME_SECONDS);
     assert_eq!(transfers.list[0].aftermath(), "Not transferred");
 }
+
+#[test]
+fn a_cancel_during_a_cut_reaches_the_gateway_afterwards() {
+    let mut transfers = uploading(5);
+    transfers.report(FIRST, Event::Key("key".into()));
+    transfers.report(FIRST, Event::End(Err(offline().into())));
+    assert_eq!(transfers.input(Input::Cancel(FIRST)), []);
+    assert_eq!(transfers.elapsed(FIRST).len(), 1);
+    assert_eq!(transfers.report(FIRST, Event::Resumed(0)), [FIRST.cancel()]);
+}

@@ -101,27 +101,17 @@ impl Terminals {
 
     /// The limits of one session that runs `program`.
     fn limits_of(&self, program: &Program) -> porthole_session::Limits {
-        let Limits {
-            buffer,
-            max_guests,
-            grace,
-            idle,
-            lock_grace,
-            max_age,
-            ..
-        } = self.limits;
         let on_node = program
             .node
             .as_ref()
             .map(|_| self.node_shells.node_shell_limit);
-        let max_age = max_age.into_iter().chain(on_node).min();
         porthole_session::Limits {
-            buffer,
-            max_guests,
-            grace,
-            idle,
-            lock_grace,
-            max_age,
+            buffer: self.limits.buffer,
+            max_guests: self.limits.max_guests,
+            grace: self.limits.grace,
+            idle: self.limits.idle,
+            lock_grace: self.limits.lock_grace,
+            max_age: self.limits.max_age.into_iter().chain(on_node).min(),
         }
     }
 
