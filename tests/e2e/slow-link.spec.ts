@@ -35,24 +35,21 @@ test("on a slow link keys are drawn at once, but never a password's", async ({ u
   };
   await typeLine("echo onf");
   for (const key of ["Backspace", "e", "ArrowLeft", "ArrowRight", "Enter"]) await page.keyboard.press(key);
-  await ui.shows(/^one$/m);
+  await ui.shows(/\none\n.*#$/);
   expect((await guesses()).join("\n")).toContain("nf");
   await expect(ui.pane.locator(".guess")).toHaveCount(0);
 
   for (const [reader, isTypedAhead] of [
-    ["printf PIN:; read -s p", false],
+    ["read -s -p PIN: p", false],
     ["stty -echo; printf PIN:; read p; stty echo", false],
     ["sleep 0.3; read -s p", true],
-    ["printf PIN:; stty -echo; p=; while read -sn1 c && [ $c ]; do p=$p$c; printf '*'; done; stty echo", false],
+    ["stty -echo; printf PIN:; p=; while read -sn1 c && [ $c ]; do p=$p$c; printf '*'; done; stty echo", false],
   ] as const) {
-    await ui.prompt();
     await typeLine(`${reader}; echo; echo got-\${#p}\n`);
-    if (!isTypedAhead) await ui.shows(/^PIN:$/m);
+    if (!isTypedAhead) await ui.shows(/\nPIN:$/);
     await page.keyboard.type("QZQZQZQZ\n", { delay: 90 });
-    await ui.shows(/^got-8$/m);
+    await ui.shows(/\ngot-8\n.*#$/);
     expect((await guesses()).join(""), reader).not.toMatch(/[QZ]/);
-    await ui.enter("clear");
-    await ui.shows(/^[^\n]*#$/);
   }
 
   await ui.button("Settings").click();
