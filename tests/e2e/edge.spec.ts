@@ -68,7 +68,10 @@ test("each HTTP/2 stream counts as a connection, and a stop ends them", async ({
   defer(() => client.destroy());
   const streams: http2.ClientHttp2Stream[] = [];
   const watch = async (): Promise<Record<string, unknown>> => {
-    const stream = client.request({ ":path": `/clusters/${cluster.name}/${PODS}?watch=1`, ...bearer(token) });
+    const stream = client.request({
+      ":path": `/clusters/${cluster.name}/${PODS}?watch=1&resourceVersion=0`,
+      ...bearer(token),
+    });
     streams.push(stream.on("error", () => undefined).resume());
     return (await once(stream, "response"))[0];
   };

@@ -314,3 +314,32 @@ test("replacing a hard link or a dangling link says so first", async ({ ui, clus
   await expect(transfers(ui)).toContainText(["It has other names", "It is a link to a missing file"]);
   expect(await cluster.exec("cat /tmp/hard; ls /tmp/missing 2>/dev/null; true", pod)).toBe("old\n");
 });
+
+test("the end of a finished download can be had again, but only by its own browser", async ({
+  ui,
+  cluster,
+  user,
+  pod,
+}) => {
+  await cluster.exec("printf 0123456789 >/tmp/f", pod);
+  await open(ui, user, pod, "/tmp");
+  // The test takes the browser's place.
+  await ui.page.evaluate(() => {
+    HTMLAnchorElement.prototype.click = function () {
+      Reflect.set(window, "address", this.href);
+    };
+  });
+  await ui.button("Download f").click();
+  const address = String(await (await ui.page.waitForFunction(() => Reflect.get(window, "address"))).jsonValue());
+  const first = await fetch(address);
+  expect(await first.text()).toBe("0123456789");
+  await expect(transfers(ui)).toContainText("Checked");
+  const rest = (tag: string): Promise<Response> => fetch(address, { headers: { range: "bytes=6-", "if-range": tag } });
+  expect((await rest('"other"')).status).toBe(410);
+  const resumed = await rest(first.headers.get("etag") ?? "");
+  expect([resumed.status, resumed.headers.get("content-range"), await resumed.text()]).toEqual([
+    206,
+    "bytes 6-9/10",
+    "6789",
+  ]);
+});

@@ -87,7 +87,7 @@ test("a killed or frozen replica loses its own shells, and the page says so", as
   defer(() => cluster.exec(`kill -HUP ${pids[0]} || :`));
   await replicas.all[0].process.stop("SIGKILL");
   const prompts = page.locator(".pane .prompt");
-  await expect(prompts).toHaveText([/was lost. It is still in the pod, and idle/]);
+  await expect(prompts).toHaveText([/was lost. The shell is still in the pod, and idle/]);
   await expect(page.getByLabel("Notices")).toContainText(/may still be running: .* has stopped/);
   await expectShells(web, [undefined, pids[1], pids[2]]);
 

@@ -76,14 +76,23 @@ test.beforeAll(async () => {
 });
 test.afterAll(() => shaky.stop());
 
-/** Both shells and the download have ended, and say why. */
-async function expectEnded({ shells, files, transfer, wire }: Load, why: RegExp): Promise<void> {
-  wire.release();
-  await expect(shells.page.locator(".pane .prompt")).toHaveText([/connection.*lost/, why]);
+/** Both shells have ended, and say why. */
+async function expectShellsEnded({ shells }: Load, why: RegExp): Promise<void> {
+  await expect(shells.page.locator(".pane .prompt")).toHaveText([/connection.*lost|told to stop/, why]);
   const lost = /Disconnected|Cut off/;
   await expect(shells.page.locator(".pane-head .state")).toHaveText([lost, lost]);
+}
+
+/** The download waits until a gateway says that it is over. */
+async function expectDownloadFailed({ files, transfer }: Load): Promise<void> {
   await expect(transfers(files)).toContainText("Not transferred");
   expect(await transfer.failure()).not.toBeNull();
+}
+
+async function expectEnded(load: Load, why: RegExp): Promise<void> {
+  load.wire.release();
+  await expectShellsEnded(load, why);
+  await expectDownloadFailed(load);
 }
 
 /** With no reload and no new token, the log goes on where it stopped, and shells and downloads work. */
@@ -136,11 +145,13 @@ test("a gateway that is stopped hangs up only its idle shells, and the next one 
   load,
 }) => {
   const stopped = load.gateway.process.stop();
-  await expectEnded(load, /gateway.*(stop|shut)/i);
+  load.wire.release();
+  await expectShellsEnded(load, /gateway.*(stop|shut)/i);
   expect(await stopped).toBe(0);
   load.wire.down();
   await expect(load.logs.page.getByText("Reconnecting", { exact: true })).toBeVisible();
   await load.replace();
+  await expectDownloadFailed(load);
   await expectRecovered(load);
   await expectCutOff(load);
 });

@@ -122,9 +122,9 @@ test("a download goes on where its link was cut, unless the file has changed", a
   const [list, ui] = [await browser.newPage(), new Console(await browser.newPage(), gateway.url, cluster.name)];
   await list.goto("chrome://downloads");
   const { wire, moved, halfway } = await openFiles(ui, gateway.port, token, pod, defer);
-  const cutAndResume = async (): Promise<void> => {
+  const cutAndResume = async (words: RegExp): Promise<void> => {
     wire.cut();
-    await expect(transfers(ui).last()).toContainText("Resume it in the browser’s list of downloads");
+    await expect(transfers(ui).last()).toContainText(words);
     const newest = list.locator("downloads-item").first();
     await newest.getByRole("button", { name: "More actions" }).click();
     await newest.getByRole("menuitem", { name: "Resume" }).click();
@@ -133,7 +133,8 @@ test("a download goes on where its link was cut, unless the file has changed", a
   const address = (await download(ui, "Download big")).url();
   await halfway();
   expect((await fetch(address, { headers: { range: "bytes=1-", "if-range": '"0"' } })).status).toBe(410);
-  await cutAndResume();
+  // The rest may all be in the kernel's buffers already.
+  await cutAndResume(/Resume it|Checked/);
   await expect(transfers(ui)).toContainText("16 MB. Checked");
   const whole = (): string[] => fs.readdirSync(downloadsPath).filter((name) => !name.endsWith(".crdownload"));
   await expect.poll(whole).toHaveLength(1);
@@ -143,7 +144,7 @@ test("a download goes on where its link was cut, unless the file has changed", a
   await download(ui, "Download other");
   await expect.poll(moved).toBeGreaterThan(1.6);
   await cluster.exec("printf new | dd of=/tmp/other conv=notrunc 2>/dev/null", pod);
-  await cutAndResume();
+  await cutAndResume(/Resume it in the browser’s list of downloads/);
   await expect(transfers(ui).last()).toContainText("The file changed while its download was interrupted.");
   await nothingLeft(cluster, pod);
   expect(whole()).toHaveLength(1);

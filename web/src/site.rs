@@ -3,12 +3,15 @@
 use gloo_net::http::Request;
 use porthole_console::plain_http;
 use porthole_protocol::api::{ClusterInfo, SiteConfig};
-use web_sys::Url;
+use web_sys::{RequestCredentials, RequestMode, Url};
 
 /// Reads the site's `config.json`. A static site need not have one.
 pub async fn config(base: &str) -> Result<SiteConfig, String> {
     let unreadable = |why: String| format!("cannot read config.json: {why}");
+    // Only such a request takes the page's preload. With an `Origin`, a proxy that hides the host would get that refused.
     let reply = Request::get(&format!("{base}config.json"))
+        .mode(RequestMode::NoCors)
+        .credentials(RequestCredentials::Include)
         .send()
         .await
         .map_err(|error| unreadable(error.to_string()))?;

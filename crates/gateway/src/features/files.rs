@@ -9,9 +9,13 @@ use porthole_shell::files::{self, Checksum, Complaints};
 use serde_json::json;
 
 use crate::operations::script::{self, RunningScript};
-use crate::operations::{Download, Ended, Job, Pieces, Then, changed, problem};
+use crate::operations::{
+    Download, Ended, Events, Job, Pieces, TRANSFER_BYTES, Then, changed, problem,
+};
 
 const MAX_LISTING: usize = 4 << 20;
+/// The memory of a finished download that may yet be resumed.
+const STANDING_BY: usize = 32 << 10;
 
 /// Sends the entries of the folder `path`.
 pub async fn list(mut job: Job, path: String) -> Ended {
@@ -99,19 +103,51 @@ async fn exists(job: &Job, words: &str) -> Stop {
 /// such as a log, that is as much as it held at the start.
 async fn send(job: &mut Job, path: &str, activity: &mut Activity) -> Ended {
     choose_container(job, activity).await?;
-    let mut reading = Reading::start(job, path).await?;
+    let reading = Reading::start(job, path).await?;
     let (size, suffix) = (reading.size, if reading.is_folder { ".tar" } else { "" });
     let name = path.rsplit('/').find(|part| !part.is_empty());
     let name = format!("{}{suffix}", name.unwrap_or("root"));
     let mut download = Download::offer(job, name, size).await?;
+    let verdict = match copy(job, path, reading, &mut download, activity).await? {
+        Some(verdict) => verdict,
+        None => resume(job, path, &mut download, activity).await?,
+    };
+    if size.is_some() {
+        tokio::spawn(stand_by(job.clone(), path.to_owned(), download));
+    }
+    Ok(verdict)
+}
+
+/// Reads the file again, until the browser has all of it.
+async fn resume(job: &Job, path: &str, download: &mut Download, activity: &mut Activity) -> Ended {
     loop {
-        if let Some(verdict) = copy(job, path, reading, &mut download, activity).await? {
-            return Ok(verdict);
-        }
-        reading = Reading::start(job, path).await?;
-        if std::mem::replace(&mut reading.size, size) < size {
+        let mut reading = Reading::start(job, path).await?;
+        if std::mem::replace(&mut reading.size, download.size) < download.size {
             return Err(changed());
         }
+        if let Some(verdict) = copy(job, path, reading, download, activity).await? {
+            return Ok(verdict);
+        }
+    }
+}
+
+/// Serves a browser that has lost the end of a finished download.
+async fn stand_by(mut job: Job, path: String, mut download: Download) -> Option<()> {
+    job.events = Events::nowhere();
+    let _waiting = job.grant.memory().take(STANDING_BY).ok()?;
+    let serving = async {
+        while download.is_resumed_late().await {
+            job.services.audit.admit(&job.grant).ok()?;
+            let _reading = job.grant.memory().take(TRANSFER_BYTES).ok()?;
+            let mut activity = job.begin("download", json!({"path": path}));
+            let ended = resume(&job, &path, &mut download, &mut activity).await;
+            activity.ending(ended).ok()?;
+        }
+        None
+    };
+    tokio::select! {
+        ended = serving => ended,
+        _ = job.grant.ended() => None,
     }
 }
 

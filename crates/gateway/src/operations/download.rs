@@ -26,7 +26,8 @@ pub struct Download {
     ticket: Ticket,
     claim: Claim,
     events: Events,
-    size: Option<u64>,
+    /// The size of one that can be resumed.
+    pub size: Option<u64>,
     reported: Instant,
     gathered: BytesMut,
     /// How many bytes have been written since the stream's start, and their checksum.
@@ -144,12 +145,17 @@ impl Download {
         };
         if claim.is_none() && self.size.is_some() {
             self.events.send(Event::Interrupted).await;
-            let patience = Duration::from_secs(RESUME_SECONDS.into());
-            claim = timeout(patience, self.ticket.claims.recv())
-                .await
-                .ok()
-                .flatten();
+            claim = self.next_claim().await;
         }
+        self.start_again(claim).await
+    }
+
+    async fn next_claim(&mut self) -> Option<Claim> {
+        let patience = Duration::from_secs(RESUME_SECONDS.into());
+        timeout(patience, self.ticket.claims.recv()).await.ok()?
+    }
+
+    async fn start_again(&mut self, claim: Option<Claim>) -> Result<Then, Stop> {
         let is_good =
             |it: &Claim| it.version != Version::HTTP_10 && self.earlier.len() < MAX_RESUMES;
         self.claim = claim
@@ -162,6 +168,14 @@ impl Download {
             .offer(Event::Progress(self.claim.from, self.size))
             .await;
         Ok(Then::StartAgain)
+    }
+
+    /// After it is finished, megabytes can still be on their way, and be cut. This waits
+    /// for a while, and says whether the browser has come back, so that it must start again.
+    pub async fn is_resumed_late(&mut self) -> bool {
+        (self.events, self.gathered) = (Events::nowhere(), BytesMut::new());
+        let claim = self.next_claim().await;
+        self.start_again(claim).await.is_ok()
     }
 
     /// Tells the browser that the file is whole.

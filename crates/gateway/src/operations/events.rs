@@ -51,6 +51,13 @@ impl Events {
         }
     }
 
+    /// For what goes on after its page has heard the end.
+    pub fn nowhere() -> Self {
+        let outlet = Outlet::new(0, &mpsc::channel(1).0);
+        outlet.credit.close();
+        Self::new(outlet)
+    }
+
     /// Sends `event` once the page has room for it.
     pub async fn send(&self, event: Event) {
         let sending = async |outlet: Outlet| {

@@ -30,6 +30,7 @@ use tokio::sync::mpsc;
 use crate::services::Services;
 pub use download::{Download, Then, changed};
 pub use events::Events;
+pub use running::TRANSFER_BYTES;
 
 /// A sentence about an operation's success, or what stopped it.
 pub type Ended = Result<String, Stop>;

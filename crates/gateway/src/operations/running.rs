@@ -15,6 +15,9 @@ use tokio::task::JoinHandle;
 
 use super::events::{Events, Outlet};
 
+/// The most memory that a transfer holds.
+pub const TRANSFER_BYTES: usize = 3 << 20;
+
 /// What becomes of an operation whose socket is gone.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Afterlife {
@@ -40,7 +43,9 @@ pub fn bytes_of(operation: &Operation) -> usize {
     match operation {
         // A container's answer of 4 MiB, as it is read and as it is sent.
         Operation::List(_) | Operation::Directories => 12 << 20,
-        Operation::Upload { .. } | Operation::Download(_) | Operation::SaveLogs(_) => 3 << 20,
+        Operation::Upload { .. } | Operation::Download(_) | Operation::SaveLogs(_) => {
+            TRANSFER_BYTES
+        }
         Operation::Run { .. } => 4 << 20,
         Operation::Logs(_) => 1 << 20,
         Operation::MayRun | Operation::Resume(_) => 512 << 10,

@@ -155,5 +155,8 @@ fn a_refusal_at_a_limit_is_tried_again_before_it_is_shown() {
         let full = Failure::gateway(Refusal::Limit, "full");
         page.report(STREAM, Event::End(Err(full.into())));
         assert_eq!(matches!(page.tool.phase, Phase::Stopped(_)), is_last);
+        if !is_last {
+            page.elapse(STREAM);
+        }
     }
 }
