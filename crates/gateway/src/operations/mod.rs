@@ -12,6 +12,7 @@ pub mod styled;
 mod tickets;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::routing::get;
@@ -19,6 +20,7 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use porthole_access::Grant;
 use porthole_audit::Activity;
+use porthole_basics::allowance::Allowance;
 use porthole_cluster::Transport;
 use porthole_protocol::api::Feature;
 use porthole_protocol::failure::Failure;
@@ -31,6 +33,9 @@ use crate::services::Services;
 pub use download::{Download, Then, changed};
 pub use events::Events;
 pub use running::TRANSFER_BYTES;
+
+/// How many turns one user gets at once, and in what time they come back.
+const PACE: (u64, Duration) = (16, Duration::from_millis(50));
 
 /// A sentence about an operation's success, or what stopped it.
 pub type Ended = Result<String, Stop>;
@@ -46,6 +51,7 @@ pub fn routes(services: &Arc<Services>, perform: Perform) -> Router {
         perform,
         tickets: Arc::default(),
         resumable: running::Resumable::default(),
+        pace: Arc::new(Allowance::new(PACE.0, PACE.1)),
     });
     let redeem = get(tickets::redeem).with_state(operations.tickets.clone());
     let accept = get(socket::accept).with_state(operations);
@@ -61,6 +67,7 @@ struct Operations {
     perform: Perform,
     tickets: Arc<tickets::Tickets>,
     resumable: running::Resumable,
+    pace: Arc<Allowance>,
 }
 
 /// What an operation works with.
@@ -75,9 +82,20 @@ pub struct Job {
     /// Its way to the page.
     pub events: Events,
     tickets: Arc<tickets::Tickets>,
+    pace: Arc<Allowance>,
 }
 
 impl Job {
+    /// Waits for its user's turn to ask about one of many pods. Each may take a
+    /// TLS handshake, and hundreds at once would hold up everyone's keys.
+    pub async fn take_turn(&self) {
+        let user = self.grant.identity().key;
+        self.pace.spend(user, 1);
+        if let Some(turn) = self.pace.spent_until(user) {
+            tokio::time::sleep_until(turn).await;
+        }
+    }
+
     /// Logs that it starts on `action`.
     pub fn begin(&self, action: &'static str, details: Value) -> Activity {
         (self.services.audit).begin(action, &self.grant, &self.target, details)

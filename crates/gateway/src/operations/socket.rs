@@ -251,6 +251,7 @@ impl Connection {
             perform,
             tickets,
             resumable,
+            pace,
         } = &*self.operations;
         services.audit.admit(&grant)?;
         let room = (
@@ -268,6 +269,7 @@ impl Connection {
             target,
             events: events.clone(),
             tickets: tickets.clone(),
+            pace: pace.clone(),
         };
         let key = (afterlife == Afterlife::Waits).then(|| services.access.ids.mint());
         let ((pieces, incoming), told) = (mpsc::channel(WINDOW), (events.clone(), key.clone()));

@@ -96,11 +96,13 @@ impl<'a> ContainerLog<'a> {
     /// of the caller is more than a note.
     pub async fn run(mut self, among_others: bool) -> Result<(), Stop> {
         self.patient |= among_others;
-        let result = match self.job.grant.memory().take(STREAM_BYTES) {
-            Ok(_charge) if self.options.follows() => self.follow().await,
-            Ok(_charge) => self.read_once(self.options.previous).await,
-            // A log that lacked some pods would mislead.
-            Err(failure) => return Err(failure.into()),
+        // A log that lacked some pods would mislead, so a refusal ends it all.
+        let _charge = self.job.grant.memory().take(STREAM_BYTES)?;
+        self.job.take_turn().await;
+        let result = if self.options.follows() {
+            self.follow().await
+        } else {
+            self.read_once(self.options.previous).await
         };
         match result {
             Err(Stop::Failed(failure)) if among_others && !is_denial(&failure) => {

@@ -145,6 +145,7 @@ async fn member(job: &Job, pod: &Listed, known: &[Member]) -> Result<Option<Memb
     if let Some(member) = known.iter().find(|it| it.uid == pod.uid) {
         return Ok(Some(member.clone()));
     }
+    job.take_turn().await;
     let (pods, name) = (pods_path(&job.target.namespace), encode(&pod.name));
     let path = format!("{pods}?fieldSelector=metadata.name%3D{name}");
     let list: PodList = job.grant.api().get(&path).await?;
