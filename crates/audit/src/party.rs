@@ -1,7 +1,7 @@
 //! Whom a line or a recording is about.
 
 use porthole_access::{Caller, ClientAddress, Grant, Identity};
-use porthole_basics::ids::hex;
+use porthole_basics::ids::{Digest, hex};
 use porthole_diagnosis::scrub;
 use porthole_protocol::claims::Shape;
 use porthole_protocol::token::BearerToken;
@@ -45,7 +45,7 @@ impl Party {
 
     /// Text that is the same for one user in one cluster, with or without a name.
     pub(crate) fn key(&self) -> Option<String> {
-        Some(hex(&self.identity.as_ref()?.key[..16]))
+        Some(user_key(&self.identity.as_ref()?.key))
     }
 
     /// `text` without their token, or anything else that looks like one.
@@ -65,4 +65,9 @@ impl Party {
             "proxy": self.address.filter(|it| it.peer != it.address).map(|it| it.peer),
         })
     }
+}
+
+/// An identity's key as the log writes it.
+pub(crate) fn user_key(key: &Digest) -> String {
+    hex(&key[..16])
 }

@@ -13,11 +13,12 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use porthole_access::Identity;
 use porthole_basics::allowance::Allowance;
-use porthole_basics::ids::{Digest, hex};
+use porthole_basics::ids::Digest;
 use porthole_basics::metrics::METRICS;
 use serde_json::{Value, json};
 
 use crate::line::render;
+use crate::party::user_key;
 use porthole_basics::lock;
 
 /// The most bytes that may wait, beside as many that are being written.
@@ -95,7 +96,7 @@ impl Queue {
             ));
         }
         for (key, (name, count)) in std::mem::take(&mut self.unlogged) {
-            let key = hex(&key[..16]);
+            let key = user_key(&key);
             let fields =
                 json!({"count": count, "reason": "over-share", "user": name, "userKey": key});
             self.push(&dropped(fields));
