@@ -6,6 +6,7 @@
 //! `features`, which import neither each other nor the `replicas`. `routes`
 //! puts them together.
 
+mod cpu;
 mod edge;
 mod features;
 mod operations;

@@ -69,6 +69,7 @@ impl Server {
                 access,
                 audit,
                 lifecycle,
+                cpus: Default::default(),
             }),
             sign_ins: Arc::new(sign_ins),
             listener,

@@ -9,6 +9,8 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::cpu::Cpus;
+
 /// The layers below the features. None of it is any feature's state.
 pub struct Services {
     /// Gives callers their grants.
@@ -17,6 +19,8 @@ pub struct Services {
     pub audit: Audit,
     /// The gateway's way to its stop.
     pub lifecycle: Lifecycle,
+    /// The processors, which all users share.
+    pub cpus: Cpus,
 }
 
 /// Draining and stopping.

@@ -161,7 +161,7 @@ struct Reading {
 
 impl Reading {
     async fn start(job: &Job, path: &str) -> Result<Self, Stop> {
-        let mut script = RunningScript::start(job, &job.target, &files::download(path)?).await?;
+        let mut script = RunningScript::start(&job.grant, &job.target, &files::download(path)?).await?;
         let header = hear(job, &mut script).await?;
         let mut words = header.split(' ');
         Ok(Self {
@@ -225,7 +225,7 @@ async fn copy(
 /// Writes `size` bytes of `pieces` to `path`, or leaves it as it was.
 async fn receive(job: &Job, path: &str, size: u64, overwrite: bool, mut pieces: Pieces) -> Ended {
     let upload = files::upload(path, size, overwrite)?;
-    let mut script = RunningScript::start(job, &job.target, &upload).await?;
+    let mut script = RunningScript::start(&job.grant, &job.target, &upload).await?;
     let ready = hear(job, &mut script).await?;
     let mut checksum = Checksum::of_tool(ready.trim_start_matches("ready "));
     let input = script.input();

@@ -4,6 +4,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
 use bytes::Bytes;
+use porthole_access::Grant;
 use porthole_basics::ids::random_hex;
 use porthole_cluster::Transport;
 use porthole_cluster::exec::{Input, Output, Received};
@@ -33,12 +34,12 @@ pub struct RunningScript {
 
 impl RunningScript {
     /// Starts `script` in `target`, under the first shell that will do.
-    pub async fn start(job: &Job, target: &Target, script: &Script) -> Result<Self, Stop> {
+    pub async fn start(grant: &Grant, target: &Target, script: &Script) -> Result<Self, Stop> {
         let mark = random_hex();
         let mut reader = Reader::new(&mark);
         'shells: loop {
             let path = target.exec_path(&script.argv(reader.shell(), &mark), false);
-            let mut exec = job.grant.api().exec(&path).await?;
+            let mut exec = grant.api().exec(&path).await?;
             let (input, queue) = mpsc::channel(1);
             let _writer = AbortOnDropHandle::new(tokio::spawn(write(exec.input, queue)));
             while reader.starting() {
@@ -67,6 +68,8 @@ impl RunningScript {
             if let Some(piece) = self.reader.next_piece() {
                 return Ok(piece);
             }
+            // What is done with a piece can be long, and a flood always has the next one ready.
+            tokio::task::yield_now().await;
             if let Break(outcome) = receive(&mut self.output, &mut self.reader).await? {
                 return Err(self.reader.cut_short(outcome));
             }
@@ -106,7 +109,7 @@ impl RunningScript {
 
 /// Runs a script to a successful end, and gives up to `limit` bytes of output.
 pub async fn output(job: &Job, script: &Script, limit: usize) -> Result<Vec<u8>, Stop> {
-    let mut script = RunningScript::start(job, &job.target, script).await?;
+    let mut script = RunningScript::start(&job.grant, &job.target, script).await?;
     let mut output = Vec::new();
     while let Some(piece) = script.next_or_fail().await? {
         if let Piece::Out(bytes) = piece {

@@ -273,14 +273,14 @@ impl Connection {
         };
         let key = (afterlife == Afterlife::Waits).then(|| services.access.ids.mint());
         let ((pieces, incoming), told) = (mpsc::channel(WINDOW), (events.clone(), key.clone()));
-        let performing = perform(job, operation, incoming);
+        let (performing, services) = (perform(job, operation, incoming), services.clone());
         let task = tokio::spawn(async move {
             let (_counted, (events, key)) =
                 ((room, work, Counted::in_gauge(&METRICS.operations)), told);
             if let Some(key) = key {
                 events.send(Event::Key(key)).await;
             }
-            events.end(ending(performing.await)).await;
+            events.end(ending(services.cpus.in_turns(performing).await)).await;
         });
         let running = Arc::new(Running {
             task,

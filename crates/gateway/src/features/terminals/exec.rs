@@ -14,9 +14,9 @@ use porthole_shell::launch::Launch;
 
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, sleep_until};
 
-use super::cpu::CpuShare;
 use super::process::Process;
 use super::processes::Stage;
+use crate::cpu::CpuShare;
 
 /// The most output that the screen takes in one piece, with the session locked.
 const SLICE: usize = 8 * 1024;
@@ -94,7 +94,7 @@ impl Process<'_> {
             self.shell.tell(Event::Started);
         };
         let (mut cpu, mut held) = (
-            CpuShare::new(&self.terminals.cpus),
+            CpuShare::new(&self.terminals.services.cpus),
             launch.starting().then(Vec::new),
         );
         if held.is_none() {
@@ -138,7 +138,7 @@ impl Process<'_> {
             Box::pin(recorder.stdout(bytes)).await;
         }
         let shown = self.attach().map(|attach| attach.shown(bytes));
-        let (mut rest, cpus) = (shown.as_deref().unwrap_or(bytes), &self.terminals.cpus);
+        let (mut rest, cpus) = (shown.as_deref().unwrap_or(bytes), &self.terminals.services.cpus);
         let user = self.grant.identity().key;
         while !rest.is_empty() {
             let (cells, resizes) = self
@@ -152,7 +152,7 @@ impl Process<'_> {
             (slice, rest) = rest.split_at((SLICE * USUAL_CELLS / cells).min(SLICE).min(rest.len()));
             cpu.spend(|| self.shell.tell(Event::Printed(slice))).await;
             if resizes {
-                cpus.count_effort(user, self.shell);
+                self.shell.count_effort(cpus, user);
             }
         }
     }

@@ -6,7 +6,6 @@
 //!
 //! Locks are taken in this order: relay, streams, terminals, owner, shell, quota.
 
-mod cpu;
 mod exec;
 mod footprint;
 mod life;
@@ -62,7 +61,6 @@ pub struct Terminals {
     screens: Arc<Quota>,
     turns: turns::Turns,
     sockets: Arc<Quota>,
-    cpus: cpu::Cpus,
     owners: Mutex<HashMap<Owner, Arc<OwnedShells>>>,
     /// By the digests of their keys.
     shared: Mutex<HashMap<Digest, Weak<Shell>>>,
@@ -88,7 +86,6 @@ impl Terminals {
             turns: turns::Turns::new(services.lifecycle.shutdown.clone()),
             // Only the memory limits them in all, so that a few accounts cannot take every place.
             sockets: quota("session sockets", per_user + SPARE, usize::MAX),
-            cpus: cpu::Cpus::new(),
             owners: Mutex::default(),
             shared: Mutex::default(),
         })

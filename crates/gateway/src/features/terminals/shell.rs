@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use porthole_basics::ids::Digest;
 use porthole_basics::lock;
 use porthole_basics::metrics::METRICS;
 use porthole_basics::quota::Slot;
@@ -14,6 +15,7 @@ use porthole_session::{By, Event, Next, Request, Role, Session, ToProcess, Viewe
 use tokio::sync::{Notify, watch};
 
 use super::footprint::Footprint;
+use crate::cpu::Cpus;
 
 /// How long anyone waits to hear what runs in a shell. After that nobody can tell.
 const CHECK_WAIT: Duration = Duration::from_secs(6);
@@ -170,9 +172,12 @@ impl Shell {
         state.footprint.shed_if_tight(&mut state.session, now());
     }
 
-    /// See [`Session::take_effort`].
-    pub fn take_effort(&self) -> usize {
-        lock(&self.state).session.take_effort()
+    /// Counts what `user` has had it do. See [`Session::take_effort`].
+    pub fn count_effort(&self, cpus: &Cpus, user: Digest) {
+        let effort = lock(&self.state).session.take_effort();
+        if effort > 0 {
+            cpus.effort.spend(user, effort as u64);
+        }
     }
 
     /// Asks the session something.

@@ -130,7 +130,7 @@ impl Streams {
             self.terminals.forget(&self.owned);
             return Poll::Last(FromGateway::SignedOut { remaining });
         }
-        let (cpus, user) = (&self.terminals.cpus, self.grant.identity().key);
+        let (cpus, user) = (&self.terminals.services.cpus, self.grant.identity().key);
         if let Some(until) = cpus.effort.spent_until(user) {
             return Poll::Wait(Some(until.into_std()));
         }
@@ -156,7 +156,7 @@ impl Streams {
             if let (Next::Send(Message::Text(_)) | Next::Refuse(_), Some(it)) =
                 (&next, stream.attachment())
             {
-                cpus.count_effort(user, &it.shell);
+                it.shell.count_effort(cpus, user);
             }
             match next {
                 Next::Send(message) => return Poll::Send(message),

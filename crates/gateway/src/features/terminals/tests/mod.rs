@@ -31,6 +31,7 @@ fn terminals(buffer: usize) -> Arc<Terminals> {
         access: Access::new(clusters, limits.recheck),
         audit: Default::default(),
         lifecycle: Default::default(),
+        cpus: Default::default(),
     };
     Terminals::new(&Arc::new(services), limits, settings.debug)
 }
