@@ -5,10 +5,10 @@ FROM node:22-trixie-slim AS node
 FROM rust:1.95-trixie AS build
 COPY --from=node /usr/local /opt/node
 ENV PATH=/opt/node/bin:$PATH
-RUN rustup target add wasm32-unknown-unknown
+RUN rustup target add wasm32-unknown-unknown x86_64-unknown-linux-gnu aarch64-unknown-linux-gnu
 WORKDIR /src
 COPY . .
-# The gateway's build script builds the page, which goes inside the binary.
+# The gateway's build script builds the page and the keepers, which go inside the binary.
 RUN cargo build --locked --release --package porthole \
     && sh deploy/rootfs.sh target/release/porthole /rootfs
 

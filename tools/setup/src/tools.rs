@@ -35,28 +35,33 @@ fn cache_given(environment: impl Fn(&str) -> Option<OsString>) -> anyhow::Result
     Ok(std::path::absolute(folder)?)
 }
 
-/// A `cargo` that can build for [`WASM`]: the user's own if it has the target
-/// or rustup can add it, else one from conda-forge.
+/// A `cargo` that can build for [`WASM`].
 pub fn wasm_cargo() -> anyhow::Result<Command> {
+    cargo_for(WASM, FALLBACK_RUST)
+}
+
+/// A `cargo` that can build for `target`: the user's own if it has the target
+/// or rustup can add it, else this `version` from conda-forge.
+pub fn cargo_for(target: &str, version: &str) -> anyhow::Result<Command> {
     let has_target = || {
         let rustc = std::env::var_os("RUSTC").unwrap_or("rustc".into());
-        output(Command::new(rustc).args(["--print", "target-libdir", "--target", WASM]))
+        output(Command::new(rustc).args(["--print", "target-libdir", "--target", target]))
             .is_ok_and(|folder| Path::new(&folder).is_dir())
     };
     let add_target = || {
-        step("Adding Rust's wasm target with rustup");
-        run(Command::new("rustup").args(["target", "add", WASM])).is_ok() && has_target()
+        step(&format!("Adding Rust's {target} target with rustup"));
+        run(Command::new("rustup").args(["target", "add", target])).is_ok() && has_target()
     };
-    let fallback = format!("rust-{FALLBACK_RUST}");
+    let fallback = format!("rust-{version}-{target}");
     let mut cargo = if has_target() || (!is_installed(&fallback)? && add_target()) {
         cargo()
     } else {
         let packages = [
-            format!("rust={FALLBACK_RUST}"),
-            format!("rust-std-{WASM}={FALLBACK_RUST}"),
+            format!("rust={version}"),
+            format!("rust-std-{target}={version}"),
         ];
         let bin = conda(&fallback, &packages)
-            .with_context(|| format!("Rust has no {WASM} target, and rustup cannot add it"))?;
+            .with_context(|| format!("Rust has no {target} target, and rustup cannot add it"))?;
         let mut cargo = clean(Command::new(bin.join("cargo")));
         cargo.env("RUSTC", bin.join("rustc"));
         prepend_path(&mut cargo, bin)?;

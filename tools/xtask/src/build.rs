@@ -6,7 +6,7 @@ use std::process::Command;
 
 use porthole_setup::process::{run, step};
 use porthole_setup::site::{self, Profile};
-use porthole_setup::tools;
+use porthole_setup::{keepers, tools};
 
 use crate::{root, target};
 
@@ -22,12 +22,24 @@ pub fn site(profile: Profile) -> anyhow::Result<()> {
     site::build(root(), &target(), &site_folder(), profile)
 }
 
-/// A `cargo` whose gateway embeds the site that is already built.
+/// The built keepers.
+pub fn keepers_folder() -> PathBuf {
+    target().join("keepers")
+}
+
+/// Builds what the gateway embeds: the site and the keepers.
+pub fn embedded(profile: Profile) -> anyhow::Result<()> {
+    site(profile)?;
+    keepers::build(root(), &target(), &keepers_folder())
+}
+
+/// A `cargo` whose gateway embeds what is already built.
 pub fn cargo() -> Command {
     let mut cargo = tools::cargo();
     cargo
         .current_dir(root())
-        .env("PORTHOLE_WEB_DIST", site_folder());
+        .env("PORTHOLE_WEB_DIST", site_folder())
+        .env("PORTHOLE_KEEPERS", keepers_folder());
     cargo
 }
 
@@ -52,7 +64,7 @@ pub fn workspace() -> anyhow::Result<PathBuf> {
 
 /// Fills `dist/`.
 pub fn dist() -> anyhow::Result<()> {
-    site(Profile::Small)?;
+    embedded(Profile::Small)?;
     let (built, dist) = (binaries(true)?, root().join("dist"));
     fs::remove_dir_all(&dist).ok();
     copy_folder(&site_folder(), &dist.join("web"))?;

@@ -5,6 +5,7 @@ use std::process::Command;
 use std::{fs, io};
 
 use clap::ValueEnum;
+use porthole_setup::keepers;
 use porthole_setup::process::{output, run, step};
 use porthole_setup::site::Profile;
 use porthole_setup::tools::{self, WASM};
@@ -28,13 +29,13 @@ pub fn test(parts: &[Part], playwright: &[String]) -> anyhow::Result<()> {
     let wanted = |part| parts.is_empty() || parts.contains(&part);
     tools::npm_install(root(), true)?;
     if parts == [Part::Lint] {
-        build::site(Profile::Small)?;
+        build::embedded(Profile::Small)?;
         return lint();
     }
     // Downloads hardly need a processor, so they run beside the compiler.
     let programs = std::thread::scope(|scope| {
         let installing = scope.spawn(|| test_tools::programs(wanted(Part::E2e)));
-        build::site(Profile::Small)?;
+        build::embedded(Profile::Small)?;
         installing.join().expect("installing does not panic")
     })?;
     if wanted(Part::Lint) {
@@ -102,6 +103,7 @@ fn lint() -> anyhow::Result<()> {
         .arg("--target-dir")
         .arg(target().join("wasm"))
         .args(deny))?;
+    run(keepers::cargo("clippy", root(), &target(), keepers::MACHINES[0])?.args(deny))?;
 
     step("Checking TypeScript, JavaScript and styles");
     run(npx("prettier")?.args(["--check", "."]))?;
@@ -138,6 +140,7 @@ fn equip(mut command: Command, binaries: &Path, programs: &Programs) -> anyhow::
         .env("PORTHOLE_SANDBOX_BIN", sandbox)
         .env("PORTHOLE_BIN", binaries.join("porthole"))
         .env("PORTHOLE_TEST_SITE", build::site_folder())
+        .env("PORTHOLE_TEST_KEEPERS", build::keepers_folder())
         .envs(programs);
     Ok(command)
 }

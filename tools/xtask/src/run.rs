@@ -60,7 +60,7 @@ impl Drop for Running {
 
 /// Serves until signalled.
 pub fn run(force_sandbox: bool, serve: &[String]) -> anyhow::Result<()> {
-    build::site(Profile::Small)?;
+    build::embedded(Profile::Small)?;
     let binaries = build::binaries(false)?;
     let stop = Arc::new(AtomicBool::new(false));
     for signal in [SIGHUP, SIGINT, SIGTERM] {

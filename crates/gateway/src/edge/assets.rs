@@ -28,7 +28,7 @@ const FRAME_POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-e
 
 /// The site's files, each beside its `.br` and `.gz` forms.
 #[derive(Embed)]
-#[folder = "$PORTHOLE_SITE"]
+#[folder = "$PORTHOLE_WEB_DIST"]
 struct Site;
 
 /// Fails if there is no page to serve.
@@ -36,7 +36,7 @@ pub fn check() -> anyhow::Result<()> {
     anyhow::ensure!(
         Site::get("index.html").is_some(),
         "this debug build reads its page from {}, which has none; build it again",
-        env!("PORTHOLE_SITE")
+        env!("PORTHOLE_WEB_DIST")
     );
     Ok(())
 }

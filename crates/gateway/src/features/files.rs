@@ -161,7 +161,8 @@ struct Reading {
 
 impl Reading {
     async fn start(job: &Job, path: &str) -> Result<Self, Stop> {
-        let mut script = RunningScript::start(&job.grant, &job.target, &files::download(path)?).await?;
+        let mut script =
+            RunningScript::start(&job.grant, &job.target, &files::download(path)?).await?;
         let header = hear(job, &mut script).await?;
         let mut words = header.split(' ');
         Ok(Self {

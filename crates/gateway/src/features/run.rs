@@ -106,7 +106,8 @@ async fn execute(
         .await?;
     let running = async {
         job.settle_container(&mut target).await?;
-        let mut script = RunningScript::start(&job.grant, &target, &Script::command(command)?).await?;
+        let mut script =
+            RunningScript::start(&job.grant, &target, &Script::command(command)?).await?;
         activity.admit();
         loop {
             let piece = tokio::select! {

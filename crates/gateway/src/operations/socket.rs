@@ -280,7 +280,9 @@ impl Connection {
             if let Some(key) = key {
                 events.send(Event::Key(key)).await;
             }
-            events.end(ending(services.cpus.in_turns(performing).await)).await;
+            events
+                .end(ending(services.cpus.in_turns(performing).await))
+                .await;
         });
         let running = Arc::new(Running {
             task,

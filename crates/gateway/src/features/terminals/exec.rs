@@ -138,7 +138,10 @@ impl Process<'_> {
             Box::pin(recorder.stdout(bytes)).await;
         }
         let shown = self.attach().map(|attach| attach.shown(bytes));
-        let (mut rest, cpus) = (shown.as_deref().unwrap_or(bytes), &self.terminals.services.cpus);
+        let (mut rest, cpus) = (
+            shown.as_deref().unwrap_or(bytes),
+            &self.terminals.services.cpus,
+        );
         let user = self.grant.identity().key;
         while !rest.is_empty() {
             let (cells, resizes) = self
