@@ -30,7 +30,7 @@ class Cast {
   }
 
   /** The data of the events with this code. */
-  of(code: "o" | "i" | "r"): string[] {
+  of(code: "o" | "i" | "r" | "m"): string[] {
     return this.events.filter((event) => event[1] === code).map((event) => event[2]);
   }
 

@@ -161,6 +161,21 @@ export class Cluster {
     }
   }
 
+  /**
+   * Kills a part of the cluster, and waits until an exec works again. On a cluster of your own,
+   * the program that PORTHOLE_TEST_KILL names is given the part.
+   */
+  async restart(part: "api-server" | "kubelet" | "runtime"): Promise<void> {
+    if (OWN_CLUSTER) expect((await run(provided("PORTHOLE_TEST_KILL"), [part])).code).toBe(0);
+    const faults = {
+      "api-server": ["no-api-server", "none"],
+      kubelet: ["unreachable", "drop", "none"],
+      runtime: ["drop"],
+    };
+    for (const fault of OWN_CLUSTER ? [] : faults[part]) await this.fault(fault);
+    await expect(() => this.exec(":")).toPass({ timeout: 120_000, intervals: [100] });
+  }
+
   /** Switches on one of the sandbox's faults. Only tests tagged @sandbox may. */
   async fault(name: string): Promise<void> {
     const { code, stderr } = await run(provided("PORTHOLE_SANDBOX_BIN"), ["fault", "--dir", this.folder, name]);

@@ -47,13 +47,14 @@ export class Shell extends EventEmitter<{ output: [Buffer] }> {
     token: string,
     command?: string,
     size = { cols: 80, rows: 24 },
+    durable = false,
   ): Shell {
     const shell = new Shell(new WebSocket(`${gateway}api/sessions`, ["v1.session.porthole", subprotocol(token)]));
     const send = (frame: object): void => shell.socket.send(JSON.stringify(frame));
     const [secret, target] = [randomUUID(), { cluster: cluster.name, namespace: NAMESPACE, pod: "test-pod" }];
     shell.socket.on("open", () => {
       send({ hello: { cluster: cluster.name, secret, client: secret, extras: [] } });
-      send({ open: { stream: 1, target, program: { command }, size } });
+      send({ open: { stream: 1, target, program: { command, durable }, size } });
     });
     shell.socket.on("message", (data: Buffer, binary) => {
       if (!binary) return void (/^\{"(refused|ended)"/.test(`${data}`) && shell.socket.emit("error", Error(`${data}`)));

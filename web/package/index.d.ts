@@ -65,6 +65,8 @@ export interface Attributes {
   command?: string;
   /** A label selector, or a workload such as `deployment/web`, in place of `pod`. */
   selector?: string;
+  /** Whether its shells run under a keeper, and so outlive the gateway. It is read as the element connects. */
+  durable?: boolean;
 }
 
 /** `<porthole-terminal>`, `<porthole-logs>` or `<porthole-console>`. */

@@ -10,7 +10,7 @@ use http::Request;
 use porthole_basics::ids::{Digest, digest, digest_parts, hex};
 use porthole_basics::memory::{Memory, Share};
 use porthole_cluster::{Cluster, Mode, Reply, Transport};
-use porthole_protocol::api::{ClusterInfo, Feature, SignInKind};
+use porthole_protocol::api::{ClusterInfo, DurableShells, Feature, SignInKind};
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::token::BearerToken;
 
@@ -24,6 +24,7 @@ pub struct Clusters {
     pub memory: Arc<Memory>,
     all: Vec<(ClusterInfo, Option<Arc<Served>>)>,
     disabled: Vec<String>,
+    durable_shells: DurableShells,
 }
 
 /// A cluster as callers reach it: new tokens wait their turn.
@@ -35,12 +36,14 @@ pub struct Served {
 }
 
 impl Clusters {
-    /// None yet. The features called `disabled` will be off in each.
-    pub fn new(disabled: Vec<String>, memory: Memory) -> Self {
+    /// None yet. The features called `disabled` will be off in each, and
+    /// `durable_shells` holds for each that does not say.
+    pub fn new(disabled: Vec<String>, durable_shells: DurableShells, memory: Memory) -> Self {
         Self {
             memory: Arc::new(memory),
             all: Vec::new(),
             disabled,
+            durable_shells,
         }
     }
 
@@ -63,6 +66,7 @@ impl Clusters {
         info.disabled.extend_from_slice(&self.disabled);
         info.disabled.sort();
         info.disabled.dedup();
+        info.durable_shells.get_or_insert(self.durable_shells);
         self.all.push((info, served.ok()));
     }
 
@@ -78,6 +82,12 @@ impl Clusters {
             Some(why) => Err(Failure::gateway(Refusal::TurnedOff, why)),
             None => Ok(()),
         }
+    }
+
+    /// Whether shells may run under a keeper in the cluster called `name`.
+    pub fn durable_shells(&self, name: &str) -> DurableShells {
+        let entry = self.all.iter().find(|(info, _)| info.name == name);
+        (entry.and_then(|(info, _)| info.durable_shells)).unwrap_or(DurableShells::Off)
     }
 
     /// The cluster called `name`.

@@ -41,8 +41,10 @@ impl Outcome {
             Self::Unknown => "unknown",
             Self::Problem(_) => "failed",
             Self::Failed(Failure::Gateway { code, .. }) => match code {
-                Refusal::SessionEnded | Refusal::ShuttingDown => "closed",
+                Refusal::SessionEnded | Refusal::ShuttingDown | Refusal::Moved => "closed",
                 Refusal::Unreachable
+                | Refusal::NoKeeper
+                | Refusal::KeeperGone
                 | Refusal::UntrustedCertificate
                 | Refusal::BrokenCluster
                 | Refusal::GatewayCredential

@@ -32,6 +32,11 @@ pub fn is_gone(failure: &Failure) -> bool {
     failure.cluster_status() == Some(404) && status(failure).reason == "NotFound"
 }
 
+/// Whether the API server, or a policy of its, forbids the request. A kubelet's 403 is plain text.
+pub fn is_forbidden(failure: &Failure) -> bool {
+    failure.cluster_status() == Some(403) && status(failure).reason == "Forbidden"
+}
+
 /// Whether the kubelet refused a log, and not the API server. The statuses are
 /// the same, but the kubelet's have their own kind.
 pub fn is_from_node(failure: &Failure) -> bool {

@@ -131,6 +131,8 @@ pub enum TerminalEffect {
     Start(Target, Program, Size),
     /// Takes up the session with this id.
     Resume(String, Size),
+    /// The same for a durable one, which any gateway can find.
+    ResumeDurable(Box<SessionInfo>, Size),
     /// Watches the session that was shared under this key.
     Watch(String),
     Resize(Size),

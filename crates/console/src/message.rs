@@ -115,6 +115,10 @@ pub enum PaneMessage {
     Restart {
         same_command: bool,
     },
+    /// Starts a durable shell under the old output, or the same program again without a keeper.
+    RestartAs {
+        durable: bool,
+    },
     /// Takes its session up afresh: from another browser tab, or to be rid of
     /// input that was never sent.
     Reattach,

@@ -20,6 +20,8 @@ pub struct Settings {
     pub screen_reader: bool,
     /// Whether keys may be drawn before the pod has echoed them, on a slow link.
     pub local_echo: bool,
+    /// Whether new shells are durable, where that is offered.
+    pub durable: bool,
 }
 
 impl Default for Settings {
@@ -30,6 +32,7 @@ impl Default for Settings {
             renderer: "auto".into(),
             screen_reader: false,
             local_echo: true,
+            durable: false,
         }
     }
 }

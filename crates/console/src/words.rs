@@ -1,5 +1,9 @@
 //! Numbers and phrases, worded the same on every page.
 
+/// What choosing a durable shell does.
+pub const DURABLE: &str = "Porthole puts a small program in the container, so that the shell \
+                           carries on when the gateway, the API server or the kubelet restarts.";
+
 /// A length of time, in its one or two largest units.
 pub fn span(seconds: i64) -> String {
     match seconds.max(0) {

@@ -59,7 +59,10 @@ impl Server {
             Some(address) => Some(metrics::start(address).await?),
             None => None,
         };
-        let lifecycle = Lifecycle::default();
+        let lifecycle = Lifecycle {
+            has_peers: peer_port.is_some(),
+            ..Lifecycle::default()
+        };
         let audit = Audit::open(&settings.audit, &settings.recordings, &lifecycle.tasks)?;
         Ok(Self {
             url: format!("{}{}/", listener.origin(), settings.base_path),

@@ -28,6 +28,8 @@ pub struct Services {
 pub struct Lifecycle {
     /// When the gateway will stop, once it is draining.
     pub drain: Arc<SetOnce<Instant>>,
+    /// Whether there may be other replicas to take over during a drain.
+    pub has_peers: bool,
     /// What a stop would lose: shells, transfers and previews. A drain ends early without any.
     pub work: TaskTracker,
     /// Cancelled when the gateway stops, which is after any drain.

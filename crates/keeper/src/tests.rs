@@ -25,7 +25,7 @@ fn linked(max_age: u64) -> Keeper<'static> {
 
 fn frames(keeper: &mut Keeper, now: u64) -> Vec<FromKeeper<'static>> {
     let next = || {
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::<u8>::new();
         keeper.next_frame(&mut |it| bytes.extend(it), now);
         FromKeeper::parse(bytes.leak())
     };
@@ -125,7 +125,7 @@ fn an_exit_code_waits_a_day_for_a_gateway() {
 /// Keepers outlive gateways, so these bytes must keep their meaning.
 #[test]
 fn version_1_keeps_its_bytes_and_has_room_to_grow() {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::<u8>::new();
     ToKeeper::Order(5, Order::End).write(&mut |it| bytes.extend(it));
     assert_eq!(
         bytes,

@@ -116,6 +116,12 @@ pub enum Refusal {
     SessionEnded,
     /// The link to a busy shell is gone, and nothing was done to its processes.
     CutOff,
+    /// A durable shell runs on, and this gateway no longer holds it.
+    Moved,
+    /// A keeper cannot run in the container.
+    NoKeeper,
+    /// A durable shell's keeper is no longer in the container.
+    KeeperGone,
     /// No session is shared under that key, or not any more.
     NotShared,
     /// The replica that holds what was asked for has stopped, or does not answer.
@@ -192,6 +198,11 @@ impl Failure {
                 message: status_message(&body),
             },
         }
+    }
+
+    /// Whether it is the gateway's refusal with this `code`.
+    pub fn is(&self, code: Refusal) -> bool {
+        matches!(self, Self::Gateway { code: own, .. } if *own == code)
     }
 
     /// The HTTP status, if the cluster gave one, or a sign-in mode judged the

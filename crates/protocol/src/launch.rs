@@ -23,6 +23,9 @@ pub struct Program {
     /// Run on this node, through a helper pod. Only sessions can.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
+    /// Run under a keeper in the container, and so outlive every hop before it. Only sessions can.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub durable: bool,
 }
 
 impl Program {

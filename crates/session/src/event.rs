@@ -8,6 +8,7 @@ use porthole_protocol::launch::{End, Program};
 use porthole_protocol::session::{Position, Recording, StreamId, Work};
 use porthole_protocol::target::Target;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 /// Names one attachment to one session. It is never used twice.
 pub type ViewerId = u64;
@@ -36,6 +37,29 @@ pub struct Holder {
     pub client: String,
     /// Its number for the stream.
     pub stream: StreamId,
+}
+
+impl Holder {
+    /// What a keeper calls it. Gateways of different releases must agree on that.
+    pub fn typist(&self) -> u64 {
+        let digest = Sha256::digest(format!("{}:{}", self.stream, self.client));
+        u64::from_be_bytes(*digest.first_chunk().expect("it has 32 bytes"))
+    }
+}
+
+/// What a keeper says as a link begins.
+#[derive(Debug, Clone, Copy)]
+pub struct Linked {
+    /// Where its output ends so far.
+    pub end: u64,
+    /// Who typed last, or 0, and how much of their input the terminal was given.
+    pub typed: (u64, u64),
+    /// How long ago the shell started.
+    pub age: Duration,
+    /// The last [`ToProcess::Grace`] that it was sent.
+    pub grace: Duration,
+    /// The terminal's size.
+    pub size: Size,
 }
 
 /// What a session is opened with.
@@ -116,6 +140,18 @@ pub enum Event<'a> {
     Started,
     /// It printed this.
     Printed(&'a [u8]),
+    /// It is durable, and its keeper is in this folder.
+    Kept(String),
+    /// That keeper could not start.
+    NotKept,
+    /// There is a link to the keeper. Its output goes on from where the session's ends.
+    Linked(Linked),
+    /// That link is lost.
+    Unlinked,
+    /// The keeper has given the terminal this typist's input, up to this offset.
+    Took(u64, u64),
+    /// The keeper holds no output before this offset. These bytes stand for what is lost.
+    Skipped(u64, &'a [u8]),
     /// This happened to its pod.
     Explained(String),
     /// Its output ended in this way.
@@ -165,6 +201,10 @@ pub struct Effects {
 pub enum ToProcess {
     /// The terminal's size.
     Size(Size),
-    /// Input, which from now on counts as delivered, so its viewer must be woken.
+    /// Input. Unless a keeper must confirm it, it now counts as delivered, so its viewer must be woken.
     Input(Vec<u8>),
+    /// For a keeper: the input that follows is this typist's, from this offset.
+    Typist(u64, u64),
+    /// For a keeper: how long the shell may sit at its prompt with no link.
+    Grace(Duration),
 }

@@ -12,12 +12,22 @@ pub const INPUT_WINDOW: usize = 64 * 1024;
 pub struct Input {
     queue: VecDeque<u8>,
     delivered: u64,
+    /// How much of the queue a keeper has been sent, and has yet to confirm.
+    sent: usize,
 }
 
 impl Input {
+    /// That of a holder whose input has been delivered up to `offset`.
+    pub fn at(offset: u64) -> Self {
+        Self {
+            delivered: offset,
+            ..Self::default()
+        }
+    }
+
     /// Takes what is new in `bytes`, which start at `offset`.
     pub fn receive(&mut self, offset: u64, bytes: &[u8]) -> Result<(), &'static str> {
-        let received = self.delivered + self.queue.len() as u64;
+        let received = self.delivered.saturating_add(self.queue.len() as u64);
         let known = received
             .checked_sub(offset)
             .ok_or("input must have no holes in its offsets")?;
@@ -34,6 +44,28 @@ impl Input {
         let count = self.queue.len().min(MAX_INPUT);
         self.delivered += count as u64;
         (count > 0).then(|| self.queue.drain(..count).collect())
+    }
+
+    /// The next message's worth, which stays until it is confirmed.
+    pub fn send(&mut self) -> Option<Vec<u8>> {
+        let unsent = self.queue.range(self.sent..).take(MAX_INPUT);
+        let bytes = Vec::from_iter(unsent.copied());
+        self.sent += bytes.len();
+        (!bytes.is_empty()).then_some(bytes)
+    }
+
+    /// Counts what was sent as delivered, up to `offset`, and says whether that is news.
+    pub fn confirm(&mut self, offset: u64) -> bool {
+        let count = offset.saturating_sub(self.delivered).min(self.sent as u64);
+        self.queue.drain(..count as usize);
+        (self.delivered, self.sent) = (self.delivered + count, self.sent - count as usize);
+        count > 0
+    }
+
+    /// Has what is unconfirmed sent again, and gives its offset.
+    pub fn rewind(&mut self) -> u64 {
+        self.sent = 0;
+        self.delivered
     }
 
     /// The offset of the first byte that has not been delivered.

@@ -18,7 +18,7 @@ mod viewer;
 
 use std::time::Instant;
 
-pub use event::{By, Effects, Event, Holder, Limits, Request, Role, ToProcess, ViewerId};
+pub use event::{By, Effects, Event, Holder, Limits, Linked, Request, Role, ToProcess, ViewerId};
 
 pub use input::INPUT_WINDOW;
 pub use output::{OUTPUT_WINDOW, SCROLLBACK, area};

@@ -86,6 +86,13 @@ impl Output {
         self.buffer.extend(kept);
     }
 
+    /// Goes on at `offset`, and draws `bytes` in place of all that is missing before it.
+    pub fn skip_to(&mut self, offset: u64, bytes: &[u8]) {
+        self.sized_screen().feed(bytes);
+        self.buffer.clear();
+        self.end = self.end.max(offset);
+    }
+
     /// Sets the size, and says whether that changed it.
     pub fn resize(&mut self, size: Size) -> bool {
         let size = bounded(size);

@@ -1,5 +1,6 @@
 //! The state machine.
 
+mod durable;
 mod ending;
 
 use std::time::Instant;
@@ -17,6 +18,8 @@ use crate::seconds_until;
 use crate::timers::Timers;
 use crate::viewer::{Dismissal, Facts, Next, Viewer, not_shared};
 
+use durable::Keeper;
+
 /// One process's terminal: its input and output, who is there, and its end.
 pub struct Session {
     request: Request,
@@ -25,6 +28,9 @@ pub struct Session {
     viewers: Vec<Viewer>,
     /// The one stream that may type.
     holder: Holder,
+    /// What a keeper calls the stream whose input it has. That is the holder, once one has attached.
+    typist: u64,
+    keeper: Option<Box<Keeper>>,
     /// The key that guests need.
     share: Option<String>,
     /// A size that the process has yet to be told.
@@ -51,6 +57,8 @@ impl Session {
         let output = Some(Output::new(request.size, limits.buffer));
         Self {
             holder: request.opener.clone(),
+            typist: request.opener.typist(),
+            keeper: None,
             request,
             limits,
             facts: Facts {
@@ -73,6 +81,7 @@ impl Session {
     }
 
     /// A session that another gateway started, of which only its owner's memory is left.
+    /// It is cut off, unless it is durable. Then it waits for a link.
     pub fn adopted(
         request: Request,
         limits: Limits,
@@ -83,10 +92,14 @@ impl Session {
         let age = std::time::Duration::from_secs(remembered.age_seconds.into());
         (session.name, session.opened) =
             (plain(remembered.name), now.checked_sub(age).unwrap_or(now));
-        let lost = Failure::gateway(Refusal::CutOff, "the gateway that held this shell has gone");
-        session.change(Event::Ended(End::Failed(lost.clone())), now);
-        session.change(Event::CutOff(lost), now);
         session.unread = false;
+        session.keeper = remembered.keeper.map(|folder| Keeper::new(folder, true));
+        if session.keeper.is_none() {
+            let why = "the gateway that held this shell has gone";
+            let lost = Failure::gateway(Refusal::CutOff, why);
+            session.change(Event::Ended(End::Failed(lost.clone())), now);
+            session.change(Event::CutOff(lost), now);
+        }
         session
     }
 
@@ -101,6 +114,13 @@ impl Session {
                     effects.wake_supervisor = self.timers.is_first_since_a_job();
                     (self.timers.active, effects.wake_viewers) = (now, true);
                 }
+                if !facts.running {
+                    self.start_if_caught_up(now);
+                    (effects.wake_process, effects.wake_supervisor) = (true, true);
+                }
+            }
+            Event::Took(typist, offset) => {
+                effects.wake_viewers = typist == self.typist && facts.input.confirm(offset);
             }
             Event::Typed(viewer, offset, bytes) if self.is_in_control(viewer) => {
                 (self.timers.active, effects.wake_process) = (now, true);
@@ -135,6 +155,9 @@ impl Session {
     }
 
     fn change(&mut self, event: Event, now: Instant) {
+        let Some(event) = self.follow_keeper(event, now) else {
+            return self.start_if_caught_up(now);
+        };
         match event {
             Event::Attached(id, role, from) => self.attach(id, role, from, now),
             Event::Resized(viewer, size) if self.is_in_control(viewer) => self.resize(size),
@@ -175,6 +198,7 @@ impl Session {
             }
             event => self.move_to_the_end(event, now),
         }
+        self.start_if_caught_up(now);
         let is_wanted = self.keeps_screen || self.cut_off || self.present().next().is_some();
         if self.facts.closed.is_some() && !is_wanted {
             self.release();
@@ -187,11 +211,14 @@ impl Session {
                 holder,
                 take: false,
                 ..
-            } if holder != self.holder => (holder.stream, None, Some(Dismissal::TakenOver)),
+            } if holder.typist() != self.typist => {
+                (holder.stream, None, Some(Dismissal::TakenOver))
+            }
             Role::Owner { holder, size, .. } => {
-                if holder != self.holder {
-                    (self.holder, self.facts.input) = (holder, Input::default());
+                if holder.typist() != self.typist {
+                    (self.typist, self.facts.input) = (holder.typist(), Input::default());
                 }
+                self.holder = holder;
                 self.resize(size);
                 self.dismiss(|it| it.guest.is_none(), &Dismissal::TakenOver);
                 (self.timers.away, self.timers.on_purpose) = (None, false);
@@ -257,11 +284,18 @@ impl Session {
 
     /// What to send to the process next. Input waits until it is known to run.
     pub fn next_for_process(&mut self) -> Option<ToProcess> {
+        if let Some(news) = self.news_for_keeper() {
+            return Some(news);
+        }
         if let Some(size) = self.new_size.take() {
             return Some(ToProcess::Size(size));
         }
         let facts = &mut self.facts;
-        let input = (facts.running && facts.end.is_none()).then(|| facts.input.take())??;
+        let input = match self.keeper {
+            _ if !facts.running || facts.end.is_some() => None,
+            Some(_) => facts.input.send(),
+            None => facts.input.take(),
+        }?;
         facts.output.as_mut()?.typed();
         Some(ToProcess::Input(input))
     }
@@ -283,6 +317,7 @@ impl Session {
                 .attach
                 .is_none()
                 .then(|| self.request.mark.clone()),
+            keeper: self.keeper().map(str::to_owned),
             work: self.timers.work(),
             ends_seconds: self.oldest_at().map(|at| seconds_until(at, now)),
             end: self.facts.end.clone(),
@@ -304,9 +339,9 @@ impl Session {
                 .any(|it| it.id == viewer && it.guest.is_none())
     }
 
-    /// The stream that holds it, attached or not.
-    pub fn holder(&self) -> &Holder {
-        &self.holder
+    /// Whether this stream holds it, attached or not, or waits to.
+    pub fn is_held_by(&self, holder: &Holder) -> bool {
+        self.holder == *holder || self.keeper.as_ref().is_some_and(|it| it.awaits(holder))
     }
 
     /// The key that guests need, while it is shared.

@@ -45,6 +45,12 @@ impl Timers {
         }
     }
 
+    /// How long an idle shell is kept while its owner is away.
+    pub fn grace(&self, limits: &Limits) -> Duration {
+        let factor = if self.on_purpose { DETACH_FACTOR } else { 1 };
+        limits.grace.saturating_mul(factor)
+    }
+
     /// The first limit that an idle shell reaches: when, its length, and the
     /// reason to give. Its token has been no good since `locked`.
     pub fn limit(&self, limits: &Limits, locked: Option<Instant>) -> (Instant, Duration, Reason) {
@@ -52,10 +58,7 @@ impl Timers {
         let lock = locked.map(|since| (since, limits.lock_grace, Reason::Locked));
         let away = |limit, reason| self.away.map(|since| (since, limit, reason));
         let usual = match (locked, self.away) {
-            _ if self.on_purpose => [
-                away(limits.grace.saturating_mul(DETACH_FACTOR), Reason::Detached),
-                None,
-            ],
+            _ if self.on_purpose => [away(self.grace(limits), Reason::Detached), None],
             // It was the lock that sent the owner away.
             (Some(since), left) if left.is_none_or(|left| left >= since) => [lock, None],
             _ => [away(limits.grace, Reason::Detached), lock.or(idle)],

@@ -40,6 +40,8 @@ pub struct Facts {
     pub recording: Option<Recording>,
     /// Whether the process is known to have started.
     pub running: bool,
+    /// Whether it is durable, and there is no link to its keeper.
+    pub unlinked: bool,
     /// Since when the owner's token has not been good.
     pub locked: Option<Instant>,
     pub end: Option<End>,
@@ -78,6 +80,7 @@ struct Told {
     comings_and_goings: u64,
     recording: Option<Recording>,
     cause: bool,
+    unlinked: bool,
     ended: bool,
     closed: bool,
 }
@@ -151,18 +154,22 @@ impl Viewer {
             told.attached = true;
             if is_guest {
                 (session.id, session.share, session.mark) = (None, None, None);
-                session.work = Work::Unknown;
+                (session.work, session.keeper) = (Work::Unknown, None);
             }
             return send(FromGateway::Attached { stream, session });
         }
         if told.attached && !told.ended {
-            let offset = facts.input.delivered();
+            let (offset, relinked) = (facts.input.delivered(), told.unlinked != facts.unlinked);
             if !is_guest && offset > told.input {
                 let due = *told.input_due.get_or_insert(now + ACK_DELAY);
-                if now >= due || offset - told.input > FEW_KEYS || facts.end.is_some() {
+                if now >= due || offset - told.input > FEW_KEYS || facts.end.is_some() || relinked {
                     (told.input, told.input_due) = (offset, None);
                     return send(FromGateway::Ack { stream, offset });
                 }
+            }
+            if relinked {
+                let up = std::mem::replace(&mut told.unlinked, facts.unlinked);
+                return send(FromGateway::Link { stream, up });
             }
             if let Some(state) = facts.recording.filter(|now| told.recording != Some(*now)) {
                 told.recording = Some(state);

@@ -16,7 +16,7 @@ use crate::script::{Mode, Script};
 /// Linux takes no longer path.
 const MAX_PATH: usize = 4096;
 
-const FIND_SUM_TOOL: &str = embed!("find-sum-tool.sh");
+pub(crate) const FIND_SUM_TOOL: &str = embed!("find-sum-tool.sh");
 
 /// Prints a folder for [`read_listing`]. An empty path is the working directory.
 pub fn list(path: &str) -> Result<Script, Stop> {

@@ -44,17 +44,8 @@ impl Launch {
     /// Plans the tries. `mark` must be random; only its letters and digits count.
     pub fn new(program: &Program, size: Size, mark: &str) -> Self {
         let mark = clean(mark);
-        let command = program
-            .command
-            .as_deref()
-            .filter(|line| !line.trim().is_empty());
-        let script = script(size, &mark, program.node.is_none(), command.is_none());
         let scripted = |shell: &str| Attempt {
-            argv: [shell, "-c", &script, shell]
-                .into_iter()
-                .chain(command)
-                .map(str::to_owned)
-                .collect(),
+            argv: scripted(shell, program, size, &mark, program.node.is_none()),
             scripted: true,
         };
         let plain = |argv: Vec<String>| Attempt {
@@ -69,7 +60,7 @@ impl Launch {
         } else if program.is_exec() && !program.windows {
             attempts.extend(SHELLS.map(scripted));
         }
-        match command {
+        match command_of(program) {
             _ if program.node.is_some() => {}
             // An attach has no command, and its one try is named for messages.
             _ if program.attach.is_some() => attempts.push_back(plain(vec!["attach".into()])),
@@ -174,6 +165,24 @@ impl Launch {
         self.head.clear();
         None
     }
+}
+
+fn command_of(program: &Program) -> Option<&str> {
+    (program.command.as_deref()).filter(|line| !line.trim().is_empty())
+}
+
+/// The command that runs `program` by a script of `shell`'s.
+pub(crate) fn scripted(
+    shell: &str,
+    program: &Program,
+    size: Size,
+    mark: &str,
+    may_hand_over: bool,
+) -> Vec<String> {
+    let command = command_of(program);
+    let script = script(size, mark, may_hand_over, command.is_none());
+    let words = [shell, "-c", &script, shell].into_iter().chain(command);
+    words.map(str::to_owned).collect()
 }
 
 /// The script of a first try, on one line, since `ps` shows it while the shell runs.

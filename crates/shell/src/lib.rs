@@ -11,6 +11,7 @@ macro_rules! embed {
 }
 
 pub mod files;
+pub mod keeper;
 pub mod launch;
 mod marked;
 mod reader;

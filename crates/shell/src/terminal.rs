@@ -56,6 +56,11 @@ impl Order {
         };
         command(shell, parts, mark)
     }
+
+    /// The same for whichever order's word is added to it.
+    pub(crate) fn any(shell: &str, mark: &str) -> Vec<String> {
+        command(shell, &[FIND, CHECK, END, "$2"], mark)
+    }
 }
 
 /// A command that takes orders on stdin until an empty line. If stdin ends

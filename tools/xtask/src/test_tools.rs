@@ -8,7 +8,7 @@ use std::process::Command;
 
 use anyhow::Context;
 use porthole_setup::process::{find, run, step};
-use porthole_setup::tools;
+use porthole_setup::{keepers, tools};
 
 use crate::{root, target};
 
@@ -44,6 +44,9 @@ pub fn programs(with_firefox: bool) -> anyhow::Result<Programs> {
         ("PORTHOLE_TEST_PYTHON", python()?.join("python")),
     ]);
     programs.extend(chromium()?.map(|path| ("PORTHOLE_TEST_CHROMIUM", path)));
+    if cfg!(target_os = "linux") {
+        programs.insert("PORTHOLE_TEST_QEMU", qemu()?);
+    }
     if with_firefox {
         programs.insert("PORTHOLE_TEST_FIREFOX", firefox()?);
     }
@@ -102,6 +105,17 @@ fn firefox() -> anyhow::Result<PathBuf> {
         .or_else(|| apt(&["firefox-esr", "fonts-dejavu-core"], &names))
         .map_or_else(|| program("firefox", "firefox"), Ok)
         .context("there is no Firefox; install one, or name it in PORTHOLE_TEST_FIREFOX")
+}
+
+/// What runs the keeper of the processor that this machine does not have.
+fn qemu() -> anyhow::Result<PathBuf> {
+    let other = keepers::MACHINES
+        .into_iter()
+        .find(|it| *it != env::consts::ARCH);
+    let other = other.context("there is no other keeper")?;
+    let names = [format!("qemu-{other}-static"), format!("qemu-{other}")];
+    let names = names.each_ref().map(String::as_str);
+    system_program(&names, "qemu-user-static", &format!("qemu-execve-{other}"))
 }
 
 /// The first of `names` on `PATH`, else from the `debian` package, else from the `conda` one.

@@ -65,6 +65,11 @@ export class Embedder {
     return this.#owner.attributes.command;
   }
 
+  /** Whether they run under a keeper. */
+  get durable(): boolean {
+    return Reflect.get(this.#owner.element, "durable") === true;
+  }
+
   /** The fragment that the attributes ask for. */
   get start(): string {
     return this.#parts.start;

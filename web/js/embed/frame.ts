@@ -88,7 +88,8 @@ function check(what: string, value: unknown, isKnown: (name: string) => boolean)
 
 function show({ element: kind, attributes = {}, style = {}, ...kept }: Extract<ToFrame, { type: "open" }>): void {
   if (!ELEMENTS.includes(kind)) throw new Error(`element must be one of ${ELEMENTS.join(", ")}`);
-  check("attribute", attributes, (name) => ATTRIBUTES.some((known) => known === name));
+  const { durable, ...texts } = attributes;
+  check("attribute", texts, (name) => ATTRIBUTES.some((known) => known === name));
   check("style", style, (name) => STYLE.test(name));
   recall(kept.name, kept.memory);
   if (element?.localName !== `porthole-${kind}` || element.state === "closed") element = create(kind);
@@ -97,6 +98,7 @@ function show({ element: kind, attributes = {}, style = {}, ...kept }: Extract<T
     if (value === undefined) element.removeAttribute(name);
     else element.setAttribute(name, value);
   }
+  element.durable = durable === true;
   element.style.cssText = "position: fixed; inset: 0; height: auto";
   for (const [name, value] of Object.entries(style)) element.style.setProperty(name, value);
   if (!element.isConnected) document.body.replaceChildren(element);

@@ -95,7 +95,7 @@ abstract class PortholeElement extends HTMLElement {
     this.#kind = kind;
     this.#shadow.adoptedStyleSheets = [sheet];
     // What was set before the element was defined hides the accessors.
-    for (const name of ["tokenProvider", ...ATTRIBUTES].filter((name) => Object.hasOwn(this, name))) {
+    for (const name of ["tokenProvider", "durable", ...ATTRIBUTES].filter((name) => Object.hasOwn(this, name))) {
       const value: unknown = Reflect.get(this, name);
       Reflect.deleteProperty(this, name);
       Reflect.set(this, name, value);
@@ -109,6 +109,16 @@ abstract class PortholeElement extends HTMLElement {
   set tokenProvider(provider: TokenProvider | undefined) {
     this.#provider = provider;
     for (const resume of this.#run?.waiting.splice(0) ?? []) resume();
+  }
+
+  /** It is no part of the target, so a change ends no shell. React 18 writes a false one as text. */
+  get durable(): boolean {
+    return (this.getAttribute("durable") ?? "false") !== "false";
+  }
+
+  set durable(on: boolean | undefined) {
+    if (on) this.setAttribute("durable", "");
+    else this.removeAttribute("durable");
   }
 
   get state(): State {

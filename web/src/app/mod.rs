@@ -68,7 +68,11 @@ impl App {
         if !gateway {
             config.clusters.iter_mut().for_each(site::check_server);
         }
-        let element = |it: &Embedder| Element::new(it.bare(), it.command(), it.start());
+        let element = |it: &Embedder| {
+            let mut element = Element::new(it.bare(), it.command(), it.start());
+            element.is_durable = it.durable();
+            element
+        };
         let startup = Startup {
             base: base.clone(),
             config,

@@ -87,6 +87,9 @@ impl Terminal {
             (TerminalEffect::Resume(session, size), _) => {
                 self.add_stream(true, |client| client.resume(&session, size));
             }
+            (TerminalEffect::ResumeDurable(session, size), _) => {
+                self.add_stream(true, |client| client.resume_durable(session, size));
+            }
             (TerminalEffect::Watch(key), _) => self.add_stream(false, |client| client.watch(&key)),
             (TerminalEffect::Resize(size), Some(transport)) => transport.resize(size),
             (TerminalEffect::Share(on), Some(Transport::Session(socket, id))) => {

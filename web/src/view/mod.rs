@@ -10,6 +10,7 @@ mod access;
 mod debug;
 mod diagnosis;
 mod dropped;
+mod durable;
 mod explain;
 mod files;
 mod fleet;

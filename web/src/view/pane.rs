@@ -185,7 +185,9 @@ fn explained(ui: &Ui, terminal: &Rc<Terminal>, slice: &Slice, diagnosis: &Rc<Dia
             if diagnosis.token_rejected {
                 {renew_button("primary", ui, &terminal.account)}
             }
-            if pane.spec.session.is_some() && !pane.is_guest() && !slice.is_bare {
+            if diagnosis.code == Code::NoKeeper && pane.spec.session.is_none() {
+                {button(again, "Open an ordinary one", tells(terminal, PaneMessage::RestartAs { durable: false }))}
+            } else if pane.spec.session.is_some() && !pane.is_guest() && !slice.is_bare {
                 // Its command did run, so that is not what to try again.
                 {button(again, "New shell", restart(false))}
             } else if pane.spec.session.is_some() && pane.spec.program.command.is_some() {
@@ -212,6 +214,9 @@ fn head(ui: &Ui, terminal: &Rc<Terminal>, slice: &Slice) -> Html {
             </span>
             <span class={classes!("state", dot_class(status.dot))} role="status">{&status.words}</span>
             {pane.recording.map(super::recordings::badge)}
+            if pane.spec.keeper.is_some() && pane.is_running() {
+                <span class="badge" title={words::DURABLE}>{"Durable"}</span>
+            }
             if let Some(left) = &slice.time_left {
                 <span class="badge" title="The operator limits how long a shell lasts. It is ended then, even if it is busy.">
                     {format!("Ends in {left}")}

@@ -37,10 +37,13 @@ pub fn dot_class(dot: Dot) -> &'static str {
 pub fn prompt(terminal: &Terminal, prompt: &Prompt, show_details: &Callback<MouseEvent>) -> Html {
     let (plain, primary) = ("small", "small primary");
     let restart = |same_command| PaneMessage::Restart { same_command };
+    let restart_as = |durable| PaneMessage::RestartAs { durable };
     let offer = |choice: &Choice| {
         let (kind, label, message) = match choice {
             Choice::Details => return button(plain, "Details", show_details.clone()),
             Choice::NewShell => (primary, "New shell", restart(false)),
+            Choice::DurableShell => (plain, "New durable shell", restart_as(true)),
+            Choice::OrdinaryShell => (primary, "Open an ordinary one", restart_as(false)),
             Choice::AttachAgain => (plain, "Attach again", restart(true)),
             Choice::RunAgain => (plain, "Run again", restart(true)),
             Choice::Close => (plain, "Close", PaneMessage::Close),

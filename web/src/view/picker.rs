@@ -108,6 +108,7 @@ pub fn PodList(props: &PlaceProps) -> Html {
                     }
                 </form>
             </div>
+            <super::durable::DurableChoice cluster={context.cluster.name.clone()} on={state.durable} set={picker.on(Input::Durable)} />
             {unreadable.map(|words| text("p", "hint", words)).unwrap_or_default()}
             {props.children.clone()}
             if can_list && !roster.is_empty() {

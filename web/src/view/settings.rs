@@ -1,8 +1,10 @@
 //! The settings dialog, with the list of shortcuts.
 
 use porthole_console::Message;
+use porthole_console::account::AccountState;
 use porthole_console::keys::SHORTCUTS;
 use porthole_console::settings::{FONT_SIZES, Settings};
+use porthole_protocol::api::DurableShells;
 use yew::prelude::*;
 
 use super::parts::{Dialog, changed_value, checkbox, text};
@@ -31,6 +33,10 @@ pub fn SettingsDialog() -> Html {
     let announce = move |on| change(&app, |settings| settings.screen_reader = on);
     let app = ui.clone();
     let echo = move |on| change(&app, |settings| settings.local_echo = on);
+    let app = ui.clone();
+    let keep = move |on| change(&app, |settings| settings.durable = on);
+    let is_offered = |it: &AccountState| it.cluster.durable_shells == Some(DurableShells::Offered);
+    let may_keep = ui.host.state().accounts.iter().any(is_offered);
     let shortcut = |name: &'static str, key: &str| html! { <>{text("dt", "", name)}<dd>{text("kbd", "", format!("Ctrl+Shift+{key}"))}</dd></> };
     html! {
         <Dialog title="Settings" onclose={ui.sets_overlay(None)}>
@@ -41,6 +47,10 @@ pub fn SettingsDialog() -> Html {
             </div>
             {checkbox("On a slow link, show typing before the pod echoes it", settings.local_echo, echo)}
             {checkbox("Announce terminal output to a screen reader", settings.screen_reader, announce)}
+            if may_keep {
+                {checkbox("Make new shells durable", settings.durable, keep)}
+                {text("p", "hint", porthole_console::words::DURABLE)}
+            }
             {text("h3", "", "Shortcuts")}
             <dl class="shortcuts">
                 {for SHORTCUTS.map(|(_, key, name)| shortcut(name, key))}

@@ -46,6 +46,8 @@ pub struct Scene {
     pub tty: bool,
     /// The terminal's first size, if that is known.
     pub size: Option<Size>,
+    /// A durable shell's mark.
+    pub durable: Option<String>,
 }
 
 /// The gateway's recordings, which may be off.
@@ -137,6 +139,7 @@ impl Recordings {
             container,
             node,
             input,
+            durable: scene.durable,
         };
         let name = Name::new(&about, &party.key().unwrap_or_default(), now);
         let header = cast::header(

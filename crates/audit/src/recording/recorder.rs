@@ -97,6 +97,11 @@ impl Recorder {
         self.record(2, bytes).await;
     }
 
+    /// Sets a marker, which a player shows on its timeline.
+    pub async fn mark(&self, label: &str) {
+        self.writer.add('m', |_| label.to_owned()).await;
+    }
+
     /// Records the size, or the input if that is wanted, in a channel message to the cluster.
     pub async fn sent(&self, message: &[u8]) {
         match message {

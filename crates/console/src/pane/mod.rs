@@ -40,6 +40,9 @@ pub struct Spec {
     /// What finds its session's processes, for any gateway.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mark: Option<String>,
+    /// The folder of its keeper, if its session is durable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keeper: Option<String>,
     /// What its owner calls it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
@@ -61,6 +64,7 @@ impl Spec {
             program: shell.program.clone(),
             session: shell.id.clone(),
             mark: shell.mark.clone(),
+            keeper: shell.keeper.clone(),
             name: shell.name.clone(),
             ..Self::default()
         }
@@ -73,6 +77,7 @@ impl Spec {
             target: self.target.clone(),
             program: self.program.clone(),
             mark: self.mark.clone(),
+            keeper: self.keeper.clone(),
             name: self.name.clone(),
             ..SessionInfo::default()
         })
@@ -170,6 +175,10 @@ pub struct Pane {
     pub phase: Phase,
     /// Whether it is on the session socket, so that its process outlives a connection.
     pub is_resumable: bool,
+    /// Whether its durable shell is out of reach for the moment.
+    pub is_unlinked: bool,
+    /// Whether a durable shell is on offer in its cluster.
+    pub may_be_durable: bool,
     /// Whether the terminal holds anything worth keeping on show.
     pub has_output: bool,
     /// Whether its last failure was a 401, which is known before the diagnosis is.
@@ -209,6 +218,8 @@ impl Pane {
             phase: spec.exit.as_ref().map_or(Phase::Connecting, Phase::after),
             spec,
             is_resumable: false,
+            is_unlinked: false,
+            may_be_durable: false,
             has_output: false,
             got_401: false,
             skipped: 0,

@@ -26,19 +26,26 @@ pub enum Remains {
 
 impl Remains {
     /// What to say after why the link is gone, and what to offer besides the usual.
-    pub(super) fn prompt(&self) -> Option<(String, Option<Choice>)> {
-        let end = Some(Choice::EndRemains);
+    pub(super) fn prompt(&self, is_durable: bool) -> Option<(String, &'static [Choice])> {
+        let end: &[_] = &[Choice::EndRemains];
         let (words, choice) = match self {
             Self::Unknown => return None,
+            Self::Reported(_) | Self::CutOff(_) if is_durable => (
+                "It is durable, and runs on.".into(),
+                &[Choice::Resume, Choice::EndRemains][..],
+            ),
             Self::Reported(words) => (sentence(words), end),
             Self::CutOff(Work::Running(line)) => {
                 (format!("“{line}” still runs, and {STALL}."), end)
             }
             Self::CutOff(Work::Unknown) => (format!("A job in it runs on, and {STALL}."), end),
             Self::CutOff(Work::Idle) => ("The shell is still in the pod, and idle.".into(), end),
-            Self::Resumable => ("The shell still runs.".into(), Some(Choice::Resume)),
-            Self::Ending => ("It is ended as soon as a gateway reaches it…".into(), None),
-            Self::Gone => ("The shell has since ended.".into(), None),
+            Self::Resumable => ("The shell still runs.".into(), &[Choice::Resume][..]),
+            Self::Ending => (
+                "It is ended as soon as a gateway reaches it…".into(),
+                &[][..],
+            ),
+            Self::Gone => ("The shell has since ended.".into(), &[][..]),
         };
         Some((porthole_diagnosis::printable(&words), choice))
     }

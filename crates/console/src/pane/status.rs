@@ -1,6 +1,7 @@
 //! What a pane says of itself, and what it asks.
 
 use porthole_diagnosis::{Code, Diagnosis};
+use porthole_protocol::session::Work;
 
 use super::{Pane, Phase, Remains};
 use crate::account::SocketStatus;
@@ -35,6 +36,8 @@ pub struct Status {
 pub enum Choice {
     Details,
     NewShell,
+    DurableShell,
+    OrdinaryShell,
     AttachAgain,
     RunAgain,
     Close,
@@ -74,6 +77,7 @@ impl Pane {
             (_, Some(socket)) if socket.locked_until.is_some() => (Bad, "Locked", "locked"),
             (Phase::Connecting, _) => (Waiting, "Connecting…", "connecting"),
             (_, Some(socket)) if !socket.up => (Waiting, "Reconnecting…", "reconnecting"),
+            _ if self.is_unlinked => (Waiting, "Reconnecting…", "reconnecting"),
             _ if self.owner_away && self.is_guest() => (Waiting, "The owner is away", "connected"),
             // The dot shows on a hidden tab too.
             _ if self.ends.is_some() => (Waiting, "Connected", "connected"),
@@ -99,14 +103,24 @@ impl Pane {
             };
             (words, self.choices_at_the_end(is_bare))
         };
-        if let Some((words, choice)) = self.remains.as_ref().and_then(Remains::prompt) {
+        let is_durable = self.spec.keeper.is_some();
+        if let Some((words, first)) = self.remains.as_ref().and_then(|it| it.prompt(is_durable)) {
             let why = match &self.phase {
                 Phase::Failed(Some(it)) if !is_only_a_lost_link(it.code) => reason(it),
                 _ => "The connection to this shell was lost.".into(),
             };
-            let (words, mut choices) = ended(&format!("{why} {words}"));
-            if let Some(choice) = choice {
-                choices.insert(0, choice);
+            let (mut words, rest) = ended(&format!("{why} {words}"));
+            let mut choices = [first, &rest].concat();
+            let was_busy = matches!(
+                self.remains,
+                Some(Remains::Reported(_) | Remains::CutOff(Work::Running(_) | Work::Unknown))
+            );
+            if was_busy && self.may_be_durable && !is_durable && !is_bare {
+                words = format!(
+                    "{words} Next time, take a durable shell: {}",
+                    words::DURABLE
+                );
+                choices.insert(choices.len() - 1, Choice::DurableShell);
             }
             return Some(Prompt { words, choices });
         }
@@ -126,12 +140,15 @@ impl Pane {
                 ended("This command was started earlier. Whether it has finished is not known.")
             }
             (Phase::Failed(None), _) => ended("The connection ended. Finding out why…"),
+            (Phase::Failed(Some(it)), _) if it.code == Code::NoKeeper && !is_durable => {
+                (reason(it), vec![Choice::OrdinaryShell, Choice::Close])
+            }
             (Phase::Failed(Some(diagnosis)), _) => ended(&reason(diagnosis)),
             (Phase::TakenOver, _) => (
                 "Another browser tab has taken this shell.".into(),
                 vec![Choice::TakeBack],
             ),
-                        _ if !self.is_guest() && locked_until.is_some_and(|until| until <= now) => (
+            _ if !self.is_guest() && locked_until.is_some_and(|until| until <= now) => (
                 "If this shell was idle, it has been hung up. A job runs on, and a new token brings it back.".into(),
                 Vec::new(),
             ),

@@ -17,6 +17,8 @@ pub(crate) struct Remembered {
     target: Target,
     program: Program,
     pub mark: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    keeper: Option<String>,
     pub name: Option<String>,
     /// Seconds since the Unix epoch.
     pub opened: i64,
@@ -29,6 +31,7 @@ impl Remembered {
         Some(Self {
             mark: info.mark.clone().filter(|_| info.may_run())?,
             id: info.id.clone(),
+            keeper: info.keeper.clone(),
             target: info.target.clone(),
             program: Program {
                 command: None,
@@ -45,6 +48,7 @@ impl Remembered {
             target: self.target,
             program: self.program,
             mark: Some(self.mark),
+            keeper: self.keeper,
             name: self.name,
             age_seconds: (now - self.opened).try_into().unwrap_or_default(),
             ..SessionInfo::default()

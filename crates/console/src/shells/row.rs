@@ -41,7 +41,9 @@ impl ShellRow {
         now: i64,
     ) -> Self {
         let (info, target) = (&known.info, &known.info.target);
+        let is_durable = info.keeper.is_some();
         let (dot, state, open) = match &info.end {
+            _ if info.cut_off && is_durable => (Dot::Bad, "Cut off".into(), "Resume"),
             _ if info.cut_off => (Dot::Bad, "Cut off".into(), "View"),
             Some(End::Exited(code)) => (Dot::of_exit(*code), words::exited(*code), "View"),
             Some(_) => (Dot::Done, "Ended".into(), "View"),
@@ -54,7 +56,9 @@ impl ShellRow {
                 (info.cause.clone()).unwrap_or_else(|| words::sentence(&why.message()))
             }
             _ if !info.may_run() => info.cause.clone().unwrap_or_default(),
-            (_, Work::Running(_)) if info.cut_off => "Still runs, and will stall".into(),
+            (_, Work::Running(_)) if info.cut_off && !is_durable => {
+                "Still runs, and will stall".into()
+            }
             (_, Work::Running(_)) => String::new(),
             (_, Work::Idle) => "Idle".into(),
             (_, Work::Unknown) if is_checked => "Cannot tell what runs in it".into(),
@@ -90,7 +94,11 @@ impl ShellRow {
             note,
             dot,
             state,
-            times: format!("opened {} ago{deadline}", words::span(now - known.opened())),
+            times: format!(
+                "{}opened {} ago{deadline}",
+                if is_durable { "durable · " } else { "" },
+                words::span(now - known.opened())
+            ),
             open,
             end: if info.may_run() { "End" } else { "Dismiss" },
             is_here,

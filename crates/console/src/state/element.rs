@@ -14,6 +14,8 @@ use crate::storage::Key;
 pub struct Element {
     pub(crate) is_bare: bool,
     pub(crate) command: Option<String>,
+    /// Whether its page asks for durable shells.
+    pub is_durable: bool,
     pub(crate) start: String,
     /// The clusters that have been signed in to since the page loaded.
     pub(crate) signed_in: Vec<String>,

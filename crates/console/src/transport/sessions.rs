@@ -305,7 +305,7 @@ impl<T: Clone> SessionConnection<T> {
         let terminal = stream.terminal.clone();
         match event {
             // Nothing is sent before this, so it is the moment to judge a wait.
-            StreamEvent::Attached(_) => {
+            StreamEvent::Attached(_) | StreamEvent::Linked(true) => {
                 let is_stale = |since| now > since + BRIEF_OUTAGE_MS;
                 stream.held |= stream.attached && stream.waiting_since.is_some_and(is_stale);
                 stream.attached = true;

@@ -66,6 +66,7 @@ impl Console {
                 ..shell.program.clone()
             },
             mark: shell.mark.clone(),
+            keeper: shell.keeper.clone(),
             ..SessionInfo::default()
         };
         running.map(plain).collect()

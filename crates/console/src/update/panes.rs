@@ -34,6 +34,11 @@ impl Console {
                 self.close(id);
             }
             PaneMessage::Restart { same_command } => self.restart(id, same_command),
+            PaneMessage::RestartAs { durable } => {
+                pane.spec.program.durable = durable;
+                // A command that was cut off still runs. One that had no keeper never started.
+                self.restart(id, !durable);
+            }
             PaneMessage::Reattach => {
                 (pane.phase, pane.held_input, pane.remains) = (Phase::Connecting, 0, None);
                 self.tell_terminal(id, TerminalEffect::Detach);
@@ -140,8 +145,11 @@ impl Console {
         let spec = pane.spec.clone();
         let Some(size) = spec.size else { return };
         pane.is_resumable = self.gateway;
+        let is_durable = spec.keeper.is_some() && spec.exit.is_none();
+        let durable = spec.session_info().filter(|_| is_durable).map(Box::new);
         let effect = match (spec.watch, spec.session) {
             (Some(key), _) => TerminalEffect::Watch(key),
+            _ if let Some(shell) = durable => TerminalEffect::ResumeDurable(shell, size),
             (None, Some(session)) => TerminalEffect::Resume(session, size),
             (None, None) => TerminalEffect::Start(spec.target, spec.program, size),
         };
@@ -184,6 +192,7 @@ impl Console {
         (pane.phase, pane.spec.session, pane.skipped) = (Phase::Connecting, None, 0);
         (pane.is_resumable, pane.held_input, pane.spec.exit) = (false, 0, None);
         (pane.spec.mark, pane.spec.name, pane.cause, pane.remains) = (None, None, None, None);
+        (pane.spec.keeper, pane.is_unlinked) = (None, false);
         if !same_command {
             (pane.spec.program.command, pane.spec.program.attach) = (None, None);
         }
@@ -219,11 +228,13 @@ impl Console {
                     list.told((*session).clone(), self.now);
                 }
                 (pane.spec.mark, pane.spec.name) = (session.mark, session.name);
+                (pane.spec.keeper, pane.is_unlinked) = (session.keeper, false);
                 pane.deadline = session.ends_seconds.map(|it| self.now + i64::from(it));
                 (pane.phase, pane.share, pane.owner) = (Phase::Live, session.share, session.owner);
                 (pane.spec.session, pane.spec.target, pane.spec.program) =
                     (session.id, session.target, session.program);
             }
+            StreamEvent::Linked(is_up) => pane.is_unlinked = !is_up,
             StreamEvent::Gap(count) => pane.skipped += count,
             StreamEvent::Viewers { owner, guests } => {
                 (pane.owner_away, pane.guests) = (!owner, guests);

@@ -1,5 +1,6 @@
 //! Opening, choosing and closing terminals.
 
+use porthole_protocol::api::DurableShells;
 use porthole_protocol::launch::Program;
 
 use crate::effect::{Effect, History, TerminalEffect};
@@ -15,6 +16,9 @@ impl Console {
         if let Some(element) = self.element.as_ref().filter(|_| spec.program.is_exec()) {
             spec.program.command = spec.program.command.or(element.command.clone());
         }
+        if spec.program.is_exec() && spec.session.is_none() && spec.watch.is_none() {
+            spec.program.durable |= self.is_durable_by_default(&spec.target.cluster);
+        }
         if let Some(pane) = self.make_pane(spec) {
             let id = pane.id;
             self.workspace.add(pane);
@@ -23,10 +27,22 @@ impl Console {
         }
     }
 
+    /// Whether a new shell in `cluster` is durable though nobody has asked that for it alone.
+    pub fn is_durable_by_default(&self, cluster: &str) -> bool {
+        match (self.account_of(cluster)).and_then(|it| it.cluster.durable_shells) {
+            Some(DurableShells::Always) => true,
+            Some(_) if self.element.as_ref().is_some_and(|it| it.is_durable) => true,
+            Some(DurableShells::Offered) => self.settings.durable,
+            Some(DurableShells::Off) | None => false,
+        }
+    }
+
     pub(super) fn make_pane(&mut self, spec: Spec) -> Option<Pane> {
-        let account = self.account_of(&spec.target.cluster)?.id;
+        let account = self.account_of(&spec.target.cluster)?;
+        let (account, mode) = (account.id, account.cluster.durable_shells);
         self.last_pane += 1;
-        let pane = Pane::new(self.last_pane, account, spec);
+        let mut pane = Pane::new(self.last_pane, account, spec);
+        pane.may_be_durable = pane.spec.program.is_exec() && mode == Some(DurableShells::Offered);
         self.emit(Effect::OpenTerminal {
             id: pane.id,
             account,

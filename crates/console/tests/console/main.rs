@@ -2,6 +2,7 @@
 
 mod browser;
 mod direct;
+mod durable;
 mod element;
 mod other_tabs;
 mod ownership;

@@ -47,6 +47,7 @@ fn what_the_released_page_stored_opens_whole() {
         renderer: "dom".into(),
         screen_reader: true,
         local_echo: true,
+        durable: false,
     };
     assert_eq!(console.settings, settings);
     assert_eq!(

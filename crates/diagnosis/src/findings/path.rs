@@ -92,6 +92,23 @@ pub(super) fn refusal(evidence: &Evidence, refusal: Refusal, message: &str) -> D
             "Let it finish, or end it from your list of shells",
             "It stalls once its output has nowhere to go, after 120 to 170 KB.",
         ),
+        Refusal::Moved => simple(
+            Code::Moved,
+            "This durable shell runs on, and another gateway takes it over.",
+            "If you were watching, ask its owner for a new link",
+            "Its owner’s page follows it by itself.",
+        ),
+        Refusal::NoKeeper => Diagnosis::new(
+            Code::NoKeeper,
+            &format!("A durable shell cannot run here: {message}."),
+        )
+        .fix(Fix::new("Open an ordinary shell")),
+        Refusal::KeeperGone => simple(
+            Code::KeeperGone,
+            "This durable shell is no longer in its container.",
+            "Open a new shell",
+            "It ends with its container, and when it is left idle. Its keeper may also have been killed or deleted.",
+        ),
         Refusal::ReplicaLost => simple(
             Code::ReplicaLost,
             match context.action {

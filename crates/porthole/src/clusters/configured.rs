@@ -55,6 +55,7 @@ fn build(
         notice: entry.notice.clone().or(info.notice),
         sign_in: sign_in.map(|sign_in| sign_in.info.clone()),
         disabled: entry.disable.iter().map(|it| it.name().into()).collect(),
+        durable_shells: entry.durable_shells,
         ..ClusterInfo::default()
     };
     for (key, is_set, mode) in [

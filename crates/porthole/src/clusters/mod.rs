@@ -27,6 +27,7 @@ pub fn load(config: &Config, sign_ins: &SignIns) -> anyhow::Result<Clusters> {
     };
     let mut all = Clusters::new(
         flags.disable.clone(),
+        flags.durable_shells,
         Memory::new(memory_limit(flags.max_memory)),
     );
     if !entries.is_empty() {

@@ -12,14 +12,14 @@ use porthole_gateway::settings::{
     AdmissionSettings, AuditSettings, DebugSettings, Domain, ForwardingSettings, Limits, Origin,
     PreviewSettings, RecordingSettings, ReplicaSettings, Settings, StoreLocation,
 };
-use porthole_protocol::api::Feature;
+use porthole_protocol::api::{DurableShells, Feature};
 use tracing::level_filters::LevelFilter;
 
 use super::file::File;
 use super::sources::{Sources, flag};
 use super::values::{
-    address, base_path, count, image, memory, namespace, peer, period, period_or_zero, range,
-    recording_mode, retention, size, volume, whole,
+    address, base_path, count, durable_shells, image, memory, namespace, peer, period,
+    period_or_zero, range, recording_mode, retention, size, volume, whole,
 };
 
 /// The values of all flags.
@@ -28,6 +28,7 @@ pub struct Flags {
     pub kubeconfig: Option<PathBuf>,
     pub service_account_dir: PathBuf,
     pub disable: Vec<String>,
+    pub durable_shells: DurableShells,
     pub max_memory: Option<u64>,
     pub log_level: LevelFilter,
     pub log_format: LogFormat,
@@ -77,6 +78,9 @@ pub fn merge(from: &mut Sources) -> Result<Flags> {
         service_account_dir: one("--service-account-dir FOLDER", path(), SERVICE_ACCOUNT),
         /// A feature to turn off in every cluster. Repeat it, or separate with commas.
         disable: list("--disable FEATURE", PossibleValuesParser::new(Feature::ALL.map(Feature::name)), &[]),
+        /// Whether a shell may run under a keeper: a small program that is put in its container,
+        /// so that the shell outlives the gateway, the API server and the kubelet.
+        durable_shells: one("--durable-shells MODE", durable_shells(), "offered"),
         /// The memory that the gateway may use. Each user gets a share of it.
         /// [default: its cgroup's limit, else 1GiB]
         max_memory: optional("--max-memory SIZE", memory),

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use porthole_cluster::{Impersonate, Pinniped};
-use porthole_protocol::api::Feature;
+use porthole_protocol::api::{DurableShells, Feature};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 
@@ -83,6 +83,9 @@ pub struct Cluster {
     #[schemars(with = "Vec<String>", extend("default" = []))]
     #[schemars(extend("items" = {"type": "string", "enum": Feature::ALL.map(Feature::name)}))]
     pub disable: Vec<Feature>,
+    /// Whether shells may run under a keeper here. By default as `--durable-shells` says.
+    #[schemars(with = "Option<String>", extend("enum" = ["off", "offered", "always", null]))]
+    pub durable_shells: Option<DurableShells>,
     /// The kubeconfig context that has its address. By default its name.
     pub context: Option<String>,
     /// Whether it is the cluster that the gateway's pod runs in.

@@ -10,6 +10,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use http::uri::Authority;
 use ipnet::IpNet;
 use porthole_gateway::settings::RecordingMode;
+use porthole_protocol::api::DurableShells;
 use porthole_protocol::target::{encode, is_name};
 
 const DAY: u64 = 24 * 3600;
@@ -144,6 +145,19 @@ pub fn image(text: &str) -> Parsed<String> {
 pub fn namespace(text: &str) -> Parsed<String> {
     let name = is_name(text.trim()).then(|| text.trim().into());
     name.ok_or("expected a namespace, such as node-shells")
+}
+
+pub fn durable_shells() -> impl TypedValueParser<Value = DurableShells> {
+    let names = PossibleValuesParser::new([
+        PossibleValue::new("off").help("None does"),
+        PossibleValue::new("offered").help("Users choose"),
+        PossibleValue::new("always").help("Every shell that can"),
+    ]);
+    names.map(|name| match &*name {
+        "off" => DurableShells::Off,
+        "offered" => DurableShells::Offered,
+        _ => DurableShells::Always,
+    })
 }
 
 pub fn recording_mode() -> impl TypedValueParser<Value = RecordingMode> {

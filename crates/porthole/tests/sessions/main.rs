@@ -1,6 +1,7 @@
 //! Sessions and operations, through the gateway's binary, a real API server and the real client.
 
 mod access;
+mod durable;
 mod environment;
 mod flow;
 mod guards;

@@ -62,6 +62,8 @@ pub struct Terminal {
     pub end: Option<End>,
     pub cause: Option<String>,
     pub draining: bool,
+    /// How many times its durable shell has been out of reach.
+    pub unlinked: usize,
     pub closed: Option<Option<Failure>>,
     pub taken_over: bool,
     /// Whether it has stopped parsing, and how much is waiting.
@@ -90,6 +92,7 @@ impl Terminal {
             StreamEvent::Shared(key) => self.key = key,
             StreamEvent::Recording(state) => panic!("recording is off, yet {state:?}"),
             StreamEvent::Draining(left) => self.draining = left > 0,
+            StreamEvent::Linked(up) => self.unlinked += usize::from(!up),
             StreamEvent::Cause(words) => self.cause = Some(words),
             StreamEvent::Ended(end) => self.end = Some(end),
             StreamEvent::Closed(remains) => self.closed = Some(remains),

@@ -107,6 +107,22 @@ pub struct ClusterInfo {
     /// The names of the features that the operator has turned off.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub disabled: Vec<String>,
+    /// Whether its shells may run under a keeper. Direct mode does not say.
+    #[serde(rename = "durableShells", skip_serializing_if = "Option::is_none")]
+    pub durable_shells: Option<DurableShells>,
+}
+
+/// Whether shells may run under a keeper.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DurableShells {
+    /// None does.
+    Off,
+    /// Those do whose users ask for it.
+    #[default]
+    Offered,
+    /// All do that can.
+    Always,
 }
 
 /// What the operator can turn off in a cluster.

@@ -70,6 +70,9 @@ pub struct About {
     pub node: Option<String>,
     /// Whether input was recorded too.
     pub input: bool,
+    /// A durable shell's mark. Each gateway that holds the shell records a part with this same one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub durable: Option<String>,
 }
 
 /// A recording's `end.json`. This is a stored format.

@@ -109,6 +109,19 @@ pub enum FromClient {
         /// Where to go on from. Without it, a snapshot comes first.
         from: Option<Position>,
     },
+    /// Attaches to a durable shell whose gateway has lost it, or let it go.
+    TakeUp {
+        /// The stream.
+        stream: StreamId,
+        /// What the client was told of it. The target, the mark and the keeper find it.
+        session: Box<SessionInfo>,
+        /// The terminal's size.
+        size: Size,
+        /// As for `resume`.
+        take: bool,
+        /// As for `resume`.
+        from: Option<Position>,
+    },
     /// Attaches to a shared session, as a guest.
     Watch {
         /// The stream.
@@ -224,6 +237,13 @@ pub enum FromGateway {
         stream: StreamId,
         /// What is recorded.
         state: Recording,
+    },
+    /// The gateway has lost its link to a durable shell's keeper, or has one again.
+    Link {
+        /// The stream.
+        stream: StreamId,
+        /// Whether it has one.
+        up: bool,
     },
     /// The answer to `share`.
     Shared {

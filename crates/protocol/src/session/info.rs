@@ -31,6 +31,9 @@ pub struct SessionInfo {
     pub name: Option<String>,
     /// What finds its processes in the container. It is no credential.
     pub mark: Option<String>,
+    /// The folder of its keeper in the container, if it is durable. A guest is not told.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keeper: Option<String>,
     /// What ran in it when the gateway last looked.
     pub work: Work,
     /// The seconds until it is ended even if it is busy, where the operator has set a limit.
@@ -65,7 +68,8 @@ pub struct Inspection {
     /// The ids of the sessions to look into first. Without it, all are.
     pub check: Option<Vec<String>>,
     /// Sessions that the client remembers as running. Any that no gateway holds,
-    /// and whose processes are not gone, is listed as cut off, under a new id.
+    /// and whose processes are not gone, is listed under a new id: taken up if it
+    /// is durable, and else as cut off.
     pub remembered: Vec<SessionInfo>,
 }
 
@@ -76,7 +80,7 @@ pub struct Inspected {
     pub request: u32,
     /// Those that run, are cut off, or ended unseen, the oldest first.
     pub sessions: Vec<SessionInfo>,
-    /// Whether every replica answered.
+    /// Whether every replica answered, and every durable shell could be looked for.
     pub complete: bool,
 }
 

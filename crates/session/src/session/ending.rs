@@ -27,7 +27,9 @@ impl Session {
                 let is_idle = !work.is_busy() && began >= self.timers.active;
                 self.timers.checked = Some((work, began));
                 let (due, limit, reason) = self.timers.limit(&self.limits, self.facts.locked);
-                if is_idle && due <= now && self.has_timers() {
+                // A keeper without our link has its own timer, or another gateway.
+                let is_ours = !(self.cut_off && self.keeper.is_some());
+                if is_idle && due <= now && self.has_timers() && is_ours {
                     self.stop(reason.failure(limit), By::Gateway);
                 }
             }
@@ -141,7 +143,10 @@ impl Session {
     /// Whether its link is gone, and its driver is still finding out if it is busy.
     /// An owner who took it for finished, and dismissed it, would end its job.
     pub(super) fn may_yet_be_cut_off(&self) -> bool {
-        let is_lost = matches!(self.facts.end, Some(End::Failed(Failure::Lost { .. })));
+        let is_lost = match &self.facts.end {
+            Some(End::Failed(why)) => matches!(why, Failure::Lost { .. }) || self.keeper.is_some(),
+            _ => false,
+        };
         is_lost && self.facts.closed.is_none() && !self.must_hang_up()
     }
 

@@ -28,6 +28,7 @@ pub enum Input {
     NameTyped(String),
     LabelsTyped(String),
     CommandTyped(String),
+    Durable(bool),
     Health(Option<Health>),
     /// Opens the best match, or else the pod that the text names.
     Enter,
@@ -54,6 +55,8 @@ pub struct Picker {
     /// The part of the Labels field that is no selector.
     pub unreadable: Option<String>,
     pub detailed: Option<String>,
+    /// Whether what it opens is to be durable.
+    pub durable: bool,
     has_labels: bool,
     command: String,
     rules: Option<Rules>,
@@ -117,6 +120,7 @@ impl Picker {
         let program = Program {
             command: Some(self.command.trim().to_owned()).filter(|line| !line.is_empty()),
             windows,
+            durable: self.durable,
             ..Program::default()
         };
         vec![ToolEffect::Page(PageEffect::OpenTerminal(target, program))]
@@ -157,6 +161,7 @@ impl Picker {
                 self.has_labels = !text.is_empty();
             }
             Input::CommandTyped(text) => self.command = text,
+            Input::Durable(on) => self.durable = on,
             Input::Health(health) => self.filter.health = health,
             Input::Enter => {
                 let exact = self.matching().find(|pod| pod.name == self.filter.words);

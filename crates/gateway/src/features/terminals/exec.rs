@@ -134,9 +134,19 @@ impl Process<'_> {
     }
 
     async fn print(&self, bytes: &[u8], cpu: &mut CpuShare<'_>) {
+        self.record(bytes).await;
+        self.show(bytes, cpu).await;
+    }
+
+    /// Records output.
+    pub async fn record(&self, bytes: &[u8]) {
         if let Some(recorder) = self.activity.recorder() {
             Box::pin(recorder.stdout(bytes)).await;
         }
+    }
+
+    /// Gives output to the session, a slice at a time.
+    pub async fn show(&self, bytes: &[u8], cpu: &mut CpuShare<'_>) {
         let shown = self.attach().map(|attach| attach.shown(bytes));
         let (mut rest, cpus) = (
             shown.as_deref().unwrap_or(bytes),
@@ -196,6 +206,7 @@ impl Process<'_> {
                 (ToProcess::Size(size), _) => return Some(channel::resize(size)),
                 (ToProcess::Input(input), Some(attach)) => attach.typed(&input),
                 (ToProcess::Input(input), None) => input,
+                (ToProcess::Typist(..) | ToProcess::Grace(_), _) => continue,
             };
             if !input.is_empty() {
                 let mut signs = lock(signs);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use porthole_access::Grant;
 use porthole_audit::Outcome;
 use porthole_basics::metrics::{Counted, METRICS};
-use porthole_protocol::failure::Failure;
+use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::launch::End;
 use porthole_protocol::session::Work;
 use porthole_session::{By, Event, Session, stopping};
@@ -23,7 +23,7 @@ use super::{Terminals, node_shell, process, room};
 /// How long a stopping gateway goes on when no hang-up is answered, within its own wait.
 const SHUTDOWN_WAIT: Duration = Duration::from_secs(7);
 
-/// Sees a shell through to its release: a new one, or one that was adopted cut off.
+/// Sees a shell through to its release: a new one, or one that was adopted.
 pub fn start(
     terminals: &Arc<Terminals>,
     grant: Grant,
@@ -41,7 +41,8 @@ pub fn start(
         lifecycle.shutdown.clone(),
     );
     lifecycle.tasks.spawn(async move {
-        let stage = if is_new { Stage::Starting } else { Stage::Running(Some("sh".into())) };
+        let runs = shell.read(|it| it.is_cut_off() || it.keeper().is_some());
+        let stage = if runs { Stage::Running(Some("sh".into())) } else { Stage::Starting };
         let processes = Processes::new(&terminals, &grant, &shell, stage);
         let living = async {
             if is_new {
@@ -53,13 +54,19 @@ pub fn start(
                 log_end(&shell, &left);
                 conclude(&processes, &owned, left);
             }
-            drop(work);
             Box::pin(while_cut_off(&processes, &owned)).await;
+        };
+        // A drain does not wait for a shell that outlives the gateway.
+        let holding_up_a_drain = async {
+            shell.until(|it| it.closed().is_some() || (it.has_started() && it.keeper().is_some())).await;
+            drop(work);
+            pending().await
         };
         tokio::select! {
             biased;
             never = follow_locks(&shell, &grant) => never,
             () = living => {}
+            () = holding_up_a_drain => {}
             () = keep_time(&shell) => {}
             never = check_when_due(&shell, || Box::pin(processes.check())) => never,
             never = processes.stand_by() => never,
@@ -153,9 +160,14 @@ pub async fn unless_too_late(terminals: &Terminals, ending: impl Future<Output =
 
 /// Returns when the session has been stopped: by its owner, by one of its limits, or with the gateway.
 pub async fn until_stopped(terminals: &Terminals, shell: &Shell) {
+    let stopping_with_the_gateway = async {
+        terminals.services.lifecycle.shutdown.cancelled().await;
+        // A durable shell is let go instead.
+        shell.until(|it| it.keeper().is_none()).await;
+    };
     tokio::select! {
         biased;
-        () = terminals.services.lifecycle.shutdown.cancelled() => shell.stop(stopping(), By::Gateway),
+        () = stopping_with_the_gateway => shell.stop(stopping(), By::Gateway),
         () = shell.until(|it| it.end().is_some()) => {}
     }
 }
@@ -228,7 +240,11 @@ fn log_end(shell: &Shell, left: &Left) {
         Some(End::Unconfirmed) | None => "unconfirmed".to_owned(),
     });
     let session = &shell.request.id;
-    match left.reason().map(kind) {
+    match left
+        .reason()
+        .filter(|why| !why.is(Refusal::Moved))
+        .map(kind)
+    {
         None => tracing::info!(session, end, "a session ended"),
         Some(hang_up) => tracing::warn!(
             session,

@@ -2,20 +2,21 @@
 //! that only their browser remembers.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::{BoxFuture, join_all};
 use porthole_access::Grant;
 use porthole_basics::ids::random_text;
+use porthole_protocol::failure::Refusal;
 use porthole_protocol::session::{FromGateway, Inspected, Inspection, SessionInfo};
-use porthole_session::{Event, Holder, Request, Session};
+use porthole_session::{Event, Holder, Session};
+use tokio::time::timeout;
 
-use super::footprint::Footprint;
 use super::owner::OwnedShells;
-use super::shell::Shell;
-use super::{Terminals, life, node_shell};
+use super::{Terminals, life, remembered};
 
-/// The lengths that a mark may have.
-const MARK_LENGTH: std::ops::RangeInclusive<usize> = 12..=64;
+/// How long an answer waits to hear whether a durable shell is still there.
+const LINK_WAIT: Duration = Duration::from_secs(3);
 
 /// The shells on the other replicas, and whether all of those answered.
 pub type OthersShells<'a> = BoxFuture<'a, (Vec<SessionInfo>, bool)>;
@@ -34,13 +35,30 @@ pub async fn answer<'a>(
         Some(it) => (it.check, it.remembered),
         None => (Some(Vec::new()), Vec::new()),
     };
-    let (_, (mut sessions, complete)) =
+    let (_, (mut sessions, mut complete)) =
         tokio::join!(owned.check(check.as_deref()), others(check.clone()));
     let is_elsewhere = |mark: &str| sessions.iter().any(|it| it.mark.as_deref() == Some(mark));
     let lost = (remembered.into_iter())
         .filter(|it| it.mark.as_deref().is_some_and(|mark| !is_elsewhere(mark)));
-    let adopted = Vec::from_iter(lost.filter_map(|it| adopt(terminals, grant, owned, it)));
-    join_all(adopted.iter().map(|it| it.check())).await;
+    let mut adopted = Vec::new();
+    for shell in lost {
+        let (is_durable, client) = (shell.keeper.is_some(), random_text::<16>());
+        match remembered::adopt(terminals, grant, owned, shell, Holder { client, stream: 0 }) {
+            Ok((shell, true)) => {
+                life::start(terminals, grant.lasting(), owned, shell.clone());
+                adopted.push(shell);
+            }
+            // Its owner must not forget it for that.
+            Err(why) if is_durable && !why.is(Refusal::BadRequest) => complete = false,
+            _ => {}
+        }
+    }
+    let looks = adopted.iter().map(async |shell| {
+        let is_settled = shell.until(|it| it.has_started() || it.closed().is_some());
+        timeout(LINK_WAIT, is_settled).await.ok();
+        shell.check().await;
+    });
+    join_all(looks).await;
     for shell in owned.all(Session::is_cut_off) {
         // A replica that was only silent has come back.
         if (sessions.iter())
@@ -59,50 +77,4 @@ pub async fn answer<'a>(
         }),
         None => FromGateway::Sessions(sessions.into_iter().filter(|it| it.end.is_none()).collect()),
     }
-}
-
-/// Holds a `remembered` session as cut off, unless it is known here. Whatever is
-/// then done to it is an exec as its owner, so a false memory gains nothing.
-fn adopt(
-    terminals: &Arc<Terminals>,
-    grant: &Grant,
-    owned: &Arc<OwnedShells>,
-    remembered: SessionInfo,
-) -> Option<Arc<Shell>> {
-    let is_mark = |mark: &String| {
-        MARK_LENGTH.contains(&mark.len())
-            && mark.bytes().filter(u8::is_ascii_alphanumeric).count() >= *MARK_LENGTH.start()
-    };
-    let mark = remembered.mark.clone().filter(is_mark)?;
-    let (target, mut program) = (remembered.target.clone(), remembered.program.clone());
-    super::check_target(grant, &target, &program).ok()?;
-    program.node = program.node.filter(|_| node_shell::is_helper(&target));
-    let request = Request {
-        id: terminals.services.access.ids.mint(),
-        mark: mark.clone(),
-        opener: Holder {
-            client: random_text::<16>(),
-            stream: 0,
-        },
-        owner: grant.identity().name.clone(),
-        target,
-        program,
-        size: porthole_protocol::channel::Size { cols: 80, rows: 24 },
-    };
-    let make = |_: &[Arc<Shell>]| {
-        let (slot, limits) = (
-            terminals.screens.take(grant.identity().key)?,
-            terminals.limits_of(&request.program),
-        );
-        let session = Session::adopted(request.clone(), limits, remembered, super::shell::now());
-        let footprint = Footprint::new(grant.memory(), request.size)?;
-        Ok(Shell::new(request, session, Some(slot), footprint))
-    };
-    let is_it = |it: &Shell| it.request.mark == mark && !it.read(Session::is_released);
-    let (shell, _) = owned
-        .find_or_add(is_it, make)
-        .ok()
-        .filter(|(_, is_new)| *is_new)?;
-    life::start(terminals, grant.lasting(), owned, shell.clone());
-    Some(shell)
 }

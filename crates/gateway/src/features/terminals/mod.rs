@@ -6,14 +6,17 @@
 //!
 //! Locks are taken in this order: relay, streams, terminals, owner, shell, quota.
 
+mod durable;
 mod exec;
 mod footprint;
 mod life;
 mod listing;
 mod node_shell;
+mod orders;
 mod owner;
 mod process;
 mod processes;
+mod remembered;
 mod room;
 mod shell;
 mod socket;

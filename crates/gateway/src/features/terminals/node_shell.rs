@@ -157,7 +157,7 @@ impl Process<'_> {
             () = sleep(START_WAIT) => return Err(ended("the node shell's pod did not start in 3 minutes")),
             started = self.until_helper_runs() => started?,
         }
-        Ok(self.run().await)
+        Ok(self.run(false).await)
     }
 
     async fn until_helper_runs(&self) -> Result<(), Failure> {

@@ -110,7 +110,7 @@ impl OwnedShells {
 
     /// Whether this stream holds one of the shells.
     pub fn is_held_by(&self, holder: &Holder) -> bool {
-        self.find(|shell| shell.read(|it| it.holder() == holder))
+        self.find(|shell| shell.read(|it| it.is_held_by(holder)))
             .is_some()
     }
 

@@ -4,11 +4,12 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::future::FusedFuture;
 use porthole_audit::{Activity, Outcome, Scene};
 use porthole_cluster::Transport;
-use porthole_protocol::failure::Failure;
+use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::launch::{End, Program};
-use porthole_protocol::session::Recording;
+use porthole_protocol::session::{Recording, Work};
 use porthole_session::{By, Event, Session};
 use porthole_shell::launch::Launch;
 use serde_json::{Value, json};
@@ -21,6 +22,8 @@ use super::processes::{Left, Processes, Stage, unproven};
 const START_WAIT: Duration = Duration::from_secs(10);
 /// How long an end waits for what the API server says of the pod.
 const CAUSE_WAIT: Duration = Duration::from_secs(2);
+/// How long a keeper whose shell was hung up may take to say so, and be told to go.
+const LAST_WORD: Duration = Duration::from_secs(3);
 
 /// The running of one shell's program.
 pub struct Process<'a> {
@@ -90,21 +93,28 @@ pub async fn audited(processes: &Processes<'_>) -> Left {
         program.node.clone(),
         shell.read(Session::size),
     );
+    let keeper = shell.read(|it| it.keeper().map(str::to_owned));
+    let is_durable =
+        keeper.is_some() || terminals.wants_keeper(&target.cluster, program) == Ok(true);
+    let durable = is_durable.then(|| request.mark.clone());
+    let mut details = details(program);
+    details["session"] = request.id.as_str().into();
+    details["durable"] = durable.clone().into();
     let scene = Scene {
         command,
         node,
         tty: has_tty(program),
         size,
+        durable,
     };
-    let mut details = details(program);
-    details["session"] = request.id.as_str().into();
+    let action = keeper.as_ref().map_or(action(program), |_| "take-up");
     let beginning =
-        (terminals.services.audit).begin_recorded(action(program), grant, target, details, scene);
+        (terminals.services.audit).begin_recorded(action, grant, target, details, scene);
     let mut activity = match Box::pin(beginning).await {
         Ok(activity) => activity,
         Err(failure) => {
-            shell.stop(failure, By::Gateway);
-            return Left::Nothing;
+            shell.stop(failure.clone(), By::Gateway);
+            return keeper.map_or(Left::Nothing, |_| Left::CutOff(failure));
         }
     };
     let process = Process {
@@ -114,7 +124,7 @@ pub async fn audited(processes: &Processes<'_>) -> Left {
     let life = async {
         match &program.node {
             Some(node) => Box::pin(process.run_on_node(node)).await,
-            None => process.run().await,
+            None => process.run(is_durable).await,
         }
     };
     let left = tokio::select! {
@@ -129,14 +139,18 @@ pub async fn audited(processes: &Processes<'_>) -> Left {
 }
 
 impl Process<'_> {
-    /// Runs the program until the session ends.
-    pub async fn run(&self) -> Left {
+    /// Runs the program until the session ends, under a keeper if it `is_durable`.
+    pub async fn run(&self, is_durable: bool) -> Left {
         let (shell, request) = (self.shell, &self.shell.request);
-        let size = shell.read(Session::size).unwrap_or(request.size);
-        let mut running = pin!(
+        let running = async {
+            if is_durable && let Some(end) = Box::pin(self.keep()).await {
+                return end;
+            }
+            let size = shell.read(Session::size).unwrap_or(request.size);
             self.exec(Launch::new(&request.program, size, &request.mark))
-                .fuse()
-        );
+                .await
+        };
+        let mut running = pin!(running.fuse());
         let permit = self.grant.permit(shell.permission());
         let mut end = tokio::select! {
             biased;
@@ -170,14 +184,38 @@ impl Process<'_> {
                 }
             };
         }
-        if !matches!(end, None | Some(End::Failed(Failure::Lost { .. }))) {
-            return Left::Nothing;
+        match end {
+            None | Some(End::Failed(Failure::Lost { .. })) => {}
+            Some(End::Failed(why)) if self.is_durable() && !shell.read(Session::must_hang_up) => {
+                return self.left_without_a_link(why).await;
+            }
+            Some(End::Failed(_)) if self.is_durable() => {}
+            Some(_) => return Left::Nothing,
         }
         let mut hanging_up = Box::pin(self.hang_up());
         // A process that is blocked on its output could not act on the signal.
-        tokio::select! {
+        let left = tokio::select! {
             left = &mut hanging_up => left,
-            _ = &mut running => hanging_up.await,
+            _ = &mut running => return hanging_up.await,
+        };
+        if self.is_durable() && !running.is_terminated() && matches!(left, Left::Nothing) {
+            timeout(LAST_WORD, running).await.ok();
+        }
+        left
+    }
+
+    /// What is left of a durable shell to which, for this reason, there will be no new link.
+    async fn left_without_a_link(&self, why: Failure) -> Left {
+        if why.is(Refusal::Moved) || why.is(Refusal::NoKeeper) {
+            return Left::Maybe(why);
+        }
+        if !why.is(Refusal::KeeperGone) {
+            return Left::CutOff(why);
+        }
+        // Someone may have deleted only the keeper's files.
+        match self.check().await {
+            Some(Work::Idle | Work::Running(_)) => self.hang_up().await,
+            Some(Work::Unknown) | None => Left::Nothing,
         }
     }
 
@@ -185,6 +223,8 @@ impl Process<'_> {
     async fn cause_of(&self, end: &End) -> Option<String> {
         // Runtimes report a kill as 128 plus the signal, or as -1 or 255.
         let was_killed = matches!(end, End::Exited(-1 | 137 | 143 | 255));
+        let was_killed =
+            was_killed || matches!(end, End::Failed(why) if why.is(Refusal::KeeperGone));
         if !was_killed && !matches!(end, End::Unconfirmed | End::Failed(Failure::Lost { .. })) {
             return None;
         }

@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use porthole_access::Grant;
 use porthole_cluster::Transport;
 use porthole_cluster::exec::{Exec, Received};
-use porthole_cluster::failure::{RetryAfterOutage, is_gone};
+use porthole_cluster::failure::{RetryAfterOutage, is_denial, is_gone};
 use porthole_protocol::channel::{self, Outcome};
 use porthole_protocol::failure::{Failure, MAX_BODY, Refusal};
 use porthole_protocol::session::Work;
@@ -17,6 +17,7 @@ use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::Terminals;
+use super::orders::Orders;
 use super::shell::Shell;
 
 /// How long to keep trying to hang up. A kubelet that restarts is usually back within it.
@@ -62,6 +63,7 @@ pub struct Processes<'a> {
     pub grant: &'a Grant,
     pub shell: &'a Shell,
     pub stage: watch::Sender<Stage>,
+    pub orders: Orders,
     /// An exec that takes orders. An open stream is not authorised again, so it outlives its token.
     standby: Mutex<Option<Box<Exec>>>,
 }
@@ -74,6 +76,7 @@ impl<'a> Processes<'a> {
             grant,
             shell,
             stage,
+            orders: Orders::default(),
             standby,
         }
     }
@@ -123,6 +126,10 @@ impl<'a> Processes<'a> {
                     Err(failure) if failure.cluster_status() == Some(401) => {
                         return Left::CutOff(failure);
                     }
+                    // Its owner may get their rights back.
+                    Err(failure) if is_denial(&failure) && self.is_durable() => {
+                        return Left::CutOff(failure);
+                    }
                     Err(failure) if is_final(&failure) => return Left::Maybe(failure),
                     Err(failure) => last = failure,
                 }
@@ -139,17 +146,29 @@ impl<'a> Processes<'a> {
             (_, None) => Left::Nothing,
             (Report::Found(work), Some(words)) => {
                 self.shell.checked(work.clone(), Instant::now());
-                let words = format!(
-                    "{words}, and will stall once its output has nowhere to go, after 120 to 170 KB"
-                );
+                let words = match self.is_durable() {
+                    true => format!("{words} under its keeper"),
+                    false => format!(
+                        "{words}, and will stall once its output has nowhere to go, after 120 to 170 KB"
+                    ),
+                };
                 Left::CutOff(Failure::gateway(Refusal::CutOff, words))
             }
             (_, Some(words)) => Left::Maybe(unproven(&words)),
         }
     }
 
+    /// Whether the shell has a keeper.
+    pub fn is_durable(&self) -> bool {
+        self.shell.read(|it| it.keeper().is_some())
+    }
+
     /// One try at `order`.
     async fn give(&self, order: Order) -> Result<Report, Failure> {
+        let answer = self.orders.give(order).await.unwrap_or_default();
+        if let Some(report) = Report::read(&self.shell.request.mark, &answer) {
+            return Ok(report);
+        }
         if let Some(report) = self.give_to_standby(order).await {
             return Ok(report);
         }
@@ -217,6 +236,10 @@ impl<'a> Processes<'a> {
             .wait_for(|it| matches!(it, Stage::Running(Some(_))))
             .await
             .ok();
+        // A keeper does this by itself.
+        if self.is_durable() {
+            return std::future::pending().await;
+        }
         let mut changes = self.shell.changes.subscribe();
         loop {
             let expires = grant.expires();

@@ -11,7 +11,7 @@ use porthole_cluster::{Permission, Subresource};
 use porthole_protocol::failure::Failure;
 use porthole_protocol::launch::End;
 use porthole_protocol::session::{Data, Position, Work};
-use porthole_session::{By, Event, Next, Request, Role, Session, ToProcess, ViewerId};
+use porthole_session::{By, Event, Linked, Next, Request, Role, Session, ToProcess, ViewerId};
 use tokio::sync::{Notify, watch};
 
 use super::footprint::Footprint;
@@ -139,14 +139,15 @@ impl Shell {
         let (mut guard, now) = (lock(&self.state), now());
         let state = &mut *guard;
         // A terminal for whose new size there is no memory keeps its old one.
-        if let Event::Resized(_, size) | Event::Attached(_, Role::Owner { size, .. }, _) =
-            &mut event
+        if let Event::Resized(_, size)
+        | Event::Attached(_, Role::Owner { size, .. }, _)
+        | Event::Linked(Linked { size, .. }) = &mut event
             && let Some(old) = state.session.size()
             && !state.footprint.allows(&state.session, *size)
         {
             *size = old;
         }
-        let is_key = matches!(event, Event::Typed(..));
+        let is_key = matches!(event, Event::Typed(..) | Event::Took(..));
         let effects = state.session.update(event, now);
         if !is_key {
             state.footprint.update(&mut state.session, now);

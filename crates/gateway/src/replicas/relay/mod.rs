@@ -167,11 +167,15 @@ impl Relay {
                 self.route(stream, self.holder_of(stream).await, Role::Closing)
             }
             _ if grant.locked_since().is_some() => Ok(None),
-            FromClient::Open { stream, .. } if replicas.services.lifecycle.is_draining() => {
+            FromClient::Open { stream, .. } | FromClient::TakeUp { stream, .. }
+                if replicas.services.lifecycle.is_draining() =>
+            {
                 let successor = replicas.directory.first(None, |it| !it.draining).await;
                 self.route(stream, successor, Role::Owner)
             }
-            FromClient::Open { stream, .. } => self.route(stream, None, Role::Owner),
+            FromClient::Open { stream, .. } | FromClient::TakeUp { stream, .. } => {
+                self.route(stream, None, Role::Owner)
+            }
             FromClient::Resume {
                 stream,
                 ref session,

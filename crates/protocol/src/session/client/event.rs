@@ -66,6 +66,8 @@ pub enum StreamEvent {
     },
     /// The session is recorded, or no longer.
     Recording(Recording),
+    /// A durable shell is out of reach, or within reach again. Input waits meanwhile.
+    Linked(bool),
     /// Sharing is now on, with this key, or off.
     Shared(Option<String>),
     /// Its gateway will stop in this many seconds, and end it or, if it is busy, leave it cut off.

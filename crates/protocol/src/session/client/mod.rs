@@ -1,5 +1,6 @@
 //! The client's side of the session protocol, with no socket and no clock.
 
+mod durable;
 mod event;
 mod liveness;
 mod receive;
@@ -100,6 +101,7 @@ impl Client {
     pub fn tick(&mut self, now: u64) {
         for stream in &mut self.streams {
             stream.thrifty = false;
+            stream.paused_until.take_if(|at| *at <= now);
         }
         match self.link.as_mut().map(|link| link.liveness.tick(now)) {
             Some(Verdict::Ping) => self.send(FromClient::Ping),
@@ -131,6 +133,15 @@ impl Client {
         let session = session.to_owned();
         let take = true;
         self.add(Wish::Resume { session, take }, size)
+    }
+
+    /// The same for a durable shell, which any gateway can find by what is known of it.
+    pub fn resume_durable(&mut self, session: Box<SessionInfo>, size: Size) -> StreamId {
+        let id = self.resume(session.id.as_deref().unwrap_or_default(), size);
+        if let Some(stream) = self.stream(id) {
+            stream.durable = Some(session);
+        }
+        id
     }
 
     /// Watches a shared session. Its snapshots set the terminal's size.
@@ -202,6 +213,7 @@ impl Client {
             }
             Wish::Open { .. } => (None, false),
             Wish::Resume { session, take } => (take.then(|| session.clone()), true),
+            Wish::TakeUp { .. } => (None, true),
         };
         found.wish = Wish::Close { session, started };
         found.cut();
@@ -229,6 +241,9 @@ impl Client {
     pub fn name(&mut self, stream: StreamId, name: Option<String>) {
         if let Some(found) = self.stream(stream).filter(|found| found.in_control()) {
             found.name = Some(name.clone());
+            if let Some(session) = &mut found.durable {
+                session.name.clone_from(&name);
+            }
             if found.attached {
                 self.send(FromClient::Name { stream, name });
             }

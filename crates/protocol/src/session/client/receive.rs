@@ -73,6 +73,12 @@ impl Client {
                     self.emit(stream, StreamEvent::Recording(state));
                 }
             }
+            FromGateway::Link { stream, up } => {
+                if let Some(found) = self.attached(stream) {
+                    found.unlinked = !up;
+                    self.emit(stream, StreamEvent::Linked(up));
+                }
+            }
             FromGateway::Shared { stream, key } => {
                 if let Some(found) = self.attached(stream) {
                     found.shares.pop_front();
@@ -93,6 +99,8 @@ impl Client {
                 self.inspections.retain(|it| it.request != answer.request);
                 self.events.push_back(Event::Inspected(answer));
             }
+            FromGateway::Ended { stream, end } if self.begins_to_move(stream, &end) => {}
+            FromGateway::Closed { stream, remains } if self.moves(stream, &remains, now) => {}
             FromGateway::Ended { stream, end } => self.end(stream, end),
             FromGateway::Closed { stream, remains } => self.finish(stream, remains),
             FromGateway::TakenOver { stream } => {
@@ -168,6 +176,7 @@ impl Client {
             }
         }
         found.attached = true;
+        found.durable = info.keeper.is_some().then(|| info.clone());
         // It came back only to hear how the hang-up went.
         if found.ended {
             return;
@@ -198,8 +207,7 @@ impl Client {
         };
         // The gateway cannot know that an `open` it never saw started nothing.
         let never_started = matches!(found.wish, Wish::Close { started: false, .. });
-        let unknown = |why: &Failure| matches!(why, Failure::Gateway { code, .. } if *code == Refusal::UnknownSession);
-        let remains = remains.filter(|why| !(never_started && unknown(why)));
+        let remains = remains.filter(|why| !(never_started && why.is(Refusal::UnknownSession)));
         self.detach(stream);
         self.emit(stream, StreamEvent::Closed(remains));
     }

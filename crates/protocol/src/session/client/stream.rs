@@ -6,7 +6,7 @@ use super::StreamEvent;
 use crate::channel::Size;
 use crate::launch::Program;
 use crate::session::deflate::Inflater;
-use crate::session::{Data, FromClient, Kind, Position, StreamId, Welcome};
+use crate::session::{Data, FromClient, Kind, Position, SessionInfo, StreamId, Welcome};
 use crate::target::Target;
 
 /// The most input that may wait for one process, in bytes.
@@ -26,6 +26,10 @@ pub(super) enum Wish {
     },
     Resume {
         session: String,
+        take: bool,
+    },
+    /// What the stream knows of a durable shell finds it again.
+    TakeUp {
         take: bool,
     },
     Watch {
@@ -59,6 +63,14 @@ pub(super) struct Stream {
     /// Whether this socket has granted it.
     pub(super) attached: bool,
     pub(super) ended: bool,
+    /// What it was last told of its session, if that is durable.
+    pub(super) durable: Option<Box<SessionInfo>>,
+    /// Whether the gateway has said that it has no link to the keeper.
+    pub(super) unlinked: bool,
+    /// Whether the gateway has ended the stream, though its durable shell runs on.
+    pub(super) moving: bool,
+    /// When it may ask again.
+    pub(super) paused_until: Option<u64>,
     /// Whether input is queued but not sent.
     pub(super) held: bool,
     /// The `share` requests that have no answer yet.
@@ -94,6 +106,10 @@ impl Stream {
             asked: false,
             attached: false,
             ended: false,
+            durable: None,
+            unlinked: false,
+            moving: false,
+            paused_until: None,
             held: false,
             shares: VecDeque::new(),
             name: None,
@@ -115,12 +131,13 @@ impl Stream {
 
     /// Whether the stream may type, resize and share.
     pub(super) fn in_control(&self) -> bool {
-        !self.ended && matches!(self.wish, Wish::Open { .. } | Wish::Resume { .. })
+        !self.ended && !matches!(self.wish, Wish::Watch { .. } | Wish::Close { .. })
     }
 
     /// Forgets what belonged to the socket.
     pub(super) fn cut(&mut self) {
         (self.asked, self.attached) = (false, false);
+        (self.unlinked, self.moving, self.paused_until) = (false, false, None);
         self.input_sent = 0;
         self.snapshot = None;
         self.inflater = Inflater::default();
@@ -128,7 +145,7 @@ impl Stream {
 
     /// The frame that states the wish, unless it was sent or must wait for `epoch`.
     pub(super) fn ask(&mut self, epoch: Option<&str>) -> Option<FromClient> {
-        if self.asked {
+        if self.asked || self.paused_until.is_some() {
             return None;
         }
         let (stream, size) = (self.id, self.size);
@@ -154,6 +171,13 @@ impl Stream {
             Wish::Resume { session, take } => FromClient::Resume {
                 stream,
                 session: session.clone(),
+                size,
+                take: *take,
+                from,
+            },
+            Wish::TakeUp { take } => FromClient::TakeUp {
+                stream,
+                session: self.durable.clone()?,
                 size,
                 take: *take,
                 from,
@@ -198,7 +222,8 @@ impl Stream {
         let end = (start + frame.min(INPUT_FRAME))
             .min(self.input.len())
             .min(limits.input_window as usize);
-        if !self.attached || self.held || !self.in_control() || end <= start {
+        let may_send = self.attached && !self.unlinked && !self.held && self.in_control();
+        if !may_send || end <= start {
             return None;
         }
         self.input_sent = end;

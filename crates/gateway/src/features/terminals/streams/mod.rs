@@ -216,10 +216,9 @@ impl Streams {
         let Some(deadline) = self.terminals.services.lifecycle.drain.get() else {
             return;
         };
-        let terminals = self
-            .streams
-            .iter()
-            .filter(|(_, it)| it.attachment().is_some());
+        let is_lost = |it: &Attachment| it.shell.read(|it| it.keeper().is_none());
+        let terminals =
+            (self.streams.iter()).filter(|(_, it)| it.attachment().is_some_and(is_lost));
         let told = std::mem::replace(&mut self.drain_told, terminals.map(|it| it.0).collect());
         let seconds = seconds_until(deadline.into_std(), now);
         let untold = self.drain_told.iter().filter(|id| !told.contains(id));

@@ -10,7 +10,7 @@ use porthole_protocol::channel::Size;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::launch::Program;
 use porthole_protocol::session::{
-    Data, FromClient, FromGateway, Inspection, Kind, Position, StreamId,
+    Data, FromClient, FromGateway, Inspection, Kind, Position, SessionInfo, StreamId,
 };
 use porthole_protocol::target::Target;
 use porthole_session::{By, Event, Holder, Request, Role, Session, ViewerId, not_shared, stopping};
@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 
 use super::super::footprint::Footprint;
 use super::super::shell::{Attachment, Shell, now};
-use super::super::{check_target, ended, malformed, node_shell, process};
+use super::super::{check_target, durable, ended, malformed, node_shell, process, remembered};
 use super::{Guest, Stream, Streams};
 
 /// The most answers that may wait for a client that does not read them.
@@ -96,6 +96,19 @@ impl Streams {
                 };
                 self.begin(stream, line, |it| it.resume(stream, &session, role, from));
             }
+            FromClient::TakeUp {
+                stream,
+                session,
+                size,
+                take,
+                from,
+            } => {
+                let line = ("take-up", self.cluster(), json!({}));
+                let holder = self.holder(stream);
+                let role = Role::Owner { holder, take, size };
+                let take_up = |it: &mut Self| it.take_up(stream, *session, role, from);
+                return Ok(self.begin(stream, line, take_up).flatten().map(Task::Start));
+            }
             // A key may be good, for another cluster, so it is not logged.
             FromClient::Watch { stream, key, from } => {
                 let line = ("watch", self.cluster(), json!({}));
@@ -155,6 +168,7 @@ impl Streams {
             node_shell::name_helper(&mut target);
         }
         check_target(&self.grant, &target, &program)?;
+        self.terminals.wants_keeper(&target.cluster, &program)?;
         let (holder, terminals, identity) =
             (self.holder(stream), &self.terminals, self.grant.identity());
         let make = |others: &[Arc<Shell>]| {
@@ -211,6 +225,9 @@ impl Streams {
         from: Option<Position>,
     ) -> Result<(), Failure> {
         let shell = self.find(|shell| shell.request.id == id)?;
+        if matches!(role, Role::Owner { take: true, .. }) && shell.read(Session::can_be_taken_up) {
+            return Err(durable::moved());
+        }
         let attachment = shell.attach(role, from, &self.socket.wake);
         if shell.read(|it| it.has(attachment.viewer)) {
             let outcome = match shell.read(|it| it.end().is_some()) {
@@ -221,6 +238,37 @@ impl Streams {
         }
         self.streams.push_back((stream, Stream::Owner(attachment)));
         Ok(())
+    }
+
+    fn take_up(
+        &mut self,
+        stream: StreamId,
+        session: SessionInfo,
+        role: Role,
+        from: Option<Position>,
+    ) -> Result<Option<Arc<Shell>>, Failure> {
+        if session.keeper.is_none() {
+            return Err(malformed("only a shell that has a keeper can be taken up"));
+        }
+        for old in self.owned.all(Session::can_be_taken_up) {
+            if session.mark.as_ref() == Some(&old.request.mark) {
+                old.tell(Event::Forgotten);
+            }
+        }
+        let holder = self.holder(stream);
+        let (shell, is_new) =
+            remembered::adopt(&self.terminals, &self.grant, &self.owned, session, holder)?;
+        let attachment = shell.attach(role, from, &self.socket.wake);
+        if !is_new {
+            self.note(
+                "resume",
+                &shell.request.target,
+                Outcome::Succeeded,
+                about(&shell),
+            );
+        }
+        self.streams.push_back((stream, Stream::Owner(attachment)));
+        Ok(is_new.then_some(shell))
     }
 
     fn watch(
@@ -289,7 +337,7 @@ impl Streams {
         let holder = self.holder(stream);
         let found = self.find(|shell| match &id {
             Some(id) => shell.request.id == *id,
-            None => shell.read(|it| *it.holder() == holder),
+            None => shell.read(|it| it.is_held_by(&holder)),
         });
         match found {
             Ok(shell) => {

@@ -20,13 +20,13 @@ const TERMINALS: usize = 2;
 
 /// One direction of a socket. A message arrives when its last byte does.
 #[derive(Default)]
-struct Pipe {
-    messages: VecDeque<Message>,
+pub struct Pipe {
+    pub messages: VecDeque<Message>,
     arrived: usize,
 }
 
 impl Pipe {
-    fn carry(&mut self, bytes: usize) -> Vec<Message> {
+    pub fn carry(&mut self, bytes: usize) -> Vec<Message> {
         let length = |message: &Message| match message {
             Message::Text(text) => text.len(),
             Message::Binary(bytes) => bytes.len(),
@@ -101,7 +101,7 @@ fn action() -> impl Strategy<Value = Action> {
 }
 
 /// Appends `count` bytes of text in which every place can be told from every other.
-fn more(text: &mut Vec<u8>, count: usize) -> Vec<u8> {
+pub fn more(text: &mut Vec<u8>, count: usize) -> Vec<u8> {
     let lines =
         (text.len() / 40..).flat_map(|n| format!("\x1b[3{}m€{n:030}\r\n", n % 8).into_bytes());
     let added: Vec<u8> = lines.skip(text.len() % 40).take(count).collect();

@@ -1,6 +1,7 @@
 //! Sockets and shells together, with no network and in virtual time.
 
 mod delivery;
+mod durable;
 mod timers;
 
 use std::sync::Arc;
