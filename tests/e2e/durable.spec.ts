@@ -93,7 +93,7 @@ test("a job and an unsaved vi come through 20 failures", async ({ ui, serve, def
   const all = Array.from({ length: Number(count) }, (_, index) => `line ${index + 1}`);
   expect((await web.text()).match(/^line \d+$/gm)).toEqual(all);
   await web.enter("exit");
-  await expect(web.status).toHaveText("Exited with 0");
+  await expect(web.status).toHaveText("Exited with code 0");
   await expectNoKeeper(cluster, pod);
 
   // Each gateway has recorded a part, and no line is missing from them all.

@@ -27,9 +27,10 @@ say() {
 # Sets `scripts` to the launch script's processes, and `sid` to their session.
 locate() {
   scripts='' sid='' files=$(narrow "$m" /proc/[0-9]*/cmdline)
-  # This command holds the mark too, so a grep that works has found something.
+  # This command holds the mark too, so a grep that works has found it. Busybox's
+  # sees only a command's first word, which is where a keeper has the mark.
   # shellcheck disable=SC2317,SC2329 # Later searches call it.
-  [ -n "$files" ] || { narrow() { shift; echo "$@"; }; files='/proc/[0-9]*/cmdline'; }
+  case $files in */$$/*) ;; *) narrow() { shift; echo "$@"; }; files='/proc/[0-9]*/cmdline'; esac
   for f in $files; do
     [ "$f" = /proc/$$/cmdline ] && continue
     has "$f" "7717;start;$m\\" || continue
