@@ -1,5 +1,5 @@
 image:
-  # Where you pushed the image of deploy/Dockerfile. Required.
+  # Where you pushed the image. Required.
   repository: ""
   # By default the chart's appVersion. It may end in @sha256:<digest>.
   tag: ""
@@ -35,13 +35,28 @@ metrics:
 ingress:
   # The console's host. With none, there is no Ingress.
   host: ""
-  className: nginx
+  # With none, the cluster's default class serves it.
+  className: ""
   # The Secret of that host's certificate. With none, the controller's own serves.
   tlsSecret: ""
   annotations: {}
   # The same for the Ingress of *.<config.previewDomain>.
   previews:
     tlsSecret: ""
+    annotations: {}
+
+# The Gateway API's way in, in place of an Ingress.
+httpRoute:
+  # The console's host. With none, there is no HTTPRoute.
+  host: ""
+  # The Gateway's HTTPS listener, such as [{ name: public, namespace: gateways, sectionName: https }].
+  parentRefs: []
+  # 0s lets logs and downloads take any time. "" leaves it out, for a controller that has no such setting.
+  timeout: 0s
+  annotations: {}
+  # The same for the route of *.<config.previewDomain>. With no parentRefs, it has those above.
+  previews:
+    parentRefs: []
     annotations: {}
 
 networkPolicy:
@@ -54,7 +69,7 @@ networkPolicy:
   egress: []
 
 peers:
-  # A Secret with tls.crt, tls.key and ca.crt, in place of the one that the chart makes.
+  # A Secret with tls.crt, tls.key and ca.crt, in place of the one that the chart's Job fills.
   existingSecret: ""
 
 # Whom the gateway may become, if an inCluster entry has the mode impersonate.

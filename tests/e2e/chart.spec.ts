@@ -20,6 +20,7 @@ test("the chart passes Helm's lint, and has the gateway's version", async () => 
   const everything = {
     config: { previewDomain: "previews.example.test", recording: true },
     ingress: { host: "console.example.test" },
+    httpRoute: { host: "console.example.test", parentRefs: [{ name: "public" }] },
     recordings: { existingClaim: "recordings" },
     networkPolicy: { metricsFrom: [{ podSelector: {} }], egress: [{ ports: [{ port: 443 }] }] },
     peers: { existingSecret: "own" },
@@ -28,7 +29,19 @@ test("the chart passes Helm's lint, and has the gateway's version", async () => 
   expect(code, stdout).toBe(0);
   const rendered = (await helm(["template", CHART], everything)).stdout;
   expect(rendered).toContain(`image: "localhost/porthole:${VERSION}"`);
-  expect(rendered).not.toContain("kind: Secret");
+  expect(rendered).not.toMatch(/kind: (Secret|Job)|ingressClassName/);
+  const routes = rendered.split("\n---\n").filter((object) => object.includes("kind: HTTPRoute"));
+  expect(routes.map((route) => /hostnames: (.*)/.exec(route)?.[1])).toEqual([
+    '["console.example.test"]',
+    '["*.previews.example.test"]',
+  ]);
+  for (const route of routes) expect(route).toMatch(/"name":"public"[^]*request: "0s"/);
+});
+
+test("the chart renders the same each time, as Argo CD needs", async () => {
+  const [first, second] = [await helm(["template", CHART]), await helm(["template", CHART])];
+  expect(first.stdout).toContain("kind: Secret");
+  expect(second).toEqual(first);
 });
 
 test("values that cannot work are refused by name", async () => {
@@ -37,6 +50,8 @@ test("values that cannot work are refused by name", async () => {
     [{ image: { repository: "" } }, "image.repository must name"],
     [{ replicaCount: 3 }, "replicaCount"],
     [{ ingress: { host: "a.test\n---\nkind: Pod" } }, "host"],
+    [{ httpRoute: { host: "a.test" } }, "httpRoute.parentRefs must name"],
+    [{ config: { clusters: [{ name: "c", notice: "x".repeat(170_000) }] } }, "config is over 160 KiB"],
     [{ config: { listen: "0.0.0.0:1" } }, "config.listen cannot be set"],
     [{ config: { recording: "required" } }, "recordings need a place that outlives a pod"],
     [{ config: { clusters: [impersonating] } }, "impersonate.users must list"],
@@ -67,7 +82,7 @@ test("two restricted replicas with no rights of their own serve a shell @sandbox
   }
   const [first, second] = replicas as [(typeof replicas)[0], (typeof replicas)[0]];
 
-  const spec = await release.podSpec();
+  const { spec } = await release.template();
   expect(spec).toMatchObject({ terminationGracePeriodSeconds: 12 * 3600 + 60 });
   expect(JSON.stringify(spec)).toContain("--drain=43200s");
   expect(await release.admit(spec)).toContain("created");
@@ -103,6 +118,27 @@ test("two restricted replicas with no rights of their own serve a shell @sandbox
   expect((await fetch(pods, { headers: bearer(handle) })).status).toBe(200);
 });
 
+test("a mistake in an upgrade stops only the new pod, and the Job replaces no key @sandbox", async ({
+  cluster,
+  defer,
+}) => {
+  const release = await Release.prepare(cluster);
+  const values = { bindAddress: "127.0.0.1", ports: await ports() };
+  await release.install(values);
+  const old = await release.template();
+  await release.install({ ...values, config: { maxSesions: 5 } });
+  await expect(release.start(["127.0.0.1"], defer)).rejects.toThrow("maxSesions: unknown key");
+  const { gateway } = await release.start(["127.0.0.1"], defer, old);
+  expect((await fetch(`${gateway.url}readyz`)).status).toBe(200);
+
+  const job = await release.jobSpec();
+  expect(await release.admit(job)).toContain("created");
+  const account = `--as=system:serviceaccount:${release.namespace}:${job.serviceAccountName}`;
+  await expect(release.kubectl("get", "secret/other", account)).rejects.toThrow("Forbidden");
+  await release.kubectl("patch", "secret/porthole-peer-tls", "--patch", '{"data":{"ca.crt":null}}');
+  expect(await release.runJob()).toMatchObject({ code: 1, stderr: expect.stringContaining("it lacks ca.crt") });
+});
+
 test("to impersonate, the pod gets a token for just the listed names @sandbox", async ({
   cluster,
   company,
@@ -123,7 +159,7 @@ test("to impersonate, the pod gets a token for just the listed names @sandbox", 
     volumes: [{ name: "company", configMap: { name: "company" } }],
     volumeMounts: [{ name: "company", mountPath: "/etc/porthole/company", readOnly: true }],
   });
-  expect(await release.admit(await release.podSpec())).toContain("created");
+  expect(await release.admit((await release.template()).spec)).toContain("created");
   const { gateway, root } = await release.start(["127.0.0.1"], defer);
   await expect.poll(() => whoami(gateway, provider.mint("ann"))).toBe("sso:ann@example.test");
   expect(await whoami(gateway, provider.mint("bob"))).toBe("403 cannot-impersonate");

@@ -13,6 +13,7 @@ interface Volume {
   name: string;
   configMap?: { name: string };
   secret?: { secretName: string };
+  downwardAPI?: { items: { path: string; fieldRef: { fieldPath: string } }[] };
   serviceAccountToken?: { path: string };
   projected?: { sources: Volume[] };
   persistentVolumeClaim?: object;
@@ -31,6 +32,12 @@ interface PodSpec {
       livenessProbe: { httpGet: { path: string } };
     },
   ];
+}
+
+/** What a Deployment or a Job makes its pods from. */
+export interface PodTemplate {
+  metadata: { annotations?: Record<string, string> };
+  spec: PodSpec;
 }
 
 /** Runs Helm with these values, and an image's name. */
@@ -68,15 +75,36 @@ export class Release {
     return JSON.parse(await this.kubectl("get", object, "-o", "json"));
   }
 
-  /** Installs or upgrades it. */
+  /** Installs or upgrades it, and runs its Job. */
   async install(values: object): Promise<void> {
     const where = ["--kubeconfig", this.cluster.kubeconfig, "--namespace", this.namespace];
     const { code, stderr } = await helm(["upgrade", "--install", "porthole", CHART, ...where], values);
     if (code !== 0) throw new Error(stderr);
+    const job = await this.runJob();
+    if (job.code !== 0) throw new Error(job.stderr);
   }
 
-  async podSpec(): Promise<PodSpec> {
-    return (await this.get<{ spec: { template: { spec: PodSpec } } }>("deployment/porthole")).spec.template.spec;
+  async template(): Promise<PodTemplate> {
+    return (await this.get<{ spec: { template: PodTemplate } }>("deployment/porthole")).spec.template;
+  }
+
+  /** The pod of the Job that makes the certificate. */
+  async jobSpec(): Promise<PodSpec> {
+    const { items } = await this.get<{ items: [{ spec: { template: PodTemplate } }] }>("jobs");
+    return items[0].spec.template.spec;
+  }
+
+  /** Runs that pod's command, as its service account. */
+  async runJob(): Promise<Finished> {
+    const [folder, { serviceAccountName, containers }] = [scratch(), await this.jobSpec()];
+    fs.writeFileSync(path.join(folder, "ca.crt"), this.cluster.ca);
+    fs.writeFileSync(path.join(folder, "token"), await this.kubectl("create", "token", serviceAccountName));
+    return run(provided("PORTHOLE_BIN"), [...containers[0].args, `--service-account-dir=${folder}`], { env: this.#env });
+  }
+
+  get #env(): NodeJS.ProcessEnv {
+    const { hostname, port } = new URL(this.cluster.server);
+    return { PATH: process.env.PATH, KUBERNETES_SERVICE_HOST: hostname, KUBERNETES_SERVICE_PORT: port };
   }
 
   /** Has the API server judge a pod, and store nothing. */
@@ -86,24 +114,29 @@ export class Release {
   }
 
   /** Writes the pod's volumes under a new folder, each at its mount path. */
-  async volumes(): Promise<string> {
-    const [root, spec] = [scratch(), await this.podSpec()];
+  async #volumes(pod: PodTemplate): Promise<string> {
+    const [root, { spec }] = [scratch(), pod];
     for (const { name, mountPath } of spec.containers[0].volumeMounts) {
       const volume = spec.volumes.find((volume) => volume.name === name) as Volume;
       fs.mkdirSync(root + mountPath, { recursive: true });
       for (const source of volume.projected?.sources ?? [volume]) {
-        const files = Object.entries(await this.#files(source, spec.serviceAccountName));
+        const files = Object.entries(await this.#files(source, pod));
         for (const [file, text] of files) fs.writeFileSync(path.join(root, mountPath, file), text);
       }
     }
     return root;
   }
 
-  async #files(source: Volume, account: string): Promise<Record<string, string>> {
+  async #files(source: Volume, { metadata, spec }: PodTemplate): Promise<Record<string, string>> {
     type Data = { data: Record<string, string> };
     if (source.configMap) return (await this.get<Data>(`configmap/${source.configMap.name}`)).data;
+    if (source.downwardAPI) {
+      const annotation = (field: string): string => metadata.annotations?.[field.split("'")[1] ?? ""] ?? "";
+      return Object.fromEntries(source.downwardAPI.items.map((it) => [it.path, annotation(it.fieldRef.fieldPath)]));
+    }
     if (source.serviceAccountToken) {
-      return { [source.serviceAccountToken.path]: (await this.kubectl("create", "token", account)).trim() };
+      const token = await this.kubectl("create", "token", spec.serviceAccountName);
+      return { [source.serviceAccountToken.path]: token.trim() };
     }
     if (!source.secret) return {};
     const { data } = await this.get<Data>(`secret/${source.secret.secretName}`);
@@ -113,17 +146,17 @@ export class Release {
   /**
    * Starts the gateway with the pod's arguments and volumes, and `peers` in place of the cluster's DNS.
    * Under bubblewrap it has the image's files, read-only, and the pod's user. Where bubblewrap cannot
-   * work it is a plain process, and the volumes' paths are rewritten.
+   * work it is a plain process, and the volumes' paths are rewritten. The pod is the newest, unless one is given.
    */
-  async start(peers: string[], defer: Defer): Promise<{ gateway: Gateway; root: string }> {
-    const [root, { containers, securityContext }] = [await this.volumes(), await this.podSpec()];
+  async start(peers: string[], defer: Defer, given?: PodTemplate): Promise<{ gateway: Gateway; root: string }> {
+    const pod = given ?? (await this.template());
+    const [root, { containers, securityContext }] = [await this.#volumes(pod), pod.spec];
     const { args, volumeMounts } = containers[0];
     const service = `--peers=porthole-peers.${this.namespace}.svc:`;
     const resolved = args.flatMap((arg) =>
       arg.startsWith(service) ? peers.map((peer) => `--peers=${peer}:${arg.slice(service.length)}`) : arg,
     );
-    const { hostname, port } = new URL(this.cluster.server);
-    const env = { PATH: process.env.PATH, KUBERNETES_SERVICE_HOST: hostname, KUBERNETES_SERVICE_PORT: port };
+    const env = this.#env;
     const confinement = ["--unshare-user", "--die-with-parent", "--uid", `${securityContext.runAsUser}`];
     const trial = await run("bwrap", [...confinement, "--ro-bind", "/", "/", "true"]).catch(() => undefined);
 

@@ -18,6 +18,7 @@ pub mod settings;
 #[cfg(test)]
 mod tests;
 
+pub use replicas::PEER_NAME;
 pub use server::{Server, check};
 
 /// The settings of every property test: a fixed seed, and no files written.

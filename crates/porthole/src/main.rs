@@ -7,6 +7,7 @@ mod config;
 mod doctor;
 mod explain;
 mod memory_limit;
+mod peer_certificate;
 mod serve;
 mod sign_ins;
 mod text;
@@ -34,6 +35,8 @@ enum Command {
     Doctor(doctor::Args),
     /// Read another program's errors, and print the RBAC objects that it lacks.
     Explain(explain::Args),
+    /// In a pod, put a certificate for replicas in an empty Secret. The chart runs this.
+    PeerCertificate(peer_certificate::Args),
 }
 
 #[tokio::main]
@@ -43,6 +46,7 @@ async fn main() -> ExitCode {
         Command::Config(action) => check::run(action),
         Command::Doctor(args) => doctor::run(args).await,
         Command::Explain(args) => explain::run(args),
+        Command::PeerCertificate(args) => peer_certificate::run(args).await,
     };
     result.unwrap_or_else(|error| {
         if let Some(usage) = error.downcast_ref::<clap::Error>() {

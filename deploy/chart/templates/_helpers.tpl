@@ -24,6 +24,32 @@ labels:
   app.kubernetes.io/managed-by: {{ quote $root.Release.Service }}
 {{- end }}
 
+{{/* What the pods of the gateway and of the certificate's Job share. */}}
+{{- define "porthole.pod" -}}
+securityContext: {{ include "porthole.json" .Values.podSecurityContext }}
+{{- range list "imagePullSecrets" "nodeSelector" "tolerations" }}
+{{- if get $.Values . }}
+{{ . }}: {{ get $.Values . | include "porthole.json" }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* And what their containers share. */}}
+{{- define "porthole.container" -}}
+{{- $repository := required "image.repository must name the place that you pushed the image to" .Values.image.repository -}}
+image: {{ printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+imagePullPolicy: {{ quote .Values.image.pullPolicy }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: { drop: [ALL] }
+{{- end }}
+
+{{/* The host of every preview, if they have a domain. */}}
+{{- define "porthole.previewHost" -}}
+{{ with .Values.config.previewDomain }}*.{{ splitList ":" . | first | lower }}{{ end }}
+{{- end }}
+
 {{/* As the gateway reads it: /a/b, or nothing for the root. */}}
 {{- define "porthole.basePath" -}}
 {{ print "/" (.Values.config.basePath | default "") | clean | trimSuffix "/" }}
@@ -55,5 +81,10 @@ labels:
 {{- if and (has $config.recording (list "on" "required")) (not $config.recordingStore) (not .Values.recordings.existingClaim) }}
 {{- fail "recordings need a place that outlives a pod: set recordings.existingClaim, or config.recordingStore to s3://BUCKET" }}
 {{- end }}
-{{- toPrettyJson $config | replace "\u0085" "\\u0085" }}
+{{- $text := toPrettyJson $config | replace "\u0085" "\\u0085" }}
+{{- /* An object's annotations hold 256 KiB, and kubectl apply keeps an escaped copy in one. */}}
+{{- if gt (len $text) 163840 }}
+{{- fail "config is over 160 KiB; mount certificates with volumes and volumeMounts, and name their paths" }}
+{{- end }}
+{{- $text }}
 {{- end }}

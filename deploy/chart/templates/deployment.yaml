@@ -1,8 +1,9 @@
 {{- $name := include "porthole.name" . }}
 {{- $ports := .Values.ports }}
 {{- $host := contains ":" .Values.bindAddress | ternary (printf "[%s]" .Values.bindAddress) .Values.bindAddress }}
-{{- $repository := required "image.repository must name the image that you built from deploy/Dockerfile" .Values.image.repository }}
-{{- $annotations := dict "checksum/config" (include "porthole.config" . | sha256sum) }}
+{{- /* The configuration is part of the pod, so no upgrade changes it under one that runs. */}}
+{{- $config := dict "porthole/config" (include "porthole.config" .) }}
+{{- $annotations := dict }}
 {{- if .Values.metrics.enabled }}
 {{- $annotations = merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" (int $ports.metrics | toString)) }}
 {{- end -}}
@@ -19,7 +20,7 @@ spec:
   template:
     metadata:
       labels: {{ merge (include "porthole.selector" . | fromJson) .Values.podLabels | include "porthole.json" }}
-      annotations: {{ merge (dict) .Values.podAnnotations $annotations | include "porthole.json" }}
+      annotations: {{ merge $config .Values.podAnnotations $annotations | include "porthole.json" }}
     spec:
       serviceAccountName: {{ quote $name }}
       automountServiceAccountToken: false
@@ -27,11 +28,9 @@ spec:
       enableServiceLinks: false
       # After the drain, the gateway hangs up its idle shells, a few at a time.
       terminationGracePeriodSeconds: {{ add (int .Values.drainSeconds) 60 }}
-      securityContext: {{ include "porthole.json" .Values.podSecurityContext }}
-      {{- range list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
-      {{- if get $.Values . }}
-      {{ . }}: {{ get $.Values . | include "porthole.json" }}
-      {{- end }}
+      {{- include "porthole.pod" . | nindent 6 }}
+      {{- with .Values.affinity }}
+      affinity: {{ include "porthole.json" . }}
       {{- end }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
@@ -41,8 +40,7 @@ spec:
             matchLabels: {{ include "porthole.selector" . }}
       containers:
         - name: porthole
-          image: {{ printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-          imagePullPolicy: {{ quote .Values.image.pullPolicy }}
+          {{- include "porthole.container" . | nindent 10 }}
           args:
             - serve
             - --config=/etc/porthole/config/porthole.json
@@ -81,10 +79,6 @@ spec:
             httpGet: { port: http, scheme: {{ $scheme }}, path: {{ print (include "porthole.basePath" .) "/healthz" | quote }} }
             timeoutSeconds: 5
             failureThreshold: 6
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: config, mountPath: /etc/porthole/config, readOnly: true }
             - { name: peers, mountPath: /etc/porthole/peers, readOnly: true }
@@ -97,11 +91,18 @@ spec:
             {{- end }}
       volumes:
         - name: config
-          configMap: { name: {{ quote $name }} }
+          downwardAPI:
+            items:
+              - { path: porthole.json, fieldRef: { fieldPath: "metadata.annotations['porthole/config']" } }
         - name: peers
           secret:
-            secretName: {{ .Values.peers.existingSecret | default (print $name "-peers") | quote }}
+            secretName: {{ .Values.peers.existingSecret | default (print $name "-peer-tls") | quote }}
             defaultMode: 288 # 0440
+            # A kubelet starts the pod only once the Secret has all of these.
+            items:
+              {{- range list "tls.crt" "tls.key" "ca.crt" }}
+              - { key: {{ . }}, path: {{ . }} }
+              {{- end }}
         - name: cluster
           projected:
             sources:

@@ -1,5 +1,5 @@
 {{- if .Values.ingress.host }}
-{{- /* ingress-nginx would end a quiet watch after a minute, refuse a preview's upload past 1 MB, and spool streams to its disk. */}}
+{{- /* Other controllers ignore these. ingress-nginx would end a quiet watch after a minute, refuse a preview's upload past 1 MB, and spool streams to its disk. */}}
 {{- $streaming := dict
   "nginx.ingress.kubernetes.io/proxy-read-timeout" "3600"
   "nginx.ingress.kubernetes.io/proxy-send-timeout" "3600"
@@ -10,8 +10,8 @@
 {{- $console := dict "suffix" "" "path" (include "porthole.basePath" . | default "/") }}
 {{- $sites := list (merge $console .Values.ingress) }}
 {{- /* An Ingress of its own, so that a sign-in proxy's annotations do not reach previews. */}}
-{{- with .Values.config.previewDomain }}
-{{- $previews := dict "suffix" "-previews" "path" "/" "host" (print "*." (splitList ":" . | first | lower)) }}
+{{- with include "porthole.previewHost" . }}
+{{- $previews := dict "suffix" "-previews" "path" "/" "host" . }}
 {{- $sites = append $sites (merge $previews $.Values.ingress.previews) }}
 {{- end }}
 {{- range $sites }}

@@ -28,6 +28,7 @@ pub use directory::Directory;
 pub use forwarding::forward;
 pub use gather::{fetch_handle, gather_previews};
 pub use port::{PeerPort, check, peer_routes};
+pub use tls::PEER_NAME;
 
 /// The other replicas, and all that this one can be asked about.
 pub struct Replicas {

@@ -1,4 +1,4 @@
-//! Mutual TLS between replicas. Each end must show a certificate for [`NAME`]
+//! Mutual TLS between replicas. Each end must show a certificate for [`PEER_NAME`]
 //! from the peers' authority, and both follow their files.
 
 use std::path::PathBuf;
@@ -24,7 +24,7 @@ use crate::edge::listener::read_pair;
 use crate::settings::ReplicaSettings;
 
 /// The DNS name in every replica's certificate.
-const NAME: &str = "porthole-peer";
+pub const PEER_NAME: &str = "porthole-peer";
 /// How long a peer may take to accept a connection: enough for one lost packet.
 const CONNECT_WAIT: Duration = Duration::from_secs(2);
 /// How often a quiet connection is tested, so that a lost machine ends it.
@@ -68,7 +68,7 @@ fn both(files: &[PathBuf], texts: &[String]) -> anyhow::Result<(ServerConfig, Cl
         .and_then(|_| clients.verify_client_cert(own, rest, now))
         .with_context(|| {
             format!(
-                "{cert_file} must be signed by {ca_file}, for the DNS name {NAME}, \
+                "{cert_file} must be signed by {ca_file}, for the DNS name {PEER_NAME}, \
                  with server and client usage"
             )
         })?;
@@ -94,7 +94,7 @@ fn pool(tls: ClientConfig) -> Client {
 }
 
 fn name() -> ServerName<'static> {
-    NAME.try_into().expect("it is a DNS name")
+    PEER_NAME.try_into().expect("it is a DNS name")
 }
 
 /// Asks a client for the name too, since the authority may sign for others.

@@ -127,9 +127,8 @@ fn find(
     let mut contexts = kubeconfig.contexts.iter();
     let hint = hint(name, contexts.clone().map(|context| context.name.as_str()));
     let found = match contexts.find(|context| context.name == *name) {
-        _ if entry.in_cluster => {
-            Found::of_pod(&config.flags).context("the gateway is not running in a pod")
-        }
+        _ if entry.in_cluster => Found::of_pod(&config.flags.service_account_dir)
+            .context("the gateway is not running in a pod"),
         Some(context) => Found::of_context(&config.flags, kubeconfig, context),
         None => Err(anyhow!(
             "the entry has no server, and the kubeconfig no context {name:?}{hint}"

@@ -1,5 +1,7 @@
 //! What a kubeconfig's context, or the gateway's pod, says of a cluster.
 
+use std::path::Path;
+
 use kube::config::{Cluster, Kubeconfig, NamedContext};
 use porthole_access::sign_in::Launch;
 use porthole_basics::ids::{digest, hex};
@@ -36,12 +38,11 @@ impl Found {
         Ok(Self { cluster, info, own })
     }
 
-    /// The cluster that the gateway's pod runs in, if it is in one.
-    pub fn of_pod(flags: &Flags) -> Option<Self> {
+    /// The cluster that the gateway's pod runs in, if it is in one. `folder` is its service account's.
+    pub fn of_pod(folder: &Path) -> Option<Self> {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let host = variable("KUBERNETES_SERVICE_HOST")?;
         let port = variable("KUBERNETES_SERVICE_PORT")?;
-        let folder = &flags.service_account_dir;
         let mut found = Self::default();
         found.cluster.server = Some(match host.contains(':') {
             true => format!("https://[{host}]:{port}"),

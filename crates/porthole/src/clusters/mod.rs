@@ -13,7 +13,8 @@ use porthole_cluster::{Mode, kubeconfig};
 
 use crate::config::{Config, fleet};
 use crate::memory_limit::memory_limit;
-use found::{Found, info_of};
+pub use found::Found;
+use found::info_of;
 
 /// Those that the file lists, else one for each context of the kubeconfig,
 /// else the cluster that the gateway's pod runs in.
@@ -40,7 +41,7 @@ pub fn load(config: &Config, sign_ins: &SignIns) -> anyhow::Result<Clusters> {
             Some(path) => format!("{} lists no clusters; ", path.display()),
             None => String::new(),
         };
-        let pod = match Found::of_pod(flags) {
+        let pod = match Found::of_pod(&flags.service_account_dir) {
             _ if flags.local => bail!(
                 "{lack}found no kubeconfig, which local mode needs; name one with --kubeconfig"
             ),

@@ -106,7 +106,8 @@ pub fn merge(from: &mut Sources) -> Result<Flags> {
     Ok(flags)
 }
 
-const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+/// Where a kubelet puts a pod's token.
+pub const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 fn path() -> PathBufValueParser {
     PathBufValueParser::new()

@@ -19,7 +19,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 pub use file::File;
-pub use flags::{Flags, LogFormat};
+pub use flags::{Flags, LogFormat, SERVICE_ACCOUNT};
 pub use mistake::{At, Mistake, hint, require};
 use sources::{Sources, key_of};
 
