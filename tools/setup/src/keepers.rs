@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use crate::process::{run, step};
+use crate::process::{run_quietly, step};
 use crate::tools::cargo_for;
 
 /// What the keepers are made from, relative to the repository's root.
@@ -51,7 +51,7 @@ pub fn build(root: &Path, work: &Path, out: &Path) -> anyhow::Result<()> {
     step("Compiling the keepers");
     fs::create_dir_all(out)?;
     for machine in MACHINES {
-        run(&mut cargo("build", root, work, machine)?)?;
+        run_quietly(&mut cargo("build", root, work, machine)?)?;
         let folder = work.join("keeper").join(machine).join(target(machine));
         let program = fs::read(folder.join("keeper/porthole-keeper"))?;
         // A file that is written again has the gateway compiled again.

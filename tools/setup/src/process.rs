@@ -1,9 +1,10 @@
 //! Running other programs.
 
+use std::io::Read;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 
 /// Tells the user what is about to happen.
 pub fn step(what: &str) {
@@ -17,6 +18,28 @@ pub fn run(command: &mut Command) -> anyhow::Result<()> {
         .with_context(|| format!("cannot start {}", describe(command)))?;
     ensure!(status.success(), "{} failed ({status})", describe(command));
     Ok(())
+}
+
+/// Runs `command` to its end. What it prints is shown only as part of the error, if it fails.
+pub fn run_quietly(command: &mut Command) -> anyhow::Result<()> {
+    let (mut reader, writer) = std::io::pipe()?;
+    command.stdout(writer.try_clone()?).stderr(writer);
+    let child = command.stdin(Stdio::null()).spawn();
+    // The pipe ends only once `command` has let go of it too.
+    command.stdout(Stdio::inherit()).stderr(Stdio::inherit());
+    let mut child = child.with_context(|| format!("cannot start {}", describe(command)))?;
+    let reading = std::thread::spawn(move || {
+        let mut printed = Vec::new();
+        reader.read_to_end(&mut printed).ok();
+        String::from_utf8_lossy(&printed).trim_end().to_owned()
+    });
+    let status = child.wait()?;
+    // A server that it started, such as a compiler's cache, may keep the pipe open.
+    if status.success() {
+        return Ok(());
+    }
+    let printed = reading.join().expect("reading does not panic");
+    bail!("{} failed ({status}):\n{printed}", describe(command))
 }
 
 /// Runs `command`, and gives what it printed.
@@ -64,4 +87,18 @@ fn describe(command: &Command) -> String {
             .collect::<Vec<_>>()
             .join(" ")
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quiet_failure_has_both_outputs_in_their_order() {
+        let script = "seq 1 2; seq 3 4 >&2; seq 5 100000; exit 3";
+        let error = run_quietly(Command::new("sh").args(["-c", script])).unwrap_err();
+        let error = error.to_string();
+        assert!(error.contains("failed (exit status: 3):\n1\n2\n3\n4\n5\n"));
+        assert!(error.ends_with("\n100000"));
+    }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use wasm_bindgen_cli_support::Bindgen;
 
-use crate::process::{run, step};
+use crate::process::{run_quietly, step};
 use crate::tools::{WASM, node, npm_install, wasm_cargo};
 
 /// What the site is made from, relative to the repository's root.
@@ -56,7 +56,7 @@ pub fn build(root: &Path, work: &Path, out: &Path, profile: Profile) -> anyhow::
     if profile == Profile::Small {
         cargo.args(["--features=split", "--", "-Clink-arg=--emit-relocs"]);
     }
-    run(cargo.current_dir(root))?;
+    run_quietly(cargo.current_dir(root))?;
 
     let bundle = work.join("bundle");
     fs::create_dir_all(&bundle)?;
@@ -83,12 +83,14 @@ pub fn build(root: &Path, work: &Path, out: &Path, profile: Profile) -> anyhow::
         .remove_producers_section(true)
         .generate(bindings)
         .context("wasm-bindgen failed")?;
-    run(node("node")?
-        .arg("bundle.js")
-        .arg(root)
-        .arg(out)
-        .arg(name)
-        .current_dir(&bundle))
+    run_quietly(
+        node("node")?
+            .arg("bundle.js")
+            .arg(root)
+            .arg(out)
+            .arg(name)
+            .current_dir(&bundle),
+    )
 }
 
 /// Moves the code that a first shell does not need out of `wasm`, into a file

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::Context;
 
-use crate::process::{find, output, prepend_path, run, step};
+use crate::process::{find, output, prepend_path, run_quietly, step};
 
 /// The target that the front end is built for.
 pub const WASM: &str = "wasm32-unknown-unknown";
@@ -50,7 +50,7 @@ pub fn cargo_for(target: &str, version: &str) -> anyhow::Result<Command> {
     };
     let add_target = || {
         step(&format!("Adding Rust's {target} target with rustup"));
-        run(Command::new("rustup").args(["target", "add", target])).is_ok() && has_target()
+        run_quietly(Command::new("rustup").args(["target", "add", target])).is_ok() && has_target()
     };
     let fallback = format!("rust-{version}-{target}");
     let mut cargo = if has_target() || (!is_installed(&fallback)? && add_target()) {
@@ -137,9 +137,11 @@ pub fn npm_install(folder: &Path, with_test_tools: bool) -> anyhow::Result<()> {
         } else {
             "--omit=dev"
         };
-        run(node("npm")?
-            .args(["ci", "--ignore-scripts", "--no-audit", "--no-fund", which])
-            .current_dir(folder))
+        run_quietly(
+            node("npm")?
+                .args(["ci", "--ignore-scripts", "--no-audit", "--no-fund", which])
+                .current_dir(folder),
+        )
     })
 }
 
@@ -185,11 +187,12 @@ pub fn conda(name: &str, packages: &[String]) -> anyhow::Result<PathBuf> {
             "conda-forge",
             "--prefix",
         ];
-        run(Command::new(conda)
-            .args(arguments)
-            .arg(&prefix)
-            .args(packages)
-            .stdout(std::io::stderr()))
+        run_quietly(
+            Command::new(conda)
+                .args(arguments)
+                .arg(&prefix)
+                .args(packages),
+        )
     })?;
     Ok(prefix.join("bin"))
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use porthole_setup::process::step;
+use porthole_setup::process::{run_quietly, step};
 use porthole_setup::site::Profile;
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -77,6 +77,8 @@ pub fn run(force_sandbox: bool, serve: &[String]) -> anyhow::Result<()> {
 
     let mut sandbox = None;
     if force_sandbox || !has_clusters(serve, |name| std::env::var_os(name)) {
+        step("Installing Kubernetes for the sandbox, unless it is there");
+        run_quietly(Command::new(binaries.join("porthole-sandbox")).arg("install"))?;
         step("Starting the sandbox: a real API server with a stand-in node");
         let folder = target().join("sandbox");
         let kubeconfig = folder.join("kubeconfig");

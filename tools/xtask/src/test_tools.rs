@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Context;
-use porthole_setup::process::{find, run, step};
+use porthole_setup::process::{find, run_quietly, step};
 use porthole_setup::{keepers, tools};
 
 use crate::{root, target};
@@ -90,7 +90,7 @@ fn chromium() -> anyhow::Result<Option<PathBuf>> {
         return Ok(Some(found));
     }
     step("Installing Playwright's Chromium");
-    run(npx("playwright")?.args(["install", "chromium"]))
+    run_quietly(npx("playwright")?.args(["install", "chromium"]))
         .context("there is no Chromium; install one, or name it in PORTHOLE_TEST_CHROMIUM")?;
     Ok(None)
 }
@@ -153,7 +153,8 @@ pub fn python() -> anyhow::Result<PathBuf> {
         &std::fs::read(&requirements)?,
         || {
             step("Installing Python packages");
-            let make = |python: &Path| run(Command::new(python).args(["-m", "venv"]).arg(&folder));
+            let make =
+                |python: &Path| run_quietly(Command::new(python).args(["-m", "venv"]).arg(&folder));
             if make(Path::new("python3")).is_err() {
                 make(
                     &tools::conda("python", &["python>=3.10".into()])
@@ -161,9 +162,11 @@ pub fn python() -> anyhow::Result<PathBuf> {
                         .join("python"),
                 )?;
             }
-            run(Command::new(folder.join("bin/pip"))
-                .args(["install", "--requirement"])
-                .arg(&requirements))
+            run_quietly(
+                Command::new(folder.join("bin/pip"))
+                    .args(["install", "--requirement"])
+                    .arg(&requirements),
+            )
         },
     )?;
     Ok(folder.join("bin"))
@@ -174,12 +177,14 @@ pub fn python() -> anyhow::Result<PathBuf> {
 fn apt(packages: &[&str], programs: &[&str]) -> Option<PathBuf> {
     let apt = find(&["apt-get"]).filter(|_| rustix::process::geteuid().is_root())?;
     step(&format!("Installing {} with apt", packages.join(" ")));
-    run(Command::new(&apt).arg("update")).ok();
+    run_quietly(Command::new(&apt).arg("update")).ok();
     let install = ["install", "--yes", "--no-install-recommends"];
-    run(Command::new(&apt)
-        .args(install)
-        .args(packages)
-        .env("DEBIAN_FRONTEND", "noninteractive"))
+    run_quietly(
+        Command::new(&apt)
+            .args(install)
+            .args(packages)
+            .env("DEBIAN_FRONTEND", "noninteractive"),
+    )
     .ok()?;
     find(programs)
 }
