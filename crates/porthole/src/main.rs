@@ -12,9 +12,11 @@ mod serve;
 mod sign_ins;
 mod text;
 
+use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 
 /// A browser exec console for Kubernetes.
 #[derive(Parser)]
@@ -35,6 +37,8 @@ enum Command {
     Doctor(doctor::Args),
     /// Read another program's errors, and print the RBAC objects that it lacks.
     Explain(explain::Args),
+    /// Print a script that completes porthole's commands and flags in a shell.
+    Completions { shell: Shell },
     /// In a pod, put a certificate for replicas in an empty Secret. The chart runs this.
     PeerCertificate(peer_certificate::Args),
 }
@@ -46,6 +50,7 @@ async fn main() -> ExitCode {
         Command::Config(action) => check::run(action),
         Command::Doctor(args) => doctor::run(args).await,
         Command::Explain(args) => explain::run(args),
+        Command::Completions { shell } => print_completions(shell),
         Command::PeerCertificate(args) => peer_certificate::run(args).await,
     };
     result.unwrap_or_else(|error| {
@@ -55,4 +60,12 @@ async fn main() -> ExitCode {
         eprintln!("porthole: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+fn print_completions(shell: Shell) -> anyhow::Result<ExitCode> {
+    // The library would panic at a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "porthole", &mut script);
+    std::io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
 }

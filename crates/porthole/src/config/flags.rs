@@ -35,6 +35,22 @@ pub struct Flags {
     pub gateway: Settings,
 }
 
+/// The flags that most people need, in the order that the help begins with. `-h` shows no others.
+pub const COMMON: [&str; 12] = [
+    "config",
+    "kubeconfig",
+    "local",
+    "listen",
+    "tls-cert",
+    "tls-key",
+    "base-path",
+    "allow-origin",
+    "audit-log",
+    "recording",
+    "disable",
+    "log-level",
+];
+
 /// The form of the log.
 #[derive(Debug, Clone, Copy, ValueEnum)]
 pub enum LogFormat {
@@ -67,6 +83,7 @@ pub fn declared() -> Vec<Arg> {
 
 /// Takes each setting from its first source, and checks that they fit together.
 pub fn merge(from: &mut Sources) -> Result<Flags> {
+    from.heading("The process");
     let flags = fill!(from, Flags {
         /// For one person on their own machine: use the kubeconfig's credentials,
         /// behind a link that only they get.
@@ -114,6 +131,7 @@ fn path() -> PathBufValueParser {
 }
 
 fn gateway(from: &mut Sources) -> Result<Settings> {
+    from.heading("Addresses and proxies");
     fill!(from, Settings {
         /// The address to listen on. Port 0 takes a free one.
         listen: one("--listen ADDR", address, "127.0.0.1:8080"),

@@ -68,11 +68,28 @@ impl Args for Given {
             .value_name("FILE")
             .value_parser(clap::value_parser!(PathBuf))
             .help("A YAML or JSON file of settings: any of these flags, the clusters, and how to sign in to them");
-        command.arg(file).args(flags::declared())
+        let all = [file].into_iter().chain(flags::declared());
+        command
+            .args(all.map(placed_in_help))
+            .after_help("--help lists the other flags too.")
+            .after_long_help(SOURCES_HELP)
     }
 
     fn augment_args_for_update(command: Command) -> Command {
         Self::augment_args(command)
+    }
+}
+
+const SOURCES_HELP: &str = "\
+Each flag is also a variable, and a key of the file: --base-path is PORTHOLE_BASE_PATH and basePath.
+A flag overrides a variable, and a variable the file.";
+
+/// Puts a common flag first, and leaves any other in its group.
+fn placed_in_help(flag: Arg) -> Arg {
+    let flag = flag.hide_env(true);
+    match flags::COMMON.iter().position(|name| flag.get_id() == name) {
+        Some(place) => flag.help_heading(None).display_order(place),
+        None => flag.hide_short_help(true),
     }
 }
 

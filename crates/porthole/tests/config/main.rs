@@ -431,6 +431,31 @@ fn the_published_schema_is_current() {
 }
 
 #[test]
+fn the_help_begins_with_a_dozen_flags_and_groups_the_rest() {
+    let flags = |help: &str| help.matches("\n      --").count();
+    let (short, long) = (printed(&["serve", "-h"]), printed(&["serve", "--help"]));
+    assert_eq!(flags(&short), 12, "{short}");
+    let (_, options) = long.split_once("Options:").unwrap();
+    let (common, grouped) = options.split_once("\nThe process:").unwrap();
+    assert_eq!(flags(common), 12, "{common}");
+    assert!(grouped.contains("--peer-listen"));
+}
+
+#[test]
+fn bash_completes_a_flag_and_its_value() {
+    let complete = |words: &str| {
+        let script = printed(&["completions", "bash"]);
+        let ask = r#"COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+            _porthole porthole "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}""#;
+        let script = format!("{script}\nCOMP_WORDS=(porthole {words})\n{ask}");
+        let output = Command::new("bash").args(["-c", &script]).output();
+        String::from_utf8(output.unwrap().stdout).unwrap()
+    };
+    assert_eq!(complete("serve --tls-"), "--tls-cert --tls-key\n");
+    assert_eq!(complete("serve --recording r"), "required\n");
+}
+
+#[test]
 fn the_manual_has_every_flag_and_key() {
     fn keys(schema: &Value, prefix: &str) -> Vec<String> {
         let all = schema["properties"].as_object().into_iter().flatten();
