@@ -24,5 +24,7 @@ export default defineConfig<object, Options>({
     // Only the sandbox can choose its release.
     { name: "oldest", testDir: "tests/e2e", grep: OWN_CLUSTER ? [] : /@main/, use: { kubernetes: OLDEST } },
     { name: "bench", testDir: "tests/bench", testMatch: "*.bench.ts" },
+    // Each of these has a `cargo xtask` of its own.
+    { name: "tasks", testDir: "tests/tasks", testMatch: "*.task.ts" },
   ],
 });

@@ -12,9 +12,11 @@ COPY . .
 RUN cargo build --locked --release --package porthole \
     && sh deploy/rootfs.sh target/release/porthole /rootfs
 
+# `cargo xtask dist` reads this stage, and makes the same image with no container engine.
 FROM scratch
 COPY --from=build /rootfs /
-COPY LICENSE /
+LABEL org.opencontainers.image.title=porthole
+LABEL org.opencontainers.image.licenses=Apache-2.0
 # A number, so that a kubelet can tell that it is not root.
 USER 65532:65532
 ENV PORTHOLE_LISTEN=0.0.0.0:8080

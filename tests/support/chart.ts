@@ -99,7 +99,9 @@ export class Release {
     const [folder, { serviceAccountName, containers }] = [scratch(), await this.jobSpec()];
     fs.writeFileSync(path.join(folder, "ca.crt"), this.cluster.ca);
     fs.writeFileSync(path.join(folder, "token"), await this.kubectl("create", "token", serviceAccountName));
-    return run(provided("PORTHOLE_BIN"), [...containers[0].args, `--service-account-dir=${folder}`], { env: this.#env });
+    return run(provided("PORTHOLE_BIN"), [...containers[0].args, `--service-account-dir=${folder}`], {
+      env: this.#env,
+    });
   }
 
   get #env(): NodeJS.ProcessEnv {

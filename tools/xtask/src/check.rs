@@ -11,7 +11,7 @@ use porthole_setup::site::Profile;
 use porthole_setup::tools::{self, WASM};
 
 use crate::test_tools::{self, Programs, npx};
-use crate::{build, root, target};
+use crate::{build, dist, root, target};
 
 /// A group of checks.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -62,13 +62,13 @@ pub fn test(parts: &[Part], playwright: &[String]) -> anyhow::Result<()> {
 /// Runs the benchmarks whose names hold one of `only`, or all of them.
 pub fn bench(only: &[String]) -> anyhow::Result<()> {
     tools::npm_install(root(), true)?;
-    build::dist()?;
+    dist::dist(None)?;
     step("Running the benchmarks");
     let filter = (!only.is_empty()).then(|| format!("--grep={}", only.join("|")));
     // The soak takes about half an hour, so it runs only when it is named.
     let no_soak = (!only.iter().any(|word| word.contains("soak"))).then_some("--grep-invert=soak");
     let programs = test_tools::programs(false)?;
-    run(equip(npx("playwright")?, &root().join("dist"), &programs)?
+    run(equip(npx("playwright")?, &dist::folder(), &programs)?
         .env("PORTHOLE_TEST_TTYD", test_tools::program("ttyd", "ttyd")?)
         .env(
             "PORTHOLE_TEST_MOSH_SERVER",
@@ -118,6 +118,15 @@ fn lint() -> anyhow::Result<()> {
         .args([".ci/run", "deploy/rootfs.sh", "tests/support/pod-app.bash"])
         .current_dir(root()))?;
 
+    step("Checking the release workflow");
+    run(
+        Command::new(test_tools::program("actionlint", "actionlint")?)
+            .arg("-shellcheck")
+            .arg(&shellcheck)
+            .arg(".github/workflows/release.yml")
+            .current_dir(root()),
+    )?;
+
     step("Checking Python");
     let python = test_tools::python()?;
     let ruff = |arguments: &[&str]| {
@@ -130,7 +139,11 @@ fn lint() -> anyhow::Result<()> {
 }
 
 /// Installs Kubernetes, and tells `command` where all that tests need is.
-fn equip(mut command: Command, binaries: &Path, programs: &Programs) -> anyhow::Result<Command> {
+pub fn equip(
+    mut command: Command,
+    binaries: &Path,
+    programs: &Programs,
+) -> anyhow::Result<Command> {
     let sandbox = binaries.join("porthole-sandbox");
     command
         .env(

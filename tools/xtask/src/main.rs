@@ -3,8 +3,10 @@
 
 mod build;
 mod check;
+mod dist;
 mod run;
 mod test_tools;
+mod trials;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -35,8 +37,17 @@ enum Task {
         #[arg(last = true)]
         playwright: Vec<String>,
     },
-    /// Build dist/porthole, dist/porthole-sandbox, the static site in dist/web and the npm package.
-    Dist,
+    /// Build a release in dist/: the binary, its image, the chart, the site and the npm packages.
+    Dist {
+        /// Where the image will be pushed, such as images.example.com/porthole. The
+        /// packaged chart then installs it from there. [default: localhost/porthole]
+        #[arg(long, value_name = "REPOSITORY", value_parser = dist::repository)]
+        image: Option<String>,
+    },
+    /// Install the image and the chart of dist/ on a throwaway cluster, then use and upgrade them.
+    TryChart(trials::Throwaway),
+    /// Check the Backstage plugin's types, and open a shell in a real Backstage app.
+    TryBackstage,
     /// Run the benchmarks on a release build.
     Bench {
         /// Words in the names of those to run. [default: all but the soak]
@@ -67,7 +78,9 @@ fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Run { sandbox, serve } => run::run(sandbox, &serve),
         Task::Test { parts, playwright } => check::test(&parts, &playwright),
-        Task::Dist => build::dist(),
+        Task::Dist { image } => dist::dist(image.as_deref()),
+        Task::TryChart(cluster) => trials::chart(&cluster),
+        Task::TryBackstage => trials::backstage(),
         Task::Bench { only } => check::bench(&only),
         Task::Site { quick } => build::site(if quick {
             Profile::Quick
