@@ -11,7 +11,7 @@ use porthole_setup::site::Profile;
 use porthole_setup::tools::{self, WASM};
 
 use crate::test_tools::{self, Programs, npx};
-use crate::{build, dist, root, target};
+use crate::{build, dist, links, root, target};
 
 /// A group of checks.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -81,6 +81,9 @@ pub fn bench(only: &[String]) -> anyhow::Result<()> {
 
 fn lint() -> anyhow::Result<()> {
     let deny = ["--", "--deny", "warnings"];
+    step("Checking the manual's links");
+    links::check(root())?;
+
     step("Checking Rust");
     run(build::cargo().args(["fmt", "--all", "--check"]))?;
     run(build::cargo()

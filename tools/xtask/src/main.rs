@@ -4,6 +4,7 @@
 mod build;
 mod check;
 mod dist;
+mod links;
 mod run;
 mod test_tools;
 mod trials;
@@ -48,6 +49,10 @@ enum Task {
     TryChart(trials::Throwaway),
     /// Check the Backstage plugin's types, and open a shell in a real Backstage app.
     TryBackstage,
+    /// Check the links in the Markdown files, as `test lint` does too.
+    Links,
+    /// Take the pictures in docs/images anew, on the sandbox.
+    Screenshots,
     /// Run the benchmarks on a release build.
     Bench {
         /// Words in the names of those to run. [default: all but the soak]
@@ -81,6 +86,8 @@ fn main() -> ExitCode {
         Task::Dist { image } => dist::dist(image.as_deref()),
         Task::TryChart(cluster) => trials::chart(&cluster),
         Task::TryBackstage => trials::backstage(),
+        Task::Links => links::check(root()),
+        Task::Screenshots => trials::screenshots(),
         Task::Bench { only } => check::bench(&only),
         Task::Site { quick } => build::site(if quick {
             Profile::Quick

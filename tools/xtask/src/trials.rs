@@ -93,6 +93,12 @@ pub fn backstage() -> anyhow::Result<()> {
     run(playwright("backstage", binaries)?.env("PORTHOLE_TEST_BACKSTAGE", app))
 }
 
+/// Takes the manual's pictures anew, on the sandbox.
+pub fn screenshots() -> anyhow::Result<()> {
+    build::embedded(Profile::Small)?;
+    run(&mut playwright("screenshots", build::binaries(false)?)?)
+}
+
 /// `dist/`, if it has been filled.
 fn release() -> anyhow::Result<PathBuf> {
     let is_built = dist::image_file().is_file();
