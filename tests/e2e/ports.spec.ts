@@ -288,6 +288,7 @@ test("a port that cannot be opened, or a limit, is named", async ({ ui, serve, u
     await expect(ports.problem).toContainText(words);
   }
   await expect(ports.list).toHaveCount(0);
+  await expect(ui.page.locator(".kubectl pre")).toContainText(`port-forward pod/${app.pod} ${app.other}`);
 
   const tab = await ports.open(app.port);
   await ports.key();

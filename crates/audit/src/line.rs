@@ -147,7 +147,7 @@ impl Subject {
             action: match self.action {
                 _ if self.party.identity.is_none() => Action::SignIn,
                 "logs" => Action::Logs,
-                "preview" => Action::Forward,
+                "preview" | "port-forward" => Action::Forward,
                 _ => Action::Exec,
             },
             target: self.target.clone(),

@@ -156,6 +156,8 @@ pub enum Refusal {
     UnknownRecording,
     /// The recording is another user's, and the caller is no auditor.
     RecordingDenied,
+    /// A port that was to be previewed answers, but not in HTTP/1.
+    NotHttp,
     /// A code from a newer gateway.
     #[serde(other)]
     Other,

@@ -17,12 +17,13 @@ pub type Programs = BTreeMap<&'static str, PathBuf>;
 
 /// What the tests take from `PATH` besides a shell and coreutils, each with its
 /// package in Debian and in conda-forge. The sandbox installs busybox itself.
-const ON_PATH: [(&str, &str, &str); 7] = [
+const ON_PATH: [(&str, &str, &str); 8] = [
     ("bwrap", "bubblewrap", "bubblewrap"),
     ("curl", "curl", "curl"),
     ("gzip", "gzip", "gzip"),
     ("openssl", "openssl", "openssl"),
     ("prlimit", "util-linux", "util-linux"),
+    ("redis-cli", "redis-tools", "redis-server"),
     ("setsid", "util-linux", "util-linux"),
     ("tar", "tar", "tar"),
 ];

@@ -2,6 +2,7 @@
 //! sign-in's previews with their keys.
 
 use porthole_console::tools::ports::{Declared, Input, Ports, Problem};
+use porthole_protocol::api::Feature;
 use porthole_protocol::api::previews::{Action, Port, Preview, Reply};
 use porthole_protocol::pod::ContainerPort;
 use yew::prelude::*;
@@ -62,7 +63,37 @@ pub fn PortsPage(props: &ToolProps) -> Html {
         state.target.pod
     );
     let heading = block("", vec![text("h1", "", "Ports"), text("p", "lead", lead)]);
-    block("page stack ports", vec![heading, form, trouble, list])
+    block(
+        "page stack ports",
+        vec![heading, form, trouble, kubectl(props, &state), list],
+    )
+}
+
+/// The commands for the ports that a browser cannot use.
+fn kubectl(ToolProps { context, .. }: &ToolProps, ports: &Ports) -> Html {
+    let (numbers, server) = (ports.for_kubectl(), context.api.url("/"));
+    if numbers.is_empty() {
+        return Html::default();
+    }
+    let mut rows = vec![text("h2", "", "With kubectl")];
+    if let Some(why) = context.cluster.why_not(Feature::PortForward) {
+        rows.push(text("p", "hint", why));
+    } else {
+        let words = match server.starts_with("https:") {
+            true => {
+                "These bring a port to your own machine, through this gateway, as the user of kubectl’s current context."
+            }
+            false => {
+                "kubectl sends its token only over HTTPS, so use this gateway’s HTTPS address in these."
+            }
+        };
+        rows.push(text("p", "hint", words));
+        for port in numbers {
+            rows.push(text("h3", "", format!("Port {port}")));
+            rows.push(snippet(ports.kubectl(server.trim_end_matches('/'), port)));
+        }
+    }
+    block("card rows kubectl", rows)
 }
 
 /// A button for each port that the pod declares, once that is known.
@@ -78,7 +109,14 @@ fn declared(ports: &ToolStore<Ports>) -> Option<Html> {
         Declared::Ports(none) if none.is_empty() => {
             "This pod declares no TCP port, but it may still listen on one."
         }
-        Declared::Ports(all) => return Some(block("actions", all.iter().map(offer).collect())),
+        Declared::Ports(all) => {
+            let others = ports.state().for_kubectl();
+            let http = all
+                .iter()
+                .filter(|it| !others.contains(&it.1.container_port));
+            let buttons = Vec::from_iter(http.map(offer));
+            return Some(html! { if !buttons.is_empty() { {block("actions", buttons)} } });
+        }
     };
     Some(text("p", "hint", words))
 }

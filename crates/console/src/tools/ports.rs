@@ -9,6 +9,7 @@ use std::rc::Rc;
 use porthole_diagnosis::Diagnosis;
 use porthole_protocol::api::previews::{self, Action, Call, Port};
 use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::paste::shell_quote;
 use porthole_protocol::pod::{ContainerPort, Pod};
 use porthole_protocol::target::Target;
 
@@ -25,6 +26,24 @@ const RESOURCE: &str = "pods/portforward";
 const REFRESH_MS: u32 = 4000;
 /// The lives that a key is offered with, in seconds, below the gateway's longest.
 const KEY_LIVES: [u64; 3] = [900, 3600, 4 * 3600];
+
+/// The usual ports of databases, brokers and the like, none of which speaks HTTP.
+const OTHER_PORTS: [u16; 14] = [
+    22, 389, 1433, 1521, 2181, 3306, 4222, 5432, 5672, 6379, 9042, 9092, 11211, 27017,
+];
+/// The same for the first word of a port's name.
+const OTHER_NAMES: [&str; 10] = [
+    "amqp",
+    "grpc",
+    "https",
+    "kafka",
+    "mongodb",
+    "mysql",
+    "postgres",
+    "postgresql",
+    "redis",
+    "tls",
+];
 
 #[derive(Clone)]
 pub enum Input {
@@ -62,6 +81,8 @@ pub struct Ports {
     pub problem: Option<Problem>,
     /// The key that was made last. The gateway cannot show it again.
     pub key: String,
+    /// The ports that were tried, and answered in something other than HTTP.
+    not_http: Vec<u16>,
     secret: String,
     key_life: Option<u64>,
     shown: bool,
@@ -83,6 +104,50 @@ impl Ports {
 
     pub fn is_opening(&self) -> bool {
         (self.unanswered.iter()).any(|(_, action)| matches!(action, Action::Open(_)))
+    }
+
+    /// The ports that only `kubectl port-forward` can reach. A declared one is judged by
+    /// its name and number, and can still be typed.
+    pub fn for_kubectl(&self) -> Vec<u16> {
+        let has_no_previews = self.listed.as_ref().is_some_and(|it| it.off.is_some());
+        let mut ports = self.not_http.clone();
+        if let Declared::Ports(all) = &self.declared {
+            for (_, port) in all {
+                let (name, number) = (port.name.split('-').next(), port.container_port);
+                let is_other = match name.unwrap_or_default() {
+                    "http" => false,
+                    name => OTHER_NAMES.contains(&name) || OTHER_PORTS.contains(&number),
+                };
+                ports.extend((is_other || has_no_previews).then_some(number));
+            }
+        }
+        ports.sort_unstable();
+        ports.dedup();
+        ports
+    }
+
+    /// The commands that forward `port` through the gateway whose Kubernetes routes are at
+    /// `server`. A cluster of its own keeps kubectl from expecting the API server's authority.
+    pub fn kubectl(&self, server: &str, port: u16) -> String {
+        let Target {
+            cluster,
+            namespace,
+            pod,
+            ..
+        } = &self.target;
+        let words = [
+            &format!("porthole-{cluster}"),
+            server,
+            namespace,
+            &format!("pod/{pod}"),
+        ];
+        let [name, server, namespace, pod] = words.map(shell_quote);
+        // Only root may listen on a low port, so kubectl picks one.
+        let local = if port < 1024 { ":" } else { "" };
+        format!(
+            "kubectl config set-cluster {name} --server {server}\n\
+             kubectl --cluster {name} -n {namespace} port-forward {pod} {local}{port}"
+        )
     }
 
     /// How long the next key will last, in seconds.
@@ -151,7 +216,8 @@ impl Ports {
     }
 
     fn answered(&mut self, job: Job, mut reply: previews::Reply) -> Vec<ToolEffect> {
-        if let Some(Action::Open(_)) = self.finish(job) {
+        if let Some(Action::Open(Port { port, .. })) = self.finish(job) {
+            self.not_http.retain(|other| *other != port);
             self.denial = None;
         }
         let mut effects = Vec::from_iter(reply.visit.take().map(ToolEffect::Visit));
@@ -175,6 +241,15 @@ impl Ports {
         match failure {
             _ if self.problem.is_some() && self.unanswered.contains(&(job, Action::List)) => {
                 self.finish(job);
+            }
+            Failure::Gateway {
+                code: Refusal::NotHttp,
+                message,
+            } => {
+                if let Some(Action::Open(Port { port, .. })) = self.finish(job) {
+                    self.not_http.push(port);
+                }
+                self.show(job, Problem::Plain(message));
             }
             Failure::Gateway {
                 code: Refusal::Limit | Refusal::BadRequest | Refusal::Other,

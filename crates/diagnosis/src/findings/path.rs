@@ -160,7 +160,7 @@ pub(super) fn refusal(evidence: &Evidence, refusal: Refusal, message: &str) -> D
         | Refusal::WrongAudience
         | Refusal::TokenRefused
         | Refusal::CannotImpersonate => super::sign_in::refusal(evidence, refusal),
-        Refusal::Other => Diagnosis::unknown(Hop::Gateway),
+        Refusal::NotHttp | Refusal::Other => Diagnosis::unknown(Hop::Gateway),
     }
 }
 

@@ -27,7 +27,7 @@ pub async fn watch(
     let party = caller::party(&request);
     let (method, uri) = (request.method().clone(), request.uri().clone());
     let is_stream = request.headers().contains_key(header::UPGRADE)
-        && ["/exec", "/attach"]
+        && ["/exec", "/attach", "/portforward"]
             .iter()
             .any(|it| uri.path().ends_with(it));
     let response = next.run(request).await;

@@ -135,6 +135,8 @@ pub enum Feature {
     Sharing,
     /// Opening a pod's port.
     Previews,
+    /// A Kubernetes client's port-forward.
+    PortForward,
     /// Adding a debug container.
     DebugContainers,
     /// Running one command in many pods.
@@ -143,10 +145,11 @@ pub enum Feature {
 
 impl Feature {
     /// Every one.
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::Files,
         Self::Sharing,
         Self::Previews,
+        Self::PortForward,
         Self::DebugContainers,
         Self::RunOnMany,
     ];
@@ -157,6 +160,7 @@ impl Feature {
             Self::Files => "files",
             Self::Sharing => "sharing",
             Self::Previews => "previews",
+            Self::PortForward => "port-forward",
             Self::DebugContainers => "debug-containers",
             Self::RunOnMany => "run-on-many",
         }

@@ -96,3 +96,28 @@ fn a_hidden_page_stops_asking() {
     page.send(ToolMessage::Shown(false));
     assert_eq!(page.work(REFRESH), None);
 }
+
+#[test]
+fn a_port_that_is_not_http_is_left_to_kubectl() {
+    let mut page = open();
+    page.allow(REVIEW, true);
+    let ports = [
+        (5432, ""),
+        (7000, "grpc-api"),
+        (9092, "http-metrics"),
+        (7001, ""),
+    ];
+    let ports = ports.map(|(port, name)| json!({"containerPort": port, "name": name}));
+    let pod = json!({"spec": {"containers": [{"name": "app", "ports": ports}]}});
+    page.answer(READ_POD, pod);
+    assert_eq!(page.tool.for_kubectl(), [5432, 7000]);
+    page.input(Input::Open("7001".into()));
+    page.fail(last_call(&page).0, Failure::gateway(Refusal::NotHttp, ""));
+    assert_eq!(page.tool.for_kubectl(), [5432, 7000, 7001]);
+    page.tool.target.pod = "a; b".into();
+    let commands = page.tool.kubectl("https://gateway/clusters/c", 22);
+    assert!(
+        commands.ends_with(" port-forward 'pod/a; b' :22"),
+        "{commands}"
+    );
+}

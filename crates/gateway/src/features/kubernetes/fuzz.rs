@@ -26,16 +26,16 @@ fn fuzz_a_route_that_passes_has_one_reading_and_is_a_pods() {
         let path = route.upstream.split('?').next().unwrap();
         let parts: Vec<_> = path[1..].split('/').collect();
         assert!(parts.iter().all(|part| is_name(part)), "{path}");
-        assert!(
-            parts
-                .get(4)
-                .is_none_or(|it| ["pods", "events"].contains(it))
-        );
-        assert!(
-            parts
-                .get(6)
-                .is_none_or(|it| ["log", "exec", "attach"].contains(it))
-        );
+        assert!(match parts[..] {
+            ["api", _, _, _, "pods", _, way] => {
+                ["log", "exec", "attach", "portforward"].contains(&way)
+            }
+            ["api", _, _, _, kind] | ["api", _, _, _, kind, _] => {
+                ["pods", "events", "services"].contains(&kind)
+            }
+            ["apis", "apps", _, _, _, kind, _] => ["deployments", "statefulsets"].contains(&kind),
+            _ => parts.len() <= 4,
+        });
         let again = judge(&format!("/clusters/c{}", route.upstream)).unwrap();
         assert_eq!(again.upstream, route.upstream);
     });

@@ -1,7 +1,6 @@
 //! The routes under `/clusters/<name>/`: the API server's own, cut down to a list.
 //!
-//! The cluster judges each request itself, so only a stream that is audited or
-//! recorded needs a grant first.
+//! The cluster judges each request itself, so only a stream needs a grant first.
 
 #[cfg(test)]
 mod fuzz;
@@ -9,7 +8,9 @@ mod pieces;
 mod relay;
 mod rest;
 mod route;
+mod spdy;
 mod tap;
+mod traffic;
 
 use std::sync::Arc;
 use std::time::Duration;

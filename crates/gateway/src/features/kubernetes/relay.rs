@@ -1,10 +1,11 @@
-//! Relaying the channel protocol between a caller's WebSocket and a cluster's.
+//! Relaying a stream between a caller's WebSocket and a cluster's.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::Request;
 use axum::response::Response;
-use futures_util::{Sink, SinkExt, Stream, StreamExt};
+use futures_util::{Sink, SinkExt, Stream, StreamExt, stream};
 use porthole_access::Via;
 use porthole_audit::Outcome;
 use porthole_basics::metrics::{Counted, METRICS};
@@ -16,25 +17,35 @@ use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
 use tokio_tungstenite::tungstenite::protocol::Role;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error, Message};
+use tokio_util::either::Either;
 
 use super::pieces::{PIECE, in_pieces};
 use super::route::Route;
 use super::tap::{Tap, Watch, needs_v5};
+use super::traffic::Framing;
 use crate::edge::caller;
 use crate::edge::refusal::{Refused, bad_request};
 use crate::edge::socket::{self, CLOSE_WAIT, Handshake, Socket, close_frame};
 use crate::services::{Lifecycle, Services};
 
+/// The subprotocol in which kubectl forwards ports.
+const TUNNEL: &str = "SPDY/3.1+portforward.k8s.io";
+
 /// Opens the upstream socket, and only then answers the caller's handshake.
 pub async fn open(
-    services: &Services,
+    services: &Arc<Services>,
     ping: Duration,
     route: &Route,
     mut request: Request,
 ) -> Result<Response, Refused> {
     let offer = caller::offer(request.headers())?;
     let handshake = Handshake::read(&mut request)?;
-    let is_known = |name: &String| [V5, V4].into_iter().find(|known| known == name);
+    let (known, framing): (&[&'static str], _) = match route.forwards() {
+        true if offer.has(TUNNEL) => (&[TUNNEL], Framing::Tunnel),
+        true => (&[V4], Framing::Channel),
+        false => (&[V5, V4], Framing::Channel),
+    };
+    let is_known = |name: &String| known.iter().copied().find(|known| known == name);
     let (protocols, caller) = (
         Vec::from_iter(offer.protocols.iter().filter_map(is_known)),
         caller::of(&request),
@@ -43,14 +54,14 @@ pub async fn open(
     let opening = async {
         let caller = caller?;
         if protocols.is_empty() {
-            return Err(bad_request(format!("offer the subprotocol {V5} or {V4}")));
+            let best = if route.forwards() { TUNNEL } else { V5 };
+            return Err(bad_request(format!("offer the subprotocol {best} or {V4}")));
         }
         let cluster = services.access.clusters.get(&route.cluster)?;
-        let tap = Tap::open(services, &caller, route, false).await?;
-        let path = tap.as_ref().map_or(route.upstream.as_str(), Tap::path);
+        let tap = Box::pin(Tap::open(services, &caller, route, framing)).await?;
         let user = cluster.for_caller(&caller)?;
-        let opened = dial(user.api(), path, &protocols, needs_v5(route)).await;
-        Tap::after(tap, opened).await
+        let opened = dial(user.api(), tap.path(), &protocols, needs_v5(route)).await;
+        tap.after(opened).await
     };
     match opening.await {
         Ok(((far, spoken), tap)) => {
@@ -65,12 +76,14 @@ pub async fn open(
             let eager = !offer.has(EXPLAIN_SUBPROTOCOL);
             let lifecycle = services.lifecycle.clone();
             let serve = move |upgraded| async move {
-                let near = Socket::new(in_pieces(upgraded), Role::Server, PIECE).await;
-                let watch = tap.as_ref().map(|tap| tap.watch(eager));
-                let outcome = relay(near, far, ping, lifecycle, via, watch).await;
-                if let Some(tap) = tap {
-                    tap.end(outcome, spoken == V5).await;
-                }
+                // A tunnel's messages start with no channel, so they cannot be cut that way.
+                let near = match framing {
+                    Framing::Tunnel => Either::Left(upgraded),
+                    _ => Either::Right(in_pieces(upgraded)),
+                };
+                let near = Socket::new(near, Role::Server, PIECE).await;
+                let outcome = relay(near, far, ping, lifecycle, via, tap.watch(eager)).await;
+                tap.end(outcome, spoken == V5).await;
             };
             Ok(handshake.upgrade(&services.lifecycle, Some(protocol), PIECE, serve))
         }
@@ -121,20 +134,14 @@ async fn relay(
     ping: Duration,
     lifecycle: Lifecycle,
     via: Via,
-    watch: Option<Watch<'_>>,
+    watch: Watch<'_>,
 ) -> Outcome {
     let _counted = (Counted::in_gauge(&METRICS.relays), lifecycle.work.token());
     let (mut to_caller, mut from_caller) = near.split();
     let (mut to_cluster, mut from_cluster) = far.split();
-    let tap = watch.as_ref().map(|watch| watch.tap);
+    let tap = watch.tap;
     let input = async {
-        pump(
-            &mut from_caller,
-            &mut to_cluster,
-            ping,
-            tap.map(Watch::input),
-        )
-        .await?;
+        pump(&mut from_caller, &mut to_cluster, ping, Watch::input(tap)).await?;
         // A command can end with input still coming; its status must get back.
         while let Some(Ok(_)) = from_caller.next().await {}
         Ok(())
@@ -160,12 +167,9 @@ async fn relay(
             }
         }
         // Not a part of either direction, which a peer that does not read could stall.
-        (failure, last) = Tap::must_stop(tap) => {
-            let telling = async {
-                to_caller.send(last).await?;
-                to_caller.send(close_frame(CloseCode::Normal, "")).await
-            };
-            timeout(CLOSE_WAIT, telling).await.ok();
+        failure = tap.must_stop() => {
+            let mut last = stream::iter(tap.last_words(&failure)).map(Ok);
+            timeout(CLOSE_WAIT, to_caller.send_all(&mut last)).await.ok();
             stopped = Some(failure);
             false
         }
@@ -200,7 +204,7 @@ async fn pump(
     from: &mut (impl Stream<Item = Result<Message, Error>> + Unpin),
     to: &mut (impl Sink<Message> + Unpin),
     ping: Duration,
-    mut watch: Option<Watch<'_>>,
+    mut watch: Watch<'_>,
 ) -> Result<bool, Error> {
     let mut pings = interval_at(Instant::now() + ping, ping);
     pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -211,15 +215,13 @@ async fn pump(
                 Some(message) => message?,
                 None => return Ok(false),
             },
-            notice = Watch::notice(&mut watch) => {
+            notice = watch.notice() => {
                 to.send(notice).await.ok();
                 continue;
             }
             _ = pings.tick() => Message::Ping(Default::default()),
         };
-        if let Some(watch) = &mut watch
-            && let Some(notice) = watch.see(&message).await
-        {
+        if let Some(notice) = watch.see(&message).await {
             to.send(notice).await.ok();
         }
         let closing = message.is_close();

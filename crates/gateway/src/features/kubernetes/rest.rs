@@ -1,5 +1,6 @@
 //! Passing on an ordinary request, or the SPDY upgrade of an older kubectl.
 
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::BoxError;
@@ -7,7 +8,9 @@ use axum::body::Body;
 use axum::extract::Request;
 use axum::response::Response;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use http::{HeaderMap, HeaderValue, StatusCode, header};
+use http::{HeaderMap, HeaderValue, header};
+use hyper::upgrade::OnUpgrade;
+use hyper_util::rt::TokioIo;
 use porthole_access::Via;
 use porthole_audit::Outcome;
 use porthole_basics::metrics::{Counted, METRICS};
@@ -15,10 +18,13 @@ use porthole_cluster::Transport;
 
 use porthole_protocol::failure::{FROM_CLUSTER, Failure, SOURCE_HEADER};
 
+use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
+
 use super::route::Route;
 use super::tap::{self, Tap};
+use super::traffic::{Framing, Toward};
 use crate::edge::refusal::{Refused, too_large};
-use crate::edge::{body, caller, socket};
+use crate::edge::{body, caller};
 use crate::services::Services;
 
 /// The `Upgrade` value of kubectl before 1.30, and of its fallback since.
@@ -46,10 +52,11 @@ const REPLY_HEADERS: [&str; 6] = [
 /// The only bodies are self-reviews, which are small.
 const MAX_BODY: usize = 64 * 1024;
 const BODY_WAIT: Duration = Duration::from_secs(30);
+const COPY_BUFFER: usize = 16 * 1024;
 
 /// Sends `request` on, and streams the reply back.
 pub async fn forward(
-    services: &Services,
+    services: &Arc<Services>,
     route: &Route,
     mut request: Request,
 ) -> Result<Response, Refused> {
@@ -65,7 +72,10 @@ pub async fn forward(
             "a request's body must be at most 64 KiB, and arrive within 30 s",
         ));
     };
-    let tap = Box::pin(Tap::open(services, &caller, route, true)).await?;
+    let tap = match route.streams {
+        true => Some(Box::pin(Tap::open(services, &caller, route, Framing::Spdy)).await?),
+        false => None,
+    };
     let path = tap.as_ref().map_or(route.upstream.as_str(), Tap::path);
     let mut request = http::Request::builder().method(head.method).uri(path);
     if let Some(headers) = request.headers_mut() {
@@ -97,30 +107,60 @@ pub async fn forward(
         ))
         .await;
     }
-    let (reply, tap) = Tap::after(tap, reply).await?;
+    let (reply, tap) = match tap {
+        Some(tap) => Box::pin(tap.after(reply))
+            .await
+            .map(|(reply, tap)| (reply, Some(tap)))?,
+        None => (reply?, None),
+    };
 
-    let switched = route.streams && reply.status() == StatusCode::SWITCHING_PROTOCOLS;
-    let mut headers = listed(reply.headers(), &REPLY_HEADERS, switched);
+    let mut headers = listed(reply.headers(), &REPLY_HEADERS, tap.is_some());
     headers.insert(SOURCE_HEADER, HeaderValue::from_static(FROM_CLUSTER));
     // Or nginx would hold back the lines of a watch or a followed log.
     headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
     let (mut response, via) = (Response::default(), caller.via);
     (*response.status_mut(), *response.headers_mut()) = (reply.status(), headers);
-    if switched {
+    if let Some(tap) = tap {
         services.lifecycle.spawn_work(async move {
             let _counted = Counted::in_gauge(&METRICS.relays);
-            tokio::select! {
-            () = socket::splice(caller_upgrade, hyper::upgrade::on(reply)) => {}
-            _ = via.handle_ended() => {}
-            }
-            if let Some(tap) = tap {
-                tap.end(Outcome::Unknown, false).await;
-            }
+            let outcome = tokio::select! {
+                outcome = splice(caller_upgrade, hyper::upgrade::on(reply), &tap) => outcome,
+                failure = tap.must_stop() => Outcome::Failed(failure),
+                failure = via.handle_ended() => Outcome::Failed(failure),
+            };
+            tap.end(outcome, false).await;
         });
     } else {
         *response.body_mut() = until_sign_out(Body::new(reply.into_body()), via);
     }
     Ok(response)
+}
+
+/// Copies both ways until both have ended, or one breaks. A port-forward has
+/// no exit code to miss, so its caller's leaving is a known end.
+async fn splice(near: OnUpgrade, far: OnUpgrade, tap: &Tap) -> Outcome {
+    let Ok((near, far)) = tokio::try_join!(near, far) else {
+        return Outcome::Unknown;
+    };
+    let (from_caller, to_caller) = tokio::io::split(TokioIo::new(near));
+    let (from_pod, to_pod) = tokio::io::split(TokioIo::new(far));
+    let first = OnceLock::new();
+    let copy = async |mut from: ReadHalf<_>, mut to: WriteHalf<_>, toward| {
+        let (mut buffer, ended) = (vec![0; COPY_BUFFER], || first.set(toward).unwrap_or(()));
+        while let length @ 1.. = from.read(&mut buffer).await.inspect_err(|_| ended())? {
+            tap.count(toward, &buffer[..length]).await;
+            to.write_all(&buffer[..length]).await?;
+            to.flush().await?;
+        }
+        ended();
+        to.shutdown().await
+    };
+    let input = copy(from_caller, to_pod, Toward::Pod);
+    tokio::try_join!(input, copy(from_pod, to_caller, Toward::Caller)).ok();
+    match first.get() {
+        Some(Toward::Pod) if tap.forwards() => Outcome::Closed,
+        _ => Outcome::Unknown,
+    }
 }
 
 /// `body`, which breaks off when the user of the caller's handle signs out.

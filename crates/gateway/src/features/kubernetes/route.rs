@@ -6,7 +6,7 @@ use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::target::is_name;
 
 /// In each pattern, `*` is one DNS name.
-const READS: [&str; 15] = [
+const READS: [&str; 18] = [
     "version",
     "api",
     "api/v1",
@@ -19,6 +19,10 @@ const READS: [&str; 15] = [
     "api/v1/namespaces/*/pods",
     "api/v1/namespaces/*/pods/*",
     "api/v1/namespaces/*/pods/*/log",
+    // kubectl reads these to find the pod of `service/db` or `deployment/web`.
+    "api/v1/namespaces/*/services/*",
+    "apis/apps/v1/namespaces/*/deployments/*",
+    "apis/apps/v1/namespaces/*/statefulsets/*",
     "api/v1/events",
     "api/v1/namespaces/*/events",
     "api/v1/namespaces/*/events/*",
@@ -29,7 +33,9 @@ const REVIEWS: [&str; 4] = [
     "apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
     "apis/authorization.k8s.io/v1/selfsubjectrulesreviews",
 ];
-const STREAMS: [&str; 2] = [
+const PORT_FORWARD: &str = "api/v1/namespaces/*/pods/*/portforward";
+const STREAMS: [&str; 3] = [
+    PORT_FORWARD,
     "api/v1/namespaces/*/pods/*/exec",
     "api/v1/namespaces/*/pods/*/attach",
 ];
@@ -44,7 +50,7 @@ pub struct Route {
     /// The path and query to send. The path is the very one that was judged,
     /// and has no character that a later hop could read another way.
     pub upstream: String,
-    /// Whether it is exec or attach.
+    /// Whether it is exec, attach or port-forward.
     pub streams: bool,
 }
 
@@ -92,6 +98,11 @@ impl Route {
             streams: STREAMS.contains(&pattern),
         })
     }
+
+    /// Whether it is a port-forward.
+    pub fn forwards(&self) -> bool {
+        self.pattern == PORT_FORWARD
+    }
 }
 
 fn matches(pattern: &str, segments: &[&str]) -> bool {
@@ -136,7 +147,7 @@ mod tests {
             "api/v1/namespaces/a/pods/p%2Fproxy",
             "api/v1/namespaces/a/pods/p%3F",
             "api/v1/namespaces/a/pods/p%00",
-            "api/v1/namespaces/a/pods/p/portforward",
+            "api/v1/namespaces/a/services/s/proxy",
             "apis/apps/v1/deployments",
             "../other/api",
             "",

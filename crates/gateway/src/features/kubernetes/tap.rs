@@ -1,26 +1,33 @@
-//! Auditing and recording an exec or attach that the gateway only relays.
+//! Auditing and recording an exec, attach or port-forward that the gateway only relays.
 
-use std::sync::Mutex;
+use std::future::pending;
+use std::sync::{Arc, Mutex};
 
 use http::{HeaderMap, HeaderValue, header};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, percent_encode};
-use porthole_access::Caller;
+use porthole_access::{Caller, Grant};
 use porthole_audit::recording::Recorder;
 use porthole_audit::{Activity, Outcome, Scene};
 use porthole_cluster::{Permission, Subresource, Transport};
+use porthole_protocol::api::Feature;
 use porthole_protocol::channel::{self, Incoming};
 use porthole_protocol::failure::{Failure, MAX_BODY};
 use porthole_protocol::paste::shell_quote;
 use porthole_protocol::target::Target;
 use serde_json::json;
+use tokio::sync::SetOnce;
 use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 
 use super::route::Route;
+use super::traffic::{Framing, Toward, Traffic};
+use crate::edge::socket::close_frame;
 use crate::services::Services;
 use porthole_basics::lock;
 
 /// The header in which kubectl names its subcommand.
 const KUBECTL_COMMAND: &str = "kubectl-command";
+const PORT_FORWARD: &str = "port-forward";
 
 /// What a stream's address asks for.
 #[derive(Debug, PartialEq)]
@@ -30,12 +37,14 @@ struct Asked {
     command: Vec<String>,
     tty: bool,
     stdin: bool,
+    /// Only the channel protocol names them here.
+    ports: Vec<u16>,
     /// The address, spelled so that no server can read it otherwise than here.
     path: String,
 }
 
 impl Asked {
-    /// Reads `/api/v1/namespaces/N/pods/P/(exec|attach)?QUERY`. A command may be any
+    /// Reads `/api/v1/namespaces/N/pods/P/(exec|attach|portforward)?QUERY`. A command may be any
     /// bytes, which a parser of forms would change.
     fn read(cluster: &str, address: &str) -> Self {
         let (path, query) = address.split_once('?').unwrap_or((address, ""));
@@ -57,10 +66,10 @@ impl Asked {
         };
         let part = |index| path.split('/').nth(index).unwrap_or_default().to_owned();
         Self {
-            action: if part(7) == "attach" {
-                "attach"
-            } else {
-                "exec"
+            action: match &*part(7) {
+                "attach" => "attach",
+                "portforward" => PORT_FORWARD,
+                _ => "exec",
             },
             target: Target {
                 cluster: cluster.to_owned(),
@@ -71,6 +80,9 @@ impl Asked {
             command: values("command").collect(),
             tty: is_set("tty"),
             stdin: is_set("stdin"),
+            ports: (values("ports"))
+                .flat_map(|list| Vec::from_iter(list.split(',').flat_map(str::parse::<u16>)))
+                .collect(),
             path: format!("{path}?{}", spelled.join("&")),
         }
     }
@@ -102,6 +114,7 @@ pub async fn note_denial(
     let (action, details) = match headers.get(KUBECTL_COMMAND).map(HeaderValue::as_bytes) {
         Some(b"kubectl exec" | b"kubectl cp") => ("exec", json!({})),
         Some(b"kubectl attach") => ("attach", json!({})),
+        Some(b"kubectl port-forward") => (PORT_FORWARD, json!({})),
         _ => {
             let route = format!("/clusters/{}{path}", route.cluster);
             ("request", json!({"route": route}))
@@ -120,36 +133,50 @@ pub fn is_from_kubectl(headers: &HeaderMap) -> bool {
         || agent.is_some_and(|it| it.as_bytes().starts_with(b"kubectl"))
 }
 
-/// A relayed stream that is audited, recorded or both.
+/// A relayed stream, with its lines in the audit log and its recording.
 pub struct Tap {
+    services: Arc<Services>,
+    grant: Grant,
     asked: Asked,
     activity: Activity,
+    traffic: Mutex<Traffic>,
     status: Mutex<Vec<u8>>,
+    /// Why it may not go on.
+    stop: SetOnce<Failure>,
 }
 
 impl Tap {
-    /// Learns who asks for the stream at `address`, and starts its recording.
-    /// There is no tap where nothing is audited or recorded.
+    /// Learns who asks for the stream of `route`, and starts its recording.
     pub async fn open(
-        Services { access, audit, .. }: &Services,
+        services: &Arc<Services>,
         caller: &Caller,
         route: &Route,
-        spdy: bool,
-    ) -> Result<Option<Self>, Failure> {
-        if !route.streams || !(audit.is_on() || audit.recordings.is_on()) {
-            return Ok(None);
-        }
-        let asked = Asked::read(&route.cluster, &route.upstream);
+        framing: Framing,
+    ) -> Result<Self, Failure> {
+        let Services { access, audit, .. } = &**services;
+        let (asked, forwards) = (
+            Asked::read(&route.cluster, &route.upstream),
+            route.forwards(),
+        );
         let (action, target, tty) = (asked.action, &asked.target, asked.tty);
         let command = Some(&asked.command).filter(|_| action == "exec");
-        let protocol = if spdy { "spdy" } else { "channel" };
-        let details = json!({"command": command, "tty": tty, "protocol": protocol});
+        let details = json!({"command": command, "tty": (!forwards).then_some(tty), "protocol": framing.name()});
         let grant = access.grant(caller, &route.cluster).await;
         let grant = grant
             .inspect_err(|failure| audit.note(action, caller, target, failure, details.clone()))?;
-        (audit.admit(&grant))
-            .inspect_err(|it| audit.note(action, &grant, target, it, json!({})))?;
-        let activity = if !spdy {
+        let refused =
+            |failure: &Failure| audit.note(action, &grant, target, failure, details.clone());
+        audit.admit(&grant).inspect_err(refused)?;
+        let mut traffic = Traffic::new(framing, forwards);
+        let activity = if forwards {
+            (access.clusters.allow(&route.cluster, Feature::PortForward)).inspect_err(refused)?;
+            if framing == Framing::Channel {
+                traffic.connect(asked.ports.clone()).inspect_err(refused)?;
+            }
+            let mut details = details;
+            details["ports"] = json!(Some(&traffic.ports).filter(|it| !it.is_empty()));
+            audit.begin(action, &grant, target, details)
+        } else if framing == Framing::Channel {
             let command = command
                 .map(|words| Vec::from_iter(words.iter().map(|it| shell_quote(it))).join(" "));
             let scene = Scene {
@@ -174,11 +201,15 @@ impl Tap {
         } else {
             audit.begin(action, &grant, target, details)
         };
-        Ok(Some(Self {
+        Ok(Self {
+            services: services.clone(),
+            grant,
             asked,
             activity,
+            traffic: Mutex::new(traffic),
             status: Mutex::default(),
-        }))
+            stop: SetOnce::new(),
+        })
     }
 
     /// The address to send upstream.
@@ -186,20 +217,47 @@ impl Tap {
         &self.asked.path
     }
 
-    /// Gives back `tap` with a stream that has `opened`, or ends it with the refusal.
-    pub async fn after<T>(
-        tap: Option<Self>,
-        opened: Result<T, Failure>,
-    ) -> Result<(T, Option<Self>), Failure> {
-        match (opened, tap) {
-            (Err(failure), Some(tap)) => {
-                tap.activity.finish(&failure, false).await;
+    /// Whether it is a port-forward.
+    pub fn forwards(&self) -> bool {
+        self.asked.action == PORT_FORWARD
+    }
+
+    /// Gives itself back with a stream that has `opened`, or ends with the refusal.
+    pub async fn after<T>(self, opened: Result<T, Failure>) -> Result<(T, Self), Failure> {
+        match opened {
+            Ok(opened) => {
+                self.activity.admit();
+                Ok((opened, self))
+            }
+            Err(failure) => {
+                self.activity.finish(&failure, false).await;
                 Err(failure)
             }
-            (opened, tap) => {
-                tap.iter().for_each(|tap| tap.activity.admit());
-                Ok((opened?, tap))
-            }
+        }
+    }
+
+    /// Counts bytes that are about to pass. If they may not, this never returns, and
+    /// [`Tap::must_stop`] does. A port gets its line before anything reaches it.
+    pub async fn count(&self, toward: Toward, bytes: &[u8]) {
+        let (audit, counted) = (
+            &self.services.audit,
+            lock(&self.traffic).count(toward, bytes),
+        );
+        let log = |port| {
+            audit.admit(&self.grant)?;
+            let (target, details) = (&self.asked.target, json!({"port": port}));
+            audit.note(
+                "forward-port",
+                &self.grant,
+                target,
+                Outcome::Succeeded,
+                details,
+            );
+            Ok(())
+        };
+        if let Err(failure) = counted.and_then(|ports| ports.into_iter().try_for_each(log)) {
+            self.stop.set(failure).ok();
+            pending().await
         }
     }
 
@@ -209,7 +267,7 @@ impl Tap {
         let recorder = self.activity.recorder();
         Watch {
             tap: self,
-            is_output: true,
+            toward: Toward::Caller,
             eager,
             greeting: recorder.and_then(|it| self.say(it.notice()?)),
             warns: recorder.is_some_and(|it| self.asked.tty && !it.is_required()),
@@ -222,22 +280,38 @@ impl Tap {
         self.asked.tty.then(line)
     }
 
-    /// Waits until a recording that is required has failed, and gives the
-    /// status that tells the caller.
-    pub async fn must_stop(tap: Option<&Self>) -> (Failure, Message) {
-        let failure = match tap {
-            Some(tap) => tap.activity.must_stop().await,
-            None => std::future::pending().await,
-        };
+    /// Waits until it may not go on, as when a recording that is required has failed.
+    pub async fn must_stop(&self) -> Failure {
+        tokio::select! {
+            failure = self.activity.must_stop() => failure,
+            failure = self.stop.wait() => failure.clone(),
+        }
+    }
+
+    /// The messages that tell the caller of a WebSocket that it ends with `failure`.
+    pub fn last_words(&self, failure: &Failure) -> Vec<Message> {
         let message = format!("Porthole ended this session: {}", failure.message());
+        if self.forwards() {
+            return vec![close_frame(CloseCode::Policy, &message)];
+        }
         let status =
             json!({"status": "Failure", "reason": "ServiceUnavailable", "message": message});
-        (failure, Message::binary(format!("\x03{status}")))
+        let status = Message::binary(format!("\x03{status}"));
+        vec![status, close_frame(CloseCode::Normal, "")]
     }
 
     /// The stream is over: with the status that the cluster gave, or else as `otherwise`
     /// says. `v5` is whether the cluster spoke that, which reports a dead node as success.
-    pub async fn end(self, otherwise: Outcome, v5: bool) {
+    pub async fn end(mut self, otherwise: Outcome, v5: bool) {
+        if self.forwards() {
+            let traffic = lock(&self.traffic);
+            self.activity.set("ports", traffic.ports.clone());
+            self.activity.set("connections", traffic.connections);
+            self.activity
+                .set("bytesToPod", traffic.bytes[Toward::Pod as usize]);
+            self.activity
+                .set("bytesFromPod", traffic.bytes[Toward::Caller as usize]);
+        }
         let status = channel::Outcome::parse(&lock(&self.status));
         let started = !matches!(status, Some(channel::Outcome::Failed(_)));
         let outcome = match status {
@@ -257,7 +331,7 @@ impl Tap {
 pub struct Watch<'a> {
     /// The stream.
     pub tap: &'a Tap,
-    is_output: bool,
+    toward: Toward,
     eager: bool,
     /// What the user has yet to be told.
     greeting: Option<Message>,
@@ -270,7 +344,7 @@ impl<'a> Watch<'a> {
     pub fn input(tap: &'a Tap) -> Self {
         Self {
             tap,
-            is_output: false,
+            toward: Toward::Pod,
             eager: false,
             greeting: None,
             warns: false,
@@ -278,23 +352,23 @@ impl<'a> Watch<'a> {
     }
 
     /// Waits until there is something to tell the user.
-    pub async fn notice(watch: &mut Option<Self>) -> Message {
-        if let Some(watch) = watch.as_mut().filter(|watch| watch.eager) {
-            if let Some(greeting) = watch.greeting.take() {
+    pub async fn notice(&mut self) -> Message {
+        if self.eager {
+            if let Some(greeting) = self.greeting.take() {
                 return greeting;
             }
-            if let Some(recorder) = watch.tap.activity.recorder().filter(|_| watch.warns) {
+            if let Some(recorder) = self.tap.activity.recorder().filter(|_| self.warns) {
                 let words = format!(
                     "{}. This session goes on unrecorded.",
                     recorder.failure().await.message()
                 );
-                watch.warns = false;
-                if let Some(warning) = watch.tap.say(&words) {
+                self.warns = false;
+                if let Some(warning) = self.tap.say(&words) {
                     return warning;
                 }
             }
         }
-        std::future::pending().await
+        pending().await
     }
 
     /// Takes note of `message` once the recording has room for it, and gives
@@ -306,12 +380,16 @@ impl<'a> Watch<'a> {
             Message::Text(text) => text.as_bytes(),
             _ => return None,
         };
+        self.tap.count(self.toward, bytes).await;
+        if self.tap.forwards() {
+            return None;
+        }
         let recorder = self.tap.activity.recorder();
         // Nothing passes between the failure and `Tap::must_stop`.
         if recorder.is_some_and(Recorder::forbids_more) {
-            return std::future::pending().await;
+            return pending().await;
         }
-        if !self.is_output {
+        if self.toward == Toward::Pod {
             recorder?.sent(bytes).await;
             return None;
         }
@@ -349,5 +427,10 @@ mod tests {
         assert_eq!(asked.path, format!("{pod}/exec?{plain}"));
         let attach = Asked::read("c", &format!("{pod}/attach?tty"));
         assert_eq!((attach.action, attach.tty), ("attach", true));
+        let forward = Asked::read("c", &format!("{pod}/portforward?ports=80,443&%70orts=22"));
+        assert_eq!(
+            (forward.action, forward.ports),
+            (PORT_FORWARD, vec![80, 443, 22])
+        );
     }
 }

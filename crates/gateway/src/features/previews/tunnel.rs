@@ -90,7 +90,8 @@ fn failure(port: u16, fate: &Fate, error: &hyper::Error) -> Failure {
             "port {port} gave no HTTP/1 reply ({error}); it may speak TLS, gRPC or another protocol"
         ),
     };
-    Failure::gateway(Refusal::Other, message)
+    let code = fate.get().map_or(Refusal::NotHttp, |_| Refusal::Other);
+    Failure::gateway(code, message)
 }
 
 /// Copies both ways until either end closes. The fate is known before `far` is dropped.
