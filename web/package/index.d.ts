@@ -67,6 +67,8 @@ export interface Attributes {
   selector?: string;
   /** Whether its shells run under a keeper, and so outlive the gateway. It is read as the element connects. */
   durable?: boolean;
+  /** Why the user goes into the pod. Without it, a cluster that requires one has them asked. */
+  reason?: string;
 }
 
 /** `<porthole-terminal>`, `<porthole-logs>` or `<porthole-console>`. */

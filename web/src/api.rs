@@ -6,7 +6,9 @@ use std::rc::Rc;
 use gloo_net::http::{Method, RequestBuilder, Response};
 use gloo_timers::callback::Timeout;
 use porthole_console::tools::{Request, parse};
-use porthole_protocol::api::{AUTHORIZATION_HEADER, HANDLES_PATH, Handle, MAX_HEADER_TOKEN, Trade};
+use porthole_protocol::api::{
+    AUTHORIZATION_HEADER, HANDLES_PATH, Handle, MAX_HEADER_TOKEN, Trade, reason,
+};
 use porthole_protocol::failure::{Failure, Refusal, SOURCE_HEADER};
 use porthole_protocol::target::encode;
 use porthole_protocol::token::BearerToken;
@@ -109,6 +111,14 @@ impl Api {
         }
     }
 
+    /// Why the user goes into this cluster's pods, if they have said.
+    pub fn reason(&self) -> Option<String> {
+        self.host
+            .state()
+            .last_reason_of(&self.cluster)
+            .map(Into::into)
+    }
+
     /// The JSON that posting `body` gives.
     pub async fn post(&self, path: &str, body: &str) -> Result<String, Failure> {
         self.request(&Request::post(path, body.into())).await
@@ -169,12 +179,19 @@ impl Api {
                 Some(handle) => handle,
                 None => self.fresh_credential().await?,
             };
-            let head = RequestBuilder::new(&self.url(&request.path))
+            let mut head = RequestBuilder::new(&self.url(&request.path))
                 .header(
                     self.header.get(),
                     &format!("Bearer {}", credential.reveal()),
                 )
                 .header("accept", request.accept);
+            // Only a call of one of the gateway's own routes can start something.
+            if request.body.is_some()
+                && !request.path.starts_with('/')
+                && let Some(reason) = self.reason()
+            {
+                head = head.header(reason::HEADER, &encode(&reason));
+            }
             let reply = fetch(head, request.body.as_deref(), stop).await?;
             let source = reply.headers().get(SOURCE_HEADER);
             let refusal = retries.next().and(source).filter(|_| reply.status() == 401);

@@ -24,6 +24,8 @@ extern "C" {
     #[wasm_bindgen(method, getter)]
     pub fn durable(this: &Embedder) -> bool;
     #[wasm_bindgen(method, getter)]
+    pub fn reason(this: &Embedder) -> Option<String>;
+    #[wasm_bindgen(method, getter)]
     pub fn start(this: &Embedder) -> String;
     #[wasm_bindgen(method, js_name = mayFocus)]
     pub fn may_focus(this: &Embedder) -> bool;

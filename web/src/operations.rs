@@ -67,6 +67,9 @@ impl Task {
         let id = channel.last_id.get() + 1;
         channel.last_id.set(id);
         channel.running.borrow_mut().push((id, Rc::new(report)));
+        if let Some(reason) = api.reason() {
+            channel.request(id, Request::Reason(reason));
+        }
         channel.request(id, Request::Start(target, operation));
         Self { channel, id }
     }

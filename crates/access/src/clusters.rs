@@ -16,6 +16,7 @@ use porthole_protocol::token::BearerToken;
 
 use crate::caller::{Caller, Via};
 use crate::pacer::{TokenPacer, claimed_user};
+use crate::reason::ReasonRule;
 
 /// Every cluster, usable or not.
 #[derive(Default)]
@@ -29,6 +30,8 @@ pub struct Clusters {
 
 /// A cluster as callers reach it: new tokens wait their turn.
 pub struct Served {
+    /// What it asks of reasons.
+    pub reasons: ReasonRule,
     cluster: Cluster,
     pacer: TokenPacer,
     memory: Arc<Memory>,
@@ -49,15 +52,17 @@ impl Clusters {
 
     /// Adds a cluster, or lists it with the reason why it cannot be used.
     pub fn add(&mut self, mut info: ClusterInfo, cluster: anyhow::Result<Cluster>) {
-        let served = cluster.map(|cluster| {
+        let served = cluster.and_then(|cluster| {
             let (server, mode) = (cluster.endpoint.server(), cluster.mode.name());
             tracing::info!(cluster = info.name, server, mode, "serving a cluster");
             let kind = info.sign_in.as_ref().map(|it| it.kind);
-            Served::new(
+            let served = Served::new(
                 cluster,
                 kind == Some(SignInKind::Proxy),
                 self.memory.clone(),
-            )
+            );
+            let reasons = ReasonRule::new(info.require_reason.as_ref())?;
+            Ok(Arc::new(Served { reasons, ..served }))
         });
         if let Err(error) = &served {
             let problem = info.problem.insert(format!("{error:#}"));
@@ -103,14 +108,15 @@ impl Clusters {
 
 impl Served {
     /// Only with `takes_proxy_token` does it get a token that the trusted proxy supplied.
-    pub fn new(cluster: Cluster, takes_proxy_token: bool, memory: Arc<Memory>) -> Arc<Self> {
+    pub fn new(cluster: Cluster, takes_proxy_token: bool, memory: Arc<Memory>) -> Self {
         let pacer = TokenPacer::new(matches!(cluster.mode, Mode::Passthrough));
-        Arc::new(Self {
+        Self {
+            reasons: ReasonRule::default(),
             cluster,
             pacer,
             memory,
             takes_proxy_token,
-        })
+        }
     }
 
     /// The way to the cluster for a caller whom it has yet to judge.

@@ -103,6 +103,7 @@ pub struct Grant {
     pub via: Via,
     /// From where it was asked for.
     pub address: Option<ClientAddress>,
+    reason: Option<Arc<str>>,
 }
 
 impl Grant {
@@ -112,7 +113,23 @@ impl Grant {
             own: Some(token),
             via: caller.via.clone(),
             address: caller.address,
+            reason: None,
         }
+    }
+
+    /// The same grant, to start something in a pod for this `reason`. It fails
+    /// unless that, or the lack of one, will do in its cluster.
+    pub fn for_reason(&self, reason: Option<&str>) -> Result<Self, Failure> {
+        let reason = self.standing.cluster.reasons.judge(reason)?;
+        Ok(Self {
+            reason: reason.map(Into::into),
+            ..self.clone()
+        })
+    }
+
+    /// The reason that it was given.
+    pub fn reason(&self) -> Option<&str> {
+        self.reason.as_deref()
     }
 
     /// The same grant, acting with whichever token its owner has last renewed.

@@ -11,6 +11,7 @@ pub mod handles;
 pub mod handovers;
 mod pacer;
 mod permit;
+mod reason;
 pub mod sign_in;
 #[cfg(test)]
 mod tests;
@@ -31,6 +32,7 @@ pub use caller::{Caller, ClientAddress, Via};
 pub use clusters::{Clusters, Served};
 pub use grant::{Grant, GrantEnd, Identity, Owner};
 pub use permit::Permit;
+pub use reason::ReasonRule;
 
 use grant::Standing;
 use handles::Handles;

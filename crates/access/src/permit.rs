@@ -113,10 +113,8 @@ impl Permit {
         permission: &mut Option<Permission>,
     ) -> Result<Option<Failure>, Failure> {
         let token = self.grant.current();
-        let grant = Grant {
-            own: Some(token.clone()),
-            ..self.grant.clone()
-        };
+        let mut grant = self.grant.clone();
+        grant.own = Some(token.clone());
         let verdict = match permission {
             Some(permission) => permission.denial(grant.api()).await,
             None => grant.api().identify().await.map(|_| {

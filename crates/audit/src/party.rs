@@ -16,6 +16,8 @@ pub struct Party {
     pub token: Option<BearerToken>,
     /// Who they are, once the cluster has accepted them.
     pub identity: Option<Identity>,
+    /// Why they say that they do it.
+    pub reason: Option<String>,
 }
 
 impl From<&Grant> for Party {
@@ -24,6 +26,7 @@ impl From<&Grant> for Party {
             address: grant.address,
             token: Some(grant.token()),
             identity: Some(grant.identity().clone()),
+            reason: grant.reason().map(Into::into),
         }
     }
 }
@@ -33,7 +36,7 @@ impl From<&Caller> for Party {
         Self {
             address: caller.address,
             token: Some(caller.token.clone()),
-            identity: None,
+            ..Self::default()
         }
     }
 }
@@ -53,6 +56,11 @@ impl Party {
         (self.token.as_ref()).map_or_else(|| scrub(text), |token| scrub(&token.redact(text)))
     }
 
+    /// Their reason, as others may see it.
+    pub fn stated_reason(&self) -> Option<String> {
+        Some(self.redact(self.reason.as_ref()?))
+    }
+
     /// Their fields in a line. What a refused token claims is anyone's text, and is left out.
     pub(crate) fn fields(&self) -> Value {
         let unnamed = self.identity.is_some() && self.name().is_none();
@@ -60,6 +68,7 @@ impl Party {
         json!({
             "user": self.name(),
             "userKey": self.key(),
+            "statedReason": self.reason,
             "tokenSubject": shape.and_then(|shape| shape.claims()?.subject.clone()),
             "address": self.address.map(|it| it.address),
             "proxy": self.address.filter(|it| it.peer != it.address).map(|it| it.peer),

@@ -8,6 +8,8 @@ use porthole_protocol::failure::Failure;
 use porthole_protocol::token::BearerToken;
 use serde::{Deserialize, Serialize};
 
+use crate::reason::Reason;
+
 pub(crate) const UNNAMED: &str = "Unnamed user";
 
 /// Tells an account from an earlier or later one in the same cluster.
@@ -79,6 +81,9 @@ pub struct AccountState {
     /// Until when that sign-in's newest token is not to be checked for it again.
     pub(crate) checking_until: Option<i64>,
     pub socket: SocketStatus,
+    pub reason: Option<Reason>,
+    /// Why the gateway did not take the last one that was typed.
+    pub reason_problem: Option<String>,
     token: ClusterToken,
     claims: Claims,
 }
@@ -95,6 +100,8 @@ pub(crate) struct StoredAccount {
     shared: bool,
     #[serde(default, skip_serializing_if = "is_never")]
     since: i64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    reason: Option<Reason>,
 }
 
 fn is_never(since: &i64) -> bool {
@@ -118,6 +125,8 @@ impl AccountState {
             since: 0,
             checking_until: None,
             socket: SocketStatus::default(),
+            reason: None,
+            reason_problem: None,
             claims: token.claims(),
             token,
         }
@@ -145,6 +154,7 @@ impl AccountState {
         Some(Self {
             shared: stored.shared,
             since: stored.since,
+            reason: stored.reason,
             ..Self::new(id, cluster.clone(), token, stored.user, stored.secret)
         })
     }
@@ -158,6 +168,7 @@ impl AccountState {
             secret: self.secret.clone(),
             shared: self.shared,
             since: self.since,
+            reason: self.reason.clone(),
         }
     }
 
@@ -167,6 +178,7 @@ impl AccountState {
         Self {
             shared: self.shared,
             since: self.since,
+            reason: self.reason.clone(),
             ..Self::new(id, cluster, token, self.user.clone(), secret)
         }
     }

@@ -65,6 +65,8 @@ pub enum Effect {
 
     /// Asks the gateway whether it can reach this cluster.
     CheckCluster(String),
+    /// Asks the gateway whether this reason would do in an account's cluster.
+    CheckReason(AccountId, String),
 
     /// Makes the connections of a new account.
     OpenAccount {

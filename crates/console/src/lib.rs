@@ -15,6 +15,7 @@ pub mod ownership;
 pub mod palette;
 pub mod pane;
 pub mod plain_http;
+pub mod reason;
 pub mod route;
 pub mod settings;
 pub mod shells;

@@ -16,6 +16,7 @@ use crate::account::{AccountId, ClusterToken, SocketStatus};
 use crate::direct::DirectMessage;
 use crate::keys::Command;
 use crate::pane::{PaneId, Spec};
+use crate::reason::ReasonMessage;
 use crate::route::{Route, ToolRoute};
 use crate::settings::Settings;
 use crate::shells::Answer;
@@ -56,6 +57,7 @@ pub enum Message {
 
     Socket(AccountId, SocketStatus),
     Shells(ShellsMessage),
+    Reason(AccountId, ReasonMessage),
 
     /// Answers `Effect::CheckCluster`: whether it is reachable, if the gateway said.
     ClusterChecked(String, Option<bool>),

@@ -121,6 +121,7 @@ codes! {
         ReplicaLost = "replica-lost",
         UnknownHandle = "unknown-handle",
         TurnedOff = "turned-off",
+        ReasonRequired = "reason-required",
     }
     ApiServer {
         ApiServerUnreachable = "api-server-unreachable",

@@ -150,6 +150,8 @@ pub enum Refusal {
     UnknownHandle,
     /// The operator has turned this feature off for the cluster.
     TurnedOff,
+    /// The cluster requires a reason, and none was given that will do.
+    ReasonRequired,
     /// The store of recordings failed, or what was asked for cannot be recorded.
     NotRecorded,
     /// There is no such recording.

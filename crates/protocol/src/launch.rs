@@ -26,6 +26,9 @@ pub struct Program {
     /// Run under a keeper in the container, and so outlive every hop before it. Only sessions can.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub durable: bool,
+    /// Why its user starts it. Only sessions have one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 impl Program {

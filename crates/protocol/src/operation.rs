@@ -33,6 +33,8 @@ pub const MAX_PODS: usize = 500;
 pub enum Request {
     /// Starts an operation.
     Start(Target, Operation),
+    /// Gives the reason for the operations that start from now on.
+    Reason(String),
     /// One event has been dealt with. For no operation, it is a sign of life.
     More,
     /// Stops an operation.
@@ -75,6 +77,16 @@ pub enum Operation {
         /// How long it may take in each.
         seconds: u32,
     },
+}
+
+impl Operation {
+    /// Whether it starts a process in a pod.
+    pub fn enters_a_pod(&self) -> bool {
+        !matches!(
+            self,
+            Self::Logs(_) | Self::SaveLogs(_) | Self::Resume(_) | Self::MayRun
+        )
+    }
 }
 
 /// Which part of a log is wanted.

@@ -70,6 +70,11 @@ export class Embedder {
     return Reflect.get(this.#owner.element, "durable") === true;
   }
 
+  /** Why its user goes into the pod. */
+  get reason(): string | undefined {
+    return this.#owner.attributes.reason;
+  }
+
   /** The fragment that the attributes ask for. */
   get start(): string {
     return this.#parts.start;

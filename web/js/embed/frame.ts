@@ -4,7 +4,7 @@ import type { FrameContent, FromFrame, PortholeElement, ToFrame } from "../../pa
 
 const VERSION = 1;
 const ELEMENTS = ["terminal", "logs", "console"];
-const ATTRIBUTES = ["cluster", "namespace", "pod", "container", "selector"] as const;
+const ATTRIBUTES = ["cluster", "namespace", "pod", "container", "selector", "reason"] as const;
 const STYLE = /^(--porthole-[a-z-]+|color-scheme)$/;
 
 /** The origins that may drive it: its own, and those that the gateway wrote into the page. */

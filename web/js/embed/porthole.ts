@@ -7,7 +7,7 @@ import type { Instance } from "./instance.ts";
 import type { Kind, Owner, Problem } from "./owner.ts";
 
 const BASE = new URL(".", import.meta.url).href;
-const ATTRIBUTES = ["cluster", "namespace", "pod", "container", "command", "selector"] as const;
+const ATTRIBUTES = ["cluster", "namespace", "pod", "container", "command", "selector", "reason"] as const;
 /** The most characters that wait for a terminal to connect. */
 const MAX_EARLY = 1 << 20;
 

@@ -5,8 +5,12 @@ use std::rc::Rc;
 use porthole_console::account::{AccountId, ClusterToken};
 use porthole_console::direct::DirectMessage;
 use porthole_console::effect::TerminalEffect;
+use porthole_console::reason::ReasonMessage;
 use porthole_console::sign_in::SignInError;
+use porthole_console::tools::{Request, parse};
 use porthole_console::{Effect, Message};
+use porthole_protocol::api::reason::Stated;
+use porthole_protocol::target::encode;
 use wasm_bindgen::JsValue;
 use wasm_bindgen_futures::spawn_local;
 
@@ -79,6 +83,19 @@ impl App {
             Effect::StopEndingShells(id) => self.stop_closing(id),
 
             Effect::CheckCluster(name) => self.check_cluster(name),
+            Effect::CheckReason(id, reason) => {
+                let api = self.account(id)?.api();
+                spawn_local(async move {
+                    let route = format!("api/clusters/{}/reason", encode(&api.cluster));
+                    let reply = api
+                        .request(&Request::call(&route, &Stated { reason }))
+                        .await;
+                    let taken = reply.and_then(|body| parse::<Stated>(&body));
+                    let verdict = taken.map(|it| it.reason).map_err(|it| it.message());
+                    api.host
+                        .send(Message::Reason(id, ReasonMessage::Checked(verdict)));
+                });
+            }
 
             Effect::OpenAccount { id, token, secret } => self.open_account(id, token, secret)?,
             Effect::RenewAccount(id, token) => self.account(id)?.renew(self.api_for(token)),

@@ -71,7 +71,7 @@ impl App {
         let element = |it: &Embedder| {
             let mut element = Element::new(it.bare(), it.command(), it.start());
             element.is_durable = it.durable();
-            element
+            element.for_reason(it.reason())
         };
         let startup = Startup {
             base: base.clone(),

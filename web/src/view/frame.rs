@@ -135,6 +135,10 @@ pub fn Banners() -> Html {
         (notice, console.shares_origin(), console.token_warnings())
     });
     let (notice, shares_origin, warnings) = &*slice;
+    let reason = use_slice(|console| {
+        let account = console.account().filter(|_| !console.is_bare())?;
+        console.reason_of(account.id).map(str::to_owned)
+    });
     let banner = |warning: &TokenWarning| {
         let (label, message) = match warning.remedy {
             Remedy::VisitProvider => ("Sign in again", SignInMessage::VisitProvider),
@@ -152,6 +156,9 @@ pub fn Banners() -> Html {
         <>
             if let Some(notice) = notice {
                 {text("p", "banner note", notice.clone())}
+            }
+            if let Some(reason) = &*reason {
+                {super::reason::banner(&ui, reason)}
             }
             if *shares_origin {
                 {text("p", "banner warn", "Every app behind this API server’s proxy shares this page’s origin, and can reach into it. Open no other while you are signed in. Your token is kept in memory only, so a reload signs you out.")}

@@ -3,6 +3,7 @@
 
 use std::cell::Cell;
 
+use porthole_console::account::AccountId;
 use wasm_bindgen_futures::spawn_local;
 use wasm_split_helpers::SplitLoaderError;
 use yew::prelude::*;
@@ -12,7 +13,8 @@ use super::picker::details;
 use super::tool::{PlaceProps, ToolProps};
 use super::use_app;
 use super::{
-    access, debug, dropped, explain, files, fleet, handover, logs, ports, recordings, run, settings,
+    access, debug, dropped, explain, files, fleet, handover, logs, ports, reason, recordings, run,
+    settings,
 };
 
 /// What to say when code that is fetched on demand does not come.
@@ -30,6 +32,7 @@ pub enum View {
     Handover,
     Logs(ToolProps),
     Ports(ToolProps),
+    Reason(AccountId),
     Recordings(ToolProps),
     Run(ToolProps),
     Settings,
@@ -48,6 +51,7 @@ fn draw(view: View) -> Html {
         View::Handover => html! { <handover::HandoverDialog /> },
         View::Logs(props) => html! { <logs::LogsPage ..props /> },
         View::Ports(props) => html! { <ports::PortsPage ..props /> },
+        View::Reason(account) => html! { <reason::ReasonForm {account} /> },
         View::Recordings(props) => html! { <recordings::Recordings ..props /> },
         View::Run(props) => html! { <run::RunOnMany ..props /> },
         View::Settings => html! { <settings::SettingsDialog /> },

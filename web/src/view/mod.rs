@@ -29,6 +29,7 @@ mod parts;
 mod picker;
 mod ports;
 mod ready;
+mod reason;
 mod recordings;
 mod run;
 mod sessions;
@@ -131,6 +132,9 @@ fn CurrentOverlay() -> Html {
             }
             None => Html::default(),
         },
+        Some(Overlay::Reason) => account
+            .map(|id| reason::dialog(&ui, id))
+            .unwrap_or_default(),
         Some(Overlay::Shells) => html! { <sessions::ShellsDialog /> },
         Some(Overlay::FinishSignOut(cluster)) => login::finish_sign_out(&ui, cluster),
         Some(Overlay::Handover) => later(View::Handover),

@@ -100,6 +100,9 @@ pub fn PaneView(PaneProps { terminal, split }: &PaneProps) -> Html {
         .is_some_and(|it| *it != Remains::Unknown);
     // With nothing on the terminal, a diagnosis takes its place.
     let cover = match &pane.phase {
+        _ if pane.awaits_reason => {
+            Some(html! { <div class="cover">{super::reason::question(pane.account, "h2")}</div> })
+        }
         _ if pane.has_output || has_remains => None,
         _ if pane.is_offering() => {
             Some(html! { <super::sessions::Offer terminal={terminal.clone()} /> })
@@ -118,7 +121,7 @@ pub fn PaneView(PaneProps { terminal, split }: &PaneProps) -> Html {
         _ => None,
     };
     let has_failed = matches!(pane.phase, Phase::Failed(_)) && !has_remains;
-    let replaced = !pane.has_output && (has_failed || pane.is_offering());
+    let replaced = pane.awaits_reason || (!pane.has_output && (has_failed || pane.is_offering()));
     let (show_details, hide_details) = (details.setter(), details.setter());
     let onfocusin = tells(terminal, PaneMessage::Focused);
     let prompt = slice.prompt.as_ref().filter(|_| !replaced).map(|prompt| {

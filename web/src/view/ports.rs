@@ -75,7 +75,7 @@ fn kubectl(ToolProps { context, .. }: &ToolProps, ports: &Ports) -> Html {
     if numbers.is_empty() {
         return Html::default();
     }
-    let mut rows = vec![text("h2", "", "With kubectl")];
+    let (mut rows, reason) = (vec![text("h2", "", "With kubectl")], context.api.reason());
     if let Some(why) = context.cluster.why_not(Feature::PortForward) {
         rows.push(text("p", "hint", why));
     } else {
@@ -90,7 +90,11 @@ fn kubectl(ToolProps { context, .. }: &ToolProps, ports: &Ports) -> Html {
         rows.push(text("p", "hint", words));
         for port in numbers {
             rows.push(text("h3", "", format!("Port {port}")));
-            rows.push(snippet(ports.kubectl(server.trim_end_matches('/'), port)));
+            rows.push(snippet(ports.kubectl(
+                server.trim_end_matches('/'),
+                reason.as_deref(),
+                port,
+            )));
         }
     }
     block("card rows kubectl", rows)

@@ -12,6 +12,7 @@ use yew::prelude::*;
 use super::frame::renew_button;
 use super::namespace::NamespaceForm;
 use super::parts::{glyph, icon_button, text};
+use super::reason::AfterReason;
 use super::tool::{PlaceProps, ToolKind, ToolProps};
 use super::{Ui, use_app, use_slice, use_tokens};
 use crate::account::Account;
@@ -83,6 +84,11 @@ fn feature_of(page: &ToolRoute) -> Option<Feature> {
     }
 }
 
+/// Whether `page` starts anything in a pod, other than by opening a terminal.
+fn enters_pods(page: &ToolRoute) -> bool {
+    matches!(&*page.tool, "files" | "ports" | "run" | "debug")
+}
+
 /// A button for each tool that applies to `target`. Tools need the gateway.
 pub fn buttons(context: &ToolContext, target: &Target) -> Html {
     let button = |tool: &ToolKind| {
@@ -149,11 +155,19 @@ pub fn ToolPages() -> Html {
             Some(_) if off.is_some() => html! {
                 <div class="page stack">{text("h1", "", "This page is unavailable")}{text("p", "", off?)}</div>
             },
-            Some(tool) => (tool.view)(ToolProps {
-                context: context(&ui, &account),
-                page,
-                shown,
-            }),
+            Some(tool) => {
+                let needs_reason = enters_pods(&page);
+                let context = context(&ui, &account);
+                let view = (tool.view)(ToolProps {
+                    context,
+                    page,
+                    shown,
+                });
+                match needs_reason {
+                    true => html! { <AfterReason account={account.id}>{view}</AfterReason> },
+                    false => view,
+                }
+            }
         };
         Some(html! { <div {key} class="scroller" hidden={!shown}>{view}</div> })
     };

@@ -140,6 +140,7 @@ impl Recordings {
             node,
             input,
             durable: scene.durable,
+            reason: party.stated_reason(),
         };
         let name = Name::new(&about, &party.key().unwrap_or_default(), now);
         let header = cast::header(

@@ -203,6 +203,8 @@ pub struct Pane {
     /// What is left in the pod, once it has failed and the gateway has done what it could.
     pub remains: Option<Remains>,
     pub link: Option<Link>,
+    /// Whether it would have started by now, but for the lack of a reason.
+    pub awaits_reason: bool,
     pub naming: bool,
     /// A paste that waits for the user's consent.
     pub paste: Option<Rc<String>>,
@@ -234,6 +236,7 @@ impl Pane {
             cause: None,
             remains: None,
             link: None,
+            awaits_reason: false,
             naming: false,
             paste: None,
             finding: false,
@@ -251,7 +254,7 @@ impl Pane {
     }
 
     pub fn takes_input(&self) -> bool {
-        self.is_running() && !self.is_guest() && !self.is_offering()
+        self.is_running() && !self.is_guest() && !self.is_offering() && !self.awaits_reason
     }
 
     /// Whether it has a live session to name, share or detach.

@@ -68,7 +68,7 @@ impl Pane {
                 };
             }
             (Phase::Exited(None), _) => (Done, "Ended", "exited"),
-            _ if self.is_offering() => (Waiting, "Not started", "connecting"),
+            _ if self.is_offering() || self.awaits_reason => (Waiting, "Not started", "connecting"),
             _ if self.is_cut_off() => (Bad, "Cut off", "failed"),
             (Phase::Unseen, _) => (Done, "Result not known", "exited"),
             (Phase::Failed(_), _) if self.has_output => (Bad, "Disconnected", "failed"),

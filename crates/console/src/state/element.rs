@@ -16,6 +16,8 @@ pub struct Element {
     pub(crate) command: Option<String>,
     /// Whether its page asks for durable shells.
     pub is_durable: bool,
+    /// The reason that its page gives, until the gateway refuses that.
+    pub(crate) reason: Option<String>,
     pub(crate) start: String,
     /// The clusters that have been signed in to since the page loaded.
     pub(crate) signed_in: Vec<String>,
@@ -35,6 +37,11 @@ impl Element {
             start,
             ..Self::default()
         }
+    }
+
+    /// The same, with the reason for all that it starts.
+    pub fn for_reason(self, reason: Option<String>) -> Self {
+        Self { reason, ..self }
     }
 }
 

@@ -32,6 +32,8 @@ use crate::workspace::Workspace;
 pub enum Overlay {
     Clusters,
     Palette,
+    /// Asks for another reason.
+    Reason,
     Settings,
     Shells,
     /// Asks for a new token for this cluster.

@@ -8,10 +8,11 @@ use std::rc::Rc;
 
 use porthole_diagnosis::Diagnosis;
 use porthole_protocol::api::previews::{self, Action, Call, Port};
+use porthole_protocol::api::reason;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::paste::shell_quote;
 use porthole_protocol::pod::{ContainerPort, Pod};
-use porthole_protocol::target::Target;
+use porthole_protocol::target::{Target, encode};
 
 use super::{Job, PageEffect, Request, Tool, ToolEffect, ToolMessage};
 use crate::words;
@@ -128,7 +129,18 @@ impl Ports {
 
     /// The commands that forward `port` through the gateway whose Kubernetes routes are at
     /// `server`. A cluster of its own keeps kubectl from expecting the API server's authority.
-    pub fn kubectl(&self, server: &str, port: u16) -> String {
+    pub fn kubectl(&self, server: &str, reason: Option<&str>, port: u16) -> String {
+        // kubectl would decode a slash, and so end the reason there.
+        let stated = reason.map(|it| {
+            format!(
+                "{server}/{}/{}",
+                reason::SEGMENT,
+                encode(&it.replace('/', " "))
+            )
+        });
+        let stated = stated
+            .map(|it| format!(" --server {}", shell_quote(&it)))
+            .unwrap_or_default();
         let Target {
             cluster,
             namespace,
@@ -146,7 +158,7 @@ impl Ports {
         let local = if port < 1024 { ":" } else { "" };
         format!(
             "kubectl config set-cluster {name} --server {server}\n\
-             kubectl --cluster {name} -n {namespace} port-forward {pod} {local}{port}"
+             kubectl --cluster {name}{stated} -n {namespace} port-forward {pod} {local}{port}"
         )
     }
 

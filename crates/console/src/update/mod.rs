@@ -13,6 +13,7 @@ mod other_tabs;
 mod owners;
 mod panes;
 mod paste;
+mod reasons;
 mod redirect;
 mod remembering;
 mod renewal;
@@ -131,6 +132,7 @@ impl Console {
             Message::NotifyHere(words) => self.notify_here(words),
             Message::Dismiss(words) => self.notices.retain(|notice| *notice != words),
             Message::Socket(id, status) => self.socket_changed(id, status),
+            Message::Reason(id, message) => self.handle_reason(id, message),
             Message::Shells(message) => self.handle_shells(message),
             Message::SignIn(name, message) => {
                 if let Some(cluster) = self.cluster_named(&name).cloned() {

@@ -135,6 +135,13 @@ impl Console {
     }
 
     pub(super) fn connect(&mut self, id: PaneId) {
+        let Some(account) = self.workspace.pane(id).map(|it| it.account) else {
+            return;
+        };
+        let (lacks_reason, reason) = (
+            self.lacks_reason(account),
+            self.reason_of(account).map(Into::into),
+        );
         let Some(pane) = self.workspace.pane_mut(id) else {
             return;
         };
@@ -142,8 +149,13 @@ impl Console {
             link.is_ready = true;
             return;
         }
-        let spec = pane.spec.clone();
+        let mut spec = pane.spec.clone();
         let Some(size) = spec.size else { return };
+        pane.awaits_reason = lacks_reason && spec.watch.is_none() && spec.session.is_none();
+        if pane.awaits_reason {
+            return;
+        }
+        spec.program.reason = reason;
         pane.is_resumable = self.gateway;
         let is_durable = spec.keeper.is_some() && spec.exit.is_none();
         let durable = spec.session_info().filter(|_| is_durable).map(Box::new);
@@ -233,6 +245,9 @@ impl Console {
                 (pane.phase, pane.share, pane.owner) = (Phase::Live, session.share, session.owner);
                 (pane.spec.session, pane.spec.target, pane.spec.program) =
                     (session.id, session.target, session.program);
+                let (account, reason) = (pane.account, pane.spec.program.reason.clone());
+                let own = reason.filter(|_| !pane.is_guest());
+                self.recall_reason(account, own);
             }
             StreamEvent::Linked(is_up) => pane.is_unlinked = !is_up,
             StreamEvent::Gap(count) => pane.skipped += count,
@@ -253,6 +268,14 @@ impl Console {
                 // All that it would hold is the runtime's complaint, which the diagnosis quotes.
                 pane.has_output &= !matches!(failure, Failure::NotStarted { .. });
                 let diagnose = TerminalEffect::Diagnose(failure.clone(), pane.spec.target.clone());
+                if let Failure::Gateway {
+                    code: Refusal::ReasonRequired,
+                    ..
+                } = failure
+                {
+                    let account = pane.account;
+                    self.doubt_reason(account);
+                }
                 self.shell_ended(id, &End::Failed(failure));
                 self.end_pane(id, Phase::Failed(None));
                 self.tell_terminal(id, diagnose);

@@ -7,6 +7,7 @@ mod element;
 mod other_tabs;
 mod ownership;
 mod panes;
+mod reasons;
 mod renewal;
 mod shells;
 mod sign_in;

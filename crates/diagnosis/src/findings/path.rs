@@ -150,6 +150,12 @@ pub(super) fn refusal(evidence: &Evidence, refusal: Refusal, message: &str) -> D
             "Ask the gateway's operator",
             "The setting is disable. No right in Kubernetes changes it.",
         ),
+        Refusal::ReasonRequired => simple(
+            Code::ReasonRequired,
+            "Nothing starts in this cluster's pods without a reason.",
+            "Give a reason, and try again",
+            "The error says what the gateway's operator asks for.",
+        ),
         Refusal::ProviderUnreachable
         | Refusal::ProviderRefused
         | Refusal::ProxyTokenMissing

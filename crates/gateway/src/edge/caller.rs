@@ -10,11 +10,12 @@ use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
 use http::{HeaderMap, HeaderValue, header};
+use percent_encoding::percent_decode;
 use porthole_access::handles::Traded;
 use porthole_access::sign_in::{Proxy, SignIns};
 use porthole_access::{Caller, ClientAddress, Via};
 use porthole_audit::Party;
-use porthole_protocol::api::{AUTHORIZATION_HEADER, HANDLE_PREFIX, PROXY_TOKEN};
+use porthole_protocol::api::{AUTHORIZATION_HEADER, HANDLE_PREFIX, PROXY_TOKEN, reason};
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::token::{BearerToken, Offer, TokenError};
 
@@ -64,8 +65,14 @@ pub fn party(request: &Request) -> Party {
     Party {
         address,
         token: token.map(|caller| caller.token),
-        identity: None,
+        ..Party::default()
     }
+}
+
+/// The reason in a request's header.
+pub fn reason(headers: &HeaderMap) -> Option<String> {
+    let decoded = percent_decode(headers.get(reason::HEADER)?.as_bytes());
+    Some(decoded.decode_utf8_lossy().into_owned())
 }
 
 /// Takes the token from the subprotocol, else `X-Porthole-Authorization`, else

@@ -121,7 +121,7 @@ async fn route(base_path: &str, mut request: Request, next: Next) -> Response {
             (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST"),
             (
                 header::ACCESS_CONTROL_ALLOW_HEADERS,
-                "authorization, content-type, x-porthole-authorization",
+                "authorization, content-type, x-porthole-authorization, x-porthole-reason",
             ),
             (header::ACCESS_CONTROL_MAX_AGE, "600"),
         ];

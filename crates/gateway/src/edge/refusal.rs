@@ -86,6 +86,7 @@ impl Refused {
             | Refusal::Impersonation
             | Refusal::CannotImpersonate
             | Refusal::TurnedOff
+            | Refusal::ReasonRequired
             | Refusal::RouteNotAllowed
             | Refusal::RecordingDenied => (StatusCode::FORBIDDEN, "Forbidden"),
             Refusal::UnknownCluster | Refusal::UnknownRecording => {

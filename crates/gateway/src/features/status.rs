@@ -1,15 +1,19 @@
-//! What anyone may know: the gateway's health, its clusters, and whether sockets get through.
+//! What anyone may know: the gateway's health, its clusters, which reasons
+//! they take, and whether sockets get through.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::{Path, Request, State};
 use axum::response::Response;
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use http::StatusCode;
+use porthole_protocol::api::reason::Stated;
 use porthole_protocol::api::{Health, SOCKET_CHECK_PATH, SiteConfig};
 
-use crate::edge::refusal::Refused;
+use crate::edge::body;
+use crate::edge::refusal::{Refused, bad_request};
 use crate::edge::socket::{self, Handshake};
 use crate::services::Services;
 
@@ -23,6 +27,7 @@ pub fn routes(services: &Arc<Services>, allow_plain_http: bool) -> Router {
         .route("/readyz", get(ready))
         .route("/config.json", get(config))
         .route("/api/clusters/{name}/health", get(cluster_health))
+        .route("/api/clusters/{name}/reason", post(check_reason))
         .route(SOCKET_CHECK_PATH, get(socket_check))
         .with_state(services.clone())
 }
@@ -55,6 +60,24 @@ async fn cluster_health(
 ) -> Result<Json<Health>, Refused> {
     let reachable = services.access.clusters.get(&name)?.is_reachable().await;
     Ok(Json(Health { reachable }))
+}
+
+/// Says whether a reason would do, so that the page starts nothing with one that will not.
+async fn check_reason(
+    State(services): State<Arc<Services>>,
+    Path(name): Path<String>,
+    request: Request,
+) -> Result<Json<Stated>, Refused> {
+    let cluster = services.access.clusters.get(&name)?;
+    let stated = body::json(request.into_body(), 4096, Duration::from_secs(10)).await;
+    let Stated { reason } =
+        stated.ok_or_else(|| bad_request("expected up to 4 KiB of JSON, with a reason"))?;
+    let reason = cluster
+        .reasons
+        .judge(Some(&reason))?
+        .unwrap_or_default()
+        .into();
+    Ok(Json(Stated { reason }))
 }
 
 async fn socket_check(

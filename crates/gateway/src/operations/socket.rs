@@ -48,6 +48,8 @@ struct Connection {
     caller: Caller,
     /// From the first cluster that it named. Its token is sent to no other.
     grant: Option<(Grant, Charge)>,
+    /// Why its user starts what they do.
+    reason: Option<String>,
     outbox: mpsc::Sender<Message>,
     running: HashMap<u32, (Outlet, Arc<Running>)>,
     /// Whether the link broke, so that the page may come back.
@@ -89,6 +91,7 @@ pub(super) async fn accept(
         operations,
         caller,
         grant: None,
+        reason: None,
         outbox,
         running: HashMap::new(),
         was_cut: true,
@@ -192,6 +195,7 @@ impl Connection {
     async fn obey(&mut self, id: u32, request: operation::Request) {
         match request {
             operation::Request::Start(target, operation) => self.start(id, target, operation).await,
+            operation::Request::Reason(text) => self.reason = Some(text),
             operation::Request::Cancel => self.cancel(id),
             operation::Request::More => {
                 let credit = self.running.get(&id).map(|(outlet, _)| &outlet.credit);
@@ -254,6 +258,10 @@ impl Connection {
             pace,
         } = &*self.operations;
         services.audit.admit(&grant)?;
+        let grant = match operation.enters_a_pod() {
+            true => grant.for_reason(self.reason.as_deref())?,
+            false => grant,
+        };
         let room = (
             self.caller.take_slot()?,
             grant.memory().take(bytes_of(&operation))?,

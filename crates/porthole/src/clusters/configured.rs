@@ -4,14 +4,15 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow};
 use kube::config::Kubeconfig;
-use porthole_access::Clusters;
 use porthole_access::sign_in::{SignIn, SignIns};
+use porthole_access::{Clusters, ReasonRule};
 use porthole_basics::text::read_text;
 use porthole_cluster::Cluster;
 use porthole_cluster::credentials::Credentials;
 use porthole_cluster::tls::roots_in;
 use porthole_cluster::{Concierge, CredentialSource, Impersonator, Mode, OwnCredential};
 use porthole_protocol::api::ClusterInfo;
+use porthole_protocol::api::reason::Requirement;
 use porthole_protocol::target::is_name;
 
 use super::found::{Found, local_mode};
@@ -56,6 +57,7 @@ fn build(
         sign_in: sign_in.map(|sign_in| sign_in.info.clone()),
         disabled: entry.disable.iter().map(|it| it.name().into()).collect(),
         durable_shells: entry.durable_shells,
+        require_reason: requirement(entry)?,
         ..ClusterInfo::default()
     };
     for (key, is_set, mode) in [
@@ -91,6 +93,19 @@ fn build(
     };
     let served = Cluster::new(&entry.name, &cluster, mode);
     Ok((info, served.at(address_key)?))
+}
+
+fn requirement(entry: &fleet::Cluster) -> Result<Option<Requirement>, Mistake> {
+    let (pattern, hint) = (entry.reason_pattern.clone(), entry.reason_hint.clone());
+    for (key, value) in [("reasonPattern", &pattern), ("reasonHint", &hint)] {
+        let words = "this key goes with `requireReason: true`";
+        require(value.is_none() || entry.require_reason, key, words)?;
+    }
+    let requirement = entry
+        .require_reason
+        .then_some(Requirement { pattern, hint });
+    ReasonRule::new(requirement.as_ref()).at("reasonPattern")?;
+    Ok(requirement)
 }
 
 /// Where the cluster is, and the key that says so.

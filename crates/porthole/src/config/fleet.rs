@@ -86,6 +86,13 @@ pub struct Cluster {
     /// Whether shells may run under a keeper here. By default as `--durable-shells` says.
     #[schemars(with = "Option<String>", extend("enum" = ["off", "offered", "always", null]))]
     pub durable_shells: Option<DurableShells>,
+    /// Whether nothing starts in its pods unless the user gives a reason.
+    #[serde(default, deserialize_with = "switch")]
+    pub require_reason: bool,
+    /// A regular expression that must match in the reason, such as `INC-\d+`.
+    pub reason_pattern: Option<String>,
+    /// What users are told to give as the reason.
+    pub reason_hint: Option<String>,
     /// The kubeconfig context that has its address. By default its name.
     pub context: Option<String>,
     /// Whether it is the cluster that the gateway's pod runs in.

@@ -102,7 +102,7 @@ fn by_kubeconfig(args: &Args) -> anyhow::Result<(Client, Target)> {
         false,
         Default::default(),
     );
-    Ok((Client::new(served, credentials)?, target))
+    Ok((Client::new(served.into(), credentials)?, target))
 }
 
 /// The way that a gateway with this file would take.

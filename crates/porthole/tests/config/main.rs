@@ -149,6 +149,16 @@ fn a_mistake_is_named_by_file_line_and_key() {
         ),
         (
             "label: no",
+            "reasonPattern: INC",
+            "9: clusters[0].reasonPattern: this key goes with `requireReason: true`",
+        ),
+        (
+            "label: no",
+            "reasonPattern: (INC\n    requireReason: true",
+            "9: clusters[0].reasonPattern: found open group",
+        ),
+        (
+            "label: no",
             "inCluster: s3cret",
             "9: clusters[0].inCluster: expected true or false",
         ),

@@ -3,6 +3,7 @@
 pub mod debug;
 pub mod ownership;
 pub mod previews;
+pub mod reason;
 pub mod recordings;
 pub mod sign_in;
 
@@ -110,6 +111,9 @@ pub struct ClusterInfo {
     /// Whether its shells may run under a keeper. Direct mode does not say.
     #[serde(rename = "durableShells", skip_serializing_if = "Option::is_none")]
     pub durable_shells: Option<DurableShells>,
+    /// Set if nothing starts in its pods without a reason.
+    #[serde(rename = "requireReason", skip_serializing_if = "Option::is_none")]
+    pub require_reason: Option<reason::Requirement>,
 }
 
 /// Whether shells may run under a keeper.

@@ -73,6 +73,8 @@ pub struct About {
     /// A durable shell's mark. Each gateway that holds the shell records a part with this same one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub durable: Option<String>,
+    /// The reason that its user gave.
+    pub reason: Option<String>,
 }
 
 /// A recording's `end.json`. This is a stored format.

@@ -115,7 +115,13 @@ fn a_port_that_is_not_http_is_left_to_kubectl() {
     page.fail(last_call(&page).0, Failure::gateway(Refusal::NotHttp, ""));
     assert_eq!(page.tool.for_kubectl(), [5432, 7000, 7001]);
     page.tool.target.pod = "a; b".into();
-    let commands = page.tool.kubectl("https://gateway/clusters/c", 22);
+    let commands = page
+        .tool
+        .kubectl("https://gateway/clusters/c", Some("a/b'"), 22);
+    assert!(
+        commands.contains("/clusters/c/reason/a%20b%27' -n "),
+        "{commands}"
+    );
     assert!(
         commands.ends_with(" port-forward 'pod/a; b' :22"),
         "{commands}"

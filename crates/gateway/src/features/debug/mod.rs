@@ -55,14 +55,24 @@ async fn handle(
     request: Request,
 ) -> Result<Response, Refused> {
     let (caller, Services { access, audit, .. }) = (caller::of(&request)?, &*debugging.services);
+    let reason = caller::reason(request.headers());
     let Some(body) = body::whole(request.into_body(), MAX_BODY, BODY_WAIT).await else {
         let message = "the request's body must be at most 4 KiB, and arrive within 30 s";
         return Ok(too_large(message));
     };
     let question = question(&body)?;
-    let grant = access.grant(&caller, &question.target.cluster).await?;
+    let mut grant = access.grant(&caller, &question.target.cluster).await?;
     if question.add.is_some() {
         audit.admit(&grant)?;
+        grant = grant.for_reason(reason.as_deref()).inspect_err(|refusal| {
+            audit.note(
+                "debug-container",
+                &grant,
+                &question.target,
+                refusal,
+                json!({}),
+            );
+        })?;
     }
     let mut activity = question
         .add

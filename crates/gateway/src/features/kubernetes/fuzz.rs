@@ -12,6 +12,7 @@ fn fuzz_a_route_that_passes_has_one_reading_and_is_a_pods() {
         "/clusters/c/api/v1/namespaces/a/pods/p/exec?command=sh",
         "/clusters/c/api/v1/namespaces/a/secrets/s/../../pods/p/log",
         "/clusters/c/api/v1/namespaces/a/pods/p/proxy/..",
+        "/clusters/c/reason/why/api/v1/namespaces/a/pods/p/portforward",
         "/clusters/c/apis/apps/v1/./deployments/%2e%2e",
     ];
     let words = [

@@ -21,7 +21,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 
 use crate::edge::refusal::Refused;
-use crate::edge::socket;
+use crate::edge::{caller, socket};
 use crate::services::Services;
 use route::Route;
 
@@ -38,10 +38,11 @@ async fn handle(
     State((services, ping)): State<(Arc<Services>, Duration)>,
     request: Request,
 ) -> Result<Response, Refused> {
-    let (route, method) = (
+    let (mut route, method) = (
         Route::judge(request.method(), request.uri())?,
         request.method().clone(),
     );
+    route.reason = caller::reason(request.headers()).or(route.reason);
     let response = match route.streams && !socket::asks_for(request.headers(), rest::SPDY) {
         true => relay::open(&services, ping, &route, request).await,
         false => rest::forward(&services, &route, request).await,

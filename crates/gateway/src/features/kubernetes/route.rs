@@ -2,6 +2,7 @@
 
 use http::{Method, Uri};
 use percent_encoding::percent_decode_str;
+use porthole_protocol::api::reason;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::target::is_name;
 
@@ -52,12 +53,22 @@ pub struct Route {
     pub upstream: String,
     /// Whether it is exec, attach or port-forward.
     pub streams: bool,
+    /// The reason that came with it.
+    pub reason: Option<String>,
 }
 
 impl Route {
-    /// Decodes and normalises `/clusters/<name>/…`, and looks it up.
+    /// Decodes and normalises `/clusters/<name>[/reason/<text>]/…`, and looks it up.
     pub fn judge(method: &Method, uri: &Uri) -> Result<Self, Failure> {
-        let path = percent_decode_str(uri.path()).decode_utf8_lossy();
+        let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        // Before the rest is decoded, so that nothing in a reason is taken for part of the path.
+        let (path, reason) = match Vec::from_iter(uri.path().splitn(6, '/'))[..] {
+            ["", first, cluster, reason::SEGMENT, reason, rest] => {
+                let path = ["", first, cluster, rest].map(decode).join("/");
+                (path, Some(decode(reason)))
+            }
+            _ => (decode(uri.path()), None),
+        };
         let refuse = || {
             let message = format!(
                 "{method} {path:?} is not among the Kubernetes routes that Porthole passes"
@@ -96,6 +107,7 @@ impl Route {
             pattern,
             upstream: format!("/{}{query}", segments.join("/")),
             streams: STREAMS.contains(&pattern),
+            reason,
         })
     }
 
@@ -133,6 +145,16 @@ mod tests {
             judge(Method::GET, path).as_deref(),
             Some("/api/v1/namespaces/a/pods?limit=5&x=%2F")
         );
+    }
+
+    #[test]
+    fn a_reason_is_no_part_of_the_path() {
+        let uri = "/clusters/c/reason/INC-1%20..%2F%C3%A9/api/v1/pods"
+            .parse()
+            .unwrap();
+        let route = Route::judge(&Method::GET, &uri).unwrap();
+        assert_eq!(route.reason.unwrap(), "INC-1 ../é");
+        assert_eq!(route.upstream, "/api/v1/pods");
     }
 
     #[test]

@@ -11,7 +11,7 @@ use porthole_audit::{Activity, Outcome, Scene};
 use porthole_cluster::{Permission, Subresource, Transport};
 use porthole_protocol::api::Feature;
 use porthole_protocol::channel::{self, Incoming};
-use porthole_protocol::failure::{Failure, MAX_BODY};
+use porthole_protocol::failure::{Failure, MAX_BODY, Refusal};
 use porthole_protocol::paste::shell_quote;
 use porthole_protocol::target::Target;
 use serde_json::json;
@@ -133,6 +133,15 @@ pub fn is_from_kubectl(headers: &HeaderMap) -> bool {
         || agent.is_some_and(|it| it.as_bytes().starts_with(b"kubectl"))
 }
 
+/// The refusal of a reason, with the way in which a Kubernetes client gives one.
+fn with_advice(refusal: Failure) -> Failure {
+    let advice = "add /reason/TEXT to the server's address, or send the header X-Porthole-Reason";
+    Failure::gateway(
+        Refusal::ReasonRequired,
+        format!("{}; {advice}", refusal.message()),
+    )
+}
+
 /// A relayed stream, with its lines in the audit log and its recording.
 pub struct Tap {
     services: Arc<Services>,
@@ -167,6 +176,8 @@ impl Tap {
         let refused =
             |failure: &Failure| audit.note(action, &grant, target, failure, details.clone());
         audit.admit(&grant).inspect_err(refused)?;
+        let grant = grant.for_reason(route.reason.as_deref());
+        let grant = grant.inspect_err(refused).map_err(with_advice)?;
         let mut traffic = Traffic::new(framing, forwards);
         let activity = if forwards {
             (access.clusters.allow(&route.cluster, Feature::PortForward)).inspect_err(refused)?;

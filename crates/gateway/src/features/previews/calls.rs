@@ -12,7 +12,8 @@ use porthole_basics::lock;
 use porthole_protocol::api::Feature;
 use porthole_protocol::api::previews::{Action, Call, Reply};
 use porthole_protocol::failure::{Failure, Refusal};
-use porthole_protocol::target::is_name;
+use porthole_protocol::target::{Target, is_name};
+use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
 use super::Previews;
@@ -40,6 +41,7 @@ pub async fn handle(
 ) -> Result<Json<Reply>, Refused> {
     let (caller, settings) = (caller::of(&request)?, &previews.settings);
     let domain = settings.domain_for(request.headers(), previews.has_tls);
+    let reason = caller::reason(request.headers());
     let Call {
         cluster,
         secret,
@@ -74,17 +76,27 @@ pub async fn handle(
                 )
                 .into());
             }
+            let stated = grant.for_reason(reason.as_deref()).inspect_err(|refusal| {
+                let mut target = Target::namespace(&cluster, &port.namespace);
+                target.pod.clone_from(&port.pod);
+                audit.note(
+                    "preview",
+                    &grant,
+                    &target,
+                    refusal,
+                    json!({"port": port.port}),
+                );
+            })?;
             let new = Preview::new(
                 &previews,
-                grant.lasting(),
+                stated.lasting(),
                 &domain.map_err(bad_request)?,
                 port,
             );
             let opened = open(&previews, &new).await;
-            reply.visit =
-                Some(visit(&*opened.inspect_err(|failure| {
-                    note("preview", &new, failure.into())
-                })?));
+            reply.visit = Some(visit(&*opened.inspect_err(|failure| {
+                audit.note("preview", &stated, &new.target, failure, new.details())
+            })?));
         }
         Action::Visit { id } => reply.visit = Some(visit(&*own(&id)?)),
         Action::Close { id } => {

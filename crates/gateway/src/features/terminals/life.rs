@@ -35,6 +35,8 @@ pub fn start(
         terminals.clone(),
         owned.clone(),
     );
+    // A new shell's reason has been judged. An adopted one's is only its owner's memory.
+    let grant = (grant.for_reason(shell.request.program.reason.as_deref())).unwrap_or(grant);
     let is_new = !shell.read(Session::is_cut_off);
     let (work, shutdown) = (
         is_new.then(|| lifecycle.work.token()),

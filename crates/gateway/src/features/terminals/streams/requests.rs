@@ -169,6 +169,7 @@ impl Streams {
         }
         check_target(&self.grant, &target, &program)?;
         self.terminals.wants_keeper(&target.cluster, &program)?;
+        self.grant.for_reason(program.reason.as_deref())?;
         let (holder, terminals, identity) =
             (self.holder(stream), &self.terminals, self.grant.identity());
         let make = |others: &[Arc<Shell>]| {
