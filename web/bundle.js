@@ -18,7 +18,7 @@ const options = {
   alias: {
     "porthole-bindings": path.resolve("bindings/porthole_web.js"),
     "porthole-wasm": path.resolve("bindings/porthole_web_bg.wasm"),
-    "porthole-recordings": path.join(root, "web/js/recordings/index.ts"),
+    "porthole-pages": path.join(root, "web/js/pages/index.ts"),
     "porthole-widget": path.join(root, "web/js/widget.ts"),
   },
   nodePaths: [path.resolve("node_modules")],

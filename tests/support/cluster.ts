@@ -16,6 +16,7 @@ export const OLDEST = "1.25.3";
 const RBAC = "rbac.authorization.k8s.io/v1";
 
 export interface Rule {
+  apiGroups?: string[];
   resources: string[];
   verbs: string[];
   resourceNames?: string[];

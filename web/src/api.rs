@@ -185,6 +185,9 @@ impl Api {
                     &format!("Bearer {}", credential.reveal()),
                 )
                 .header("accept", request.accept);
+            if request.deletes {
+                head = head.method(Method::DELETE);
+            }
             // Only a call of one of the gateway's own routes can start something.
             if request.body.is_some()
                 && !request.path.starts_with('/')

@@ -9,6 +9,7 @@ pub mod connections;
 mod grant;
 pub mod handles;
 pub mod handovers;
+mod oversight;
 mod pacer;
 mod permit;
 mod reason;
@@ -31,6 +32,7 @@ use tokio::time::timeout;
 pub use caller::{Caller, ClientAddress, Via};
 pub use clusters::{Clusters, Served};
 pub use grant::{Grant, GrantEnd, Identity, Owner};
+pub use oversight::{Oversight, Reach};
 pub use permit::Permit;
 pub use reason::ReasonRule;
 

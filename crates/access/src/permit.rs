@@ -9,6 +9,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::grant::Grant;
+use crate::oversight::Oversight;
 use crate::token::AcceptedToken;
 
 /// The first wait after a refusal. Each is twice the one before, up to the usual.
@@ -18,14 +19,25 @@ const FIRST_WAIT: Duration = Duration::from_secs(1);
 pub struct Permit {
     grant: Grant,
     /// With none, only the token is in question.
-    permission: Option<Permission>,
+    right: Option<Right>,
     recheck_now: Notify,
+}
+
+#[derive(Clone)]
+enum Right {
+    InPod(Permission),
+    InNamespace(Oversight, String),
 }
 
 impl Grant {
     /// A permit for what the cluster has allowed, or will be asked to.
     pub fn permit(&self, permission: Permission) -> Permit {
-        Permit::new(self, Some(permission))
+        Permit::new(self, Some(Right::InPod(permission)))
+    }
+
+    /// The same for a right over other people's work in `namespace`.
+    pub fn permit_over(&self, right: Oversight, namespace: &str) -> Permit {
+        Permit::new(self, Some(Right::InNamespace(right, namespace.into())))
     }
 
     /// Keeps asking about its token, and returns once that has expired or is refused.
@@ -61,17 +73,17 @@ impl Grant {
 }
 
 impl Permit {
-    fn new(grant: &Grant, permission: Option<Permission>) -> Self {
+    fn new(grant: &Grant, right: Option<Right>) -> Self {
         Self {
             grant: grant.clone(),
-            permission,
+            right,
             recheck_now: Notify::new(),
         }
     }
 
     /// Fails unless the cluster says yes now.
     pub async fn check(&self) -> Result<(), Failure> {
-        self.denial(&mut self.permission.clone())
+        self.denial(&mut self.right.clone())
             .await?
             .map_or(Ok(()), Err)
     }
@@ -85,8 +97,8 @@ impl Permit {
     /// refusal. A refused token locks the grant, and is the end only of one that
     /// is tied to it: a lasting grant is checked again once it has a new one.
     pub async fn revoked(&self) -> Failure {
-        let (grant, mut permission) = (&self.grant, self.permission.clone());
-        let mut asked = match permission {
+        let (grant, mut right) = (&self.grant, self.right.clone());
+        let mut asked = match right {
             Some(_) => Instant::now(),
             None => grant.current().verified(),
         };
@@ -97,7 +109,7 @@ impl Permit {
                 grant.until(|it| it.locked_since().is_none()).await;
             }
             asked = Instant::now();
-            match Box::pin(self.denial(&mut permission)).await {
+            match Box::pin(self.denial(&mut right)).await {
                 Ok(Some(denial)) => return denial,
                 Err(failure) if failure.cluster_status() == Some(401) && grant.own.is_some() => {
                     return failure;
@@ -107,16 +119,17 @@ impl Permit {
         }
     }
 
-    /// The cluster's refusal of `permission`. An error means that it gave no verdict on that.
-    async fn denial(
-        &self,
-        permission: &mut Option<Permission>,
-    ) -> Result<Option<Failure>, Failure> {
+    /// The cluster's refusal of `right`. An error means that it gave no verdict on that.
+    async fn denial(&self, right: &mut Option<Right>) -> Result<Option<Failure>, Failure> {
         let token = self.grant.current();
         let mut grant = self.grant.clone();
         grant.own = Some(token.clone());
-        let verdict = match permission {
-            Some(permission) => permission.denial(grant.api()).await,
+        let verdict = match right {
+            Some(Right::InPod(permission)) => permission.denial(grant.api()).await,
+            Some(Right::InNamespace(right, namespace)) => {
+                let is_held = right.is_held(&grant, namespace).await;
+                is_held.map(|is_held| (!is_held).then(|| right.denial(namespace)))
+            }
             None => grant.api().identify().await.map(|_| {
                 token.confirm();
                 if grant.lasting().locked_since().is_some() {

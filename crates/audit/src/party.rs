@@ -47,12 +47,12 @@ impl Party {
     }
 
     /// Text that is the same for one user in one cluster, with or without a name.
-    pub(crate) fn key(&self) -> Option<String> {
+    pub fn key(&self) -> Option<String> {
         Some(user_key(&self.identity.as_ref()?.key))
     }
 
     /// `text` without their token, or anything else that looks like one.
-    pub(crate) fn redact(&self, text: &str) -> String {
+    pub fn redact(&self, text: &str) -> String {
         (self.token.as_ref()).map_or_else(|| scrub(text), |token| scrub(&token.redact(text)))
     }
 

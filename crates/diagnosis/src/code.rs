@@ -118,6 +118,7 @@ codes! {
         NotShared = "not-shared",
         NotRecorded = "not-recorded",
         RecordingRefused = "recording-refused",
+        SessionsDenied = "sessions-denied",
         ReplicaLost = "replica-lost",
         UnknownHandle = "unknown-handle",
         TurnedOff = "turned-off",

@@ -10,6 +10,7 @@ mod cpu;
 mod edge;
 mod features;
 mod operations;
+mod register;
 mod replicas;
 mod routes;
 mod server;

@@ -9,7 +9,7 @@ use porthole_access::sign_in::SignIns;
 use crate::edge::{address, assets, caller, metrics, origin, refusal_log};
 use crate::features::previews::{self, Previews};
 use crate::features::terminals::{self, Terminals};
-use crate::features::{self, debug, kubernetes, ownership, recordings, sign_in, status};
+use crate::features::{self, debug, kubernetes, open_now, ownership, recordings, sign_in, status};
 use crate::operations;
 use crate::replicas::{self, Directory, Replicas};
 use crate::services::Services;
@@ -53,6 +53,7 @@ pub fn build(
         .merge(operations::routes(services, features::perform))
         .merge(preview_calls)
         .merge(debug::routes(services, settings.debug.clone()))
+        .merge(open_now::routes(services))
         .merge(recordings::routes(services))
         .merge(kubernetes::routes(services, settings.relay_ping))
         .route_layer(from_fn(metrics::note_route))

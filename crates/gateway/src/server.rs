@@ -73,6 +73,7 @@ impl Server {
                 audit,
                 lifecycle,
                 cpus: Default::default(),
+                register: Default::default(),
             }),
             sign_ins: Arc::new(sign_ins),
             listener,

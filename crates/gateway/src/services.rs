@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::cpu::Cpus;
+use crate::register::Register;
 
 /// The layers below the features. None of it is any feature's state.
 pub struct Services {
@@ -21,6 +22,8 @@ pub struct Services {
     pub lifecycle: Lifecycle,
     /// The processors, which all users share.
     pub cpus: Cpus,
+    /// What is open now.
+    pub register: Register,
 }
 
 /// Draining and stopping.

@@ -158,6 +158,8 @@ pub enum Refusal {
     UnknownRecording,
     /// The recording is another user's, and the caller is no auditor.
     RecordingDenied,
+    /// The caller may not list, watch or end other people's sessions there.
+    SessionsDenied,
     /// A port that was to be previewed answers, but not in HTTP/1.
     NotHttp,
     /// A code from a newer gateway.

@@ -65,7 +65,7 @@ pub fn TopBar() -> Html {
             <span class="grow" />
             if let Some((cluster, identity)) = top.cluster.as_ref().zip(top.identity.as_ref()) {
                 {identity_button(&ui, cluster, identity)}
-                {super::recordings::button(&ui, cluster, &identity.namespace)}
+                {super::script_page::buttons(&ui, cluster, &identity.namespace)}
                 {icon_button(glyph::SEARCH, "Go to a pod or a command (Ctrl+Shift+K)", ui.sends(Message::Run(Command::Palette)))}
             }
             {icon_button(glyph::SETTINGS, "Settings", ui.sets_overlay(Some(Overlay::Settings)))}

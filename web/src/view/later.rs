@@ -13,7 +13,7 @@ use super::picker::details;
 use super::tool::{PlaceProps, ToolProps};
 use super::use_app;
 use super::{
-    access, debug, dropped, explain, files, fleet, handover, logs, ports, reason, recordings, run,
+    access, debug, dropped, explain, files, fleet, handover, logs, ports, reason, run, script_page,
     settings,
 };
 
@@ -33,8 +33,8 @@ pub enum View {
     Logs(ToolProps),
     Ports(ToolProps),
     Reason(AccountId),
-    Recordings(ToolProps),
     Run(ToolProps),
+    Script(ToolProps),
     Settings,
     Uploads(dropped::UploadsProps),
 }
@@ -52,7 +52,7 @@ fn draw(view: View) -> Html {
         View::Logs(props) => html! { <logs::LogsPage ..props /> },
         View::Ports(props) => html! { <ports::PortsPage ..props /> },
         View::Reason(account) => html! { <reason::ReasonForm {account} /> },
-        View::Recordings(props) => html! { <recordings::Recordings ..props /> },
+        View::Script(props) => html! { <script_page::ScriptPage ..props /> },
         View::Run(props) => html! { <run::RunOnMany ..props /> },
         View::Settings => html! { <settings::SettingsDialog /> },
         View::Uploads(props) => html! { <dropped::Uploads ..props /> },

@@ -32,6 +32,7 @@ mod ready;
 mod reason;
 mod recordings;
 mod run;
+mod script_page;
 mod sessions;
 mod settings;
 mod subscribe;

@@ -27,7 +27,8 @@ const TOOLS: &[ToolKind] = &[
     super::ports::TOOL,
     super::debug::TOOL,
     super::ready::TOOL,
-    super::recordings::TOOL,
+    super::script_page::RECORDINGS,
+    super::script_page::OPEN_NOW,
 ];
 
 /// What the tools of `account` have of the console.

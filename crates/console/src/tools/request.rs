@@ -14,6 +14,8 @@ pub struct Request {
     pub accept: &'static str,
     /// The JSON to post. Without it, the request is a GET.
     pub body: Option<String>,
+    /// Whether it is a DELETE instead.
+    pub deletes: bool,
 }
 
 impl Request {
@@ -22,6 +24,7 @@ impl Request {
             path,
             accept: "application/json, */*",
             body: None,
+            deletes: false,
         }
     }
 
@@ -30,6 +33,7 @@ impl Request {
             path: path.into(),
             accept: "application/json",
             body: Some(body),
+            deletes: false,
         }
     }
 

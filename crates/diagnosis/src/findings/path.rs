@@ -132,6 +132,12 @@ pub(super) fn refusal(evidence: &Evidence, refusal: Refusal, message: &str) -> D
             "Choose one from the list",
             "A recording is for its owner and for auditors, until its retention ends.",
         ),
+        Refusal::SessionsDenied => simple(
+            Code::SessionsDenied,
+            "You may not oversee other people's sessions in this namespace.",
+            "Ask its owner for a link, or an administrator for the Role",
+            "The Role is porthole-overseer, with list, get and delete on sessions.audit.porthole.",
+        ),
         Refusal::NotShared => simple(
             Code::NotShared,
             "No shell is shared under this link.",

@@ -118,7 +118,7 @@ fn admit(config: &Settings, headers: &HeaderMap) -> Result<(), Refused> {
 async fn route(base_path: &str, mut request: Request, next: Next) -> Response {
     if request.method() == Method::OPTIONS {
         let headers = [
-            (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST"),
+            (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, DELETE"),
             (
                 header::ACCESS_CONTROL_ALLOW_HEADERS,
                 "authorization, content-type, x-porthole-authorization, x-porthole-reason",

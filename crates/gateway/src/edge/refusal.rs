@@ -88,8 +88,9 @@ impl Refused {
             | Refusal::TurnedOff
             | Refusal::ReasonRequired
             | Refusal::RouteNotAllowed
+            | Refusal::SessionsDenied
             | Refusal::RecordingDenied => (StatusCode::FORBIDDEN, "Forbidden"),
-            Refusal::UnknownCluster | Refusal::UnknownRecording => {
+            Refusal::UnknownCluster | Refusal::UnknownRecording | Refusal::UnknownSession => {
                 (StatusCode::NOT_FOUND, "NotFound")
             }
             Refusal::ShuttingDown | Refusal::NotRecorded => {

@@ -5,6 +5,7 @@ pub mod debug;
 mod files;
 pub mod kubernetes;
 mod logs;
+pub mod open_now;
 pub mod ownership;
 pub mod previews;
 pub mod recordings;

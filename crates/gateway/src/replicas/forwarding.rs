@@ -23,6 +23,7 @@ use super::sending::Arrival;
 use super::{Replicas, gather, relay};
 use crate::edge::refusal::Refused;
 use crate::edge::{body, socket};
+use crate::features::open_now;
 
 /// The longest body that is looked into, which no route that gets one exceeds.
 const MAX_BODY: usize = 64 * 1024;
@@ -60,6 +61,11 @@ pub async fn forward(
             (request.extensions_mut()).insert(gather::codes_elsewhere(replicas.clone()));
             return next.run(request).await;
         }
+        (None, Method::GET) if open_now::rest_of(path) == Some("") => {
+            (request.extensions_mut()).insert(gather::open_elsewhere(replicas.clone()));
+            return next.run(request).await;
+        }
+        (None, Method::DELETE) => open_now::rest_of(path).and_then(|it| it.strip_prefix('/')),
         (None, Method::POST) if let Some(name) = replicas.flow_of(path) => {
             return replicas.refresh(name, arrival, request, next).await;
         }

@@ -17,6 +17,7 @@ use super::questions::{Answer, Question};
 use super::sending::Arrival;
 use crate::edge::caller;
 use crate::edge::refusal::Refused;
+use crate::features::open_now::OpenElsewhere;
 use crate::features::ownership::CodesElsewhere;
 use crate::features::previews::read_call;
 
@@ -57,6 +58,26 @@ pub fn codes_elsewhere(replicas: Arc<Replicas>) -> CodesElsewhere {
                 _ if survey.complete => Ok(None),
                 _ => Err(Missing::Silent.failure("this code")),
             }
+        })
+    })
+}
+
+/// What asks the other replicas what they have open.
+pub fn open_elsewhere(replicas: Arc<Replicas>) -> OpenElsewhere {
+    Arc::new(move |wanted| {
+        let directory = replicas.directory.clone();
+        Box::pin(async move {
+            let survey = directory
+                .survey(Some(Question::Open(wanted)), |_| false)
+                .await;
+            let theirs = survey
+                .answers
+                .into_iter()
+                .flat_map(|(_, it)| match it.answer {
+                    Some(Answer::Open(theirs)) => theirs,
+                    _ => Vec::new(),
+                });
+            (theirs.collect(), survey.complete)
         })
     })
 }

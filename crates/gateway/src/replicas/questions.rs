@@ -5,12 +5,14 @@ use std::net::SocketAddr;
 use porthole_access::{Grant, Owner};
 use porthole_basics::ids::Digest;
 use porthole_protocol::api::previews::Preview;
+use porthole_protocol::api::sessions::OpenSession;
 use porthole_protocol::session::SessionInfo;
 use porthole_protocol::token::BearerToken;
 use porthole_session::Holder;
 use serde::{Deserialize, Serialize};
 
 use super::Replicas;
+use crate::register::Wanted;
 
 /// A question about what a replica holds. An owner is named only after a cluster has accepted them.
 #[derive(Clone, Serialize, Deserialize)]
@@ -19,6 +21,8 @@ pub enum Question {
     Shells(Vouched, Option<Vec<String>>),
     /// Which previews?
     Previews(Vouched),
+    /// What is open, of anyone's? The asker sees to the rights.
+    Open(Wanted),
     /// Does this stream hold one of their shells?
     Holds(Owner, Holder),
     /// Does it know this refresh token, of the sign-in with this name?
@@ -50,6 +54,7 @@ impl From<&Grant> for Vouched {
 pub enum Answer {
     Shells(Vec<SessionInfo>),
     Previews(Vec<Preview>),
+    Open(Vec<OpenSession>),
     /// A cluster, a token, and the key of its user's identity.
     Handle(String, String, Digest),
     Secret(String),
@@ -113,6 +118,7 @@ impl Replicas {
                 Answer::Shells(owned.listed())
             }
             Question::Previews(owner) => Answer::Previews(self.previews.list(self.renew(owner))),
+            Question::Open(wanted) => Answer::Open(self.services.register.list(&wanted).await),
             Question::Handle(id) => {
                 let traded = self.services.access.handles.find(&id)?;
                 Answer::Handle(traded.cluster, traded.token.reveal().into(), traded.user)

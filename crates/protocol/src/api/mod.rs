@@ -5,6 +5,7 @@ pub mod ownership;
 pub mod previews;
 pub mod reason;
 pub mod recordings;
+pub mod sessions;
 pub mod sign_in;
 
 use serde::{Deserialize, Serialize};

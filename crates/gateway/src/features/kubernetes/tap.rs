@@ -1,8 +1,9 @@
 //! Auditing and recording an exec, attach or port-forward that the gateway only relays.
 
-use std::future::pending;
+use std::future::{pending, ready};
 use std::sync::{Arc, Mutex};
 
+use futures_util::future::BoxFuture;
 use http::{HeaderMap, HeaderValue, header};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 use porthole_access::{Caller, Grant};
@@ -10,6 +11,7 @@ use porthole_audit::recording::Recorder;
 use porthole_audit::{Activity, Outcome, Scene};
 use porthole_cluster::{Permission, Subresource, Transport};
 use porthole_protocol::api::Feature;
+use porthole_protocol::api::sessions::{Kind, State};
 use porthole_protocol::channel::{self, Incoming};
 use porthole_protocol::failure::{Failure, MAX_BODY, Refusal};
 use porthole_protocol::paste::shell_quote;
@@ -22,6 +24,7 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use super::route::Route;
 use super::traffic::{Framing, Toward, Traffic};
 use crate::edge::socket::close_frame;
+use crate::register::{BUSY_FOR, Entry, Open, Registered};
 use crate::services::Services;
 use porthole_basics::lock;
 
@@ -148,10 +151,37 @@ pub struct Tap {
     grant: Grant,
     asked: Asked,
     activity: Activity,
-    traffic: Mutex<Traffic>,
     status: Mutex<Vec<u8>>,
+    id: String,
+    live: Arc<Live>,
+    listed: Option<Registered>,
+}
+
+/// The part of a tap that the register of what is open reaches.
+struct Live {
+    kind: Kind,
+    traffic: Mutex<Traffic>,
     /// Why it may not go on.
     stop: SetOnce<Failure>,
+}
+
+impl Open for Live {
+    fn state(&self) -> BoxFuture<'_, State> {
+        let traffic = lock(&self.traffic);
+        let is_used = traffic.last.is_some_and(|at| at.elapsed() < BUSY_FOR);
+        Box::pin(ready(State {
+            // A silent process may be hard at work.
+            busy: (is_used || self.kind == Kind::PortForward).then_some(is_used),
+            ports: traffic.ports.clone(),
+            ..State::default()
+        }))
+    }
+
+    fn end(&self, why: Failure) -> BoxFuture<'_, Option<String>> {
+        self.stop.set(why).ok();
+        let why = "its client started it, so the gateway cannot find its process to hang it up";
+        Box::pin(ready((self.kind == Kind::Exec).then(|| why.into())))
+    }
 }
 
 impl Tap {
@@ -178,13 +208,14 @@ impl Tap {
         audit.admit(&grant).inspect_err(refused)?;
         let grant = grant.for_reason(route.reason.as_deref());
         let grant = grant.inspect_err(refused).map_err(with_advice)?;
-        let mut traffic = Traffic::new(framing, forwards);
+        let (id, mut traffic) = (access.ids.mint(), Traffic::new(framing, forwards));
+        let mut details = details.clone();
+        details["session"] = id.as_str().into();
         let activity = if forwards {
             (access.clusters.allow(&route.cluster, Feature::PortForward)).inspect_err(refused)?;
             if framing == Framing::Channel {
                 traffic.connect(asked.ports.clone()).inspect_err(refused)?;
             }
-            let mut details = details;
             details["ports"] = json!(Some(&traffic.ports).filter(|it| !it.is_empty()));
             audit.begin(action, &grant, target, details)
         } else if framing == Framing::Channel {
@@ -212,14 +243,24 @@ impl Tap {
         } else {
             audit.begin(action, &grant, target, details)
         };
+        let kind = match action {
+            "exec" => Kind::Exec,
+            "attach" => Kind::Attach,
+            _ => Kind::PortForward,
+        };
         Ok(Self {
             services: services.clone(),
             grant,
             asked,
             activity,
-            traffic: Mutex::new(traffic),
             status: Mutex::default(),
-            stop: SetOnce::new(),
+            id,
+            live: Arc::new(Live {
+                kind,
+                traffic: Mutex::new(traffic),
+                stop: SetOnce::new(),
+            }),
+            listed: None,
         })
     }
 
@@ -230,14 +271,17 @@ impl Tap {
 
     /// Whether it is a port-forward.
     pub fn forwards(&self) -> bool {
-        self.asked.action == PORT_FORWARD
+        self.live.kind == Kind::PortForward
     }
 
     /// Gives itself back with a stream that has `opened`, or ends with the refusal.
-    pub async fn after<T>(self, opened: Result<T, Failure>) -> Result<(T, Self), Failure> {
+    pub async fn after<T>(mut self, opened: Result<T, Failure>) -> Result<(T, Self), Failure> {
         match opened {
             Ok(opened) => {
                 self.activity.admit();
+                let (live, target) = (self.live.clone(), &self.asked.target);
+                let entry = Entry::new(&self.id, live.kind, &self.grant, target, live);
+                self.listed = Some(self.services.register.add(entry));
                 Ok((opened, self))
             }
             Err(failure) => {
@@ -252,7 +296,7 @@ impl Tap {
     pub async fn count(&self, toward: Toward, bytes: &[u8]) {
         let (audit, counted) = (
             &self.services.audit,
-            lock(&self.traffic).count(toward, bytes),
+            lock(&self.live.traffic).count(toward, bytes),
         );
         let log = |port| {
             audit.admit(&self.grant)?;
@@ -267,7 +311,7 @@ impl Tap {
             Ok(())
         };
         if let Err(failure) = counted.and_then(|ports| ports.into_iter().try_for_each(log)) {
-            self.stop.set(failure).ok();
+            self.live.stop.set(failure).ok();
             pending().await
         }
     }
@@ -295,7 +339,7 @@ impl Tap {
     pub async fn must_stop(&self) -> Failure {
         tokio::select! {
             failure = self.activity.must_stop() => failure,
-            failure = self.stop.wait() => failure.clone(),
+            failure = self.live.stop.wait() => failure.clone(),
         }
     }
 
@@ -315,7 +359,7 @@ impl Tap {
     /// says. `v5` is whether the cluster spoke that, which reports a dead node as success.
     pub async fn end(mut self, otherwise: Outcome, v5: bool) {
         if self.forwards() {
-            let traffic = lock(&self.traffic);
+            let traffic = lock(&self.live.traffic);
             self.activity.set("ports", traffic.ports.clone());
             self.activity.set("connections", traffic.connections);
             self.activity

@@ -1,6 +1,7 @@
 //! What a relayed stream has carried. None of its content is kept.
 
 use porthole_protocol::failure::{Failure, Refusal};
+use tokio::time::Instant;
 
 use super::spdy::{Follower, Seen};
 
@@ -47,6 +48,8 @@ pub struct Traffic {
     pub ports: Vec<u16>,
     /// How many connections to them were.
     pub connections: u64,
+    /// When there was last any payload.
+    pub last: Option<Instant>,
 }
 
 impl Traffic {
@@ -72,6 +75,9 @@ impl Traffic {
         let unread = "the SPDY headers cannot be read, so the port cannot be audited";
         let seen = seen.ok_or_else(|| Failure::gateway(Refusal::BadRequest, unread))?;
         self.bytes[toward as usize] += seen.data;
+        if seen.data > 0 {
+            self.last = Some(Instant::now());
+        }
         self.connect(seen.ports)
     }
 

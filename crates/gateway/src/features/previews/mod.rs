@@ -23,7 +23,9 @@ use porthole_access::Owner;
 use porthole_basics::lock;
 use porthole_basics::quota::{Quota, Slot};
 use porthole_protocol::api::previews as wire;
+use porthole_protocol::api::sessions::Kind;
 
+use crate::register::Entry;
 use crate::services::Services;
 use crate::settings::PreviewSettings;
 pub use calls::read_call;
@@ -112,6 +114,8 @@ impl Previews {
             "a preview opened"
         );
         let mut activity = (self.services.audit).begin("preview", grant, target, preview.details());
+        let entry = Entry::new(&preview.id, Kind::Preview, grant, target, preview.clone());
+        let listed = self.services.register.add(entry);
         let (previews, preview) = (self.clone(), preview.clone());
         let (lifecycle, ended) = (self.services.lifecycle.clone(), preview.ended.clone());
         tokio::spawn(
@@ -124,6 +128,7 @@ impl Previews {
                 })),
         );
         tokio::spawn(async move {
+            let _listed = listed;
             let watching = preview.until_it_must_end(previews.settings.preview_idle);
             if let Some(why) = preview.ended.run_until_cancelled(watching).await {
                 activity.set("reason", why.clone());

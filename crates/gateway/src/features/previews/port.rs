@@ -1,19 +1,23 @@
 //! One open preview: its way to the pod, and the end of its life.
 
 use std::convert::Infallible;
+use std::future::ready;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::body::Body;
+use futures_util::future::BoxFuture;
 use http::Request;
 use porthole_access::{Grant, Permit};
 use porthole_cluster::{Permission, Subresource, Transport};
 use porthole_protocol::api::previews::{self as wire, Port};
+use porthole_protocol::api::sessions::State;
 
 use porthole_protocol::channel::V4;
 use porthole_protocol::failure::Failure;
 use porthole_protocol::target::Target;
 
+use tokio::sync::SetOnce;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -21,6 +25,7 @@ use super::secrets::{Key, Secrets};
 use super::tunnel::Tunnel;
 use super::{Previews, headers};
 use crate::edge::refusal::bad_request;
+use crate::register::{BUSY_FOR, Open};
 use crate::settings::{Domain, Site};
 use porthole_access::connections::STREAM_BYTES;
 use porthole_basics::lock;
@@ -51,6 +56,8 @@ pub struct Preview {
     /// Cancelled at its end too, and whenever its owner has no good token. Every tunnel holds it.
     carrying: Mutex<CancellationToken>,
     permit: Permit,
+    /// Why someone other than its owner has ended it.
+    stop: SetOnce<String>,
     ping: Duration,
     most_connections: u16,
     usage: Mutex<Usage>,
@@ -70,6 +77,22 @@ impl Drop for Use {
         let mut usage = lock(&self.0.usage);
         usage.connections -= 1;
         usage.last = Instant::now();
+    }
+}
+
+impl Open for Preview {
+    fn state(&self) -> BoxFuture<'_, State> {
+        let usage = lock(&self.usage);
+        Box::pin(ready(State {
+            busy: Some(usage.connections > 0 || usage.last.elapsed() < BUSY_FOR),
+            ports: vec![self.port.port],
+            ..State::default()
+        }))
+    }
+
+    fn end(&self, why: Failure) -> BoxFuture<'_, Option<String>> {
+        self.stop.set(why.message()).ok();
+        Box::pin(ready(None))
     }
 }
 
@@ -97,6 +120,7 @@ impl Preview {
             secrets: Mutex::new(Secrets::new()),
             carrying: Mutex::new(ended.child_token()),
             ended,
+            stop: SetOnce::new(),
             ping: previews.ping,
             most_connections: previews.settings.max_preview_connections,
             usage: Mutex::new(Usage {
@@ -200,6 +224,7 @@ impl Preview {
     pub async fn until_it_must_end(&self, idle: Duration) -> Option<String> {
         tokio::select! {
             () = self.grant.signed_out() => None,
+            why = self.stop.wait() => Some(why.clone()),
             never = self.pause_while_locked() => match never {},
             () = self.idle_for(idle) => {
                 Some(format!("it was not used for {}", humantime::format_duration(idle)))

@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::owner::OwnedShells;
 use super::processes::{Left, Processes, Stage};
 use super::shell::Shell;
-use super::{Terminals, node_shell, process, room};
+use super::{Terminals, node_shell, overseen, process, room};
 
 /// How long a stopping gateway goes on when no hang-up is answered, within its own wait.
 const SHUTDOWN_WAIT: Duration = Duration::from_secs(7);
@@ -47,6 +47,7 @@ pub fn start(
         let stage = if runs { Stage::Running(Some("sh".into())) } else { Stage::Starting };
         let processes = Processes::new(&terminals, &grant, &shell, stage);
         let living = async {
+            let _listed = terminals.services.register.add(overseen::entry(&shell, &grant));
             if is_new {
                 let _counted = Counted::in_gauge(&METRICS.sessions);
                 let left = match Box::pin(room::find(&processes, &owned)).await {

@@ -13,6 +13,7 @@ mod life;
 mod listing;
 mod node_shell;
 mod orders;
+mod overseen;
 mod owner;
 mod process;
 mod processes;

@@ -33,6 +33,7 @@ fn terminals(buffer: usize) -> Arc<Terminals> {
         audit: Default::default(),
         lifecycle: Default::default(),
         cpus: Default::default(),
+        register: Default::default(),
     };
     Terminals::new(&Arc::new(services), limits, settings.debug)
 }

@@ -2,7 +2,7 @@
 
 import { create } from "asciinema-player";
 import styles from "asciinema-player/dist/bundle/asciinema-player.css";
-import { adopt } from "./adopt.ts";
+import { adopt } from "../adopt.ts";
 
 /** Plays an asciicast in `stage`, until `stop`. */
 export function play(cast: string, stage: HTMLElement, stop: AbortSignal): void {

@@ -1,8 +1,15 @@
 // Listing, downloading and replaying recordings. All that they say stays text.
 
-import styles from "../../styles/recordings.css";
-import { adopt } from "./adopt.ts";
-import type { Get } from "./index.ts";
+import styles from "../../../styles/oversight.css";
+import { adopt } from "../adopt.ts";
+import type { Page as Host } from "../index.ts";
+import { button, element, problem, waiting } from "../parts.ts";
+
+type Get = (path: string, stop: AbortSignal) => ReturnType<Host["ask"]>;
+
+export function show({ root, namespace, ask, stop }: Host): void {
+  void new List(root, "recordings", namespace, (path, stop) => ask(path, stop, false), stop).load();
+}
 
 /** The player holds a whole recording in memory, several times over. */
 const MAX_REPLAY = 50_000_000;
@@ -25,29 +32,6 @@ interface Page {
   recordings: Recording[];
   audits: "cluster" | "namespace" | null;
   next: string | null;
-}
-
-function element<Tag extends keyof HTMLElementTagNameMap>(
-  tag: Tag,
-  properties: Partial<HTMLElementTagNameMap[Tag]>,
-  ...children: (Node | string)[]
-): HTMLElementTagNameMap[Tag] {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-function button(className: string, label: string, onclick: () => unknown): HTMLButtonElement {
-  return element("button", { type: "button", className, onclick }, label);
-}
-
-function waiting(words: string): HTMLElement {
-  return element("p", { className: "waiting", role: "status" }, element("span", { className: "spinner" }), words);
-}
-
-function problem(error: unknown): HTMLElement {
-  const words = error instanceof Error ? error.message : String(error);
-  return element("p", { className: "problem", role: "alert" }, words.charAt(0).toUpperCase() + words.slice(1));
 }
 
 function length({ end }: Recording): string {

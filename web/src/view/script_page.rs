@@ -1,0 +1,112 @@
+//! The pages that `js/pages` draws: recordings, and what is open now.
+
+use porthole_console::tools::Request;
+use porthole_protocol::api::ClusterInfo;
+use porthole_protocol::target::encode;
+use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::future_to_promise;
+use web_sys::{AbortController, AbortSignal, Node};
+use yew::prelude::*;
+
+use super::Ui;
+use super::later::{View, later};
+use super::parts::icon_button;
+use super::tool::{ToolKind, ToolProps};
+use crate::route::{Route, ToolRoute};
+
+const FILM: &str = "M4 5h16v14H4zm6 4v6l5-3z";
+const PEOPLE: &str =
+    "M9 5a3 3 0 1 0 0 6 3 3 0 0 0 0-6M3 19a6 5 0 0 1 12 0m1-14a3 3 0 0 1 0 6m2 3.5a6 5 0 0 1 3 4.5";
+
+pub const RECORDINGS: ToolKind = ToolKind {
+    name: "recordings",
+    title: "Recordings",
+    glyph: None,
+    view: |props| later(View::Script(props)),
+};
+
+pub const OPEN_NOW: ToolKind = ToolKind {
+    name: "sessions",
+    title: "Open now",
+    ..RECORDINGS
+};
+
+type Ask = Closure<dyn Fn(String, AbortSignal, bool) -> js_sys::Promise>;
+
+#[wasm_bindgen(raw_module = "porthole-pages")]
+extern "C" {
+    #[wasm_bindgen(js_name = showPage)]
+    fn show(
+        name: &str,
+        root: Option<Node>,
+        cluster: &str,
+        namespace: &str,
+        subject: Option<String>,
+        ask: &Ask,
+        stop: Option<AbortSignal>,
+    );
+}
+
+#[component]
+pub fn ScriptPage(ToolProps { context, page, .. }: &ToolProps) -> Html {
+    let node = use_node_ref();
+    let (root, page) = (node.clone(), page.clone());
+    // A new token must not draw the page anew, which would stop a recording that plays.
+    let api = use_mut_ref(|| context.api.clone());
+    let latest = api.clone();
+    use_effect_with(context.clone(), move |context| {
+        latest.replace(context.api.clone());
+    });
+    use_effect_with(context.secret.clone(), move |_| {
+        let ask = Ask::new(move |path: String, stop: AbortSignal, deletes| {
+            let api = api.borrow().clone();
+            future_to_promise(async move {
+                let mut request =
+                    Request::get(format!("api/clusters/{}/{path}", encode(&api.cluster)));
+                (request.accept, request.deletes) = ("*/*", deletes);
+                let body = api.stream(&request, &stop).await;
+                Ok(body.map_err(|failure| failure.message())?.into())
+            })
+        });
+        let stop = AbortController::new().ok();
+        let signal = stop.as_ref().map(AbortController::signal);
+        let subject = page.arguments.first().cloned();
+        show(
+            &page.tool,
+            root.get(),
+            &page.cluster,
+            &page.namespace,
+            subject,
+            &ask,
+            signal,
+        );
+        move || {
+            stop.inspect(|stop| stop.abort());
+            drop(ask);
+        }
+    });
+    html! { <div ref={node} class="page stack oversight" /> }
+}
+
+/// The ways to them, where the gateway has them.
+pub fn buttons(ui: &Ui, cluster: &ClusterInfo, namespace: &str) -> Html {
+    let button = |tool: &ToolKind, glyph| {
+        let route = Route::Tool(ToolRoute {
+            cluster: cluster.name.clone(),
+            tool: tool.name.into(),
+            namespace: namespace.into(),
+            arguments: Vec::new(),
+        });
+        icon_button(glyph, tool.title, ui.on(move |app| app.go(route.clone())))
+    };
+    html! {
+        <>
+            if ui.gateway {
+                <span class="wide">{button(&OPEN_NOW, PEOPLE)}</span>
+            }
+            if cluster.recorded {
+                {button(&RECORDINGS, FILM)}
+            }
+        </>
+    }
+}
