@@ -96,9 +96,6 @@ test("a terminal's states and its recording pass axe and fit", async ({
   await ui.button("Replay").first().click();
   await expect(page.locator(".ap-term")).toContainText("exit 3");
   await inspect(page, "replay");
-  const height = async (selector: string) => (await page.locator(selector).boundingBox())?.height ?? NaN;
-  const blank = async () => Math.abs((await height(".stage:has(.ap-player)")) - (await height(".ap-player")));
-  await expect.poll(blank).toBeLessThan(1);
 });
 
 test("logs, files and runs pass axe and fit", async ({ ui, page, cluster }) => {

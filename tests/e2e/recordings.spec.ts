@@ -3,12 +3,12 @@
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
-import { type Ended, Library, relayed, test } from "../support/audit.ts";
+import { type Ended, Library, relayed, storeRecording, test } from "../support/audit.ts";
 import { NAMESPACE, OLDEST, OWN_CLUSTER, unique } from "../support/cluster.ts";
 import { expect } from "../support/fixtures.ts";
 import { inspect } from "../support/look.ts";
 import { certificate, scratch } from "../support/network.ts";
-import { toolLink } from "../support/operations.ts";
+import { download, toolLink } from "../support/operations.ts";
 import { Portal, Site, terminal } from "../support/portal.ts";
 import { Process, freePort, provided, run } from "../support/programs.ts";
 
@@ -66,8 +66,9 @@ test("a shell is recorded whole, in sight of its owner and guests, and replays @
   await rows.first().getByRole("button", { name: "Replay" }).click();
   await expect(page.locator(".ap-term")).toContainText("<b>short</b>");
   expect(scripts).toHaveLength(1);
-  await ui.button("Close").click();
+  await ui.button(/^Close Recordings \d/).click();
   await expect(page.locator(".ap-term")).toHaveCount(0);
+  await ui.button("Recordings").click();
 
   const [saved] = await Promise.all([page.waitForEvent("download"), rows.last().getByText("Download").click()]);
   expect([saved.url(), saved.suggestedFilename()]).toEqual([
@@ -78,7 +79,8 @@ test("a shell is recorded whole, in sight of its owner and guests, and replays @
 
   fs.rmSync(audit.store, { recursive: true });
   await rows.first().getByRole("button", { name: "Replay" }).click();
-  await expect(rows.first().getByRole("alert")).toContainText("There is no such recording");
+  await expect(page.getByRole("alert")).toContainText("There is no such recording");
+  await ui.button("Recordings").click();
   await ui.button("Refresh").click();
   await expect(page.getByText("No recordings yet.")).toBeVisible();
   await inspect(page, "no recordings");
@@ -138,6 +140,8 @@ test("a recording is for its owner, and for those whom the cluster calls auditor
   expect(await visible(await cluster.token("test-sa"))).toEqual([id, ...older]);
   expect(await visible(other.token, `namespace=${NAMESPACE}`)).toEqual([]);
   expect(await visible(auditor.token, `namespace=${NAMESPACE}`)).toEqual([id]);
+  expect(await visible(auditor.token)).toEqual([id]);
+  expect(await visible(other.token, "user=test-sa")).toEqual([]);
   expect(await visible(auditor.token, "namespace=elsewhere")).toEqual([]);
   await expect.poll(() => visible(chief.token)).toEqual([id, ...older]);
   expect(await visible(chief.token, "mine")).toEqual([]);
@@ -162,11 +166,71 @@ test("a recording is for its owner, and for those whom the cluster calls auditor
   ui = ui.at(gateway.url);
   await ui.signIn(chief.token, toolLink(ui, "recordings"));
   const rows = ui.page.getByRole("list", { name: "Recordings" }).getByRole("listitem");
-  await expect(rows).toHaveCount(31);
+  await expect(rows).toHaveCount(50);
   await ui.button("Show older").click();
   await expect(rows).toHaveCount(61);
   await ui.page.getByLabel("Only mine").check();
   await expect(rows).toHaveCount(0);
+});
+
+test("a recording is found by its filters or its id, and its text by a search", async ({
+  ui,
+  serve,
+  audit,
+  cluster,
+}) => {
+  const [gateway, auditor] = await Promise.all([serve(audit.flags("on")), cluster.userWith("auditor")]);
+  const store = (started: string, about: object, events: unknown[] = []): string =>
+    storeRecording(audit.store, cluster.name, new Date(started), about, events);
+  const ann = { user: "ann", namespace: NAMESPACE, pod: "db-0", reason: "INC-1 <i>slow</i>" };
+  const id = store("2026-03-02T09:00:00Z", ann, [
+    [0.1, "o", "\x1b]0;title\x07$ drop tabel\b\b\x1b[K"],
+    [0.2, "o", "le\r\n\x1b[3"],
+    [600, "o", "1mneedle (1)\x1b[0m\r\n"],
+    [1200, "o", "\x1b[2J\x1b[Hthe end\r\n"],
+  ]);
+  store("2026-03-03T09:00:00Z", { ...ann, pod: "web-0", reason: "INC-2" });
+  store("2026-03-04T09:00:00Z", { ...ann, user: "bob" });
+  store("2026-03-05T09:00:00Z", { ...ann, namespace: "elsewhere" });
+
+  // The link names a namespace that they do not audit.
+  ui = ui.at(gateway.url);
+  const { page } = ui;
+  await ui.signIn(auditor.token, `#/${cluster.name}/!recordings/default`);
+  const rows = page.getByRole("list", { name: "Recordings" }).getByRole("listitem");
+  await expect(rows).toHaveCount(3);
+  await expect(page.getByText(`as an auditor everyone’s in ${NAMESPACE}.`)).toBeVisible();
+  await inspect(page, "recordings");
+  for (const [label, value, expected] of [
+    ["User", "ANN", [/web-0/, /db-0.*ann/]],
+    ["Pod", "web", [/web-0/]],
+    ["Reason", "<i>", [/<i>slow<\/i>.*bob/, /ann/]],
+    ["Namespace", "elsewhere", []],
+    ["From", "2026-03-03T23:59", [/bob/]],
+    ["Until", "2026-03-02T23:59", [/db-0.*ann/]],
+  ] as const) {
+    await page.getByLabel(label, { exact: true }).fill(value);
+    await ui.button("Filter").click();
+    await expect(page.getByText("Looking for recordings")).toBeHidden();
+    await expect(rows).toHaveText([...expected]);
+    await page.getByLabel(label, { exact: true }).clear();
+  }
+
+  await page.getByLabel("A recording’s id").fill(JSON.stringify({ action: "exec", recording: id }));
+  await page.keyboard.press("Enter");
+  await expect(page).toHaveURL(new RegExp(`/!recordings/${NAMESPACE}/${id}$`));
+  await page.reload();
+  const screen = page.locator(".ap-term");
+  await page.getByLabel("Search its text").fill("the END");
+  await page.keyboard.press("Enter");
+  await expect(screen).toContainText("the end");
+  await page.getByLabel("Search its text").fill("le (");
+  await page.getByRole("button", { name: "10:00 needle (1)" }).click();
+  await expect(screen).toContainText("needle (1)");
+  await inspect(page, "a search in a replay");
+  await expect(screen).not.toContainText("the end");
+  const saved = await download(ui, "Save the text");
+  expect(fs.readFileSync(await saved.path(), "utf8")).toBe("$ drop table\nneedle (1)\nthe end\n");
 });
 
 test("where it is required, only what can be recorded runs", async ({
@@ -344,6 +408,10 @@ test("in S3, a killed gateway's recording plays from another, until its retentio
   const row = ui.page.getByRole("listitem").filter({ hasText: "still running, or cut off" });
   await row.getByRole("button", { name: "Replay" }).click();
   await expect(ui.page.locator(".ap-term")).toContainText("before");
+  expect([(await library.list("pod=test-")).recordings.length, (await library.list("pod=x")).recordings]).toEqual([
+    2,
+    [],
+  ]);
 
   const refusal = async (changes: NodeJS.ProcessEnv): Promise<string> => {
     const gateway = await serve(flags, { ...env, ...changes });

@@ -64,6 +64,7 @@ test("released recordings are their owner's, and replay whole @sandbox", async (
     { user: "admin", pod: "test-pod", command: "sh -c 'echo relayed; echo command'", end: { seconds: 0, whole: true } },
     { user: "admin", pod: "test-pod", command: null, end: { seconds: 3, whole: true } },
   ]);
+  expect((await library.list("user=adm&pod=api&until=2027-01-01")).recordings).toEqual(recordings.slice(0, 1));
   for (const { id } of recordings) {
     const folder = path.join("recordings/sandbox", id.slice(0, 8), id);
     const parts = fs.readdirSync(path.join(SAMPLES, folder)).filter((name) => name.endsWith(".cast"));
@@ -78,7 +79,8 @@ test("released recordings are their owner's, and replay whole @sandbox", async (
   for (const [index, lastOutput] of ["second write", "command", "pr€ce: 42"].entries()) {
     await rows.nth(index).getByRole("button", { name: "Replay" }).click();
     await expect(ui.page.locator(".ap-term")).toContainText(lastOutput);
-    await ui.button("Close").click();
+    await ui.button(/^Close Recordings \d/).click();
+    await ui.button("Recordings").click();
   }
 });
 

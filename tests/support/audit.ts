@@ -1,5 +1,6 @@
 // A gateway that keeps an audit log and recordings, and reading both.
 
+import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { text as readText } from "node:stream/consumers";
@@ -69,6 +70,7 @@ export class AuditLog {
 interface Listed {
   recordings: (Line & { id: string })[];
   audits: string | null;
+  namespaces: string[];
   next: string | null;
 }
 
@@ -92,6 +94,26 @@ export class Library {
   async cast(id: unknown): Promise<Cast> {
     return new Cast(await (await this.get(`/${id}`)).text());
   }
+}
+
+/** Puts a finished recording into a store's folder, as a gateway would have, and gives its id. */
+export function storeRecording(
+  store: string,
+  cluster: string,
+  started: Date,
+  about: object,
+  events: unknown[],
+): string {
+  const porthole = { action: "exec", cluster, namespace: NAMESPACE, ...about };
+  const stamp = started.toISOString().replace(/[-:]/g, "");
+  const id = `${stamp}-${randomBytes(6).toString("hex")}_${porthole.namespace}_${"0".repeat(32)}`;
+  const folder = path.join(store, cluster, id.slice(0, 8), id);
+  const header = { version: 2, width: 80, height: 24, timestamp: Math.floor(+started / 1000), title: "", porthole };
+  const files = { "000000000.cast": [header], "000000001.cast": events, "end.json": [{ seconds: 1, whole: true }] };
+  fs.mkdirSync(folder, { recursive: true });
+  for (const [name, lines] of Object.entries(files))
+    fs.writeFileSync(path.join(folder, name), lines.map((line) => `${JSON.stringify(line)}\n`).join(""));
+  return id;
 }
 
 export interface Ended {

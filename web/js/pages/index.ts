@@ -23,7 +23,8 @@ export function showPage(
   ask: Page["ask"],
   stop: AbortSignal,
 ): void {
-  const code = name === "sessions" ? import("./open-now.ts") : import("./recordings/list.ts");
+  const recordings = () => (subject ? import("./recordings/replay.ts") : import("./recordings/list.ts"));
+  const code = name === "sessions" ? import("./open-now.ts") : recordings();
   code.then(
     ({ show }) => stop.aborted || show({ root, cluster, namespace, subject, ask, stop }),
     () => root.replaceChildren("The gateway did not send this part of the page. Reload the page."),

@@ -125,6 +125,14 @@ impl ToolTab {
         let title = find(page).map_or("Unknown", |tool| tool.title);
         let mark = mark.as_deref().map(super::fleet::chip).unwrap_or_default();
         let subject = page.arguments.first().unwrap_or(&page.namespace);
+        // A recording's id starts with its time, which is all of it that says anything.
+        let is_replay =
+            page.tool == super::script_page::RECORDINGS.name && !page.arguments.is_empty();
+        let subject = subject
+            .get(..15)
+            .filter(|_| is_replay)
+            .unwrap_or(subject)
+            .to_owned();
         html! {
             <div key={href.clone()} class={classes!("tab", shown.then_some("current"))}>
                 <a {href} aria-current={shown.then_some("page")}>{text("small", "", title)}{text("span", "name", subject.clone())}{mark}</a>

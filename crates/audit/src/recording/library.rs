@@ -1,31 +1,39 @@
 //! Reading recordings, for their owners and for auditors.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
-use porthole_access::Grant;
-use porthole_cluster::{Resource, Transport};
+use porthole_access::{Grant, Oversight, Reach};
 use porthole_protocol::api::recordings::{Page, Query, Row, Scope};
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::target::is_name;
+use tokio::time::Instant;
 
 use super::cast::Header;
-use super::name::{Name, day};
-use super::store::{Store, cause, is_missing};
+use super::catalog::Catalog;
+use super::filter::Filter;
+use super::name::Name;
+use super::store::{Store, cause};
 use crate::party::Party;
 
-/// What an auditor must be allowed to `get`. No API server has it; it exists only in rules.
-const GROUP: &str = "audit.porthole";
-const RESOURCE: &str = "recordings";
-/// The most recordings in one reply, and the most days that are searched for them.
+/// The most recordings in one reply.
 const PAGE: usize = 50;
-const DAYS: usize = 31;
+/// How long a request searches before it gives what it has, and where to go on from.
+const SEARCH_TIME: Duration = Duration::from_millis(750);
+/// How many recordings it looks at in one step.
+const STEP: usize = 256;
 /// How many objects one request reads at once.
 const AT_ONCE: usize = 8;
 /// The most bytes in a segment that is read before its turn.
 const LIGHT: u64 = 128 * 1024;
 
 /// The recordings in a store.
-pub struct Library(pub(super) Store);
+pub struct Library {
+    pub(super) store: Store,
+    pub(super) catalog: Arc<Catalog>,
+}
 
 impl Library {
     /// The name of the recording with this id, if that is one.
@@ -35,22 +43,18 @@ impl Library {
 
     /// A page of what the user of `grant` may read, the newest first.
     pub async fn list(&self, grant: &Grant, query: &Query) -> Result<Page, Failure> {
-        let namespace = query.namespace.as_deref().filter(|name| is_name(name));
-        let audits = match namespace {
-            _ if audits(grant, "").await? => Some(Scope::Cluster),
-            Some(namespace) if audits(grant, namespace).await? => Some(Scope::Namespace),
-            _ => None,
+        let filter = Filter::new(query)?;
+        let mut reach = Reach::of(Oversight::ReadRecordings, grant).await?;
+        if is_name(&filter.namespace) {
+            reach.learn(vec![filter.namespace.clone()]).await?;
+        }
+        let searching = self.search(grant, &filter, query.mine.is_some(), &mut reach);
+        let (names, next) = searching.await?;
+        let namespaces = reach.namespaces();
+        let audits = match reach.is_everywhere() {
+            true => Some(Scope::Cluster),
+            false => namespaces.first().map(|_| Scope::Namespace),
         };
-        let user = Party::from(grant).key();
-        let is_shown = |name: &Name| match audits.filter(|_| query.mine.is_none()) {
-            _ if user.as_ref() == Some(&name.owner) => true,
-            Some(Scope::Namespace) => namespace == Some(&name.namespace),
-            scope => scope.is_some(),
-        };
-        let found = self
-            .search(grant.cluster(), query.before.as_deref(), is_shown)
-            .await;
-        let (names, next) = found.map_err(unreadable)?;
         let rows = stream::iter(names).map(|name| self.describe(name));
         let rows: Vec<_> = rows
             .buffered(AT_ONCE)
@@ -60,6 +64,7 @@ impl Library {
         Ok(Page {
             recordings: rows.into_iter().flatten().collect(),
             audits,
+            namespaces,
             next,
         })
     }
@@ -71,22 +76,17 @@ impl Library {
         grant: &Grant,
         name: Name,
     ) -> Result<(u64, impl Stream<Item = Result<Bytes, String>> + use<>), Failure> {
-        if Party::from(grant).key().as_ref() != Some(&name.owner)
-            && !audits(grant, &name.namespace).await?
-        {
-            let message = format!(
-                "this recording is another user's, and you may not get {RESOURCE}.{GROUP} where it was made"
-            );
-            return Err(Failure::gateway(Refusal::RecordingDenied, message));
+        if Party::from(grant).key().as_ref() != Some(&name.owner) {
+            (Oversight::ReadRecordings.require(grant, &name.namespace)).await?;
         }
-        let objects = (0..).zip(self.0.objects(&name).await.map_err(unreadable)?);
+        let objects = (0..).zip(self.store.objects(&name).await.map_err(unreadable)?);
         // A list that is made during a write may skip a segment, and stops there.
         let in_order = objects.take_while(|(number, it)| it.location == name.segment(*number));
         let (segments, sizes): (Vec<_>, Vec<_>) =
             in_order.map(|(_, it)| (it.location, it.size)).unzip();
         let heaviest = *sizes.iter().max().ok_or_else(no_such_recording)?;
         let pieces = stream::iter(segments).map(move |path| {
-            let store = self.0.clone();
+            let store = self.store.clone();
             async move {
                 (store.get(&path).await).map_err(|error| format!("The store {}.", cause(&error)))
             }
@@ -98,35 +98,68 @@ impl Library {
         ))
     }
 
-    /// A page of the names that sort under `before`, and where to go on from.
+    /// A page of the names that match, and where to go on from. The cluster is asked about each
+    /// namespace that turns up, so an auditor need not know where they are one.
     async fn search(
         &self,
-        cluster: &str,
-        before: Option<&str>,
-        is_shown: impl Fn(&Name) -> bool,
-    ) -> object_store::Result<(Vec<Name>, Option<String>)> {
-        let before = before.filter(|it| day(it).is_some());
-        let is_earlier = |text: &str| before.is_none_or(|it| text < it);
-        let (mut days, mut found) = (self.0.days(cluster).await?, Vec::new());
-        days.retain(|day| is_earlier(day));
-        for day in days.iter().take(DAYS) {
-            let names = self.0.names(cluster, day).await?.into_iter();
-            found.extend(names.filter(|name| is_earlier(&name.id) && is_shown(name)));
-            if found.len() > PAGE {
-                found.truncate(PAGE);
-                let next = found.last().map(|name| name.id.clone());
-                return Ok((found, next));
+        grant: &Grant,
+        filter: &Filter,
+        only_own: bool,
+        reach: &mut Reach<'_>,
+    ) -> Result<(Vec<Name>, Option<String>), Failure> {
+        let (cluster, user, began) = (grant.cluster(), Party::from(grant).key(), Instant::now());
+        let is_own = |name: &Name| user.as_ref() == Some(&name.owner);
+        let (mut days, mut found) = (
+            self.store.days(cluster).await.map_err(unreadable)?,
+            Vec::new(),
+        );
+        days.retain(|day| filter.takes_day(day));
+        let mut allowed = None;
+        for (place, day) in days.iter().enumerate() {
+            let names = self.catalog.names(&self.store, cluster, day).await;
+            let mut names = names.map_err(unreadable)?;
+            // The next request lists this day again, so a slow list must not use up the time.
+            let allowed = *allowed.get_or_insert(SEARCH_TIME.max(2 * began.elapsed()));
+            names.retain(|name| filter.takes_name(name) && (is_own(name) || !only_own));
+            for step in names.chunks(STEP) {
+                let others = step.iter().filter(|it| !is_own(it));
+                reach
+                    .learn(others.map(|it| it.namespace.clone()).collect())
+                    .await?;
+                let readable = step
+                    .iter()
+                    .filter(|it| is_own(it) || reach.covers(&it.namespace));
+                found.extend(self.matching(filter, readable.collect()).await?);
+                if found.len() > PAGE {
+                    found.truncate(PAGE);
+                    let next = found.last().map(|name| name.id.clone());
+                    return Ok((found, next));
+                }
+                if began.elapsed() > allowed && step.last() != names.last() {
+                    return Ok((found, step.last().map(|name| name.id.clone())));
+                }
+            }
+            if began.elapsed() > allowed && place + 1 < days.len() {
+                return Ok((found, Some(day.clone())));
             }
         }
-        Ok((found, days.get(DAYS).map(|_| days[DAYS - 1].clone())))
+        Ok((found, None))
+    }
+
+    /// Those of `names` whose headers match.
+    async fn matching(&self, filter: &Filter, names: Vec<&Name>) -> Result<Vec<Name>, Failure> {
+        if !filter.needs_terms() {
+            return Ok(names.into_iter().cloned().collect());
+        }
+        let terms = self.catalog.terms(&self.store, &names).await;
+        let all = names.into_iter().zip(terms.map_err(unreadable)?);
+        let taken = all.filter(|(name, terms)| terms.iter().any(|it| filter.takes_terms(name, it)));
+        Ok(taken.map(|(name, _)| name.clone()).collect())
     }
 
     /// A row of the list, unless the recording has no header, as while it is deleted.
     async fn describe(&self, name: Name) -> object_store::Result<Option<Row>> {
-        let read = async |path| match self.0.get(&path).await {
-            missing if is_missing(&missing) => Ok(Bytes::new()),
-            found => found,
-        };
+        let read = async |path| self.store.get_or_empty(&path).await;
         let (header, end) = tokio::try_join!(read(name.segment(0)), read(name.end()))?;
         Ok(serde_json::from_slice(&header)
             .ok()
@@ -137,22 +170,6 @@ impl Library {
                 about: header.porthole,
                 end: serde_json::from_slice(&end).ok(),
             }))
-    }
-}
-
-/// Whether the user is an auditor of `namespace`, or with none of the whole cluster.
-async fn audits(grant: &Grant, namespace: &str) -> Result<bool, Failure> {
-    let resource = Resource {
-        verb: "get",
-        group: GROUP,
-        resource: RESOURCE,
-        namespace,
-        ..Resource::default()
-    };
-    match grant.api().may(resource).await {
-        // An authoriser that is down must not hide their own recordings from them.
-        Err(Failure::Cluster { status: 500, .. }) => Ok(false),
-        verdict => verdict,
     }
 }
 

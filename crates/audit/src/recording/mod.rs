@@ -5,6 +5,8 @@
 //! changed and there is no index, so any number of gateways can share a store.
 
 mod cast;
+mod catalog;
+mod filter;
 mod library;
 mod name;
 mod recorder;
@@ -24,6 +26,7 @@ use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::target::Target;
 use tokio_util::task::TaskTracker;
 
+use catalog::Catalog;
 pub use library::Library;
 use name::Name;
 pub use recorder::Recorder;
@@ -54,6 +57,7 @@ pub struct Scene {
 #[derive(Default)]
 pub struct Recordings {
     store: Option<(Store, Arc<Shares>)>,
+    catalog: Arc<Catalog>,
     required: bool,
     input: bool,
     /// Why the last recording could not start, if it could not.
@@ -74,6 +78,7 @@ impl Recordings {
         let shares = Shares::new(settings.max_recording_per_user, &settings.recording_store);
         Ok(Self {
             store: store.map(|store| (store, Arc::new(shares))),
+            catalog: Arc::new(Catalog::new(&settings.recording_store)),
             required: settings.recording == Mode::Required,
             input: settings.recording_input,
             last_refusal: Mutex::default(),
@@ -98,7 +103,8 @@ impl Recordings {
 
     /// The way to read them, if they are on.
     pub fn library(&self) -> Option<Library> {
-        self.store.clone().map(|(store, _)| Library(store))
+        let ((store, _), catalog) = (self.store.clone()?, self.catalog.clone());
+        Some(Library { store, catalog })
     }
 
     /// Starts a recording, which is in the store before anything runs. An error

@@ -186,6 +186,7 @@ mod tests {
         let memory = Arc::new(Memory::default()).share([0; 32]);
         let recordings = Recordings {
             store: Some((Store(store.clone()), Arc::new(shares))),
+            catalog: Arc::default(),
             required: true,
             input: true,
             last_refusal: Mutex::default(),

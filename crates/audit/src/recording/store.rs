@@ -75,6 +75,14 @@ impl Store {
         self.0.get(path).await?.bytes().await
     }
 
+    /// The same, but one that is not there is empty.
+    pub async fn get_or_empty(&self, path: &Path) -> Result<Bytes> {
+        match self.get(path).await {
+            missing if is_missing(&missing) => Ok(Bytes::new()),
+            found => found,
+        }
+    }
+
     /// Deletes objects. One that another gateway has just deleted is no error.
     pub async fn delete(&self, paths: Vec<Path>) -> Result<()> {
         let results = self.0.delete_stream(stream::iter(paths).map(Ok).boxed());
@@ -166,7 +174,7 @@ fn bucket(settings: AmazonS3Builder) -> anyhow::Result<AmazonS3> {
 }
 
 /// Whether `result` says that there is no such object.
-pub fn is_missing<T>(result: &Result<T>) -> bool {
+fn is_missing<T>(result: &Result<T>) -> bool {
     matches!(result, Err(object_store::Error::NotFound { .. }))
 }
 

@@ -2,11 +2,22 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The list's query.
+/// The list's query. A filter that is empty is none.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Query {
-    /// A namespace that the caller may audit.
-    pub namespace: Option<String>,
+    /// Only this namespace's.
+    pub namespace: String,
+    /// Text in the user's name, or their key in the audit log.
+    pub user: String,
+    /// Text in the name of the pod, or of a node shell's node.
+    pub pod: String,
+    /// Text in the reason.
+    pub reason: String,
+    /// Only those that began at this time or later.
+    pub since: String,
+    /// Only those that began before this time.
+    pub until: String,
     /// With any value, only the caller's own.
     pub mine: Option<String>,
     /// The last page's `next`.
@@ -20,6 +31,8 @@ pub struct Page {
     pub recordings: Vec<Row>,
     /// Where they are an auditor.
     pub audits: Option<Scope>,
+    /// The namespaces that they were found to audit, unless that is all.
+    pub namespaces: Vec<String>,
     /// Where the next page starts, if there may be one.
     pub next: Option<String>,
 }
@@ -30,7 +43,7 @@ pub struct Page {
 pub enum Scope {
     /// The whole cluster.
     Cluster,
-    /// The namespace of the query.
+    /// Some namespaces.
     Namespace,
 }
 

@@ -1,182 +1,150 @@
-// Listing, downloading and replaying recordings. All that they say stays text.
+// Listing and filtering recordings.
 
 import styles from "../../../styles/oversight.css";
 import { adopt } from "../adopt.ts";
-import type { Page as Host } from "../index.ts";
-import { button, element, problem, waiting } from "../parts.ts";
+import type { Page } from "../index.ts";
+import { askJson, button, element, problem, waiting } from "../parts.ts";
+import { type Recording, download, linkOf, summary } from "./recording.ts";
 
-type Get = (path: string, stop: AbortSignal) => ReturnType<Host["ask"]>;
+/** How many rows are worth stopping for. One request may find fewer, and say where to go on. */
+const ENOUGH = 50;
 
-export function show({ root, namespace, ask, stop }: Host): void {
-  void new List(root, "recordings", namespace, (path, stop) => ask(path, stop, false), stop).load();
-}
+/** The query's filters, with their labels and the types of their fields. */
+const FILTERS = [
+  ["user", "User", "text"],
+  ["namespace", "Namespace", "text"],
+  ["pod", "Pod", "text"],
+  ["reason", "Reason", "text"],
+  ["since", "From", "datetime-local"],
+  ["until", "Until", "datetime-local"],
+] as const;
 
-/** The player holds a whole recording in memory, several times over. */
-const MAX_REPLAY = 50_000_000;
-
-interface Recording {
-  id: string;
-  action: string;
-  user: string | null;
-  namespace: string;
-  pod: string;
-  container: string | null;
-  node: string | null;
-  command: string | null;
-  input: boolean;
-  started: number;
-  end: { seconds: number; whole: boolean } | null;
-}
-
-interface Page {
+interface Found {
   recordings: Recording[];
   audits: "cluster" | "namespace" | null;
+  namespaces: string[];
   next: string | null;
 }
 
-function length({ end }: Recording): string {
-  if (!end) return "still running, or cut off";
-  const [hours, minutes] = [Math.floor(end.seconds / 3600), Math.floor(end.seconds / 60) % 60];
-  const span = hours ? `${hours} h ${minutes} min` : minutes ? `${minutes} min` : `${end.seconds} s`;
-  return end.whole ? span : `cut short by the store after ${span}`;
+export function show(page: Page): void {
+  void new List(page).search();
 }
 
-export class List {
+function form(label: string, onsubmit: () => unknown, ...children: Node[]): HTMLFormElement {
+  const properties = { className: "fields", role: "search", ariaLabel: label };
+  return element("form", { ...properties, onsubmit: (event) => (event.preventDefault(), onsubmit()) }, ...children);
+}
+
+class List {
   readonly #lead = element("p", { className: "lead" });
-  readonly #mine = element("input", { type: "checkbox", onchange: () => this.load() });
-  readonly #filter = element("label", { className: "check", hidden: true }, this.#mine, "Only mine");
+  readonly #fields = FILTERS.map(([name, , type]) => element("input", { name, type, spellcheck: false }));
+  readonly #mine = element("input", { type: "checkbox", onchange: () => this.search() });
+  readonly #onlyMine = element("label", { className: "check", hidden: true }, this.#mine, "Only mine");
   readonly #rows = element("ul", { ariaLabel: "Recordings" });
   readonly #foot = element("div", {});
+  /** The namespaces that the user has turned out to audit. */
+  readonly #audited = new Set<string>();
+  #query = new URLSearchParams();
   #loading = new AbortController();
-  /** Ends the one replay that is on show. */
-  #replaying = new AbortController();
 
-  constructor(
-    root: HTMLElement,
-    readonly route: string,
-    readonly namespace: string,
-    readonly get: Get,
-    readonly stop: AbortSignal,
-  ) {
+  constructor(readonly page: Page) {
     const title = element("div", { className: "grow" }, element("h1", {}, "Recordings"), this.#lead);
-    const refresh = button("small", "Refresh", () => this.load());
-    root.replaceChildren(
-      element("div", { className: "actions" }, title, this.#filter, refresh),
+    const refresh = button("small", "Refresh", () => this.search());
+    const labels = FILTERS.map(([, label, type], index) =>
+      element("label", { className: `field ${type}` }, label, this.#fields[index] ?? ""),
+    );
+    const filters = form(
+      "Filters",
+      () => this.search(),
+      ...labels,
+      element("button", { className: "primary" }, "Filter"),
+    );
+    page.root.replaceChildren(
+      element("div", { className: "actions" }, title, this.#onlyMine, refresh),
+      element("div", { className: "card stack" }, filters, this.#opener()),
       this.#rows,
       this.#foot,
     );
-    adopt(root, styles, stop);
-    stop.addEventListener("abort", () => [this.#loading, this.#replaying].forEach((each) => each.abort()));
+    adopt(page.root, styles, page.stop);
+    page.stop.addEventListener("abort", () => this.#loading.abort());
   }
 
-  /** Shows the newest recordings, or adds those from `before` back. */
-  async load(before = ""): Promise<void> {
+  /** The form that leads from an audit line to its recording. */
+  #opener(): HTMLElement {
+    const id = element("input", { required: true, spellcheck: false, oninput: () => id.setCustomValidity("") });
+    const open = (): void => {
+      const link = linkOf(this.page, id.value);
+      if (link) return this.#follow(link);
+      id.setCustomValidity("There is no recording’s id in this. It is the field “recording” of an audit line.");
+      id.reportValidity();
+    };
+    const label = element("label", { className: "field grow" }, "A recording’s id, or its audit line", id);
+    return form("By id", open, label, element("button", {}, "Open"));
+  }
+
+  /** Only a link in the page leads on inside an element too. */
+  #follow(href: string): void {
+    const link = this.page.root.appendChild(element("a", { href }));
+    link.click();
+    link.remove();
+  }
+
+  /** Starts afresh, with what the fields hold. */
+  search(): Promise<void> {
+    const given = this.#fields.filter(({ value }) => value.trim());
+    this.#query = new URLSearchParams(
+      given.map(({ name, type, value }) => [name, type === "text" ? value : new Date(value).toISOString()]),
+    );
+    if (this.#mine.checked) this.#query.set("mine", "");
+    this.#rows.replaceChildren();
+    return this.#load("");
+  }
+
+  /** Adds the newest recordings, or those from `from` back. */
+  async #load(from: string): Promise<void> {
     this.#loading.abort();
-    const { signal } = (this.#loading = new AbortController());
-    if (!before) {
-      this.#replaying.abort();
-      this.#rows.replaceChildren();
-    }
-    this.#foot.replaceChildren(waiting("Looking for recordings…"));
-    const query = new URLSearchParams({ namespace: this.namespace, before });
-    if (this.#mine.checked) query.set("mine", "");
+    const [{ signal }, had] = [(this.#loading = new AbortController()), this.#rows.childElementCount];
+    let before: string | null = from;
     try {
-      const page = (await new Response(await this.get(`${this.route}?${query}`, signal)).json()) as Page;
-      if (!signal.aborted) this.#show(page, before !== "");
+      while (before !== null && this.#rows.childElementCount < had + ENOUGH) {
+        const day = before.replace(/^(\d{4})(\d\d)(\d\d).*/, " from $1-$2-$3 back");
+        this.#foot.replaceChildren(waiting(`Looking for recordings${day}…`));
+        const found: Found = await askJson(this.page, `recordings?${this.#query}&before=${before}`, signal);
+        if (signal.aborted) return;
+        this.#add(found);
+        before = found.next;
+      }
+      this.#finish(before);
+      if (from) (this.#rows.children[had] ?? this.#foot).querySelector("button")?.focus();
     } catch (error) {
       if (!signal.aborted) this.#foot.replaceChildren(problem(error));
     }
   }
 
-  #show({ recordings, audits, next }: Page, focus: boolean): void {
-    this.#filter.hidden = audits === null;
-    this.#lead.textContent = {
-      cluster: "As an auditor, you see everyone’s in this cluster.",
-      namespace: `Yours, and as an auditor everyone’s in ${this.namespace}.`,
-      own: "Your shells and commands in this cluster.",
-    }[audits ?? "own"];
-    const rows = recordings.map((recording) => this.#row(recording));
-    this.#rows.append(...rows);
+  #add({ recordings, audits, namespaces }: Found): void {
+    for (const namespace of namespaces) this.#audited.add(namespace);
+    this.#onlyMine.hidden = audits === null && this.#audited.size === 0;
+    this.#lead.textContent =
+      audits === "cluster"
+        ? "As an auditor, you see everyone’s in this cluster."
+        : this.#audited.size > 0
+          ? `Yours, and as an auditor everyone’s in ${[...this.#audited].sort().join(", ")}.`
+          : "Your shells and commands in this cluster.";
+    this.#rows.append(...recordings.map((recording) => this.#row(recording)));
+  }
+
+  #finish(next: string | null): void {
+    const none = `${this.#query}` ? "No recording matches." : "No recordings yet.";
     this.#foot.replaceChildren();
-    if (next !== null) this.#foot.append(button("", "Show older", () => this.load(next)));
-    else if (!this.#rows.firstChild) this.#foot.append(element("p", { className: "card empty" }, "No recordings yet."));
-    if (focus) (rows[0] ?? this.#foot).querySelector("button")?.focus();
+    if (next !== null) this.#foot.append(button("", "Show older", () => this.#load(next)));
+    else if (!this.#rows.firstChild) this.#foot.append(element("p", { className: "card empty" }, none));
   }
 
   #row(recording: Recording): HTMLElement {
-    const { namespace, pod, container, node, user, command } = recording;
-    const place = node ? `node ${node}` : [namespace, pod, container].filter(Boolean).join(" / ");
-    const facts = [
-      new Date(recording.started * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" }),
-      user ?? "someone whom the cluster does not name",
-      length(recording),
-      recording.input && "with typing",
-    ];
-    const what = element(
-      "span",
-      { className: "grow" },
-      element("strong", {}, place),
-      element("code", { title: command ?? "" }, command ?? (recording.action === "attach" ? "attach" : "shell")),
-      element("span", { className: "hint" }, facts.filter(Boolean).join(" · ")),
-    );
-    const [stage, note] = [element("div", { className: "stage" }), element("div", {})];
-    const play = button("small primary", "Replay", () =>
-      play.ariaExpanded === "true" ? this.#replaying.abort() : this.#replay(recording, play, stage),
-    );
-    play.ariaExpanded = "false";
-    const save = button("small", "Download", () => this.#download(recording, note));
-    return element(
-      "li",
-      { className: "card" },
-      element("div", { className: "actions" }, what, play, save),
-      note,
-      stage,
-    );
-  }
-
-  async #replay({ id }: Recording, toggle: HTMLElement, stage: HTMLElement): Promise<void> {
-    this.#replaying.abort();
-    const { signal } = (this.#replaying = new AbortController());
-    Object.assign(toggle, { textContent: "Close", ariaExpanded: "true" });
-    signal.addEventListener("abort", () => {
-      Object.assign(toggle, { textContent: "Replay", ariaExpanded: "false" });
-      stage.replaceChildren();
-    });
-    stage.append(waiting("Loading the recording…"));
-    try {
-      const [{ play }, cast] = await Promise.all([import("./player.ts"), this.#read(id, signal)]);
-      if (!cast.trim().includes("\n")) throw new Error("Nothing was printed, so there is nothing to replay.");
-      if (!signal.aborted) play(cast, stage, signal);
-    } catch (error) {
-      if (!signal.aborted) stage.replaceChildren(problem(error));
-    }
-  }
-
-  async #read(id: string, signal: AbortSignal): Promise<string> {
-    const reader = (await this.get(`${this.route}/${id}`, signal)).getReader();
-    const [pieces, read] = [[] as BlobPart[], () => reader.read()];
-    for (let size = 0, next = await read(); !next.done; next = await read()) {
-      pieces.push(next.value);
-      if ((size += next.value.length) <= MAX_REPLAY) continue;
-      await reader.cancel();
-      throw new Error("At over 50 MB, this is too long to replay here. Download it, and use asciinema play.");
-    }
-    return new Blob(pieces).text();
-  }
-
-  /** The page fetches the file itself, so that no address stands for the user. */
-  async #download({ id, pod }: Recording, note: HTMLElement): Promise<void> {
-    if (note.querySelector(".waiting")) return;
-    note.replaceChildren(waiting("Downloading…"));
-    try {
-      const body = await this.get(`${this.route}/${id}`, this.stop);
-      const file = await new Response(body, { headers: { "content-type": "application/x-asciicast" } }).blob();
-      const href = URL.createObjectURL(file);
-      element("a", { href, download: `${pod}-${id.slice(0, 15)}.cast` }).click();
-      setTimeout(() => URL.revokeObjectURL(href), 60_000);
-      note.replaceChildren();
-    } catch (error) {
-      note.replaceChildren(problem(error));
-    }
+    const note = element("div", {});
+    const play = button("small primary", "Replay", () => this.#follow(linkOf(this.page, recording.id) ?? ""));
+    const save = button("small", "Download", () => download(this.page, recording, note));
+    const line = element("div", { className: "actions" }, summary(recording, "strong"), play, save);
+    return element("li", { className: "card" }, line, note);
   }
 }
