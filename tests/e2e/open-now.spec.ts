@@ -65,7 +65,7 @@ test("an administrator on one replica watches and ends a busy shell on another",
   await colleague.shows(/^looping$/m);
   await expect(colleague.button("Ask for the keyboard")).toHaveCount(0);
   await expect(ui.pane.getByText(new RegExp(`Watching: .*${admin.name}`))).toBeVisible();
-  await audit.line({ action: "watch", session, user: expect.stringContaining(admin.name) });
+  await audit.line({ action: "watch", session, overseer: true, user: expect.stringContaining(admin.name) });
 
   await page.getByRole("link", { name: "Open now" }).click();
   await expect(page.getByText("Looking…")).toBeHidden();

@@ -7,7 +7,7 @@ import { serveClients } from "../support/clients.ts";
 import { tryEveryFeature } from "../support/features.ts";
 import { expect } from "../support/fixtures.ts";
 import { inspect } from "../support/look.ts";
-import { scratch } from "../support/network.ts";
+import { Wire, scratch } from "../support/network.ts";
 import { toolLink } from "../support/operations.ts";
 import { Portal, Site, terminal } from "../support/portal.ts";
 
@@ -26,7 +26,7 @@ test("every way into a pod is refused without a reason that will do", async ({ s
     const answers = Object.entries(await tryEveryFeature(gateway, cluster.name, token, reason));
     return answers.flatMap(([name, text]) => (text.includes("reason-required") ? [name] : [])).join(" ");
   };
-  const ways = "shell command attach nodeShell list directories download upload run preview debug";
+  const ways = "shell command attach nodeShell takeUp list directories download upload run preview debug";
   for (const reason of [undefined, "because", "INC-1\nINC-2"])
     expect(await refused(reason)).toBe(`${ways} relayedExec relayedAttach forward`);
   expect(await refused("INC-1 für dich")).toBe("");
@@ -86,4 +86,49 @@ test("a tool waits for the reason, and an element takes one", async ({ ui, serve
   await portal.show(terminal('pod="test-pod" reason="INC-4"'));
   await portal.find().prompt();
   await audit.line({ action: "exec", event: "start", statedReason: "INC-4" });
+});
+
+test("a durable shell that is older than the rule is taken up once it has a reason, and is ended from the list", async ({
+  ui,
+  colleague,
+  serve,
+  strict,
+  audit,
+  cluster,
+  token,
+  defer,
+}) => {
+  const [first, pod, admin] = await Promise.all([
+    serve(audit.flags("on")),
+    cluster.pod(),
+    cluster.userWith("overseer", "auditor"),
+  ]);
+  const wire = await Wire.to(first.port, defer);
+  [ui, colleague] = [ui.at(wire.url), colleague.at(wire.url)];
+  await ui.prefer({ durable: true });
+  await ui.shell(token, pod);
+  await ui.enter("echo be''gan; while :; do sleep 7400; done");
+  await ui.shows(/^began$/m);
+  await first.process.stop("SIGKILL");
+  wire.port = (await serve(strict)).port;
+  wire.cut();
+  await ui.page.getByLabel("Reason", { exact: true }).fill("INC-5");
+  await audit.line({ action: "take-up", outcome: "denied", code: "reason-required" });
+  await ui.button("Continue").click();
+  await expect(ui.status).toHaveText("Connected");
+  await audit.line({ action: "take-up", event: "start", statedReason: "INC-5" });
+
+  const { page } = colleague;
+  await colleague.signIn(admin.token, toolLink(ui, "sessions"));
+  await expect(page.getByRole("listitem").filter({ hasText: pod })).toHaveText(/INC-5.*Durable shell.*Busy/);
+  await colleague.button("End…").click();
+  await colleague.button("End it and its work").click();
+  await expect(page.getByText(/^Ended: shell/)).not.toContainText("may remain");
+  await expect.poll(() => cluster.exec("ps -o args", pod)).not.toMatch(/sleep 7400|porthole-keeper/);
+  await expect(ui.pane.locator(".prompt")).toContainText(`${admin.name} closed it`);
+
+  await colleague.button("Recordings").click();
+  await expect(page.getByText("part of the durable shell")).toHaveCount(2);
+  await colleague.button("All its parts").first().click();
+  await expect(page.getByRole("link", { name: /^Part \d/ })).toHaveCount(2);
 });

@@ -38,6 +38,8 @@ export async function tryEveryFeature(
   };
   const open = (program: object): Promise<string> =>
     ask([{ open: { stream: 1, target, program: { ...program, reason }, size: { cols: 80, rows: 24 } } }]);
+  const mark = "0123456789abcdef";
+  const kept = { target, program: { reason }, mark, keeper: `/tmp/porthole-keeper-${mark}` };
   const post = async (route: string, body: object): Promise<string> =>
     `${(await send(gateway, route, headers, JSON.stringify(body))).headers["x-porthole-source"]}`;
   const relay = async (way: string, upgrade: string): Promise<string> => {
@@ -60,6 +62,7 @@ export async function tryEveryFeature(
     command: await open({ command: "true" }),
     attach: await open({ attach: { stdin: true, tty: true } }),
     nodeShell: await open({ node: "no-such-node" }),
+    takeUp: await ask([{ "take-up": { stream: 1, session: kept, size: { cols: 80, rows: 24 }, take: true } }]),
     logs: await operate({ Logs: { follow: false, previous: false, resume: "" } }),
     list: await operate({ List: "/" }),
     directories: await operate("Directories"),

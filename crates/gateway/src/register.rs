@@ -22,6 +22,11 @@ pub trait Open: Send + Sync {
     /// How it stands. That may take an exec to find out.
     fn state(&self) -> BoxFuture<'_, State>;
 
+    /// How many seconds ago it began, if that can be before it was registered.
+    fn age(&self) -> Option<u32> {
+        None
+    }
+
     /// Ends it, with `why` for its user, and says why a process may remain.
     fn end(&self, why: Failure) -> BoxFuture<'_, Option<String>>;
 }
@@ -104,6 +109,10 @@ impl Register {
             let mut session = entry.session.clone();
             if wanted.with_state {
                 session.state = entry.open.state().await;
+            }
+            if let Some(age) = entry.open.age() {
+                let began = jiff::Timestamp::now().as_second() - i64::from(age);
+                session.started = session.started.min(began);
             }
             session
         });

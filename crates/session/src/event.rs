@@ -96,8 +96,8 @@ pub enum Role {
     Guest {
         /// Their stream.
         stream: StreamId,
-        /// The key that they were given.
-        key: String,
+        /// The key that they were given. An overseer needs none, and cannot be sent away.
+        key: Option<String>,
         /// Their name.
         name: String,
     },

@@ -164,7 +164,7 @@ impl Session {
             Event::Shared(viewer, key) if self.is_in_control(viewer) => {
                 self.share = key.map(|key| self.share.take().unwrap_or(key));
                 if self.share.is_none() {
-                    self.dismiss(|it| it.guest.is_some(), &Dismissal::Refused(not_shared()));
+                    self.dismiss(|it| it.is_invited, &Dismissal::Refused(not_shared()));
                 }
             }
             Event::Named(viewer, name) if self.is_in_control(viewer) => self.name = plain(name),
@@ -206,6 +206,7 @@ impl Session {
     }
 
     fn attach(&mut self, id: ViewerId, role: Role, from: Option<Position>, now: Instant) {
+        let is_invited = matches!(role, Role::Guest { key: Some(_), .. });
         let (stream, guest, dismissal) = match role {
             Role::Owner {
                 holder,
@@ -227,13 +228,13 @@ impl Session {
             Role::Guest { stream, key, name } => (
                 stream,
                 Some(name),
-                self.refusal_of(key).map(Dismissal::Refused),
+                key.and_then(|it| self.refusal_of(it)).map(Dismissal::Refused),
             ),
         };
         self.facts.comings_and_goings += u64::from(dismissal.is_none());
         let output = self.facts.output.as_mut().filter(|_| dismissal.is_none());
         let mut viewer = Viewer::new(id, stream, guest, output.map(|it| (it, from, now)));
-        viewer.dismissal = dismissal;
+        (viewer.dismissal, viewer.is_invited) = (dismissal, is_invited);
         self.viewers.push(viewer);
     }
 
@@ -244,7 +245,8 @@ impl Session {
             return Some(not_shared());
         }
         let message = format!("a session may have {most} guests; --max-guests raises that");
-        (self.guests().len() >= most).then(|| Failure::gateway(Refusal::Limit, message))
+        let invited = self.present().filter(|it| it.is_invited);
+        (invited.count() >= most).then(|| Failure::gateway(Refusal::Limit, message))
     }
 
     fn dismiss(&mut self, which: impl Fn(&Viewer) -> bool, why: &Dismissal) {

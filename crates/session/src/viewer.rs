@@ -63,6 +63,8 @@ pub struct Viewer {
     pub id: ViewerId,
     /// A guest's name, or nothing for the owner.
     pub guest: Option<String>,
+    /// Whether it is a guest who came by the share key.
+    pub is_invited: bool,
     pub dismissal: Option<Dismissal>,
     stream: StreamId,
     /// Nothing for a session that was already released.
@@ -98,6 +100,7 @@ impl Viewer {
         Self {
             id,
             guest,
+            is_invited: false,
             dismissal: None,
             stream,
             flow,

@@ -35,6 +35,7 @@ interface Session extends Place {
   ports: number[];
   detached: boolean;
   cutOff: boolean;
+  durable: boolean;
   mayWatch: boolean;
   mayEnd: boolean;
 }
@@ -97,10 +98,10 @@ class OpenNow {
   }
 
   #row(session: Session): HTMLElement {
-    const { id, kind, user, started, reason, busy, ports, detached, cutOff } = session;
+    const { id, kind, user, started, reason, busy, ports, detached, cutOff, durable } = session;
     const age = spanOf(Math.max(0, Math.floor(Date.now() / 1000) - started));
     const facts = [
-      KINDS[kind] + (ports.length > 0 ? ` to ${ports.join(", ")}` : ""),
+      (durable ? "Durable shell" : KINDS[kind]) + (ports.length > 0 ? ` to ${ports.join(", ")}` : ""),
       `since ${timeOf(started)} (${age})`,
       cutOff ? "cut off" : detached && "detached",
     ];

@@ -12,6 +12,7 @@ pub struct Terms {
     user: String,
     place: String,
     reason: String,
+    durable: String,
 }
 
 impl Terms {
@@ -21,12 +22,13 @@ impl Terms {
             user: lower(about.user.as_deref()),
             place: lower(about.node.as_deref().or(Some(&about.pod))),
             reason: lower(about.reason.as_deref()),
+            durable: lower(about.durable.as_deref()),
         }
     }
 
     /// How many bytes of text it holds.
     pub fn bytes(&self) -> usize {
-        self.user.len() + self.place.len() + self.reason.len()
+        self.user.len() + self.place.len() + self.reason.len() + self.durable.len()
     }
 }
 
@@ -50,6 +52,7 @@ impl Filter {
                 user: lower(&query.user),
                 place: lower(&query.pod),
                 reason: lower(&query.reason),
+                durable: lower(&query.durable),
             },
             ids: (time("since", &query.since)?.unwrap_or_default(), until),
         })
@@ -82,6 +85,7 @@ impl Filter {
         (terms.user.contains(&wanted.user) || name.owner == wanted.user)
             && terms.place.contains(&wanted.place)
             && terms.reason.contains(&wanted.reason)
+            && (wanted.durable.is_empty() || terms.durable == wanted.durable)
     }
 }
 

@@ -317,7 +317,9 @@ impl Pane {
         match (self.is_guest(), self.guests.as_slice()) {
             (true, _) => Some(format!("Read-only: {}’s shell", self.owner.as_ref()?)),
             (false, []) => self.share.as_ref().map(|_| "Shared".to_owned()),
-            (false, [only]) if !only.is_empty() => Some(format!("Watching: {only}")),
+            (false, all) if all.iter().all(|name| !name.is_empty()) => {
+                Some(format!("Watching: {}", all.join(", ")))
+            }
             (false, all) => Some(format!(
                 "Watching: {}",
                 crate::words::count(all.len(), "guest")

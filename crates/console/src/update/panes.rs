@@ -151,11 +151,15 @@ impl Console {
         }
         let mut spec = pane.spec.clone();
         let Some(size) = spec.size else { return };
-        pane.awaits_reason = lacks_reason && spec.watch.is_none() && spec.session.is_none();
+        let is_new = spec.watch.is_none() && spec.session.is_none();
+        let needs_reason = is_new || pane.awaits_reason;
+        pane.awaits_reason = lacks_reason && needs_reason;
         if pane.awaits_reason {
             return;
         }
-        spec.program.reason = reason;
+        if needs_reason {
+            spec.program.reason = reason;
+        }
         pane.is_resumable = self.gateway;
         let is_durable = spec.keeper.is_some() && spec.exit.is_none();
         let durable = spec.session_info().filter(|_| is_durable).map(Box::new);
@@ -263,16 +267,20 @@ impl Console {
                 self.shell_ended(id, &exit);
                 self.end_pane(id, phase);
             }
+            // The cluster's rule has changed under a durable shell, which runs on.
+            StreamEvent::Ended(End::Failed(why))
+                if why.is(Refusal::ReasonRequired) && pane.spec.keeper.is_some() =>
+            {
+                (pane.phase, pane.awaits_reason) = (Phase::Connecting, true);
+                let account = pane.account;
+                self.doubt_reason(account);
+            }
             StreamEvent::Ended(End::Failed(failure)) => {
                 pane.got_401 = failure.cluster_status() == Some(401);
                 // All that it would hold is the runtime's complaint, which the diagnosis quotes.
                 pane.has_output &= !matches!(failure, Failure::NotStarted { .. });
                 let diagnose = TerminalEffect::Diagnose(failure.clone(), pane.spec.target.clone());
-                if let Failure::Gateway {
-                    code: Refusal::ReasonRequired,
-                    ..
-                } = failure
-                {
+                if failure.is(Refusal::ReasonRequired) {
                     let account = pane.account;
                     self.doubt_reason(account);
                 }

@@ -1,5 +1,7 @@
 //! Asking for a reason once, and starting what waited for it.
 
+use std::rc::Rc;
+
 use crate::account::AccountId;
 use crate::effect::{Effect, TerminalEffect};
 use crate::reason::{REMEMBERED, Reason, ReasonMessage};
@@ -53,8 +55,10 @@ impl Console {
     pub(super) fn doubt_reason(&mut self, id: AccountId) {
         let given = self.element.as_mut().and_then(|it| it.reason.take());
         self.recall_reason(id, given);
-        if let Some(reason) = self.account_mut(id).and_then(|it| it.reason.as_mut()) {
-            reason.until = 0;
+        if let Some(account) = self.account_mut(id) {
+            // The rule may be newer than the page.
+            (Rc::make_mut(&mut account.cluster).require_reason).get_or_insert_default();
+            account.reason.iter_mut().for_each(|it| it.until = 0);
         }
     }
 

@@ -116,16 +116,21 @@ impl Console {
         account: AccountId,
         check: Option<Vec<String>>,
     ) -> Option<u32> {
+        let reason = self.reason_of(account).map(str::to_owned);
         let (now, list) = (self.now, self.shells.of_mut(account)?);
         let (request, remembered) = (
             list.next_request(),
             list.known.iter().filter_map(Remembered::of),
         );
-        let inspection = Inspection {
+        let mut inspection = Inspection {
             request,
             check,
             remembered: remembered.map(|it| it.into_info(now)).collect(),
         };
+        // A durable shell can be older than its cluster's rule.
+        for SessionInfo { program, .. } in &mut inspection.remembered {
+            program.reason = program.reason.take().or(reason.clone());
+        }
         self.emit(Effect::Inspect(account, inspection));
         Some(request)
     }

@@ -4,7 +4,7 @@ use porthole_console::reason::{REMEMBERED, ReasonMessage};
 use porthole_console::{Effect, Message, Startup};
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::launch::End;
-use porthole_protocol::session::StreamEvent;
+use porthole_protocol::session::{SessionInfo, StreamEvent};
 
 use crate::browser::*;
 
@@ -78,4 +78,30 @@ fn a_reason_that_the_gateway_refuses_is_asked_for_again() {
     assert!(started(&mut browser).is_empty());
     checked(&mut browser, Ok("new"));
     assert_eq!(started(&mut browser), ["new"]);
+}
+
+#[test]
+fn a_durable_shell_that_is_older_than_the_rule_waits_for_a_reason() {
+    let mut browser = Browser::open(site(None));
+    browser.paste("a", "token-1");
+    browser.accept(Some("ann"));
+    open(&mut browser, "web");
+    browser.tell(PaneMessage::Stream(StreamEvent::Attached(Box::new(
+        SessionInfo {
+            id: Some("id".into()),
+            keeper: Some("/keeper".into()),
+            target: browser.pane().spec.target.clone(),
+            ..SessionInfo::default()
+        },
+    ))));
+    let refusal = End::Failed(Failure::gateway(Refusal::ReasonRequired, ""));
+    browser.tell(PaneMessage::Stream(StreamEvent::Ended(refusal)));
+    browser.tell(PaneMessage::Stream(StreamEvent::Closed(None)));
+    assert!(browser.pane().awaits_reason && browser.console.lacks_reason(browser.account()));
+    checked(&mut browser, Ok("INC-1"));
+    let resumed = browser.take(|effect| match effect {
+        Effect::Terminal(_, TerminalEffect::ResumeDurable(it, _)) => it.program.reason.clone(),
+        _ => None,
+    });
+    assert_eq!(resumed, ["INC-1"]);
 }

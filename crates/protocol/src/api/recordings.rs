@@ -14,6 +14,8 @@ pub struct Query {
     pub pod: String,
     /// Text in the reason.
     pub reason: String,
+    /// Only the parts of the durable shell with this mark.
+    pub durable: String,
     /// Only those that began at this time or later.
     pub since: String,
     /// Only those that began before this time.

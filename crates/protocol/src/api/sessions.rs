@@ -82,6 +82,8 @@ pub struct State {
     pub detached: bool,
     /// Whether it is a shell whose processes may run on with no link to them.
     pub cut_off: bool,
+    /// Whether it is a shell under a keeper.
+    pub durable: bool,
 }
 
 /// The query of a `DELETE`.

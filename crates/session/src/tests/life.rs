@@ -76,7 +76,7 @@ impl World {
     fn watch(&mut self, viewer: u64, key: &str) {
         let role = Role::Guest {
             stream: 1,
-            key: key.into(),
+            key: Some(key.into()),
             name: "bo".into(),
         };
         self.tell(Event::Attached(viewer, role, None));
@@ -363,4 +363,21 @@ fn only_the_first_output_after_a_job_was_found_has_the_next_check_planned_anew()
         world.session.update(printed, world.now).wake_supervisor
     };
     assert_eq!([wakes(), wakes()], [true, false]);
+}
+
+#[test]
+fn an_overseer_needs_no_key_or_room_and_is_always_seen() {
+    let mut world = World::new();
+    let (stream, key, name) = (1, None, "cy".into());
+    world.tell(Event::Attached(2, Role::Guest { stream, key, name }, None));
+    world.tell(Event::Shared(1, Some("key".into())));
+    world.watch(3, "key");
+    assert_eq!(world.refusal(3), None);
+    world.tell(Event::Shared(1, None));
+    assert_eq!(world.refusal(2), None);
+    assert!(world.drain(1).0.contains(&FromGateway::Viewers {
+        stream,
+        owner: true,
+        guests: vec!["cy".into()],
+    }));
 }

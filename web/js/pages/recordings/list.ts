@@ -4,7 +4,7 @@ import styles from "../../../styles/oversight.css";
 import { adopt } from "../adopt.ts";
 import type { Page } from "../index.ts";
 import { askJson, button, element, problem, waiting } from "../parts.ts";
-import { type Recording, download, linkOf, summary } from "./recording.ts";
+import { type Found, type Recording, download, linkOf, partsButton, summary } from "./recording.ts";
 
 /** How many rows are worth stopping for. One request may find fewer, and say where to go on. */
 const ENOUGH = 50;
@@ -18,13 +18,6 @@ const FILTERS = [
   ["since", "From", "datetime-local"],
   ["until", "Until", "datetime-local"],
 ] as const;
-
-interface Found {
-  recordings: Recording[];
-  audits: "cluster" | "namespace" | null;
-  namespaces: string[];
-  next: string | null;
-}
 
 export function show(page: Page): void {
   void new List(page).search();
@@ -144,7 +137,8 @@ class List {
     const note = element("div", {});
     const play = button("small primary", "Replay", () => this.#follow(linkOf(this.page, recording.id) ?? ""));
     const save = button("small", "Download", () => download(this.page, recording, note));
-    const line = element("div", { className: "actions" }, summary(recording, "strong"), play, save);
+    const parts = partsButton(this.page, recording, note);
+    const line = element("div", { className: "actions" }, summary(recording, "strong"), parts, play, save);
     return element("li", { className: "card" }, line, note);
   }
 }

@@ -1,7 +1,7 @@
 // One recording: what is said of it, and its file.
 
 import type { Page } from "../index.ts";
-import { type Place, element, linkTo, nameOf, placeOf, problem, spanOf, timeOf, waiting } from "../parts.ts";
+import { type Place, askJson, button, element, linkTo, nameOf, placeOf, problem, spanOf, timeOf, waiting } from "../parts.ts";
 
 /** An id, wherever it stands in a text. Its group is the namespace, which a node shell's lacks. */
 const ID = /\d{8}T\d{6}\.\d{3}Z-[0-9a-f]{12}_([a-z0-9.-]*)_[0-9a-f]{32}/;
@@ -12,10 +12,20 @@ export interface Recording extends Place {
   user: string | null;
   command: string | null;
   reason?: string | null;
+  /** The same in each part of one durable shell. */
+  durable?: string;
   input: boolean;
   started: number;
   /** Only a row of the list has it. */
   end?: { seconds: number; whole: boolean } | null;
+}
+
+/** One page of the list. */
+export interface Found {
+  recordings: Recording[];
+  audits: "cluster" | "namespace" | null;
+  namespaces: string[];
+  next: string | null;
 }
 
 /** The link of the recording whose id is in `text`, if one is. */
@@ -31,8 +41,9 @@ function length({ end }: Recording): string | undefined {
 
 /** Whose it is, and where, when and why it was made. */
 export function summary(recording: Recording, title: "strong" | "h1"): HTMLElement {
-  const { action, user, command, reason, started, input } = recording;
-  const facts = [timeOf(started), nameOf(user), length(recording), input && "with typing"];
+  const { action, user, command, reason, durable, started, input } = recording;
+  const part = durable && `part of the durable shell ${durable.slice(0, 6)}`;
+  const facts = [timeOf(started), nameOf(user), length(recording), input && "with typing", part];
   return element(
     "div",
     { className: "grow" },
@@ -41,6 +52,30 @@ export function summary(recording: Recording, title: "strong" | "h1"): HTMLEleme
     reason ? element("span", {}, `Reason: ${reason}`) : "",
     element("span", { className: "hint" }, facts.filter(Boolean).join(" · ")),
   );
+}
+
+/** For a durable shell, the button that lists its parts in `note`. Each gateway that held it recorded one. */
+export function partsButton(page: Page, { id, namespace, durable }: Recording, note: HTMLElement): HTMLElement | "" {
+  if (!durable) return "";
+  const query = new URLSearchParams({ namespace, durable, user: id.slice(-32) });
+  const link = (part: Recording, index: number): HTMLElement => {
+    const words = `Part ${index + 1}: ${timeOf(part.started)}, ${length(part)}`;
+    return element("a", { href: linkOf(page, part.id) ?? "", ariaCurrent: `${part.id === id}` }, words);
+  };
+  return button("small", "All its parts", async () => {
+    note.replaceChildren(waiting("Looking for its parts…"));
+    try {
+      const parts: Recording[] = [];
+      for (let before: string | null = ""; before !== null; ) {
+        const found: Found = await askJson(page, `recordings?${query}&before=${before}`, page.stop);
+        parts.push(...found.recordings);
+        before = found.next;
+      }
+      note.replaceChildren(element("div", { className: "sequence" }, ...parts.reverse().map(link)));
+    } catch (error) {
+      note.replaceChildren(problem(error));
+    }
+  });
 }
 
 export function fetchCast(page: Page, id: string): ReturnType<Page["ask"]> {

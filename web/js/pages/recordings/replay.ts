@@ -4,7 +4,7 @@ import styles from "../../../styles/oversight.css";
 import { adopt } from "../adopt.ts";
 import type { Page } from "../index.ts";
 import { button, element, problem, waiting } from "../parts.ts";
-import { type Recording, download, fetchCast, save, summary } from "./recording.ts";
+import { type Recording, download, fetchCast, partsButton, save, summary } from "./recording.ts";
 import { type Line, transcribe } from "./transcript.ts";
 
 /** The player holds a whole recording in memory, several times over. */
@@ -32,7 +32,8 @@ export async function show(page: Page): Promise<void> {
     const { timestamp, command = null, porthole } = JSON.parse(first) as Header;
     const [recording, note] = [{ ...porthole, id, started: timestamp, command }, element("div", {})];
     const whole = button("small", "Download", () => download(page, recording, note));
-    const head = element("div", { className: "actions" }, summary(recording, "h1"), whole);
+    const others = partsButton(page, recording, note);
+    const head = element("div", { className: "actions" }, summary(recording, "h1"), others, whole);
     root.replaceChildren(head, note);
     if (!isWhole)
       return root.append(

@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use porthole_access::Grant;
 use porthole_audit::Outcome;
+use porthole_basics::ids::digest;
+use porthole_basics::lock;
 use porthole_basics::metrics::{Counted, METRICS};
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::launch::End;
@@ -35,8 +37,9 @@ pub fn start(
         terminals.clone(),
         owned.clone(),
     );
-    // A new shell's reason has been judged. An adopted one's is only its owner's memory.
+    // Only a shell that is cut off can have come this far with a reason that will not do.
     let grant = (grant.for_reason(shell.request.program.reason.as_deref())).unwrap_or(grant);
+    lock(&terminals.shared).insert(digest(&shell.request.id), Arc::downgrade(&shell));
     let is_new = !shell.read(Session::is_cut_off);
     let (work, shutdown) = (
         is_new.then(|| lifecycle.work.token()),

@@ -66,7 +66,7 @@ pub struct Terminals {
     turns: turns::Turns,
     sockets: Arc<Quota>,
     owners: Mutex<HashMap<Owner, Arc<OwnedShells>>>,
-    /// By the digests of their keys.
+    /// By the digests of their share keys, for guests, and of their ids, for overseers.
     shared: Mutex<HashMap<Digest, Weak<Shell>>>,
 }
 

@@ -23,7 +23,6 @@ pub fn entry(shell: &Arc<Shell>, grant: &Grant) -> Entry {
         shell.clone(),
     );
     entry.session.node.clone_from(&request.program.node);
-    entry.session.started -= i64::from(shell.read(|it| it.info(now()).age_seconds));
     entry
 }
 
@@ -38,8 +37,13 @@ impl Open for Shell {
                 ports: Vec::new(),
                 detached: info.detached.is_some(),
                 cut_off: info.cut_off,
+                durable: info.keeper.is_some(),
             }
         })
+    }
+
+    fn age(&self) -> Option<u32> {
+        Some(self.read(|it| it.info(now()).age_seconds))
     }
 
     fn end(&self, why: Failure) -> BoxFuture<'_, Option<String>> {

@@ -39,6 +39,10 @@ pub fn adopt(
     if folder.is_some_and(|it| !keeper::is_folder(it, &mark) || !program.is_exec()) {
         return Err(malformed("that is not the folder of this shell’s keeper"));
     }
+    // Taking one up is a way into its pod. Any other can only be looked at and hung up.
+    if is_durable {
+        grant.for_reason(program.reason.as_deref())?;
+    }
     program.node = program.node.filter(|_| node_shell::is_helper(&target));
     let request = Request {
         id: terminals.services.access.ids.mint(),

@@ -212,6 +212,14 @@ impl Shell {
         (state.session.next_for_process()).inspect(|_| state.wake_viewers())
     }
 
+    /// The namespace whose overseers may watch it. A node shell has none.
+    pub fn scope(&self) -> &str {
+        let Request {
+            target, program, ..
+        } = &self.request;
+        program.node.as_ref().map_or(&target.namespace, |_| "")
+    }
+
     /// What its owner and its guests must be allowed.
     pub fn permission(&self) -> Permission {
         let attach = self.request.program.attach;

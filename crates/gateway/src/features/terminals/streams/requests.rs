@@ -278,15 +278,20 @@ impl Streams {
         key: String,
         from: Option<Position>,
     ) -> Result<(), Failure> {
-        self.may_share()?;
         let shell = (lock(&self.terminals.shared).get(&digest(&key))).and_then(|it| it.upgrade());
         let shell = shell.filter(|it| it.request.target.cluster == self.grant.cluster());
+        let key = Some(key).filter(|key| shell.as_ref().is_none_or(|it| it.request.id != *key));
+        if key.is_some() {
+            self.may_share()?;
+        }
         let (shell, audit) = (
             shell.ok_or_else(not_shared)?,
             &self.terminals.services.audit,
         );
         let charge = self.grant.memory().take(Guest::BYTES)?;
-        let activity = audit.begin("watch", &self.grant, &shell.request.target, about(&shell));
+        let mut details = about(&shell);
+        details["overseer"] = key.is_none().then_some(true).into();
+        let activity = audit.begin("watch", &self.grant, &shell.request.target, details);
         let name = self.grant.identity().name.clone().unwrap_or_default();
         let asked = (Role::Guest { stream, key, name }, from);
         let guest = Guest::new(
