@@ -132,3 +132,35 @@ test("a durable shell that is older than the rule is taken up once it has a reas
   await colleague.button("All its parts").first().click();
   await expect(page.getByRole("link", { name: /^Part \d/ })).toHaveCount(2);
 });
+
+test("a guest watches without a reason, and types only with one", async ({
+  ui,
+  colleague,
+  serve,
+  strict,
+  audit,
+  cluster,
+  token,
+}) => {
+  const [{ url }, guest] = await Promise.all([serve(strict), cluster.userWith("shell")]);
+  [ui, colleague] = [ui.at(url), colleague.at(url)];
+  await ui.signIn(token, ui.link("test-pod"));
+  await ui.page.getByLabel("Reason", { exact: true }).fill("INC-6");
+  await ui.button("Continue").click();
+  await ui.prompt();
+  // A page that does not know of the rule is refused by the gateway.
+  await colleague.page.route("**/config.json", async (route) => {
+    const json = await (await route.fetch()).json();
+    delete json.clusters[0].requireReason;
+    await route.fulfill({ json });
+  });
+  await colleague.signIn(guest.token, await ui.share());
+  await colleague.button("Ask for the keyboard").click();
+  await audit.line({ action: "keyboard", outcome: "denied", code: "reason-required" });
+  await colleague.page.getByLabel("Reason", { exact: true }).fill("INC-7");
+  await colleague.button("Continue").click();
+  await ui.button("Give it to them").click();
+  await audit.line({ action: "keyboard", event: "start", statedReason: "INC-7" });
+  await expect(colleague.button("Give it back")).toBeVisible();
+  expect(await colleague.run("echo in")).toBe("in");
+});

@@ -152,6 +152,15 @@ export class Console {
     return runIn(this, command);
   }
 
+  /** Shares the terminal, and gives the link's fragment. */
+  async share(): Promise<string> {
+    await this.button("Share").click();
+    await this.button("Make a link").click();
+    const link = await this.root.getByRole("dialog").getByText("!watch/").innerText();
+    await this.page.keyboard.press("Escape");
+    return new URL(link).hash;
+  }
+
   /** Pastes through the browser's own clipboard. */
   async paste(text: string): Promise<void> {
     await this.page.context().grantPermissions(["clipboard-read", "clipboard-write"]);

@@ -84,15 +84,15 @@ export class Widget {
   #typed = false;
   #wantsFocus = false;
   #size = "";
+  #scrolling = 0;
   readonly #follows: boolean;
 
-  /** A terminal that `follows` takes its size from snapshots, and takes no keys. */
+  /** A terminal that `follows` takes its size from snapshots, and keeps its cursor in view. */
   constructor(listener: Listener, follows: boolean) {
     this.#listener = listener;
     this.#follows = follows;
     const terminal = new Terminal({
       allowProposedApi: true,
-      disableStdin: follows,
       lineHeight: 1.15,
       scrollback: 5000,
       // The text of such a link need not be its address, so the address is shown.
@@ -137,6 +137,7 @@ export class Widget {
     this.#element.addEventListener("paste", onPaste, { capture: true });
     this.#element.addEventListener("focusin", () => (this.#core._keyDownSeen = false));
     this.#element.addEventListener("transitionend", ({ target }) => target === this.#element && this.#layOut());
+    if (follows) for (const on of [terminal.onCursorMove, terminal.onResize]) on(() => this.#showCursor());
     this.#element.className = "widget";
     // Tests and debuggers read the screen here, since WebGL leaves no text in the DOM.
     Object.assign(this.#element, { terminal });
@@ -281,11 +282,26 @@ export class Widget {
     else this.#dropWebgl();
     if (this.#wantsFocus) this.#terminal.focus();
     this.#wantsFocus &&= !this.#element.matches(":focus-within");
-    if (!this.#follows) this.#fit.fit();
+    if (this.#follows) this.#showCursor();
+    else this.#fit.fit();
     const { cols, rows } = this.#terminal;
     if (this.#size === `${cols}x${rows}`) return;
     this.#size = `${cols}x${rows}`;
     this.#listener?.resized(cols, rows);
+  }
+
+  /** Scrolls its box, which can be smaller than the owner's screen, to the line that is being written. */
+  #showCursor(): void {
+    cancelAnimationFrame(this.#scrolling);
+    this.#scrolling = requestAnimationFrame(() => {
+      const [box, screen] = [this.#element.parentElement, this.#element.querySelector(".xterm-screen")];
+      if (!box || !screen) return;
+      const { cols, rows, buffer } = this.#terminal;
+      const [width, height] = [screen.clientWidth / cols, screen.clientHeight / rows];
+      const top = buffer.active.cursorY * height;
+      box.scrollTop = Math.max(Math.min(box.scrollTop, top), Math.ceil(top + height - box.clientHeight));
+      box.scrollLeft = (buffer.active.cursorX + 2) * width - box.clientWidth;
+    });
   }
 
   get #wantsWebgl(): boolean {

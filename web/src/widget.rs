@@ -77,7 +77,7 @@ pub struct OwnedWidget {
 }
 
 impl OwnedWidget {
-    /// A terminal that `follows` takes its size from snapshots, and takes no keys.
+    /// A terminal that `follows` takes its size from snapshots, and keeps its cursor in view.
     pub fn new(listener: std::rc::Weak<dyn Listener>, follows: bool) -> Self {
         macro_rules! callback {
             (|$to:ident, $($name:ident: $kind:ty),*| $body:expr) => {{

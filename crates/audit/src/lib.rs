@@ -95,16 +95,16 @@ impl Audit {
         }
     }
 
-    /// Logs that the user of `grant` starts on `action`. `details` is an object of further fields.
+    /// Logs that `party` starts on `action`. `details` is an object of further fields.
     pub fn begin(
         &self,
         action: &'static str,
-        grant: &Grant,
+        party: impl Into<Party>,
         target: &Target,
         details: Value,
     ) -> Activity {
         self.sink.as_ref().map_or_else(Activity::default, |sink| {
-            let subject = Subject::new(action, grant.into(), target, details);
+            let subject = Subject::new(action, party.into(), target, details);
             Activity::logged(sink, subject, self.open.token())
         })
     }

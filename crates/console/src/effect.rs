@@ -139,6 +139,10 @@ pub enum TerminalEffect {
     Watch(String),
     Resize(Size),
     Share(bool),
+    /// Asks for a shared terminal's keyboard with this reason, or takes it back.
+    WantKeyboard(Option<String>),
+    /// Gives it to this guest. Without one: declines, gives it back or stops asking.
+    PassKeyboard(Option<u64>),
     Name(Option<String>),
     SendHeldInput,
     Diagnose(Failure, Target),

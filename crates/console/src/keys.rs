@@ -14,12 +14,13 @@ pub enum Command {
     SplitDown,
     Next,
     Previous,
+    Keyboard,
     Close,
     ControlW,
 }
 
 /// Each command, with its key and its name.
-pub const SHORTCUTS: [(Command, &str, &str); 10] = [
+pub const SHORTCUTS: [(Command, &str, &str); 11] = [
     (Command::Palette, "K", "Go to a pod or a command"),
     (Command::Pods, "L", "Leave the terminal for the pod list"),
     (Command::Shells, "S", "List your shells"),
@@ -28,6 +29,11 @@ pub const SHORTCUTS: [(Command, &str, &str); 10] = [
     (Command::SplitDown, "O", "Split down"),
     (Command::Next, "]", "Next terminal"),
     (Command::Previous, "[", "Previous terminal"),
+    (
+        Command::Keyboard,
+        "G",
+        "Ask for, give or take back the keyboard",
+    ),
     (Command::Close, "X", "Close the terminal"),
     (Command::ControlW, "Backspace", "Send Ctrl+W"),
 ];

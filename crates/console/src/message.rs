@@ -136,6 +136,10 @@ pub enum PaneMessage {
     ShowSharing(bool),
     /// Lets guests watch, or sends them away.
     Share(bool),
+    /// One of its choices about who types.
+    Keyboard(crate::pane::Choice),
+    /// A key was pressed while another has the keyboard.
+    TypedInVain,
     /// A paste needs the user's consent.
     AskToPaste(Rc<String>),
     AnswerPaste(bool),

@@ -40,7 +40,7 @@ pub struct Holder {
 }
 
 impl Holder {
-    /// What a keeper calls it. Gateways of different releases must agree on that.
+    /// Its number as a typist, which a keeper holds. Gateways of different releases must agree on that.
     pub fn typist(&self) -> u64 {
         let digest = Sha256::digest(format!("{}:{}", self.stream, self.client));
         u64::from_be_bytes(*digest.first_chunk().expect("it has 32 bytes"))
@@ -94,8 +94,8 @@ pub enum Role {
     },
     /// A guest, whose rights have been checked.
     Guest {
-        /// Their stream.
-        stream: StreamId,
+        /// Their stream, under a name that no other user can have.
+        holder: Holder,
         /// The key that they were given. An overseer needs none, and cannot be sent away.
         key: Option<String>,
         /// Their name.
@@ -114,7 +114,7 @@ pub enum By {
     Gateway,
 }
 
-/// Something that has happened. Of a viewer's events, only the owner's change anything.
+/// Something that has happened. A guest's events change nothing but who types.
 pub enum Event<'a> {
     /// A viewer that has the output up to this position attaches. If it may not,
     /// that is the next thing that it is told.
@@ -123,6 +123,10 @@ pub enum Event<'a> {
     Parsed(ViewerId, u32),
     /// A viewer sent input, which starts at this offset.
     Typed(ViewerId, u64, &'a [u8]),
+    /// A viewer asks for the keyboard, or takes it, for their input from this offset on.
+    Wanted(ViewerId, u64),
+    /// A viewer gives the keyboard to this guest. Without one they decline, give it back or stop asking.
+    Passed(ViewerId, Option<ViewerId>),
     /// A viewer's terminal has this size.
     Resized(ViewerId, Size),
     /// A viewer shares the session, under this key unless it has one, or stops sharing.
@@ -203,6 +207,8 @@ pub enum ToProcess {
     Size(Size),
     /// Input. Unless a keeper must confirm it, it now counts as delivered, so its viewer must be woken.
     Input(Vec<u8>),
+    /// The input that follows is this guest's, or the owner's. The last turn had so many bytes.
+    Turn(Option<ViewerId>, u64),
     /// For a keeper: the input that follows is this typist's, from this offset.
     Typist(u64, u64),
     /// For a keeper: how long the shell may sit at its prompt with no link.

@@ -26,6 +26,8 @@ pub enum Step {
 pub struct Flow {
     stream: StreamId,
     guest: bool,
+    /// Whether its terminal answers queries, which that of whoever types does.
+    answers: bool,
     /// The next output to send, unless only a snapshot will do.
     offset: Option<u64>,
     /// How many line feeds come before that.
@@ -60,6 +62,7 @@ impl Flow {
         Self {
             stream,
             guest,
+            answers: !guest,
             offset: missed.and(from).map(|from| from.offset),
             lines: output.lines() - missed.unwrap_or(0),
             backlog_end: output.end(),
@@ -70,6 +73,14 @@ impl Flow {
             flood: (from.filter(|from| from.brief)).map(|_| Flood::new(now)),
             packer: Packer::default(),
         }
+    }
+
+    /// Says whether its terminal answers the queries in what is printed from now on.
+    pub fn set_answering(&mut self, answers: bool, output: &Output) {
+        if answers && !self.answers {
+            self.backlog_end = output.end();
+        }
+        self.answers = answers;
     }
 
     /// The terminal has parsed `bytes` more.
@@ -103,7 +114,7 @@ impl Flow {
             }
         }
         let kept = self.offset.filter(|offset| output.since(*offset).is_some());
-        let haste = match self.guest {
+        let haste = match self.guest && !self.answers {
             true => Haste::Patient,
             false if output.answers_a_key(now) => Haste::Eager,
             false => Haste::Usual,
@@ -147,7 +158,7 @@ impl Flow {
         self.offset = Some(offset + piece.len() as u64);
         self.lines += count_lines(piece);
         let packed = packs.then(|| self.packer.pack(piece, now)).flatten();
-        let kind = match (self.guest || old > 0, packed.is_some()) {
+        let kind = match (!self.answers || old > 0, packed.is_some()) {
             (false, false) => Kind::Output,
             (true, false) => Kind::Replay,
             (false, true) => Kind::DeflatedOutput,

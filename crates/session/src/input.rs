@@ -7,28 +7,47 @@ use porthole_protocol::channel::MAX_INPUT;
 /// The most input that may wait for a process, in bytes.
 pub const INPUT_WINDOW: usize = 64 * 1024;
 
-/// The holder's input that has yet to go on to the process.
+/// No client types more, so sums of offsets cannot overflow.
+const MAX_OFFSET: u64 = 1 << 53;
+
+/// One turn's input that has yet to go on to the process.
 #[derive(Default)]
 pub struct Input {
     queue: VecDeque<u8>,
+    /// The offset at which it began.
+    start: u64,
+    /// Whether its first input may begin later than that.
+    may_skip: bool,
     delivered: u64,
     /// How much of the queue a keeper has been sent, and has yet to confirm.
     sent: usize,
 }
 
 impl Input {
-    /// That of a holder whose input has been delivered up to `offset`.
+    /// That of a typist whose input counts from `offset`.
     pub fn at(offset: u64) -> Self {
+        let start = offset.min(MAX_OFFSET);
         Self {
-            delivered: offset,
+            start,
+            delivered: start,
             ..Self::default()
+        }
+    }
+
+    /// The same where what follows `offset` may have been dropped and acknowledged, as by another gateway.
+    pub fn at_least(offset: u64) -> Self {
+        Self {
+            may_skip: true,
+            ..Self::at(offset)
         }
     }
 
     /// Takes what is new in `bytes`, which start at `offset`.
     pub fn receive(&mut self, offset: u64, bytes: &[u8]) -> Result<(), &'static str> {
-        let received = self.delivered.saturating_add(self.queue.len() as u64);
-        let known = received
+        if std::mem::take(&mut self.may_skip) && offset > self.delivered {
+            *self = Self::at(offset);
+        }
+        let known = (self.received())
             .checked_sub(offset)
             .ok_or("input must have no holes in its offsets")?;
         let new = &bytes[known.min(bytes.len() as u64) as usize..];
@@ -66,6 +85,20 @@ impl Input {
     pub fn rewind(&mut self) -> u64 {
         self.sent = 0;
         self.delivered
+    }
+
+    pub fn start(&self) -> u64 {
+        self.start
+    }
+
+    /// The offset of the first byte that has not come.
+    pub fn received(&self) -> u64 {
+        self.delivered + self.queue.len() as u64
+    }
+
+    /// Whether nothing waits.
+    pub fn is_empty(&self) -> bool {
+        self.queue.is_empty()
     }
 
     /// The offset of the first byte that has not been delivered.

@@ -8,6 +8,7 @@ mod event;
 mod flood;
 mod flow;
 mod input;
+mod keyboard;
 mod output;
 mod packer;
 mod session;

@@ -2,6 +2,7 @@
 
 mod durable;
 mod ending;
+mod lending;
 
 use std::time::Instant;
 
@@ -13,6 +14,7 @@ use porthole_protocol::session::{MAX_NAME, Position, SessionInfo};
 use crate::event::{By, Effects, Event, Holder, Limits, Request, Role, ToProcess, ViewerId};
 use crate::flow::Flow;
 use crate::input::Input;
+use crate::keyboard::Keyboard;
 use crate::output::Output;
 use crate::seconds_until;
 use crate::timers::Timers;
@@ -26,10 +28,8 @@ pub struct Session {
     limits: Limits,
     facts: Facts,
     viewers: Vec<Viewer>,
-    /// The one stream that may type.
+    /// The owner's stream.
     holder: Holder,
-    /// What a keeper calls the stream whose input it has. That is the holder, once one has attached.
-    typist: u64,
     keeper: Option<Box<Keeper>>,
     /// The key that guests need.
     share: Option<String>,
@@ -55,14 +55,15 @@ impl Session {
     /// A session whose process is yet to be started.
     pub fn new(request: Request, limits: Limits, now: Instant) -> Self {
         let output = Some(Output::new(request.size, limits.buffer));
+        let keyboard = Keyboard::new(request.opener.typist(), Input::default());
         Self {
             holder: request.opener.clone(),
-            typist: request.opener.typist(),
             keeper: None,
             request,
             limits,
             facts: Facts {
                 output,
+                keyboard,
                 ..Facts::default()
             },
             viewers: Vec::new(),
@@ -120,11 +121,11 @@ impl Session {
                 }
             }
             Event::Took(typist, offset) => {
-                effects.wake_viewers = typist == self.typist && facts.input.confirm(offset);
+                effects.wake_viewers = facts.keyboard.confirm(typist, offset);
+                effects.wake_process = facts.keyboard.has_next();
             }
-            Event::Typed(viewer, offset, bytes) if self.is_in_control(viewer) => {
-                (self.timers.active, effects.wake_process) = (now, true);
-                effects.violation = self.facts.input.receive(offset, bytes).err();
+            Event::Typed(viewer, offset, bytes) => {
+                effects = self.type_in(viewer, (offset, bytes), now);
             }
             Event::Parsed(id, bytes) => {
                 for viewer in self.viewers.iter_mut().filter(|it| it.id == id) {
@@ -164,11 +165,14 @@ impl Session {
             Event::Shared(viewer, key) if self.is_in_control(viewer) => {
                 self.share = key.map(|key| self.share.take().unwrap_or(key));
                 if self.share.is_none() {
-                    self.dismiss(|it| it.is_invited, &Dismissal::Refused(not_shared()));
+                    self.dismiss(Viewer::is_invited, &Dismissal::Refused(not_shared()));
                 }
             }
             Event::Named(viewer, name) if self.is_in_control(viewer) => self.name = plain(name),
+            Event::Wanted(viewer, offset) => drop(self.want_keyboard(viewer, offset)),
+            Event::Passed(viewer, to) => drop(self.pass_keyboard(viewer, to)),
             Event::Detached(id, keep) => {
+                self.leave_keyboard(id);
                 if self
                     .viewers
                     .iter()
@@ -199,6 +203,7 @@ impl Session {
             event => self.move_to_the_end(event, now),
         }
         self.start_if_caught_up(now);
+        self.watch_over_keyboard(now);
         let is_wanted = self.keeps_screen || self.cut_off || self.present().next().is_some();
         if self.facts.closed.is_some() && !is_wanted {
             self.release();
@@ -206,35 +211,37 @@ impl Session {
     }
 
     fn attach(&mut self, id: ViewerId, role: Role, from: Option<Position>, now: Instant) {
-        let is_invited = matches!(role, Role::Guest { key: Some(_), .. });
+        let typist = match &role {
+            Role::Guest { key: None, .. } => None,
+            Role::Owner { holder, .. } | Role::Guest { holder, .. } => Some(holder.typist()),
+        };
         let (stream, guest, dismissal) = match role {
             Role::Owner {
                 holder,
                 take: false,
                 ..
-            } if holder.typist() != self.typist => {
+            } if !self.facts.keyboard.is_owners(holder.typist()) => {
                 (holder.stream, None, Some(Dismissal::TakenOver))
             }
             Role::Owner { holder, size, .. } => {
-                if holder.typist() != self.typist {
-                    (self.typist, self.facts.input) = (holder.typist(), Input::default());
-                }
+                self.facts.keyboard.set_owner(holder.typist());
                 self.holder = holder;
                 self.resize(size);
                 self.dismiss(|it| it.guest.is_none(), &Dismissal::TakenOver);
                 (self.timers.away, self.timers.on_purpose) = (None, false);
                 (self.holder.stream, None, None)
             }
-            Role::Guest { stream, key, name } => (
-                stream,
+            Role::Guest { holder, key, name } => (
+                holder.stream,
                 Some(name),
-                key.and_then(|it| self.refusal_of(it)).map(Dismissal::Refused),
+                key.and_then(|it| self.refusal_of(it))
+                    .map(Dismissal::Refused),
             ),
         };
         self.facts.comings_and_goings += u64::from(dismissal.is_none());
         let output = self.facts.output.as_mut().filter(|_| dismissal.is_none());
         let mut viewer = Viewer::new(id, stream, guest, output.map(|it| (it, from, now)));
-        (viewer.dismissal, viewer.is_invited) = (dismissal, is_invited);
+        (viewer.dismissal, viewer.typist) = (dismissal, typist);
         self.viewers.push(viewer);
     }
 
@@ -245,7 +252,7 @@ impl Session {
             return Some(not_shared());
         }
         let message = format!("a session may have {most} guests; --max-guests raises that");
-        let invited = self.present().filter(|it| it.is_invited);
+        let invited = self.present().filter(|it| it.is_invited());
         (invited.count() >= most).then(|| Failure::gateway(Refusal::Limit, message))
     }
 
@@ -268,7 +275,8 @@ impl Session {
         self.viewers.iter().filter(|it| it.dismissal.is_none())
     }
 
-    fn guests(&self) -> Vec<String> {
+    /// The names of those who watch.
+    pub fn guests(&self) -> Vec<String> {
         self.present().filter_map(|it| it.guest.clone()).collect()
     }
 
@@ -286,7 +294,8 @@ impl Session {
 
     /// What to send to the process next. Input waits until it is known to run.
     pub fn next_for_process(&mut self) -> Option<ToProcess> {
-        if let Some(news) = self.news_for_keeper() {
+        let turn = self.facts.keyboard.advance();
+        if let Some(news) = turn.or_else(|| self.news_for_keeper()) {
             return Some(news);
         }
         if let Some(size) = self.new_size.take() {
@@ -295,8 +304,8 @@ impl Session {
         let facts = &mut self.facts;
         let input = match self.keeper {
             _ if !facts.running || facts.end.is_some() => None,
-            Some(_) => facts.input.send(),
-            None => facts.input.take(),
+            Some(_) => facts.keyboard.delivering().1.send(),
+            None => facts.keyboard.delivering().1.take(),
         }?;
         facts.output.as_mut()?.typed();
         Some(ToProcess::Input(input))
@@ -333,7 +342,7 @@ impl Session {
         self.present().any(|it| it.id == viewer)
     }
 
-    /// Whether `viewer` may type, resize and share.
+    /// Whether `viewer` is the owner, and so may resize and share.
     pub fn is_in_control(&self, viewer: ViewerId) -> bool {
         self.facts.end.is_none()
             && self

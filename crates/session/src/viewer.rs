@@ -10,7 +10,7 @@ use porthole_protocol::session::{
 
 use crate::event::ViewerId;
 use crate::flow::{Flow, Step};
-use crate::input::Input;
+use crate::keyboard::Keyboard;
 use crate::output::Output;
 
 /// How long the acknowledgement of a few keys waits, so that a quick echo goes first.
@@ -35,8 +35,7 @@ pub enum Next {
 pub struct Facts {
     /// The output, until the session is released.
     pub output: Option<Output>,
-    /// The holder's input.
-    pub input: Input,
+    pub keyboard: Keyboard,
     pub recording: Option<Recording>,
     /// Whether the process is known to have started.
     pub running: bool,
@@ -63,8 +62,8 @@ pub struct Viewer {
     pub id: ViewerId,
     /// A guest's name, or nothing for the owner.
     pub guest: Option<String>,
-    /// Whether it is a guest who came by the share key.
-    pub is_invited: bool,
+    /// Its stream's number as a typist. An overseer has none.
+    pub typist: Option<u64>,
     pub dismissal: Option<Dismissal>,
     stream: StreamId,
     /// Nothing for a session that was already released.
@@ -80,6 +79,7 @@ struct Told {
     /// When it must be told of the input since.
     input_due: Option<Instant>,
     comings_and_goings: u64,
+    keyboard_changes: Option<u64>,
     recording: Option<Recording>,
     cause: bool,
     unlinked: bool,
@@ -100,7 +100,7 @@ impl Viewer {
         Self {
             id,
             guest,
-            is_invited: false,
+            typist: None,
             dismissal: None,
             stream,
             flow,
@@ -121,6 +121,11 @@ impl Viewer {
 
     pub fn flow(&self) -> Option<&Flow> {
         self.flow.as_ref()
+    }
+
+    /// Whether it is a guest who came by the share key.
+    pub fn is_invited(&self) -> bool {
+        self.guest.is_some() && self.typist.is_some()
     }
 
     pub fn saw_the_close(&self) -> bool {
@@ -145,6 +150,7 @@ impl Viewer {
         inflates: bool,
         now: Instant,
     ) -> Next {
+        let (is_invited, typist) = (self.is_invited(), self.typist);
         let (stream, is_guest, told) = (self.stream, self.guest.is_some(), &mut self.told);
         let send = |frame: FromGateway| Next::Send(frame.into());
         match &self.dismissal {
@@ -162,13 +168,25 @@ impl Viewer {
             return send(FromGateway::Attached { stream, session });
         }
         if told.attached && !told.ended {
-            let (offset, relinked) = (facts.input.delivered(), told.unlinked != facts.unlinked);
-            if !is_guest && offset > told.input {
+            let (keyboard, relinked) = (&mut facts.keyboard, told.unlinked != facts.unlinked);
+            let offset = typist.map_or(0, |it| keyboard.settled(it));
+            if offset > told.input {
                 let due = *told.input_due.get_or_insert(now + ACK_DELAY);
                 if now >= due || offset - told.input > FEW_KEYS || facts.end.is_some() || relinked {
                     (told.input, told.input_due) = (offset, None);
                     return send(FromGateway::Ack { stream, offset });
                 }
+            }
+            // Of one that nobody has asked for, only those are told who could.
+            let changes = Some(keyboard.changes).filter(|it| *it > 0 || is_invited);
+            if std::mem::replace(&mut told.keyboard_changes, changes) != changes
+                && changes.is_some()
+            {
+                let state = keyboard.state_for(self.id, typist);
+                return send(FromGateway::Keyboard { stream, state });
+            }
+            if let Some(bytes @ 1..) = typist.map(|it| keyboard.take_dropped(it)) {
+                return send(FromGateway::Dropped { stream, bytes });
             }
             if relinked {
                 let up = std::mem::replace(&mut told.unlinked, facts.unlinked);
@@ -190,6 +208,7 @@ impl Viewer {
             if let (Some(flow), Some(output)) = (&mut self.flow, &mut facts.output)
                 && !(is_guest && facts.locked.is_some())
             {
+                flow.set_answering(typist.is_some_and(|it| keyboard.is_with(it)), output);
                 match flow.step(output, inflates, now) {
                     Step::Send(message) => return Next::Send(message),
                     Step::Wait(until) => {

@@ -36,6 +36,8 @@ interface Session extends Place {
   detached: boolean;
   cutOff: boolean;
   durable: boolean;
+  guests: string[];
+  typist: string | null;
   mayWatch: boolean;
   mayEnd: boolean;
 }
@@ -77,7 +79,7 @@ class OpenNow {
     try {
       let list = await askJson<List>(this.page, "sessions", signal);
       // Nothing open and no right to see it look alike, until a namespace is named.
-      if (list.sessions.length === 0 && !list.everywhere)
+      if (list.sessions.length === 0 && !list.everywhere && this.page.namespace !== "*")
         list = await askJson(this.page, `sessions?namespace=${encodeURIComponent(this.page.namespace)}`, signal);
       if (!signal.aborted) this.#show(list);
     } catch (error) {
@@ -98,12 +100,14 @@ class OpenNow {
   }
 
   #row(session: Session): HTMLElement {
-    const { id, kind, user, started, reason, busy, ports, detached, cutOff, durable } = session;
+    const { id, kind, user, started, reason, busy, ports, detached, cutOff, durable, guests, typist } = session;
     const age = spanOf(Math.max(0, Math.floor(Date.now() / 1000) - started));
     const facts = [
       (durable ? "Durable shell" : KINDS[kind]) + (ports.length > 0 ? ` to ${ports.join(", ")}` : ""),
       `since ${timeOf(started)} (${age})`,
       cutOff ? "cut off" : detached && "detached",
+      guests.length > 0 && `watched by ${guests.map((name) => nameOf(name || null)).join(", ")}`,
+      typist !== null && `${nameOf(typist || null)} has the keyboard`,
     ];
     const what = element(
       "span",

@@ -39,6 +39,8 @@ impl Listener for Terminal {
             if typed {
                 self.echo_key(bytes);
             }
+        } else if typed && self.pane(|it| !it.has_keyboard()) == Some(true) {
+            self.tell(PaneMessage::TypedInVain);
         }
     }
 

@@ -98,6 +98,12 @@ impl Terminal {
                     false => client.revoke(id),
                 });
             }
+            (TerminalEffect::WantKeyboard(reason), Some(Transport::Session(socket, id))) => {
+                socket.with_client(|client| client.want_keyboard(id, reason));
+            }
+            (TerminalEffect::PassKeyboard(to), Some(Transport::Session(socket, id))) => {
+                socket.with_client(|client| client.pass_keyboard(id, to));
+            }
             (TerminalEffect::Name(name), Some(Transport::Session(socket, id))) => {
                 socket.with_client(|client| client.name(id, name));
             }

@@ -38,7 +38,9 @@ pub fn prompt(terminal: &Terminal, prompt: &Prompt, show_details: &Callback<Mous
     let (plain, primary) = ("small", "small primary");
     let restart = |same_command| PaneMessage::Restart { same_command };
     let restart_as = |durable| PaneMessage::RestartAs { durable };
+    let by_key = terminal.pane(Pane::keyboard_choice).flatten();
     let offer = |choice: &Choice| {
+        let keyboard = PaneMessage::Keyboard(*choice);
         let (kind, label, message) = match choice {
             Choice::Details => return button(plain, "Details", show_details.clone()),
             Choice::NewShell => (primary, "New shell", restart(false)),
@@ -52,7 +54,17 @@ pub fn prompt(terminal: &Terminal, prompt: &Prompt, show_details: &Callback<Mous
             Choice::EndRemains => ("small danger", "End it", PaneMessage::EndRemains),
             Choice::SendHeldInput => (primary, "Send", PaneMessage::SendHeldInput),
             Choice::DiscardHeldInput => (plain, "Discard", PaneMessage::Reattach),
+            Choice::AskForKeyboard => (plain, "Ask for the keyboard", keyboard),
+            Choice::StopAsking => (plain, "Stop asking", keyboard),
+            Choice::GiveKeyboard(_) => (primary, "Give it to them", keyboard),
+            Choice::KeepKeyboard => (plain, "Not now", keyboard),
+            Choice::TakeKeyboard => (primary, "Take it back", keyboard),
+            Choice::ReturnKeyboard => (plain, "Give it back", keyboard),
         };
+        if Some(*choice) == by_key {
+            let key = text("kbd", "wide", "Ctrl+Shift+G");
+            return html! { <>{key}{button(kind, label, tells(terminal, message))}</> };
+        }
         button(kind, label, tells(terminal, message))
     };
     let choices: Html = prompt.choices.iter().map(offer).collect();
@@ -205,7 +217,7 @@ pub fn share_dialog(terminal: &Terminal, pane: &Pane) -> Html {
     };
     html! {
         <Dialog title="Watch together" onclose={close}>
-            {text("p", "lead", "Guests see this shell and its scrollback, and cannot type. They sign in as themselves, and need the right to exec into this pod.")}
+            {text("p", "lead", "Guests see this shell and its scrollback, and type only while you give them the keyboard. They sign in as themselves, and need the right to exec into this pod.")}
             if let Some(why) = terminal.account.cluster.why_not(porthole_protocol::api::Feature::Sharing) {
                 {text("p", "banner warn", why)}
             } else if let Some(key) = pane.share.clone() {

@@ -86,7 +86,7 @@ pub fn AfterReason(ReasonProps { account, children }: &ReasonProps) -> Html {
 }
 
 pub fn dialog(ui: &Ui, account: AccountId) -> Html {
-    html! { <Dialog title="Change the reason" onclose={ui.sets_overlay(None)}>{later(View::Reason(account))}</Dialog> }
+    html! { <Dialog title="Your reason" onclose={ui.sets_overlay(None)}>{later(View::Reason(account))}</Dialog> }
 }
 
 /// The line that shows the reason in force.

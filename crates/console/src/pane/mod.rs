@@ -1,5 +1,6 @@
 //! One terminal, and how the process behind it stands.
 
+mod keyboard;
 mod remains;
 mod status;
 
@@ -8,7 +9,7 @@ use std::rc::Rc;
 use porthole_diagnosis::Diagnosis;
 use porthole_protocol::channel::Size;
 use porthole_protocol::launch::{End, Program};
-use porthole_protocol::session::{Recording, SessionInfo};
+use porthole_protocol::session::{Keyboard, Recording, SessionInfo};
 use porthole_protocol::target::Target;
 use serde::{Deserialize, Serialize};
 
@@ -190,6 +191,11 @@ pub struct Pane {
     /// The key that lets guests watch.
     pub share: Option<String>,
     pub guests: Vec<String>,
+    pub keyboard: Keyboard,
+    /// Whether keys were pressed since another has had the keyboard.
+    pub typed_in_vain: bool,
+    /// Whether a guest asks for the keyboard as soon as they have a reason.
+    pub wants_keyboard: bool,
     /// For a guest: whose shell it is, and whether they are away.
     pub owner: Option<String>,
     pub owner_away: bool,
@@ -228,6 +234,9 @@ impl Pane {
             held_input: 0,
             share: None,
             guests: Vec::new(),
+            keyboard: Keyboard::default(),
+            typed_in_vain: false,
+            wants_keyboard: false,
             owner: None,
             owner_away: false,
             recording: None,
@@ -254,7 +263,7 @@ impl Pane {
     }
 
     pub fn takes_input(&self) -> bool {
-        self.is_running() && !self.is_guest() && !self.is_offering() && !self.awaits_reason
+        self.is_running() && self.has_keyboard() && !self.is_offering() && !self.awaits_reason
     }
 
     /// Whether it has a live session to name, share or detach.
@@ -315,6 +324,7 @@ impl Pane {
     /// Who else sees it, in a few words.
     pub fn company(&self) -> Option<String> {
         match (self.is_guest(), self.guests.as_slice()) {
+            (true, _) if self.takes_input() => Some(format!("{}’s shell", self.owner.as_ref()?)),
             (true, _) => Some(format!("Read-only: {}’s shell", self.owner.as_ref()?)),
             (false, []) => self.share.as_ref().map(|_| "Shared".to_owned()),
             (false, all) if all.iter().all(|name| !name.is_empty()) => {

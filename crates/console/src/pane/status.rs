@@ -46,6 +46,13 @@ pub enum Choice {
     EndRemains,
     SendHeldInput,
     DiscardHeldInput,
+    AskForKeyboard,
+    StopAsking,
+    /// To the guest with this number.
+    GiveKeyboard(u64),
+    KeepKeyboard,
+    TakeKeyboard,
+    ReturnKeyboard,
 }
 
 /// The line under a terminal, when there is something to say or decide.
@@ -163,12 +170,13 @@ impl Pane {
                 ),
                 vec![Choice::SendHeldInput, Choice::DiscardHeldInput],
             ),
+            _ if self.ends.is_none() => return self.keyboard_prompt(),
             _ => (
                 format!(
                     "The gateway that holds this shell is stopping. In {} it hangs up an idle shell, and leaves a job running but cut off.",
                     words::span(self.ends? - now)
-                ),
-                Vec::new(),
+                ) + &self.keyboard_prompt().map(|it| format!(" {}", it.words)).unwrap_or_default(),
+                self.keyboard_prompt().map(|it| it.choices).unwrap_or_default(),
             ),
         };
         Some(Prompt { words, choices })

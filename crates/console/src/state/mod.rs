@@ -220,7 +220,8 @@ impl Console {
     /// to the browser, and people type it out of habit.
     pub fn asks_before_leaving(&self) -> bool {
         // A visit to a provider leads back here, where sessions are resumed.
-        let is_at_risk = |pane: &Pane| pane.takes_input() && !(self.leaving && pane.is_resumable);
+        let is_in_use = |pane: &Pane| pane.takes_input() || pane.owns_session();
+        let is_at_risk = |pane: &Pane| is_in_use(pane) && !(self.leaving && pane.is_resumable);
         self.workspace.panes().any(is_at_risk)
     }
 

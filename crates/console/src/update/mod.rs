@@ -6,6 +6,7 @@ mod clusters;
 mod command;
 mod direct;
 mod element;
+mod keyboard;
 mod navigation;
 mod notices;
 mod offers;

@@ -70,6 +70,8 @@ impl Console {
                 }
             }
             PaneMessage::Share(on) => self.tell_terminal(id, TerminalEffect::Share(on)),
+            PaneMessage::Keyboard(choice) => drop(self.move_keyboard(id, Some(choice))),
+            PaneMessage::TypedInVain => pane.typed_in_vain = true,
             PaneMessage::AskToPaste(text) => pane.paste = Some(text),
             PaneMessage::AnswerPaste(agreed) => {
                 if let Some(text) = pane.paste.take().filter(|_| agreed) {
@@ -243,6 +245,10 @@ impl Console {
                 {
                     list.told((*session).clone(), self.now);
                 }
+                // Another gateway knows of no guest.
+                if pane.spec.session != session.id {
+                    pane.keyboard = Default::default();
+                }
                 (pane.spec.mark, pane.spec.name) = (session.mark, session.name);
                 (pane.spec.keeper, pane.is_unlinked) = (session.keeper, false);
                 pane.deadline = session.ends_seconds.map(|it| self.now + i64::from(it));
@@ -258,6 +264,12 @@ impl Console {
             StreamEvent::Viewers { owner, guests } => {
                 (pane.owner_away, pane.guests) = (!owner, guests);
             }
+            StreamEvent::Keyboard(keyboard) => {
+                pane.keyboard = keyboard;
+                pane.typed_in_vain &= !pane.has_keyboard();
+            }
+            StreamEvent::KeyboardRefused(why) => drop(self.keyboard_refused(id, &why)),
+            StreamEvent::Dropped(_) => pane.typed_in_vain = true,
             StreamEvent::Draining(seconds) => pane.ends = Some(self.now + i64::from(seconds)),
             StreamEvent::Recording(recording) => pane.recording = Some(recording),
             StreamEvent::Shared(key) => pane.share = key,
@@ -324,6 +336,7 @@ impl Console {
         if let Some(pane) = self.workspace.pane_mut(id) {
             (pane.phase, pane.share, pane.sharing, pane.paste) = (phase, None, false, None);
             (pane.guests, pane.ends, pane.deadline, pane.naming) = (Vec::new(), None, None, false);
+            (pane.keyboard, pane.typed_in_vain) = Default::default();
             self.tell_terminal(id, TerminalEffect::MarkEnd);
         }
     }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use crate::account::AccountId;
 use crate::effect::{Effect, TerminalEffect};
+use crate::pane::Choice;
 use crate::reason::{REMEMBERED, Reason, ReasonMessage};
 use crate::state::{Console, Overlay};
 
@@ -41,6 +42,9 @@ impl Console {
             ReasonMessage::Checked(Ok(text)) => {
                 account.reason = Some(Reason { text, until });
                 self.overlay.take_if(|it| *it == Overlay::Reason);
+                if let Some(pane) = self.pane().filter(|it| it.wants_keyboard) {
+                    self.move_keyboard(pane.id, Some(Choice::AskForKeyboard));
+                }
                 for pane in (self.workspace).ids(&|it| it.account == id && it.awaits_reason) {
                     self.connect(pane);
                     if self.pane().is_some_and(|shown| shown.id == pane) {

@@ -80,7 +80,11 @@ impl Console {
     pub(super) fn run(&mut self, command: Command) {
         match (command, self.pane().map(|pane| pane.id)) {
             _ if self.shells.asked().is_some() => {}
-            _ if self.is_bare() && !matches!(command, Command::Find | Command::ControlW) => {}
+            _ if self.is_bare()
+                && !matches!(
+                    command,
+                    Command::Find | Command::Keyboard | Command::ControlW
+                ) => {}
             (Command::Palette, _) if self.account().is_some() => {
                 self.set_overlay(Some(Overlay::Palette));
             }
@@ -97,6 +101,7 @@ impl Console {
             }
             (Command::SplitRight, Some(_)) => self.split(false),
             (Command::SplitDown, Some(_)) => self.split(true),
+            (Command::Keyboard, Some(id)) => drop(self.move_keyboard(id, None)),
             (Command::Close, Some(id)) => self.ask_to_close(Subject::Panes(vec![id])),
             (Command::ControlW, Some(id)) => self.tell_terminal(id, TerminalEffect::Type("\x17")),
             _ => {}

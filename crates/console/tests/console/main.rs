@@ -4,6 +4,7 @@ mod browser;
 mod direct;
 mod durable;
 mod element;
+mod keyboard;
 mod other_tabs;
 mod ownership;
 mod panes;

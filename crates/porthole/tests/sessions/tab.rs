@@ -89,6 +89,8 @@ impl Terminal {
             }
             StreamEvent::Gap(bytes) => self.skipped += bytes,
             StreamEvent::Viewers { owner, guests } => self.viewers = (owner, guests),
+            StreamEvent::Keyboard(_) => {}
+            StreamEvent::KeyboardRefused(_) | StreamEvent::Dropped(_) => panic!("{event:?}"),
             StreamEvent::Shared(key) => self.key = key,
             StreamEvent::Recording(state) => panic!("recording is off, yet {state:?}"),
             StreamEvent::Draining(left) => self.draining = left > 0,

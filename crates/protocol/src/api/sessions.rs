@@ -84,6 +84,10 @@ pub struct State {
     pub cut_off: bool,
     /// Whether it is a shell under a keeper.
     pub durable: bool,
+    /// The names of those who watch a shell.
+    pub guests: Vec<String>,
+    /// The name of the guest who has its keyboard.
+    pub typist: Option<String>,
 }
 
 /// The query of a `DELETE`.

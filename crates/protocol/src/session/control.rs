@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Inspected, Inspection, Message, SessionInfo, StreamId};
+use super::{Inspected, Inspection, Keyboard, Message, SessionInfo, StreamId};
 use crate::channel::Size;
 use crate::failure::Failure;
 use crate::launch::{End, Program};
@@ -152,6 +152,22 @@ pub enum FromClient {
         /// Whether guests may watch.
         on: bool,
     },
+    /// A guest asks for the keyboard, or the owner takes it back.
+    WantKeyboard {
+        /// The stream.
+        stream: StreamId,
+        /// Its input before this offset is not meant for that turn.
+        offset: u64,
+        /// Why a guest wants to type.
+        reason: Option<String>,
+    },
+    /// The owner gives the keyboard or declines to, or a guest gives it back or stops asking.
+    PassKeyboard {
+        /// The stream.
+        stream: StreamId,
+        /// The guest who is to have it.
+        to: Option<u64>,
+    },
     /// Names a session, or takes its name away.
     Name {
         /// The stream that holds it.
@@ -230,6 +246,27 @@ pub enum FromGateway {
         owner: bool,
         /// The guests' names, empty where the API server gives none.
         guests: Vec<String>,
+    },
+    /// Who types. Without this frame the owner does, and nobody else may.
+    Keyboard {
+        /// The stream.
+        stream: StreamId,
+        /// How that stands.
+        state: Keyboard,
+    },
+    /// A guest may not ask for the keyboard.
+    KeyboardRefused {
+        /// The stream.
+        stream: StreamId,
+        /// Why not.
+        failure: Failure,
+    },
+    /// Input came while another had the keyboard. It is acknowledged, and went nowhere.
+    Dropped {
+        /// The stream.
+        stream: StreamId,
+        /// How much.
+        bytes: u64,
     },
     /// The session is recorded, or no longer. Without this frame it is not.
     Recording {

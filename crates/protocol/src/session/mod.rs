@@ -6,12 +6,14 @@ mod control;
 mod data;
 mod deflate;
 mod info;
+mod keyboard;
 
 pub use client::{Client, Event, StreamEvent};
 pub use control::{FromClient, FromGateway, Hello, Position, Recording, Welcome};
 pub use data::{Data, Kind};
 pub use deflate::{DEFLATE, Deflater};
 pub use info::{Inspected, Inspection, MAX_NAME, SessionInfo, Work};
+pub use keyboard::{Asker, Keyboard, Standing};
 
 /// The WebSocket subprotocol.
 pub const SUBPROTOCOL: &str = "v1.session.porthole";

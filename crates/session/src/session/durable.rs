@@ -12,6 +12,7 @@ use porthole_protocol::session::Position;
 use super::Session;
 use crate::event::{Event, Holder, Linked, Role, ToProcess, ViewerId};
 use crate::input::Input;
+use crate::keyboard::Keyboard;
 
 /// What a session knows of its keeper.
 pub struct Keeper {
@@ -22,8 +23,8 @@ pub struct Keeper {
     first_end: Option<u64>,
     /// Who has asked to attach while the screen is yet to be drawn again from that output.
     waiting: Vec<(ViewerId, Role, Option<Position>)>,
-    /// What this link has been told.
-    typist: Option<u64>,
+    /// What this link has been told. A turn is known by its alias and its first offset.
+    typist: Option<(u64, u64)>,
     grace: Option<Duration>,
 }
 
@@ -93,13 +94,13 @@ impl Session {
         let (typist, offset) = linked.typed;
         if keeper.is_taken_up && keeper.first_end.is_none() {
             if typist != 0 {
-                (self.typist, self.facts.input) = (typist, Input::at(offset));
+                self.facts.keyboard = Keyboard::new(typist, Input::at_least(offset));
             }
             output.resize(linked.size);
             self.opened = now.checked_sub(linked.age).unwrap_or(self.opened);
             (self.timers.on_purpose, self.unread) = (linked.grace > self.limits.grace, true);
-        } else if typist == self.typist {
-            self.facts.input.confirm(offset);
+        } else {
+            self.facts.keyboard.confirm(typist, offset);
         }
         keeper.first_end.get_or_insert(linked.end);
         (keeper.typist, keeper.grace) = (None, None);
@@ -123,8 +124,9 @@ impl Session {
     /// What the link to the keeper must be told before any more input.
     pub(super) fn news_for_keeper(&mut self) -> Option<ToProcess> {
         let (keeper, grace) = (self.keeper.as_mut()?, self.timers.grace(&self.limits));
-        if keeper.typist.replace(self.typist) != Some(self.typist) {
-            return Some(ToProcess::Typist(self.typist, self.facts.input.rewind()));
+        let (alias, input) = self.facts.keyboard.delivering();
+        if keeper.typist.replace((alias, input.start())) != Some((alias, input.start())) {
+            return Some(ToProcess::Typist(alias, input.rewind()));
         }
         (keeper.grace.replace(grace) != Some(grace)).then_some(ToProcess::Grace(grace))
     }

@@ -12,7 +12,6 @@ use porthole_protocol::session::Work;
 
 use super::Session;
 use crate::event::{By, Event};
-use crate::input::Input;
 
 /// How long the screen of a session that is over waits for its owner.
 const KEPT: Duration = Duration::from_hours(24);
@@ -71,7 +70,8 @@ impl Session {
 
     /// Frees the screen. What is left says only how it ended.
     pub(super) fn release(&mut self) {
-        (self.facts.output, self.facts.input, self.share) = (None, Input::default(), None);
+        (self.facts.output, self.share) = (None, None);
+        self.facts.keyboard.forget_input();
         (self.unread, self.cut_off) = (false, false);
     }
 
@@ -102,6 +102,7 @@ impl Session {
         self.oldest_at()
             .into_iter()
             .chain(self.forgotten_at())
+            .chain(self.facts.keyboard.deadline())
             .min()
     }
 

@@ -12,43 +12,48 @@ use crate::{By, Effects, Event, Holder, Limits, Next, Request, Role, Session, To
 
 const MINUTE: Duration = Duration::from_secs(60);
 
-struct World {
-    session: Session,
+pub struct World {
+    pub session: Session,
     start: Instant,
-    now: Instant,
+    pub now: Instant,
 }
 
-fn holder(client: &str) -> Holder {
+pub fn holder(client: &str) -> Holder {
     Holder {
         client: client.into(),
         stream: 1,
     }
 }
 
+pub fn start(max_age: Option<Duration>) -> (Request, Limits) {
+    let request = Request {
+        id: "id".into(),
+        mark: "mark".into(),
+        opener: holder("first"),
+        owner: None,
+        target: Target::default(),
+        program: Program::default(),
+        size: SIZE,
+    };
+    let limits = Limits {
+        buffer: 4096,
+        max_guests: 1,
+        grace: 60 * MINUTE,
+        idle: 240 * MINUTE,
+        lock_grace: 60 * MINUTE,
+        max_age,
+    };
+    (request, limits)
+}
+
 impl World {
     /// A running session, whose owner is viewer 1.
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self::lasting(None)
     }
 
     fn lasting(max_age: Option<Duration>) -> Self {
-        let request = Request {
-            id: "id".into(),
-            mark: "mark".into(),
-            opener: holder("first"),
-            owner: None,
-            target: Target::default(),
-            program: Program::default(),
-            size: SIZE,
-        };
-        let limits = Limits {
-            buffer: 4096,
-            max_guests: 1,
-            grace: 60 * MINUTE,
-            idle: 240 * MINUTE,
-            lock_grace: 60 * MINUTE,
-            max_age,
-        };
+        let (request, limits) = start(max_age);
         let now = Instant::now();
         let mut world = Self {
             session: Session::new(request, limits, now),
@@ -60,11 +65,11 @@ impl World {
         world
     }
 
-    fn tell(&mut self, event: Event) {
+    pub fn tell(&mut self, event: Event) {
         assert_eq!(self.session.update(event, self.now).violation, None);
     }
 
-    fn own(&mut self, viewer: u64, client: &str, take: bool) {
+    pub fn own(&mut self, viewer: u64, client: &str, take: bool) {
         let role = Role::Owner {
             holder: holder(client),
             take,
@@ -73,16 +78,16 @@ impl World {
         self.tell(Event::Attached(viewer, role, None));
     }
 
-    fn watch(&mut self, viewer: u64, key: &str) {
+    pub fn watch(&mut self, viewer: u64, key: &str) {
         let role = Role::Guest {
-            stream: 1,
+            holder: holder(&format!("guest {viewer}")),
             key: Some(key.into()),
             name: "bo".into(),
         };
         self.tell(Event::Attached(viewer, role, None));
     }
 
-    fn wait(&mut self, minutes: u32) {
+    pub fn wait(&mut self, minutes: u32) {
         self.now += minutes * MINUTE;
         self.tell(Event::Tick);
     }
@@ -104,7 +109,7 @@ impl World {
     }
 
     /// The control frames that `viewer` is sent, and what follows them.
-    fn drain(&mut self, viewer: u64) -> (Vec<FromGateway>, Next) {
+    pub fn drain(&mut self, viewer: u64) -> (Vec<FromGateway>, Next) {
         let mut frames = Vec::new();
         loop {
             self.tell(Event::Parsed(viewer, u32::MAX));
@@ -368,15 +373,17 @@ fn only_the_first_output_after_a_job_was_found_has_the_next_check_planned_anew()
 #[test]
 fn an_overseer_needs_no_key_or_room_and_is_always_seen() {
     let mut world = World::new();
-    let (stream, key, name) = (1, None, "cy".into());
-    world.tell(Event::Attached(2, Role::Guest { stream, key, name }, None));
+    let (holder, key, name) = (holder("cy"), None, "cy".into());
+    world.tell(Event::Attached(2, Role::Guest { holder, key, name }, None));
+    world.tell(Event::Wanted(2, 0));
+    assert!(!world.session.may_yet_type(2));
     world.tell(Event::Shared(1, Some("key".into())));
     world.watch(3, "key");
     assert_eq!(world.refusal(3), None);
     world.tell(Event::Shared(1, None));
     assert_eq!(world.refusal(2), None);
     assert!(world.drain(1).0.contains(&FromGateway::Viewers {
-        stream,
+        stream: 1,
         owner: true,
         guests: vec!["cy".into()],
     }));

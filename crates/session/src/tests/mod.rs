@@ -1,5 +1,6 @@
 //! The state machine, with time and ids given by hand.
 
+mod keyboard;
 mod life;
 mod viewing;
 

@@ -1,7 +1,19 @@
 // One recording: what is said of it, and its file.
 
 import type { Page } from "../index.ts";
-import { type Place, askJson, button, element, linkTo, nameOf, placeOf, problem, spanOf, timeOf, waiting } from "../parts.ts";
+import {
+  type Place,
+  askJson,
+  button,
+  element,
+  linkTo,
+  nameOf,
+  placeOf,
+  problem,
+  spanOf,
+  timeOf,
+  waiting,
+} from "../parts.ts";
 
 /** An id, wherever it stands in a text. Its group is the namespace, which a node shell's lacks. */
 const ID = /\d{8}T\d{6}\.\d{3}Z-[0-9a-f]{12}_([a-z0-9.-]*)_[0-9a-f]{32}/;
@@ -66,7 +78,7 @@ export function partsButton(page: Page, { id, namespace, durable }: Recording, n
     note.replaceChildren(waiting("Looking for its parts…"));
     try {
       const parts: Recording[] = [];
-      for (let before: string | null = ""; before !== null; ) {
+      for (let before: string | null = ""; before !== null;) {
         const found: Found = await askJson(page, `recordings?${query}&before=${before}`, page.stop);
         parts.push(...found.recordings);
         before = found.next;

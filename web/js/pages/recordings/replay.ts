@@ -51,7 +51,8 @@ export async function show(page: Page): Promise<void> {
     head.append(button("small", "Save the text", () => save(recording, "txt", text())));
     const stage = element("div", { className: "theatre" });
     const parts = root.appendChild(element("div", { className: "parts" }, stage));
-    parts.append(finder(lines, play(cast, stage, stop)));
+    const hasMarkers = events.some((event) => /^\[[\d.]+,\s*"m"/.test(event));
+    parts.append(finder(lines, hasMarkers, play(cast, stage, stop)));
   } catch (error) {
     if (!stop.aborted)
       root.replaceChildren(
@@ -79,8 +80,8 @@ function clock(seconds: number): string {
   return `${minutes}:${`${rest}`.padStart(2, "0")}`;
 }
 
-/** The search field, and the lines that it finds. Each leads to its moment. */
-function finder(lines: () => Line[], jump: (seconds: number) => Promise<void>): HTMLElement {
+/** The search field, and the lines that it finds or else the markers. Each leads to its moment. */
+function finder(lines: () => Line[], hasMarkers: boolean, jump: (seconds: number) => Promise<void>): HTMLElement {
   const [count, matches] = [
     element("p", { className: "hint", role: "status" }),
     element("ul", { ariaLabel: "Matches" }),
@@ -88,19 +89,21 @@ function finder(lines: () => Line[], jump: (seconds: number) => Promise<void>): 
   const match = ({ text, time, played }: Line, pattern: RegExp): HTMLElement => {
     const [start, found] = [text.search(pattern), pattern.exec(text)?.[0] ?? ""];
     const [before, end] = [text.slice(Math.max(start - CONTEXT, 0), start), start + found.length];
-    const words = element("code", {}, before, element("mark", {}, found), text.slice(end, end + CONTEXT));
+    const words = element("code", {}, before, element("mark", {}, found), text.slice(end, end + 2 * CONTEXT));
     const moment = element("span", { className: "hint" }, clock(time));
     return element("li", {}, element("button", { type: "button", onclick: () => jump(played) }, moment, words));
   };
   const find = (): void => {
     const pattern = new RegExp(field.value.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
-    const found = field.value ? lines().filter(({ text }) => pattern.test(text)) : [];
+    const isWanted = ({ text, isMarker }: Line): unknown => (field.value ? pattern.test(text) : isMarker);
+    const found = field.value || hasMarkers ? lines().filter(isWanted) : [];
     const shown = found.length > MAX_MATCHES ? `, of which these are the first ${MAX_MATCHES}` : "";
     count.textContent = field.value && `${found.length} ${found.length === 1 ? "line" : "lines"}${shown}`;
     matches.replaceChildren(...found.slice(0, MAX_MATCHES).map((line) => match(line, pattern)));
   };
   const field = element("input", { type: "search", spellcheck: false, oninput: find });
   field.onkeydown = ({ key }) => void (key === "Enter" && matches.querySelector("button")?.click());
+  find();
   const label = element("label", { className: "field" }, "Search its text", field);
   return element("div", { className: "finder", role: "search" }, label, count, matches);
 }

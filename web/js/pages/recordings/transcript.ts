@@ -11,6 +11,8 @@ export interface Line {
   time: number;
   /** The same on the player's clock, where pauses are short. */
   played: number;
+  /** Whether it is a marker, such as who has the keyboard, and so no output. */
+  isMarker?: boolean;
 }
 
 /** A control sequence or string, one that is cut off by the end of the text, a control character, or plain text. */
@@ -45,7 +47,7 @@ class Transcriber {
 
   /** Adds a line of its own, before the one that is being written. */
   note(text: string): void {
-    this.lines.push({ text: `[${text}]`, ...this.now });
+    this.lines.push({ text: `[${text}]`, isMarker: true, ...this.now });
   }
 
   endLine(evenIfEmpty = false): void {

@@ -145,6 +145,13 @@ impl Process<'_> {
         }
     }
 
+    /// Sets a marker in the recording.
+    pub async fn mark(&self, label: &str) {
+        if let Some(recorder) = self.activity.recorder() {
+            Box::pin(recorder.mark(label)).await;
+        }
+    }
+
     /// Gives output to the session, a slice at a time.
     pub async fn show(&self, bytes: &[u8], cpu: &mut CpuShare<'_>) {
         let shown = self.attach().map(|attach| attach.shown(bytes));
@@ -177,7 +184,7 @@ impl Process<'_> {
         let mut pings = interval_at(Instant::now() + every, every);
         pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
-            let has_left = match self.next_message(signs) {
+            let has_left = match self.next_message(signs).await {
                 Some(message) => {
                     if let Some(recorder) = self.activity.recorder() {
                         Box::pin(recorder.sent(&message)).await;
@@ -198,15 +205,15 @@ impl Process<'_> {
         }
     }
 
-    fn next_message(&self, signs: &Mutex<SignsOfLife>) -> Option<Vec<u8>> {
+    async fn next_message(&self, signs: &Mutex<SignsOfLife>) -> Option<Vec<u8>> {
         loop {
-            let input = match (self.shell.next_for_process()?, self.attach()) {
+            let input = match (self.next_to_send().await?, self.attach()) {
                 // Without a terminal nothing reads sizes, and they would block the input.
                 (ToProcess::Size(_), Some(Attach { tty: false, .. })) => continue,
                 (ToProcess::Size(size), _) => return Some(channel::resize(size)),
                 (ToProcess::Input(input), Some(attach)) => attach.typed(&input),
                 (ToProcess::Input(input), None) => input,
-                (ToProcess::Typist(..) | ToProcess::Grace(_), _) => continue,
+                (ToProcess::Turn(..) | ToProcess::Typist(..) | ToProcess::Grace(_), _) => continue,
             };
             if !input.is_empty() {
                 let mut signs = lock(signs);

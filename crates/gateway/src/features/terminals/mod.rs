@@ -25,6 +25,7 @@ mod streams;
 #[cfg(test)]
 mod tests;
 mod turns;
+mod typists;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};

@@ -7,7 +7,7 @@ use porthole_access::Grant;
 use porthole_protocol::api::sessions::{Kind, State};
 use porthole_protocol::failure::Failure;
 use porthole_protocol::session::Work;
-use porthole_session::By;
+use porthole_session::{By, Session};
 
 use super::shell::{Shell, now};
 use crate::register::{Entry, Open};
@@ -38,6 +38,8 @@ impl Open for Shell {
                 detached: info.detached.is_some(),
                 cut_off: info.cut_off,
                 durable: info.keeper.is_some(),
+                guests: self.read(Session::guests),
+                typist: self.read(|it| it.typist().map(Into::into)),
             }
         })
     }

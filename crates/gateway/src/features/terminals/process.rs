@@ -1,6 +1,7 @@
 //! Running one shell's program, audited and recorded, until its output is over.
 
 use std::pin::pin;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -30,6 +31,8 @@ pub struct Process<'a> {
     pub processes: &'a Processes<'a>,
     /// Its lines in the audit log, and its recording.
     pub activity: &'a Activity,
+    /// Those of the guest whose keys it is being sent.
+    pub turn: Mutex<Option<Activity>>,
 }
 
 impl<'a> std::ops::Deref for Process<'a> {
@@ -120,6 +123,7 @@ pub async fn audited(processes: &Processes<'_>) -> Left {
     let process = Process {
         processes,
         activity: &activity,
+        turn: Mutex::default(),
     };
     let life = async {
         match &program.node {
@@ -132,6 +136,7 @@ pub async fn audited(processes: &Processes<'_>) -> Left {
         never = process.follow_recording() => never,
         left = unless_too_late(terminals, life) => left,
     };
+    process.end_last_turn();
     activity.set("mayRemain", left.reason().map(|_| true));
     let (end, started) = shell.read(|it| (it.end().cloned(), it.has_started()));
     Box::pin(activity.finish(end.map_or(Outcome::Closed, Outcome::from), started)).await;

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use porthole_audit::Party;
 use porthole_basics::ids::Digest;
 use porthole_basics::lock;
 use porthole_basics::metrics::METRICS;
@@ -12,6 +13,7 @@ use porthole_protocol::failure::Failure;
 use porthole_protocol::launch::End;
 use porthole_protocol::session::{Data, Position, Work};
 use porthole_session::{By, Event, Linked, Next, Request, Role, Session, ToProcess, ViewerId};
+use serde_json::{Value, json};
 use tokio::sync::{Notify, watch};
 
 use super::footprint::Footprint;
@@ -40,6 +42,8 @@ struct State {
     /// How to wake each viewer's socket.
     sockets: Vec<(ViewerId, Arc<Notify>)>,
     last_viewer: ViewerId,
+    /// Who the guests are that ask for the keyboard, or have it.
+    askers: Vec<(ViewerId, Party)>,
     /// Its place under the limits, until its screen is freed.
     slot: Option<Slot>,
     footprint: Footprint,
@@ -74,6 +78,7 @@ impl Shell {
                 session,
                 sockets: Vec::new(),
                 last_viewer: 0,
+                askers: Vec::new(),
                 slot,
                 footprint,
             }),
@@ -82,7 +87,7 @@ impl Shell {
 
     /// Tells the session of `event`, and wakes whom it asks for.
     pub fn tell(&self, event: Event) {
-        self.apply(event);
+        self.apply(event, None);
     }
 
     /// Ends the session for `reason`, unless it has ended. Its task then hangs up.
@@ -135,9 +140,13 @@ impl Shell {
     }
 
     /// Gives the rule of the protocol that a viewer has broken, if one has.
-    fn apply(&self, mut event: Event) -> Option<&'static str> {
+    fn apply(&self, mut event: Event, asker: Option<Party>) -> Option<&'static str> {
         let (mut guard, now) = (lock(&self.state), now());
         let state = &mut *guard;
+        if let (Some(party), Event::Wanted(viewer, _)) = (asker, &event) {
+            state.askers.retain(|(other, _)| other != viewer);
+            state.askers.push((*viewer, party));
+        }
         // A terminal for whose new size there is no memory keeps its old one.
         if let Event::Resized(_, size)
         | Event::Attached(_, Role::Owner { size, .. }, _)
@@ -151,6 +160,7 @@ impl Shell {
         let effects = state.session.update(event, now);
         if !is_key {
             state.footprint.update(&mut state.session, now);
+            (state.askers).retain(|(viewer, _)| state.session.may_yet_type(*viewer));
         }
         state.slot.take_if(|_| state.session.is_released());
         if effects.wake_viewers {
@@ -212,6 +222,17 @@ impl Shell {
         (state.session.next_for_process()).inspect(|_| state.wake_viewers())
     }
 
+    /// Who it was that asked for the keyboard as `viewer`.
+    pub fn asker(&self, viewer: ViewerId) -> Option<Party> {
+        let askers = &lock(&self.state).askers;
+        Some(askers.iter().find(|it| it.0 == viewer)?.1.clone())
+    }
+
+    /// The fields that name it in a line about someone's dealings with it.
+    pub fn about(&self) -> Value {
+        json!({"session": self.request.id, "owner": self.request.owner})
+    }
+
     /// The namespace whose overseers may watch it. A node shell has none.
     pub fn scope(&self) -> &str {
         let Request {
@@ -240,7 +261,12 @@ impl Attachment {
     /// Takes input. An error is the rule of the protocol that it breaks.
     pub fn type_in(&self, data: Data) -> Result<(), &'static str> {
         let typed = Event::Typed(self.viewer, data.offset, data.payload);
-        self.shell.apply(typed).map_or(Ok(()), Err)
+        self.shell.apply(typed, None).map_or(Ok(()), Err)
+    }
+
+    /// Asks for the keyboard as `party`, for its input from `offset` on.
+    pub fn ask_for_keyboard(&self, offset: u64, party: Party) {
+        (self.shell).apply(Event::Wanted(self.viewer, offset), Some(party));
     }
 
     /// Moves on by at most one message, which is compressed only if the client `inflates`.

@@ -188,6 +188,8 @@ impl Relay {
             FromClient::Ack { stream, .. }
             | FromClient::Resize { stream, .. }
             | FromClient::Name { stream, .. }
+            | FromClient::WantKeyboard { stream, .. }
+            | FromClient::PassKeyboard { stream, .. }
             | FromClient::Share { stream, .. } => Ok(lock(&self.state).routes.owner(stream)),
             FromClient::Hello(_) | FromClient::Ping | FromClient::List | FromClient::Inspect(_) => {
                 Ok(None)

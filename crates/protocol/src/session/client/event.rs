@@ -3,7 +3,7 @@
 use crate::channel::Size;
 use crate::failure::Failure;
 use crate::launch::End;
-use crate::session::{Inspected, Recording, SessionInfo, StreamId, Welcome};
+use crate::session::{Inspected, Keyboard, Recording, SessionInfo, StreamId, Welcome};
 
 /// Something that happened on the socket.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -64,6 +64,12 @@ pub enum StreamEvent {
         /// The guests' names, empty where the API server gives none.
         guests: Vec<String>,
     },
+    /// Who types, or who asks to, has changed.
+    Keyboard(Keyboard),
+    /// A guest may not ask for the keyboard, for this reason.
+    KeyboardRefused(Failure),
+    /// This many bytes of input went nowhere, since another had the keyboard.
+    Dropped(u64),
     /// The session is recorded, or no longer.
     Recording(Recording),
     /// A durable shell is out of reach, or within reach again. Input waits meanwhile.

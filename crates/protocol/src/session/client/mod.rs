@@ -2,6 +2,7 @@
 
 mod durable;
 mod event;
+mod keyboard;
 mod liveness;
 mod receive;
 mod stream;
@@ -303,7 +304,10 @@ impl Client {
         let epoch = link.welcome.as_ref().map(|welcome| welcome.epoch.as_str());
         let control = link.outbox.pop_front().or_else(|| {
             let mut streams = self.streams.iter_mut();
-            streams.find_map(|stream| stream.ask(epoch).or_else(|| stream.next_ack()))
+            streams.find_map(|it| {
+                let first = it.ask(epoch).or_else(|| it.next_keyboard_move());
+                first.or_else(|| it.next_ack())
+            })
         });
         if let Some(frame) = control {
             return Some(frame.into());

@@ -68,6 +68,13 @@ impl Client {
                     self.emit(stream, StreamEvent::Viewers { owner, guests });
                 }
             }
+            FromGateway::Keyboard { stream, state } => self.keyboard_changed(stream, state),
+            FromGateway::KeyboardRefused { stream, failure } => {
+                self.emit(stream, StreamEvent::KeyboardRefused(failure));
+            }
+            FromGateway::Dropped { stream, bytes } => {
+                self.emit(stream, StreamEvent::Dropped(bytes));
+            }
             FromGateway::Recording { stream, state } => {
                 if self.attached(stream).is_some() {
                     self.emit(stream, StreamEvent::Recording(state));
@@ -212,7 +219,7 @@ impl Client {
         self.emit(stream, StreamEvent::Closed(remains));
     }
 
-    fn attached(&mut self, stream: StreamId) -> Option<&mut Stream> {
+    pub(super) fn attached(&mut self, stream: StreamId) -> Option<&mut Stream> {
         self.stream(stream).filter(|found| found.attached)
     }
 

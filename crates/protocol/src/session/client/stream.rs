@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::StreamEvent;
+use super::keyboard::Move;
 use crate::channel::Size;
 use crate::launch::Program;
 use crate::session::deflate::Inflater;
@@ -75,6 +76,11 @@ pub(super) struct Stream {
     pub(super) held: bool,
     /// The `share` requests that have no answer yet.
     pub(super) shares: VecDeque<bool>,
+    /// Whether it was last told that it has the keyboard, which matters only to a guest.
+    pub(super) has_keyboard: bool,
+    pub(super) keyboard_move: Option<Move>,
+    /// Whether this socket has carried that.
+    pub(super) move_sent: bool,
     /// The name that it last asked for.
     pub(super) name: Option<Option<String>>,
     /// Unacknowledged input, the offset of its start, and how much is sent.
@@ -112,6 +118,9 @@ impl Stream {
             paused_until: None,
             held: false,
             shares: VecDeque::new(),
+            has_keyboard: false,
+            keyboard_move: None,
+            move_sent: false,
             name: None,
             input: VecDeque::new(),
             input_offset: 0,
@@ -129,14 +138,14 @@ impl Stream {
         self.id
     }
 
-    /// Whether the stream may type, resize and share.
+    /// Whether the stream is the owner's, and so may resize and share.
     pub(super) fn in_control(&self) -> bool {
         !self.ended && !matches!(self.wish, Wish::Watch { .. } | Wish::Close { .. })
     }
 
     /// Forgets what belonged to the socket.
     pub(super) fn cut(&mut self) {
-        (self.asked, self.attached) = (false, false);
+        (self.asked, self.attached, self.move_sent) = (false, false, false);
         (self.unlinked, self.moving, self.paused_until) = (false, false, None);
         self.input_sent = 0;
         self.snapshot = None;
@@ -204,7 +213,8 @@ impl Stream {
     }
 
     pub(super) fn queue_input(&mut self, bytes: &[u8]) -> bool {
-        let fits = self.in_control() && self.input.len() + bytes.len() <= MAX_QUEUED_INPUT;
+        let may_type = self.in_control() || (self.has_keyboard && !self.ended);
+        let fits = may_type && self.input.len() + bytes.len() <= MAX_QUEUED_INPUT;
         if fits {
             self.input.extend(bytes);
         }
@@ -215,6 +225,11 @@ impl Stream {
         self.input.len()
     }
 
+    /// The offset of the next input to be queued.
+    pub(super) fn input_end(&self) -> u64 {
+        self.input_offset + self.input.len() as u64
+    }
+
     /// The next frame of input that the window has room for.
     pub(super) fn next_input(&mut self, limits: &Welcome) -> Option<Vec<u8>> {
         let frame = (limits.max_frame as usize).saturating_sub(Data::HEADER);
@@ -222,7 +237,7 @@ impl Stream {
         let end = (start + frame.min(INPUT_FRAME))
             .min(self.input.len())
             .min(limits.input_window as usize);
-        let may_send = self.attached && !self.unlinked && !self.held && self.in_control();
+        let may_send = self.attached && !self.unlinked && !self.held && !self.ended;
         if !may_send || end <= start {
             return None;
         }

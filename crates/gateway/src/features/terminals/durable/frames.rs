@@ -172,6 +172,7 @@ pub fn frame_of(news: &ToProcess, max_age: Option<Duration>) -> Vec<u8> {
     encode(match *news {
         ToProcess::Size(Size { cols, rows }) => ToKeeper::Size((cols, rows)),
         ToProcess::Input(ref bytes) => ToKeeper::Input(bytes),
+        ToProcess::Turn(..) => return Vec::new(),
         ToProcess::Typist(typist, offset) => ToKeeper::Typist(Typed { typist, offset }),
         ToProcess::Grace(grace) => ToKeeper::Rules(Rules {
             grace: milliseconds(grace),

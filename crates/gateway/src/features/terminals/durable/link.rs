@@ -198,7 +198,7 @@ impl Process<'_> {
         pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (mut offset, mut stored) = (0, 0);
         loop {
-            let frame = match self.shell.next_for_process() {
+            let frame = match self.next_to_send().await {
                 Some(news) => {
                     Box::pin(self.record_sent(&news, &mut offset, recorded)).await;
                     frame_of(&news, self.terminals.limits.max_age)
@@ -239,7 +239,7 @@ impl Process<'_> {
                 }
                 return;
             }
-            ToProcess::Grace(_) => return,
+            ToProcess::Turn(..) | ToProcess::Grace(_) => return,
         };
         if let Some(recorder) = self.activity.recorder() {
             recorder.sent(&message).await;

@@ -212,10 +212,4 @@ impl Process<'_> {
         let details = json!({"session": request.id, "keeper": folder});
         (self.terminals.services.audit).note(action, self.grant, &request.target, outcome, details);
     }
-
-    async fn mark(&self, label: &str) {
-        if let Some(recorder) = self.activity.recorder() {
-            Box::pin(recorder.mark(label)).await;
-        }
-    }
 }

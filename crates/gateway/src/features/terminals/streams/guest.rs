@@ -4,7 +4,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use porthole_access::{Grant, Oversight};
+use porthole_access::{Grant, Oversight, Permit};
 use porthole_audit::Activity;
 use porthole_basics::lock;
 use porthole_basics::memory::Charge;
@@ -20,6 +20,8 @@ use super::super::shell::{Attachment, Shell};
 pub struct Guest {
     /// Their place, once they are allowed.
     pub attachment: Option<Attachment>,
+    /// Their own right to be there.
+    pub permit: Arc<Permit>,
     shell: Arc<Shell>,
     asked: Option<(Role, Option<Position>)>,
     /// The cluster's last word on them.
@@ -48,7 +50,8 @@ impl Guest {
             }
             _ => grant.permit(shell.permission()),
         };
-        let verdict = Arc::new(Mutex::new(None));
+        let (permit, verdict) = (Arc::new(permit), Arc::new(Mutex::new(None)));
+        let kept = permit.clone();
         let (said, wake) = (verdict.clone(), wake.clone());
         let say = move |verdict| {
             *lock(&said) = Some(verdict);
@@ -73,6 +76,7 @@ impl Guest {
         };
         Self {
             attachment: None,
+            permit: kept,
             shell,
             asked: Some(asked),
             verdict,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use porthole_audit::Outcome;
-use porthole_basics::ids::{digest, random_text};
+use porthole_basics::ids::{digest, hex, random_text};
 use porthole_basics::lock;
 use porthole_protocol::api::Feature;
 use porthole_protocol::channel::Size;
@@ -125,6 +125,14 @@ impl Streams {
                 }
                 self.share(stream, on);
             }
+            FromClient::WantKeyboard {
+                stream,
+                offset,
+                reason,
+            } => self.want_keyboard(stream, offset, reason.as_deref()),
+            FromClient::PassKeyboard { stream, to } => {
+                self.tell(stream, |it| Event::Passed(it, to))
+            }
             FromClient::Name { stream, name } => self.tell(stream, |it| Event::Named(it, name)),
             FromClient::Detach { stream, keep } => {
                 self.tell(stream, |it| Event::Detached(it, keep));
@@ -235,7 +243,7 @@ impl Streams {
                 true => Outcome::Problem("the session had ended".into()),
                 false => Outcome::Succeeded,
             };
-            self.note("resume", &shell.request.target, outcome, about(&shell));
+            self.note("resume", &shell.request.target, outcome, shell.about());
         }
         self.streams.push_back((stream, Stream::Owner(attachment)));
         Ok(())
@@ -265,7 +273,7 @@ impl Streams {
                 "resume",
                 &shell.request.target,
                 Outcome::Succeeded,
-                about(&shell),
+                shell.about(),
             );
         }
         self.streams.push_back((stream, Stream::Owner(attachment)));
@@ -289,11 +297,13 @@ impl Streams {
             &self.terminals.services.audit,
         );
         let charge = self.grant.memory().take(Guest::BYTES)?;
-        let mut details = about(&shell);
+        let mut details = shell.about();
         details["overseer"] = key.is_none().then_some(true).into();
         let activity = audit.begin("watch", &self.grant, &shell.request.target, details);
         let name = self.grant.identity().name.clone().unwrap_or_default();
-        let asked = (Role::Guest { stream, key, name }, from);
+        let client = hex(&self.grant.identity().key) + &self.socket.client;
+        let holder = Holder { client, stream };
+        let asked = (Role::Guest { holder, key, name }, from);
         let guest = Guest::new(
             &self.grant,
             shell,
@@ -304,6 +314,29 @@ impl Streams {
         );
         self.streams.push_back((stream, Stream::Guest(guest)));
         Ok(())
+    }
+
+    /// A guest who types goes into the pod as anyone does, with a reason and a line in the log.
+    fn want_keyboard(&mut self, stream: StreamId, offset: u64, reason: Option<&str>) {
+        let found = self.streams.iter().find(|(id, _)| *id == stream);
+        let Some((_, Stream::Guest(guest))) = found else {
+            return self.tell(stream, |it| Event::Wanted(it, offset));
+        };
+        let Some(place) = &guest.attachment else {
+            return;
+        };
+        let admitted = self.terminals.services.audit.admit(&self.grant);
+        match admitted.and_then(|()| self.grant.for_reason(reason)) {
+            Ok(grant) => {
+                guest.permit.recheck_now();
+                place.ask_for_keyboard(offset, (&grant).into());
+            }
+            Err(failure) => {
+                let shell = &place.shell;
+                self.note("keyboard", &shell.request.target, &failure, shell.about());
+                (self.outbox).push_back(FromGateway::KeyboardRefused { stream, failure });
+            }
+        }
     }
 
     fn may_share(&self) -> Result<(), Failure> {
@@ -331,7 +364,7 @@ impl Streams {
                 action,
                 &shell.request.target,
                 Outcome::Succeeded,
-                about(shell),
+                shell.about(),
             );
         }
         self.outbox.push_back(FromGateway::Shared { stream, key });
@@ -405,9 +438,4 @@ impl Streams {
     fn remove(&mut self, stream: StreamId) {
         self.streams.retain(|(id, _)| *id != stream);
     }
-}
-
-/// The fields that name `shell` in a line about someone's dealings with it.
-fn about(shell: &Shell) -> Value {
-    json!({"session": shell.request.id, "owner": shell.request.owner})
 }
