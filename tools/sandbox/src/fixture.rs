@@ -12,7 +12,7 @@ use crate::runtime::image::{BASH, BUSYBOX, NO_SHELL};
 /// The namespace of the personas and of most pods.
 pub const NAMESPACE: &str = "test-ns";
 const SECOND_NAMESPACE: &str = "staging";
-const PERSONAS: [&str; 3] = ["test-sa", "create-only", "nobody"];
+const PERSONAS: [&str; 4] = ["test-sa", "on-call", "create-only", "nobody"];
 const TOKEN_SECONDS: u32 = 30 * 24 * 3600;
 const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 const FOREVER: &str = "2147483647";
@@ -26,6 +26,11 @@ while :; do
   sleep 2
 done"#;
 const CRASH: &str = "echo 'starting worker'; echo 'fatal: QUEUE_URL is not set' >&2; exit 1";
+const CHECKOUT: &str = include_str!("fixture/checkout.sh");
+/// dd holds its block for as long as nothing reads it.
+const OUTGROW: &str = r#"echo '{"level":"info","msg":"building the monthly report"}'
+echo '{"level":"warn","msg":"loading all orders into memory","rows":1200000}'
+dd if=/dev/zero bs=48M count=1 | sleep 600"#;
 
 /// Creates the fixture, waits for its pods to settle, and returns each persona's token.
 pub async fn create(api: &Api) -> Result<Vec<(&'static str, String)>> {
@@ -59,6 +64,7 @@ async fn accounts(api: &Api) -> Result<Vec<(&'static str, String)>> {
         json!([exec(&["create"])]),
     )
     .await?;
+    bind_on_call(api).await?;
     for namespace in [NAMESPACE, SECOND_NAMESPACE, "default"] {
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts");
         // The API server makes the namespace `default` a moment after it reports ready.
@@ -99,6 +105,28 @@ async fn bind_role(api: &Api, role: &str, account: &str, rules: Value) -> Result
     api.post(&format!("{base}/rolebindings"), &binding)
         .await
         .map(drop)
+}
+
+/// Lets `on-call` use the console's tools in every namespace.
+async fn bind_on_call(api: &Api) -> Result<()> {
+    let rule = |resources: &[&str], verbs: &[&str]| json!({"apiGroups": [""], "resources": resources, "verbs": verbs});
+    let rules = [
+        rule(&["pods"], &["get", "list", "watch"]),
+        rule(&["namespaces", "events"], &["list"]),
+        rule(&["pods/log"], &["get"]),
+        rule(&["pods/exec", "pods/attach", "pods/portforward"], &["get", "create"]),
+        rule(&["pods/ephemeralcontainers"], &["patch"]),
+    ];
+    let metadata = json!({"name": "on-call"});
+    let role = json!({"metadata": metadata, "rules": rules});
+    api.post(&format!("{RBAC}/clusterroles"), &role).await?;
+    let binding = json!({
+        "metadata": metadata,
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "on-call"},
+        "subjects": [{"kind": "ServiceAccount", "name": "on-call", "namespace": NAMESPACE}],
+    });
+    let path = format!("{RBAC}/clusterrolebindings");
+    api.post(&path, &binding).await.map(drop)
 }
 
 /// Fills in the built-in roles, which is otherwise the controller manager's job.
@@ -166,7 +194,27 @@ fn pods() -> Vec<Workload> {
                 json!([script("prepare", "echo 'assets are ready'")]),
             )
     };
+    let service = |name, text, memory: &str| {
+        let mut container = script(name, text);
+        container["resources"] = json!({
+            "requests": {"cpu": "100m", "memory": "16Mi"},
+            "limits": {"cpu": "500m", "memory": memory},
+        });
+        container["env"] = json!([
+            {"name": "PAYMENTS_URL", "value": "http://payments.example.test"},
+            {"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
+            {"name": "DB_PASSWORD", "valueFrom": {"secretKeyRef": {"name": "db", "key": "password", "optional": true}}},
+        ]);
+        container
+    };
+    let mut checkout = service("checkout", CHECKOUT, "128Mi");
+    checkout["ports"] = json!([{"name": "http", "containerPort": 8080}]);
+    checkout["workingDir"] = json!("/root");
     vec![
+        Workload::new("checkout-6c9f7b5d84-p4z8d", [checkout]).owned_by("ReplicaSet"),
+        // Nothing waits for the kill, so that a machine that cannot measure memory still starts.
+        Workload::new("reports-7f5d9c8b66-r2m5x", [service("reports", OUTGROW, "32Mi")])
+            .owned_by("ReplicaSet"),
         Workload::new("test-pod", [idle("test-container", BUSYBOX)]),
         Workload::new("bash-pod", [idle("test-container", BASH)]),
         Workload::new(

@@ -101,7 +101,7 @@ pub fn run(force_sandbox: bool, serve: &[String]) -> anyhow::Result<()> {
         let images = std::env::var_os("PORTHOLE_DEBUG_IMAGE");
         let images = images.unwrap_or("localhost/busybox:1,localhost/bash:1".into());
         gateway.env("PORTHOLE_DEBUG_IMAGE", images);
-        print_token(&folder.join("tokens"))?;
+        print_tokens(&folder.join("tokens"))?;
     } else {
         step(
             "Serving the clusters of your kubeconfig; `cargo xtask run --sandbox` uses the sandbox instead",
@@ -112,12 +112,15 @@ pub fn run(force_sandbox: bool, serve: &[String]) -> anyhow::Result<()> {
         .map(drop)
 }
 
-fn print_token(tokens: &Path) -> anyhow::Result<()> {
-    let token = fs::read_to_string(tokens.join("test-sa"))?;
-    println!(
-        "\nPaste this token. It is test-sa's, and good only in this sandbox:\n\n{}\n",
-        token.trim()
-    );
+fn print_tokens(tokens: &Path) -> anyhow::Result<()> {
+    for (name, rights) in [
+        ("on-call", "may use the tools in every namespace"),
+        ("test-sa", "may only list pods and open shells in test-ns"),
+    ] {
+        let token = fs::read_to_string(tokens.join(name))?;
+        println!("\nThe token of {name}, who {rights}:\n\n{}", token.trim());
+    }
+    println!("\nPaste either. They are good only in this sandbox.");
     println!("Other identities are in {}", tokens.display());
     Ok(())
 }

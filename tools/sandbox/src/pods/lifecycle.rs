@@ -8,6 +8,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::events::Events;
 use super::spec;
 use super::status::{ContainerState, Ended, PodState, State};
 use crate::api::text;
@@ -36,6 +37,8 @@ pub enum Restart {
 pub struct Supervisor {
     /// Starts the container.
     pub runtime: Arc<Runtime>,
+    /// Tells of what happens to it.
+    pub events: Events,
     /// The whole pod.
     pub pod: Value,
     /// The container's entry in the pod.
@@ -55,6 +58,8 @@ impl Supervisor {
         let Some(image) = self.runtime.image(name) else {
             let failure =
                 format!("failed to pull and unpack image {name:?}: the sandbox has no such image");
+            let words = format!("Failed to pull image {name:?}: {failure}");
+            self.events.warning("Failed", words);
             self.wait("ErrImagePull", failure.clone());
             if self.pause(PULL_ERROR_SHOWN).await {
                 self.wait(
@@ -70,13 +75,14 @@ impl Supervisor {
             let spec = spec::read(&self.pod, &self.container, image, &self.states.borrow());
             let run = self.runtime.start(image, spec).await;
             self.update(|known| known.restarts += u32::from(known.last.is_some()));
-            let code = match &run {
+            let (code, out_of_memory) = match &run {
                 Ok(container) => self.attend(container).await,
-                Err(_) => START_ERROR,
+                Err(_) => (START_ERROR, false),
             };
             let ended = Ended {
                 run: run.map_err(|error| format!("{error:#}")),
                 code,
+                out_of_memory,
                 finished: SystemTime::now(),
             };
             let again = match self.restart {
@@ -95,6 +101,8 @@ impl Supervisor {
             if back_off.is_zero() {
                 self.wait("ContainerCreating", String::new());
             } else {
+                let words = format!("Back-off restarting failed container {}", self.name());
+                self.events.warning("BackOff", words);
                 self.wait("CrashLoopBackOff", self.back_off_message(back_off));
                 if !self.pause(back_off).await {
                     return;
@@ -105,7 +113,10 @@ impl Supervisor {
     }
 
     /// Waits for the container's end, and brings it about when the pod is to stop.
-    async fn attend(&self, container: &Arc<Container>) -> i32 {
+    /// Gives the exit code, and whether it was killed for memory.
+    async fn attend(&self, container: &Arc<Container>) -> (i32, bool) {
+        let words = format!("Started container {}", self.name());
+        self.events.normal("Started", words);
         self.update(|known| known.state = State::Running(container.clone()));
         let stopping = async {
             self.told_to_stop().await;
@@ -123,9 +134,17 @@ impl Supervisor {
             container.exited().await
         };
         tokio::select! {
-            code = container.exited() => code,
-            code = stopping => code,
+            code = container.exited() => (code, false),
+            code = stopping => (code, false),
+            () = container.outgrows_its_limit() => {
+                container.signal(Signal::KILL);
+                (container.exited().await, true)
+            }
         }
+    }
+
+    fn name(&self) -> &str {
+        text(&self.container["name"])
     }
 
     async fn told_to_stop(&self) {
@@ -144,7 +163,7 @@ impl Supervisor {
         };
         let [pod, namespace, uid] =
             ["name", "namespace", "uid"].map(|key| text(&self.pod["metadata"][key]));
-        let container = text(&self.container["name"]);
+        let container = self.name();
         format!(
             "back-off {time} restarting failed container={container} pod={pod}_{namespace}({uid})"
         )
@@ -156,7 +175,7 @@ impl Supervisor {
 
     fn update(&self, change: impl FnOnce(&mut ContainerState)) {
         self.states.send_modify(|states| {
-            if let Some(known) = states.get_mut(text(&self.container["name"])) {
+            if let Some(known) = states.get_mut(self.name()) {
                 change(known);
             }
         });

@@ -1,5 +1,6 @@
 //! Does the scheduler's and the kubelet's work for every pod in the cluster.
 
+mod events;
 mod lifecycle;
 mod spec;
 mod status;

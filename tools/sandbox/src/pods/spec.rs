@@ -8,6 +8,7 @@ use super::{PodState, State};
 use crate::api::{items, text};
 use crate::runtime::container::Spec;
 use crate::runtime::image::Image;
+use crate::runtime::memory;
 
 const MAX_HOSTNAME: usize = 63;
 
@@ -40,6 +41,7 @@ pub fn read(pod: &Value, container: &Value, image: &Image, states: &PodState) ->
         wants_host: pod["spec"]["hostPID"] == true
             || container["securityContext"]["privileged"] == true,
         target,
+        memory_limit: memory::bytes_in(text(&container["resources"]["limits"]["memory"])),
         command: if command.is_empty() {
             image.command.clone()
         } else {

@@ -46,6 +46,8 @@ pub struct Ended {
     pub run: Result<Arc<Container>, String>,
     /// The exit code.
     pub code: i32,
+    /// Whether it was killed for holding more memory than its limit.
+    pub out_of_memory: bool,
     /// When it ended.
     pub finished: SystemTime,
 }
@@ -220,6 +222,7 @@ fn container_status(container: &Value, known: &ContainerState, ready: bool) -> V
 fn terminated(ended: &Ended) -> Value {
     let reason = match (&ended.run, ended.code) {
         (Err(_), _) => "StartError",
+        _ if ended.out_of_memory => "OOMKilled",
         (Ok(_), 0) => "Completed",
         (Ok(_), _) => "Error",
     };

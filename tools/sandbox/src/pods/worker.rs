@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use super::events::Events;
 use super::lifecycle::{Restart, Supervisor};
 use super::status::{self, ContainerState, PodState, timestamp};
 use super::{Pods, RETRY};
@@ -26,6 +27,7 @@ pub async fn run(
     let pod = updates.borrow().clone();
     let [namespace, name] = ["namespace", "name"].map(|key| text(&pod["metadata"][key]).to_owned());
     let mut worker = Worker {
+        events: Events::of(api.clone(), &pod),
         api,
         runtime,
         path: format!("/api/v1/namespaces/{namespace}/pods/{name}"),
@@ -62,6 +64,7 @@ pub async fn run(
 }
 
 struct Worker {
+    events: Events,
     api: Api,
     runtime: Arc<Runtime>,
     path: String,
@@ -138,6 +141,8 @@ impl Worker {
             "message": "0/1 nodes are available: 1 node(s) didn't match Pod's node affinity/selector.",
             "lastTransitionTime": timestamp(SystemTime::now()),
         });
+        let words = text(&condition["message"]).to_owned();
+        self.events.warning("FailedScheduling", words);
         self.report(pod, json!({"conditions": [condition]})).await
     }
 
@@ -184,6 +189,7 @@ impl Worker {
         });
         let supervisor = Supervisor {
             runtime: self.runtime.clone(),
+            events: self.events.clone(),
             pod: pod.clone(),
             container: container.clone(),
             restart,

@@ -20,7 +20,7 @@ use super::enter::{Request, check_executable, find_program};
 use super::image::Image;
 use super::log::Log;
 use super::stdio::{End, Ends, Output, Size, WantedStreams};
-use super::{Runtime, bubblewrap, unconfined};
+use super::{Runtime, bubblewrap, memory, unconfined};
 use crate::folder::remove;
 use crate::pki::random_hex;
 use crate::process::{Prepare, exit_code, this_program};
@@ -29,6 +29,8 @@ use crate::sweeper;
 const HOST_PTMX: &str = "/dev/ptmx";
 /// How long output is awaited from processes that outlive an unconfined container.
 const LAST_OUTPUT: Duration = Duration::from_secs(2);
+/// How often a container with a memory limit is measured.
+const MEASURE_EVERY: Duration = Duration::from_millis(200);
 
 /// What to run.
 pub struct Spec {
@@ -48,6 +50,8 @@ pub struct Spec {
     pub tty: bool,
     /// Whether the root is mounted read-only.
     pub read_only: bool,
+    /// How many bytes of memory its processes may hold.
+    pub memory_limit: Option<u64>,
     /// The container whose processes this one shares.
     pub target: Option<Arc<Container>>,
 }
@@ -83,6 +87,7 @@ pub struct Container {
     attached: Mutex<Vec<mpsc::Sender<Output>>>,
     /// A pidfd, which can never name another process. None if it ended at once.
     first_process: Option<OwnedFd>,
+    pid: u32,
     /// The first process's folder in `/proc`.
     proc: PathBuf,
     confined: bool,
@@ -140,6 +145,7 @@ impl Container {
             log: watch::Sender::default(),
             attached: Mutex::default(),
             first_process,
+            pid,
             proc: format!("/proc/{pid}").into(),
             confined: runtime.is_confined(),
             mark,
@@ -205,6 +211,16 @@ impl Container {
     pub fn signal(&self, signal: Signal) {
         if let Some(process) = &self.first_process {
             let _ = pidfd_send_signal(process, signal);
+        }
+    }
+
+    /// Returns once it holds more memory than its limit, which may be never.
+    pub async fn outgrows_its_limit(&self) {
+        let Some(limit) = self.spec.memory_limit else {
+            return std::future::pending().await;
+        };
+        while memory::used_by(self.pid) <= limit {
+            tokio::time::sleep(MEASURE_EVERY).await;
         }
     }
 

@@ -6,6 +6,7 @@ pub mod dial;
 pub mod enter;
 pub mod image;
 pub mod log;
+pub mod memory;
 pub mod stdio;
 mod unconfined;
 

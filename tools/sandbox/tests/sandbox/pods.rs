@@ -160,3 +160,14 @@ fn a_pod_runs_in_a_new_namespace() {
         "pod/plain",
     ]);
 }
+
+#[test]
+fn a_container_that_outgrows_its_limit_is_killed_and_events_tell_of_it() {
+    let (cluster, pod) = (&SHARED.cluster, "reports-7f5d9c8b66-r2m5x");
+    let end = "/containerStatuses/0/lastState/terminated";
+    cluster.await_pod(pod, &format!("{end}/reason"), json!("OOMKilled"));
+    cluster.await_pod(pod, &format!("{end}/exitCode"), json!(137));
+    let of_pod = format!("--field-selector=involvedObject.name={pod}");
+    let events = cluster.kubectl(&["get", "events", &of_pod]);
+    assert_contains(&events, "Started container reports");
+}
