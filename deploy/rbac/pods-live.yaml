@@ -1,4 +1,4 @@
-# The live pod list, with each pod's details and events.
+# The live pod list, with each pod's overview, events and use of CPU and memory.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -10,3 +10,6 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list]
+  - apiGroups: [metrics.k8s.io]
+    resources: [pods]
+    verbs: [get]

@@ -179,10 +179,6 @@ test("details, ports and debugging pass axe and fit @sandbox", async ({ ui, page
   await page.getByLabel("Pod", { exact: true }).fill("w");
   await page.getByLabel("Choose Deployment web").check();
   await inspect(page, "chosen pods");
-  await ui.button(/^Details of worker-/).click();
-  await expect(page.getByRole("dialog")).toContainText("Last ended");
-  await inspect(page, "details");
-  await page.keyboard.press("Escape");
 
   await ui.signOut();
   await ui.signIn(token, toolLink(ui, "logs", "test-pod"));

@@ -1,8 +1,10 @@
-// The live pod list, a pod's details, and the link to a ready pod.
+// The live pod list, a pod's overview, and the link to a ready pod.
 
+import fs from "node:fs";
 import type { Page, Request } from "@playwright/test";
 import { BUSYBOX, NAMESPACE, unique } from "../support/cluster.ts";
 import { expect, test } from "../support/fixtures.ts";
+import { inspect } from "../support/look.ts";
 import { deleteApp, idlePod, podLink, podRow, replicaOf } from "../support/pods.ts";
 
 const POD_START = { timeout: 120_000 };
@@ -99,18 +101,18 @@ test("without watch and events the list is polled, says why, and is never denied
 }) => {
   const [name, denied] = [unique("polled"), [] as string[]];
   defer(() => cluster.kubectl(["delete", "pod", name]));
-  page.on("response", (reply) => reply.status() === 403 && /pods|events/.test(reply.url()) && denied.push(reply.url()));
+  page.on("response", (reply) => reply.status() === 403 && /api\/v1.*(pods|events)/.test(reply.url()) && denied.push(reply.url()));
   await ui.signIn(token);
   await expect(page.getByText("you may not watch pods")).toBeVisible();
   await cluster.apply(idlePod(name, { app: name }, name));
   await field(page, "Pod").fill(name);
-  const logs = page.getByRole("table").getByRole("link", { name: "Logs" });
+  const logs = page.getByRole("table").getByRole("link", { name: `Logs of Deployment ${name}` });
   await expect(logs).toHaveAccessibleDescription(/you lack get on pods\/log/);
-  await ui.button(`Details of ${name}`).click();
-  await expect(page.getByRole("dialog")).toContainText(`you lack list on events in ${NAMESPACE}`);
+  await podLink(page, `Overview of ${name}`).click();
+  await expect(page.locator(".overview")).toContainText(`you lack list on events in ${NAMESPACE}`);
   expect(denied).toEqual([]);
 
-  await page.keyboard.press("Escape");
+  await page.goBack();
   await logs.click();
   await expect(ui.diagnosis).toHaveAttribute("data-code", "rbac-denied");
   await expect(ui.diagnosis).toContainText("pods/log");
@@ -158,33 +160,85 @@ test("a long list is drawn in part, filtered, grouped and chosen from", async ({
   await expect(page).toHaveURL(`${ui.url}#/${cluster.name}/!run/${NAMESPACE}/${nth(1)}/${nth(81)}`);
 });
 
-test("details show how a container last ended, and the pod's events as text", async ({ ui, page, cluster, defer }) => {
-  const name = unique("crash");
-  const containers = [{ name: "app", image: BUSYBOX, command: ["sh", "-c", "exit 42"] }];
+test("from a service's name to why it was killed, across namespaces", async ({ ui, page, cluster, defer }) => {
+  const env = [{ name: "PASSWORD", valueFrom: { secretKeyRef: { name: "db", key: "word", optional: true } } }];
+  // `exec`, so that a kernel which kills only the largest process ends the container too.
+  const command = ["sh", "-c", "echo '<i>loading</i> everything'; mkfifo /tmp/f; exec dd if=/dev/zero bs=64M count=1 1<>/tmp/f"];
+  const containers = [{ name: "app", image: BUSYBOX, command, env, resources: { limits: { memory: "32Mi" } } }];
+  const name = unique("greedy");
   await cluster.apply({ apiVersion: "v1", kind: "Pod", metadata: { name }, spec: { containers } });
   defer(() => cluster.kubectl(["delete", "pod", name, "--ignore-not-found", "--wait=false"]));
   const uid = await cluster.kubectl(["get", "pod", name, "-o", "jsonpath={.metadata.uid}"]);
   const event = (uid: string, message: string): object => ({
-    ...{ apiVersion: "v1", kind: "Event", metadata: { name: unique("event") }, type: "Warning", reason: "Unhealthy" },
+    ...{ apiVersion: "v1", kind: "Event", metadata: { name: unique("event") }, type: "Warning", reason: "Slow" },
     ...{ message, count: 3, involvedObject: { kind: "Pod", namespace: NAMESPACE, name, uid } },
   });
   await cluster.apply(event(uid, "<b>probe</b> failed"), event("another", "of an earlier pod"));
-  await ui.signIn((await cluster.userWith("pods-live")).token);
+  const admin = await cluster.kubectl(["config", "view", "--minify", "--raw"]);
+  await ui.signIn(admin, `#/${cluster.name}/*`);
   await field(page, "Pod").fill(name);
   await page.getByLabel("State").selectOption("Failing");
-  await expect(podRow(page, name)).toContainText("CrashLoopBackOff", POD_START);
-  await ui.button(`Details of ${name}`).click();
+  await expect(podRow(page, name)).toContainText(NAMESPACE, POD_START);
+  await ui.button("Restarts").click();
+  await page.reload();
+  await expect(page).toHaveURL(`${ui.url}#/${cluster.name}/*?pod=${name}&state=failing&sort=restarts`);
+  await expect(page.locator("a.pod")).toHaveText([name]);
+  await inspect(page, "all namespaces");
 
-  const details = page.getByRole("dialog", { name });
-  await expect(details.getByRole("region", { name: "Container app" })).toContainText(
-    /Last ended\s*Error, exit code 42/,
-  );
-  await expect(details.getByRole("listitem").filter({ hasText: "<b>probe</b> failed" })).toContainText("3 times");
-  await expect(details).not.toContainText("of an earlier pod");
+  // The gateway's answer shows that the route passes. No test cluster has a metrics server to give one.
+  await page.route(/metrics\.k8s\.io/, async (route) => {
+    const response = await route.fetch();
+    if (response.headers()["x-porthole-source"] !== "cluster") return route.fulfill({ response });
+    const json = { timestamp: "1", containers: [{ name: "app", usage: { cpu: "5000000n", memory: "30720Ki" } }] };
+    return route.fulfill({ json });
+  });
+  await podLink(page, `Overview of ${name}`).click();
+  const [overview, cause] = [page.locator(".overview"), page.getByRole("region", { name: "What is wrong" })];
+  await expect(cause).toContainText(/Killed for memory \d+ s ago: its limit is 32 MiB/);
+  await expect(cause.getByRole("log")).toHaveText("<i>loading</i> everything");
+  const app = page.getByRole("region", { name: "Container app" });
+  await expect(app).toContainText("PASSWORD ← Secret db, key word");
+  await expect(app).toContainText("Memory 30 MiB of 32 MiB");
+  await expect(overview.getByRole("listitem").filter({ hasText: "<b>probe</b> failed" })).toContainText("3 times");
+  await expect(overview).not.toContainText("of an earlier pod");
+  await page.getByText("YAML").click();
+  await expect(overview.locator("pre")).toContainText(`uid: ${uid}`);
+  await expect(overview.locator("pre")).not.toContainText("managedFields");
+  await inspect(page, "a pod's overview");
   await cluster.kubectl(["delete", "pod", name, "--wait=false"]);
-  await expect(details).toContainText("The pod has been deleted");
-  await page.keyboard.press("Escape");
-  await expect(details).toBeHidden();
+  await expect(overview).toContainText("The pod has been deleted");
+  await page.unrouteAll({ behavior: "ignoreErrors" });
+  await podLink(page, "Pods").click();
+  await expect(field(page, "Pod")).toHaveValue(name);
+});
+
+test("a first sign-in lands in the cluster's named namespaces, or asks for one", async ({ ui, page, cluster, serve }) => {
+  const [elsewhere, config] = [unique("team"), test.info().outputPath("porthole.json")];
+  const { name, token } = await cluster.user([]);
+  const inNamespace = ["--namespace", elsewhere];
+  await cluster.kubectl(["create", "namespace", elsewhere]);
+  await cluster.kubectl(["create", "serviceaccount", "default", ...inNamespace]).catch(() => "a controller was sooner");
+  await cluster.kubectl(["create", "-f", "-", ...inNamespace], JSON.stringify(idlePod("theirs")));
+  await cluster.kubectl(["create", "role", "list", "--verb=list", "--resource=pods", ...inNamespace]);
+  await cluster.kubectl(["create", "rolebinding", "list", "--role=list", `--serviceaccount=${NAMESPACE}:${name}`, ...inNamespace]);
+
+  await ui.signIn(token);
+  await expect(page.getByText("Type your namespace above")).toBeVisible();
+  await expect(ui.diagnosis).toBeHidden();
+  await podLink(page, "All namespaces").click();
+  await page.getByText("Why, and the Role").click();
+  await expect(ui.diagnosis).toHaveAttribute("data-code", "rbac-denied");
+
+  fs.writeFileSync(config, JSON.stringify({ clusters: [{ name: cluster.name, namespaces: ["closed", elsewhere] }] }));
+  const named = ui.at((await serve(["--config", config])).url);
+  await named.signIn(token);
+  await expect(page.locator("a.pod")).toHaveText(["theirs"]);
+  await expect(page.getByText(`Refreshed now and then: ${elsewhere}`)).toBeVisible();
+  await page.keyboard.press("Control+Shift+K");
+  await page.keyboard.type("overview thei");
+  await page.getByRole("option", { name: `${elsewhere}/theirs` }).click();
+  await expect(page).toHaveURL(`${named.url}#/${cluster.name}/!pod/${elsewhere}/theirs`);
+  await cluster.kubectl(["delete", "pod", "theirs", ...inNamespace]);
 });
 
 test("a link to a workload or a selector waits for a ready pod, and opens it", async ({ ui, page, cluster, defer }) => {

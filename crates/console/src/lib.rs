@@ -22,6 +22,7 @@ pub mod shells;
 pub mod sign_in;
 pub mod state;
 pub mod storage;
+pub mod time;
 pub mod tools;
 pub mod transport;
 mod update;

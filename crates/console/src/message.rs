@@ -14,10 +14,11 @@ use porthole_protocol::token::BearerToken;
 
 use crate::account::{AccountId, ClusterToken, SocketStatus};
 use crate::direct::DirectMessage;
+use crate::effect::History;
 use crate::keys::Command;
 use crate::pane::{PaneId, Spec};
 use crate::reason::ReasonMessage;
-use crate::route::{Route, ToolRoute};
+use crate::route::{Query, Route, ToolRoute};
 use crate::settings::Settings;
 use crate::shells::Answer;
 use crate::sign_in::Purpose;
@@ -36,6 +37,10 @@ pub enum Message {
 
     /// Goes there, as a link would.
     Go(Route),
+    /// Goes there in place of this page, to which Back then does not lead.
+    GoInstead(Route),
+    /// A list or a tool now shows this.
+    SetQuery(Route, Query, History),
     Run(Command),
     /// Opens a terminal in a new tab.
     Open(Spec),

@@ -7,6 +7,7 @@ use porthole_protocol::target::{Target, is_name};
 use crate::keys::{Command, SHORTCUTS};
 use crate::message::{Message, PaneMessage, ShellsMessage};
 use crate::pane::{Pane, PaneId, Spec};
+use crate::route::{ALL_NAMESPACES, POD_TOOL, Route, ToolRoute};
 use crate::shells::ShellRow;
 use crate::state::{Console, Overlay};
 use crate::tools::pods::{Pages, PodSummary};
@@ -17,6 +18,15 @@ const ALL: Job = Job(1);
 const MAX_PODS: usize = 40;
 /// How many seconds a list of every namespace's pods is good for, and how many if it lacks what is typed.
 const KEPT: (i64, i64) = (120, 5);
+
+/// The tools that open a pod, by their names in links and for people. Typed first, a name chooses its tool.
+const TOOLS: [(&str, &str); 5] = [
+    (POD_TOOL, "Overview"),
+    ("logs", "Logs"),
+    ("files", "Files"),
+    ("ports", "Ports"),
+    ("debug", "Debug"),
+];
 
 /// What the palette offers of the console's state.
 #[derive(Default, PartialEq)]
@@ -33,19 +43,39 @@ pub struct Scope {
     /// The shells that no pane here shows.
     shells: Vec<ShellRow>,
     has_owners: bool,
+    /// The container that is on show, in a terminal or a tool.
+    subject: Option<Target>,
+    /// What follows each pod's name, where several clusters are open.
+    cluster_mark: String,
 }
 
 impl Scope {
     pub fn of(console: &Console) -> Self {
         let (panes, account) = (console.workspace.panes(), console.account());
+        let mark = |cluster: &str| {
+            let named = console
+                .cluster_named(cluster)
+                .filter(|_| console.accounts.len() > 1);
+            named.map_or(String::new(), |it| format!(" · {}", it.title()))
+        };
+        let pane_label =
+            |Spec { name, target, .. }: &Spec| named(name, &label(target)) + &mark(&target.cluster);
+        let shell = console
+            .pane()
+            .filter(|it| !it.is_guest() && it.spec.program.node.is_none());
+        let tool = console
+            .tool()
+            .filter(|page| TOOLS.iter().any(|it| it.0 == page.tool));
+        let subject = (shell.map(|it| it.spec.target.clone())).or(tool.map(ToolRoute::target));
         let scope = account.map(|account| Self {
             cluster: account.cluster.name.clone(),
             namespace: console.namespace(account),
             current: console.pane().map(|pane| pane.id),
             can_name: console.pane().is_some_and(Pane::owns_session),
             has_list: console.gateway,
-            panes: (panes.map(|it| (it.id, named(&it.spec.name, &label(&it.spec.target)))))
-                .collect(),
+            panes: panes.map(|it| (it.id, pane_label(&it.spec))).collect(),
+            subject: subject.filter(|it| console.gateway && is_name(&it.pod)),
+            cluster_mark: mark(&account.cluster.name),
             shells: console.shells_elsewhere(),
             has_owners: console.has_owners(),
         });
@@ -101,6 +131,9 @@ pub struct Palette {
     /// The place of the entry that Enter takes.
     pub selected: usize,
     typed: String,
+    /// The tool that the first word names, and the other words.
+    tool: Option<(&'static str, &'static str)>,
+    sought: String,
     pub everywhere: Everywhere,
     opened: i64,
     namespace: String,
@@ -111,9 +144,20 @@ pub struct Palette {
 }
 
 impl Palette {
-    /// Nothing can be listed without a `gateway`. `now` is in seconds.
-    pub fn new(gateway: bool, namespace: &str, everywhere: Everywhere, now: i64) -> Self {
-        let pages = [Some(namespace), None].map(|it| (Pages::of_pods(it, ""), Vec::new()));
+    /// Nothing can be listed without a `gateway`. `known` are the namespaces to search
+    /// if not all may be. `now` is in seconds.
+    pub fn new(
+        gateway: bool,
+        namespace: &str,
+        known: &[String],
+        everywhere: Everywhere,
+        now: i64,
+    ) -> Self {
+        let pages = [
+            Pages::of_pods(Some(namespace), ""),
+            Pages::everywhere(known),
+        ];
+        let pages = pages.map(|it| (it, Vec::new()));
         let listing = gateway.then(|| Self {
             age: Some((everywhere.0.as_ref()).map_or(i64::MAX, |(at, _)| now - at)),
             everywhere,
@@ -132,11 +176,20 @@ impl Palette {
             (self.typed.split_whitespace()).all(|word| label.contains(word))
         });
         let found = self.matching(&scope.namespace);
-        entries.extend(found.iter().take(MAX_PODS).map(|pod| {
-            PaletteEntry::shell(pod.target(&scope.cluster, None), pod.windows, &pod.status)
-        }));
+        let entry = |target: Target, windows, detail: &str| {
+            let mut entry = PaletteEntry::shell(target.clone(), windows, detail);
+            entry.detail += &scope.cluster_mark;
+            if let Some((tool, title)) = self.tool {
+                entry.detail = format!("{title} · {}", entry.detail);
+                entry.message = open_tool(tool, target);
+            }
+            entry
+        };
+        let pods = found.iter().take(MAX_PODS);
+        entries
+            .extend(pods.map(|it| entry(it.target(&scope.cluster, None), it.windows, &it.status)));
         let (namespace, pod) =
-            (self.typed.split_once('/')).unwrap_or((&scope.namespace, &self.typed));
+            (self.sought.split_once('/')).unwrap_or((&scope.namespace, &self.sought));
         if found.is_empty() && is_name(namespace) && is_name(pod) {
             let target = Target {
                 cluster: scope.cluster.clone(),
@@ -144,7 +197,7 @@ impl Palette {
                 pod: pod.into(),
                 container: None,
             };
-            entries.push(PaletteEntry::shell(target, false, "Open by name"));
+            entries.push(entry(target, false, "Open by name"));
         }
         entries
     }
@@ -160,13 +213,18 @@ impl Palette {
         let mut ranks: [Vec<&PodSummary>; 4] = Default::default();
         let all = (self.everywhere.0.as_ref()).map_or(&self.lists[1].1, |(_, pods)| pods);
         let others = all.iter().filter(|it| it.namespace != self.namespace);
-        for pod in (self.lists[0].1.iter().chain(others)).filter(|it| it.matches(&self.typed, true))
+        for pod in
+            (self.lists[0].1.iter().chain(others)).filter(|it| it.matches(&self.sought, true))
         {
             let elsewhere = usize::from(pod.namespace != namespace);
-            ranks[2 * usize::from(pod.name != self.typed) + elsewhere].push(pod);
+            ranks[2 * usize::from(pod.name != self.sought) + elsewhere].push(pod);
         }
         ranks.concat()
     }
+}
+
+fn open_tool(tool: &str, target: Target) -> Message {
+    Message::Go(Route::Tool(ToolRoute::of(tool, target)))
 }
 
 /// The open terminals, and the commands that apply.
@@ -200,6 +258,19 @@ fn commands(scope: &Scope) -> Vec<PaletteEntry> {
         let name = Message::Pane(id, PaneMessage::StartNaming);
         entries.push(PaletteEntry::new("Name this shell", "", name));
     }
+    if let Some(target) = &scope.subject {
+        for (tool, title) in TOOLS {
+            let (name, open) = (
+                format!("{title} of this pod"),
+                open_tool(tool, target.clone()),
+            );
+            entries.push(PaletteEntry::new(&name, "", open));
+        }
+    }
+    if scope.has_list {
+        let all = Message::Go(Route::pods(&scope.cluster, ALL_NAMESPACES));
+        entries.push(PaletteEntry::new("All namespaces", "", all));
+    }
     if scope.has_owners {
         let open = Message::SetOverlay(Some(Overlay::Handover));
         entries.push(PaletteEntry::new("Use another machine", "", open));
@@ -217,7 +288,7 @@ impl Tool for Palette {
             ToolMessage::Opened => return self.next_page(HERE),
             ToolMessage::Replied(job, reply) => {
                 let (pages, pods) = &mut self.lists[job.0 as usize];
-                let page = reply.body.and_then(|body| pages.pods(&body));
+                let page = pages.pods(reply.body);
                 let is_whole = page
                     .map(|page| pods.extend(page))
                     .map(|()| pages.request().is_none());
@@ -231,6 +302,11 @@ impl Tool for Palette {
             }
             ToolMessage::Input(Input::Typed(text)) => {
                 (self.typed, self.selected) = (text.trim().to_ascii_lowercase(), 0);
+                let (first, rest) = self.typed.split_once(' ').unwrap_or_default();
+                self.tool = TOOLS
+                    .into_iter()
+                    .find(|it| it.1.eq_ignore_ascii_case(first));
+                self.sought = self.tool.map_or(&*self.typed, |_| rest.trim()).into();
                 let is_lacking = self.matching(&self.namespace).is_empty();
                 let kept = if is_lacking { KEPT.1 } else { KEPT.0 };
                 if self.age.take_if(|age| *age >= kept).is_some() {
@@ -262,7 +338,7 @@ mod tests {
     }
 
     fn open(everywhere: Everywhere, now: i64) -> Harness<Palette> {
-        Harness::open(Palette::new(true, "here", everywhere, now))
+        Harness::open(Palette::new(true, "here", &[], everywhere, now))
     }
 
     fn table(places: &[&str]) -> serde_json::Value {
@@ -298,6 +374,22 @@ mod tests {
             labels(&mut next, "just-made");
             assert_eq!(next.jobs.len(), 2);
         }
+    }
+
+    #[test]
+    fn a_tools_name_before_a_pod_opens_that_tool_even_in_a_namespace_only_known() {
+        let known = ["shop".to_owned()];
+        let palette = Palette::new(true, "here", &known, Everywhere::default(), 0);
+        let mut palette = Harness::open(palette);
+        labels(&mut palette, "Logs we");
+        palette.fail(ALL, refused(403));
+        palette.answer(ALL, table(&["shop/web"]));
+        let scope = Scope {
+            cluster: "c".into(),
+            ..Scope::default()
+        };
+        let entry = palette.tool.entries(&scope).remove(0);
+        assert!(matches!(entry.message, Message::Go(it) if it.href() == "#/c/!logs/shop/web"));
     }
 
     #[test]

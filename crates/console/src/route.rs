@@ -7,6 +7,12 @@ use porthole_protocol::api::ClusterInfo;
 use porthole_protocol::target::{Target, encode};
 use serde::{Deserialize, Serialize};
 
+/// Stands for every namespace, in the pod list's address.
+pub const ALL_NAMESPACES: &str = "*";
+
+/// The name of a pod's own page, among the tools.
+pub const POD_TOOL: &str = "pod";
+
 /// A place in the console.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Route {
@@ -56,6 +62,8 @@ impl ToolRoute {
             pod,
             container,
         } = target;
+        // A pod has one page, whichever container led to it.
+        let container = container.filter(|_| tool != POD_TOOL);
         let arguments = [pod].into_iter().chain(container).collect();
         Self {
             cluster,
@@ -87,7 +95,7 @@ impl Route {
 
     /// Reads a fragment.
     pub fn parse(fragment: &str) -> Self {
-        let mut parts = fragment
+        let mut parts = (Query::split(fragment).0)
             .trim_start_matches('#')
             .split('/')
             .filter(|part| !part.is_empty())
@@ -147,6 +155,7 @@ impl Route {
         let rest = match self {
             Self::Home => String::new(),
             Self::Explain => "!explain".into(),
+            Self::Pods { .. } if self.lists_all() => format!("/{ALL_NAMESPACES}"),
             Self::Pods { namespace, .. } => tail(namespace),
             Self::Access { namespace, .. } => format!("/!access{}", tail(namespace)),
             Self::Watch { key, .. } => format!("/!watch{}", tail(key)),
@@ -181,9 +190,23 @@ impl Route {
         }
     }
 
-    /// The namespace that it names.
+    /// The pods of `namespace`, or of [`ALL_NAMESPACES`].
+    pub fn pods(cluster: &str, namespace: &str) -> Self {
+        Self::Pods {
+            cluster: cluster.into(),
+            namespace: Some(namespace.into()),
+        }
+    }
+
+    /// Whether it is the list of every namespace's pods.
+    pub fn lists_all(&self) -> bool {
+        matches!(self, Self::Pods { namespace: Some(it), .. } if it == ALL_NAMESPACES)
+    }
+
+    /// The one namespace that it names.
     pub fn namespace(&self) -> Option<&str> {
         match self {
+            _ if self.lists_all() => None,
             Self::Pods { namespace, .. } | Self::Access { namespace, .. } => namespace.as_deref(),
             Self::Tool(page) => Some(&page.namespace),
             Self::Shell(target) => Some(&target.namespace),
@@ -194,6 +217,44 @@ impl Route {
     /// Whether it shows terminals.
     pub fn is_terminal(&self) -> bool {
         matches!(self, Self::Shell(_) | Self::Watch { .. })
+    }
+}
+
+/// What a page shows of its subject, such as a filter: the part of a fragment after `?`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Query(String);
+
+impl Query {
+    /// Those of `pairs` that have a value.
+    pub fn of(pairs: &[(&str, &str)]) -> Self {
+        let pairs = pairs.iter().filter(|(_, value)| !value.is_empty());
+        let pairs = pairs.map(|(name, value)| format!("{name}={}", encode(value)));
+        Self(Vec::from_iter(pairs).join("&").replace("%2F", "/"))
+    }
+
+    /// A fragment's path, and its query if it has one.
+    pub fn split(fragment: &str) -> (&str, Option<Self>) {
+        match fragment.split_once('?') {
+            Some((path, query)) => (path, Some(Self(query.into()))),
+            None => (fragment, None),
+        }
+    }
+
+    /// The value of `name`, which is empty if it has none.
+    pub fn get(&self, name: &str) -> String {
+        let mut pairs = self.0.split('&').filter_map(|pair| pair.split_once('='));
+        let found = pairs.find(|pair| pair.0 == name);
+        found.map(|pair| decode(pair.1)).unwrap_or_default()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The fragment that leads to `route`, with this query.
+    pub fn link(&self, route: &Route) -> String {
+        let mark = if self.is_empty() { "" } else { "?" };
+        format!("{}{mark}{}", route.href(), self.0)
     }
 }
 
@@ -242,6 +303,7 @@ mod tests {
             "#/!explain",
             "#/c",
             "#/c/ns",
+            "#/c/*",
             "#/c/!access/ns",
             "#/c/!watch/k",
             "#/c/ns/p",
@@ -250,6 +312,15 @@ mod tests {
         ] {
             assert_eq!(Route::parse(link).href(), link);
         }
+    }
+
+    #[test]
+    fn a_query_holds_any_text_and_is_no_part_of_the_place() {
+        let (route, text) = (Route::pods("c", "ns"), "a=b&c?/%2F é#");
+        let link = Query::of(&[("x", text), ("none", "")]).link(&route);
+        assert_eq!(Route::parse(&link), route);
+        assert_eq!(Query::split(&link).1.unwrap().get("x"), text);
+        assert!(!link.contains("none"));
     }
 
     #[test]
@@ -285,7 +356,7 @@ mod tests {
             ];
             let route = Route::parse(&fuzzer.text(&samples, &words));
             let href = route.href();
-            let is_plain = |c: char| c.is_ascii_alphanumeric() || "/!%-._~".contains(c);
+            let is_plain = |c: char| c.is_ascii_alphanumeric() || "/!%-._~*".contains(c);
             assert!(href.strip_prefix("#/").unwrap().chars().all(is_plain));
             assert_eq!(Route::parse(&href), route);
         });

@@ -18,6 +18,8 @@ pub(crate) enum Key<'a> {
     SharedTokens,
     Workspace,
     Tools,
+    /// The filters and folders of the lists and tools.
+    Queries,
     /// What a visit to a provider needs on its return.
     Visit,
     /// The fragment that an element shows. It is not JSON.
@@ -49,12 +51,17 @@ pub(crate) enum Key<'a> {
         cluster: &'a str,
         user: &'a str,
     },
+    /// Where a user has been, the latest first.
+    UsedNamespaces {
+        cluster: &'a str,
+        user: &'a str,
+    },
 }
 
 impl Key<'_> {
     pub fn keep(self) -> Keep {
         match self {
-            Self::Shell(_) => Keep::ForGood,
+            Self::Shell(_) | Self::UsedNamespaces { .. } => Keep::ForGood,
             Self::Settings | Self::Issuer(_) | Self::Namespace { .. } => Keep::ForGood,
             _ if self.is_of_sign_in() => Keep::ForGood,
             _ => Keep::ForTab,
@@ -75,6 +82,8 @@ impl Key<'_> {
             Self::SharedTokens => "grants".into(),
             Self::Workspace => "workspace".into(),
             Self::Tools => "tools".into(),
+            Self::Queries => "queries".into(),
+            Self::UsedNamespaces { cluster, user } => format!("namespaces:{cluster}:{user}"),
             Self::Visit => "visit".into(),
             Self::Place => "place".into(),
             Self::Secret(cluster) => format!("secret:{cluster}"),

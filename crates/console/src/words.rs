@@ -55,6 +55,17 @@ pub fn lack(verb: &str, resource: &str, namespace: &str) -> String {
     format!("you lack {verb} on {resource} in {namespace}")
 }
 
+/// A pod's name as the part that may be cut short, and the end that tells it from its replicas.
+pub fn name_parts(name: &str) -> (&str, &str) {
+    const SHORT: usize = 20;
+    const LONGEST_END: usize = 12;
+    if name.len() <= SHORT {
+        return ("", name);
+    }
+    let earliest = name.floor_char_boundary(name.len() - LONGEST_END);
+    name.split_at(name.rfind('-').map_or(earliest, |at| at.max(earliest)))
+}
+
 /// A count and its noun.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -62,6 +73,17 @@ pub fn count(number: usize, noun: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn the_end_of_a_long_name_is_kept() {
+        let names = [
+            "web-0",
+            "checkout-6c9f7b5d84-p4z8d",
+            "kube-proxy-ip.eu.compute.internal",
+        ];
+        let ends = names.map(|name| super::name_parts(name).1);
+        assert_eq!(ends, ["web-0", "-p4z8d", "ute.internal"]);
+    }
+
     #[test]
     fn spans() {
         let said = [-5, 59, 60, 3600, 3720, 172_800].map(super::span);

@@ -114,7 +114,10 @@ async fn bind_on_call(api: &Api) -> Result<()> {
         rule(&["pods"], &["get", "list", "watch"]),
         rule(&["namespaces", "events"], &["list"]),
         rule(&["pods/log"], &["get"]),
-        rule(&["pods/exec", "pods/attach", "pods/portforward"], &["get", "create"]),
+        rule(
+            &["pods/exec", "pods/attach", "pods/portforward"],
+            &["get", "create"],
+        ),
         rule(&["pods/ephemeralcontainers"], &["patch"]),
     ];
     let metadata = json!({"name": "on-call"});
@@ -213,8 +216,11 @@ fn pods() -> Vec<Workload> {
     vec![
         Workload::new("checkout-6c9f7b5d84-p4z8d", [checkout]).owned_by("ReplicaSet"),
         // Nothing waits for the kill, so that a machine that cannot measure memory still starts.
-        Workload::new("reports-7f5d9c8b66-r2m5x", [service("reports", OUTGROW, "32Mi")])
-            .owned_by("ReplicaSet"),
+        Workload::new(
+            "reports-7f5d9c8b66-r2m5x",
+            [service("reports", OUTGROW, "32Mi")],
+        )
+        .owned_by("ReplicaSet"),
         Workload::new("test-pod", [idle("test-container", BUSYBOX)]),
         Workload::new("bash-pod", [idle("test-container", BASH)]),
         Workload::new(

@@ -8,8 +8,8 @@ use wasm_bindgen_futures::spawn_local;
 use wasm_split_helpers::SplitLoaderError;
 use yew::prelude::*;
 
+use super::overview;
 use super::parts::{Dialog, button, text, waiting};
-use super::picker::details;
 use super::tool::{PlaceProps, ToolProps};
 use super::use_app;
 use super::{
@@ -26,11 +26,11 @@ pub enum View {
     Access(Box<PlaceProps>),
     Clusters,
     Debug(ToolProps),
-    Details(Box<details::DetailsProps>),
     Explain,
     Files(ToolProps),
     Handover,
     Logs(ToolProps),
+    Overview(ToolProps),
     Ports(ToolProps),
     Reason(AccountId),
     Run(ToolProps),
@@ -45,11 +45,11 @@ fn draw(view: View) -> Html {
         View::Access(props) => html! { <access::AccessPage ..*props /> },
         View::Clusters => html! { <fleet::Clusters /> },
         View::Debug(props) => html! { <debug::DebugPage ..props /> },
-        View::Details(props) => html! { <details::DetailsDialog ..*props /> },
         View::Explain => html! { <div class="page"><explain::Explain alone=true /></div> },
         View::Files(props) => html! { <files::FilesPage ..props /> },
         View::Handover => html! { <handover::HandoverDialog /> },
         View::Logs(props) => html! { <logs::LogsPage ..props /> },
+        View::Overview(props) => html! { <overview::OverviewPage ..props /> },
         View::Ports(props) => html! { <ports::PortsPage ..props /> },
         View::Reason(account) => html! { <reason::ReasonForm {account} /> },
         View::Script(props) => html! { <script_page::ScriptPage ..props /> },

@@ -8,6 +8,7 @@ use porthole_diagnosis::Action;
 use porthole_protocol::operation::Stop;
 use yew::prelude::*;
 
+pub use self::rows::styled;
 use self::rows::{Lines, LinesProps};
 use self::scrolling::use_scroller;
 use super::explain::explained;

@@ -22,6 +22,7 @@ mod login;
 mod logs;
 mod namespace;
 mod operation;
+mod overview;
 mod palette;
 mod pane;
 mod pane_bars;

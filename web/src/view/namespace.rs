@@ -1,6 +1,7 @@
 //! Choosing a namespace, for the pages that show one.
 
 use porthole_console::Message;
+use porthole_console::route::{ALL_NAMESPACES, Route};
 use porthole_console::tools::namespaces::Namespaces;
 use yew::prelude::*;
 
@@ -20,7 +21,9 @@ pub struct NamespaceProps {
 pub fn NamespaceForm(NamespaceProps { context, namespace }: &NamespaceProps) -> Html {
     let ui = use_app();
     let listing = use_tool(context, true, (), |()| Namespaces::new(ui.gateway));
-    let names = &listing.state().names;
+    let (listed, known) = (&listing.state().names, ui.host.state().known_namespaces());
+    let names = if listed.is_empty() { &known } else { listed };
+    let is_list = !matches!(ui.host.state().route, Route::Access { .. });
     let typed = use_state(|| namespace.clone());
     let input = use_node_ref();
     let source = input.clone();
@@ -35,7 +38,12 @@ pub fn NamespaceForm(NamespaceProps { context, namespace }: &NamespaceProps) -> 
                     onfocus={move |_| clear.set(String::new())} onblur={move |_| restore.set(shown.clone())}
                     spellcheck="false" autocapitalize="off" autocomplete="off" />
             </label>
-            <datalist id="namespaces">{for names.iter().map(|name| html! { <option value={name.clone()} /> })}</datalist>
+            <datalist id="namespaces">
+                if is_list && ui.gateway {
+                    <option value={ALL_NAMESPACES}>{"All namespaces"}</option>
+                }
+                {for names.iter().map(|name| html! { <option value={name.clone()} /> })}
+            </datalist>
         </form>
     }
 }

@@ -24,7 +24,8 @@ pub fn PaletteDialog(PaletteProps { context, account }: &PaletteProps) -> Html {
     let (ui, scope, list) = (use_app(), use_slice(Scope::of), use_node_ref());
     let palette = use_tool(context, true, (), |()| {
         let (everywhere, now) = (account.pods.borrow().clone(), now_ms() / 1000);
-        Palette::new(ui.gateway, &scope.namespace, everywhere, now as i64)
+        let known = ui.host.state().known_namespaces();
+        Palette::new(ui.gateway, &scope.namespace, &known, everywhere, now as i64)
     });
     use_effect_with((palette.clone(), account.clone()), |both| {
         let (palette, account) = both.clone();

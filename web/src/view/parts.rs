@@ -52,6 +52,12 @@ pub fn text(tag: &'static str, class: &'static str, words: impl Into<AttrValue>)
     html! { <@{tag} {class}>{words.into()}</@> }
 }
 
+/// A pod's name. Where there is no room for it, its middle is cut and not its end.
+pub fn pod_name(tag: &'static str, name: &str) -> Html {
+    let (start, end) = crate::words::name_parts(name);
+    html! { <@{tag} class="pod-name">{text("span", "", start.to_owned())}{text("span", "", end.to_owned())}</@> }
+}
+
 /// Says that something is being waited for.
 pub fn waiting(words: impl Into<AttrValue>) -> Html {
     html! { <p class="waiting" role="status"><span class="spinner" />{words.into()}</p> }

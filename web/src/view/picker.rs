@@ -1,34 +1,29 @@
 //! The pod list, with its filters.
 
-pub mod details;
 mod rows;
 
 use std::rc::Rc;
 
 use gloo_events::EventListener;
+use gloo_timers::callback::Interval;
 use porthole_console::tools::pods::Health;
 use porthole_console::tools::pods::feed::Freshness;
-use porthole_console::tools::pods::picker::{Input, Picker};
+use porthole_console::tools::pods::picker::{Input, Picker, STATES};
+use porthole_console::tools::{Tool, ToolMessage};
 use porthole_diagnosis::Diagnosis;
+use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
-use self::details::DetailsProps;
 use self::rows::Rows;
 use super::diagnosis::DiagnosisView;
-use super::later::{View, later};
 use super::parts::{button, changed_value, glyph, icon_button, submit, text, use_focus, waiting};
-use super::tool::{PlaceProps, ToolStore, use_tool};
+use super::tool::{PlaceProps, ToolStore, use_query, use_tool};
 use crate::jobs::ToolContext;
+use crate::route::{ALL_NAMESPACES, Route};
 use crate::{host, words};
 
-/// The choices of the state filter.
-const STATES: [(&str, Option<Health>); 5] = [
-    ("Any", None),
-    ("Ready", Some(Health::Ready)),
-    ("Not ready", Some(Health::NotReady)),
-    ("Failing", Some(Health::Failing)),
-    ("Completed", Some(Health::Completed)),
-];
+/// How often the ages, and what counts as a recent crash, move on.
+const CLOCK_MS: u32 = 10_000;
 
 /// Whether the browser has the page on show.
 #[hook]
@@ -49,58 +44,72 @@ fn use_page_shown() -> bool {
 pub fn PodList(props: &PlaceProps) -> Html {
     let (context, namespace) = (&props.context, &props.namespace);
     let (direct, shown) = (context.api.is_direct(), use_page_shown());
+    let route = Route::pods(&context.cluster.name, namespace);
     let picker = use_tool(context, shown, namespace.clone(), |namespace| {
-        Picker::new(&context.cluster.name, namespace, direct)
+        let console = context.api.host.state();
+        let mut picker = Picker::new(&context.cluster.name, namespace, direct);
+        (picker.feed.known, picker.is_guess) =
+            (console.known_namespaces(), console.guesses_namespace());
+        picker.filter.now = host::now();
+        picker.update(ToolMessage::Input(Input::Linked(console.query_of(&route))));
+        picker
     });
-    let filter_box = use_focus();
+    use_query(route, picker.on(Input::Linked));
+    let (filter_box, tick) = (use_focus(), picker.on(|()| Input::Clock(host::now())));
+    use_effect_with((picker.clone(), filter_box.clone()), |(_, field)| {
+        // A filter from the last visit gives way to whatever is typed.
+        let field = field.cast::<HtmlInputElement>();
+        field
+            .filter(|it| it.matches(":focus") == Ok(true))
+            .inspect(|it| it.select());
+        let clock = Interval::new(CLOCK_MS, move || tick.emit(()));
+        move || drop(clock)
+    });
 
     let state = picker.state();
-    let roster = &state.feed.roster.0;
-    let details = state.detailed.as_ref().map(|name| {
-        let pod = roster.iter().find(|entry| entry.pod.name == *name);
-        later(View::Details(Box::new(DetailsProps {
-            context: context.clone(),
-            picker: picker.clone(),
-            name: name.clone(),
-            pod: pod.map(|entry| entry.pod.clone()),
-        })))
-    });
     let unreadable = state.unreadable.as_ref().map(|part| {
         format!("“{part}” is not a label selector, so the labels are not filtered. One looks like app=web,tier in (a,b),!canary.")
     });
     let can_list = !direct && !matches!(state.feed.freshness, Freshness::Failed(_));
+    let all = state.feed.lists_all();
     let typing = |input: fn(String) -> Input| {
         picker.on(move |event: InputEvent| input(changed_value(&event)))
     };
-    let option = |(label, health): (&'static str, _)| html! { <option selected={state.filter.health == health}>{label}</option> };
+    let chosen = STATES.iter().position(|it| it.2 == state.filter.health);
+    let option = |(label, _, health): (&'static str, _, _)| html! { <option selected={state.filter.health == health}>{label}</option> };
     let choose_state = typing(|label| {
-        let chosen = STATES.iter().find(|(name, _)| *name == label);
-        Input::Health(chosen.and_then(|(_, health)| *health))
+        let chosen = STATES.iter().find(|it| it.0 == label);
+        Input::Health(chosen.and_then(|it| it.2))
     });
     let entered = picker.clone();
+    let enter = submit(move || entered.send(Input::Enter));
+    let placeholder = match (can_list, all) {
+        (true, _) => "Filter; Enter opens the first",
+        (false, true) => "namespace/pod",
+        (false, false) => "pod or pod/container",
+    };
+    let everywhere = (!all && !direct).then(|| {
+        html! { <a href={Route::pods(&context.cluster.name, ALL_NAMESPACES).href()}>{"All namespaces"}</a> }
+    });
     html! {
-        <div class="page stack">
-            {text("h1", "unseen", format!("Pods in {namespace}"))}
+        <div class="page full stack">
+            {text("h1", "unseen", format!("Pods in {}", if all { "all namespaces" } else { namespace }))}
             <div class="toolbar">
                 {props.namespace_form.clone()}
-                <form class="pick" onsubmit={submit(move || entered.send(Input::Enter))}>
+                <form class="pick" onsubmit={&enter}>
                     <label class="field">
                         {"Pod"}
-                        <input ref={filter_box} type="search" oninput={typing(Input::NameTyped)} spellcheck="false" autocapitalize="off" autocomplete="off"
-                            placeholder={if can_list { "Filter; Enter opens the first" } else { "pod or pod/container" }} />
-                    </label>
-                    <label class="field">
-                        {"Command"}
-                        <input class="mono" oninput={typing(Input::CommandTyped)} placeholder="A shell" spellcheck="false" autocapitalize="off" autocomplete="off" />
+                        <input ref={filter_box} type="search" value={state.typed.clone()} oninput={typing(Input::NameTyped)} {placeholder}
+                            spellcheck="false" autocapitalize="off" autocomplete="off" />
                     </label>
                     <label class="field" hidden={!can_list}>
                         {"Labels"}
-                        <input class="mono" placeholder="app=web" oninput={typing(Input::LabelsTyped)} aria-invalid={unreadable.is_some().to_string()}
-                            spellcheck="false" autocapitalize="off" autocomplete="off" />
+                        <input class="mono" placeholder="app=web" value={state.labels.clone()} oninput={typing(Input::LabelsTyped)}
+                            aria-invalid={unreadable.is_some().to_string()} spellcheck="false" autocapitalize="off" autocomplete="off" />
                     </label>
                     <label class="field short" hidden={!can_list}>
                         {"State"}
-                        <select oninput={choose_state}>{for STATES.map(option)}</select>
+                        <select ~selectedIndex={chosen.unwrap_or_default() as u32} oninput={choose_state}>{for STATES.map(option)}</select>
                     </label>
                     <button hidden=true />
                     if !direct {
@@ -108,14 +117,20 @@ pub fn PodList(props: &PlaceProps) -> Html {
                     }
                 </form>
             </div>
-            <super::durable::DurableChoice cluster={context.cluster.name.clone()} on={state.durable} set={picker.on(Input::Durable)} />
             {unreadable.map(|words| text("p", "hint", words)).unwrap_or_default()}
             {props.children.clone()}
-            if can_list && !roster.is_empty() {
-                {summary(&picker)}
-            }
+            <div class="actions roster-bar">
+                {if can_list && !state.feed.roster.0.is_empty() { summary(&picker) } else { Html::default() }}
+                {everywhere.unwrap_or_default()}
+                <form class="launch" onsubmit={enter}>
+                    <super::durable::DurableChoice cluster={context.cluster.name.clone()} on={state.durable} set={picker.on(Input::Durable)} />
+                    <label class="choice">
+                        <span>{"Command"}</span>
+                        <input class="mono" oninput={typing(Input::CommandTyped)} placeholder="A shell" spellcheck="false" autocapitalize="off" autocomplete="off" />
+                    </label>
+                </form>
+            </div>
             {body(context, &picker)}
-            {details.unwrap_or_default()}
         </div>
     }
 }
@@ -124,7 +139,7 @@ pub fn PodList(props: &PlaceProps) -> Html {
 fn body(context: &ToolContext, picker: &Rc<ToolStore<Picker>>) -> Html {
     let state = picker.state();
     let open_by_name = state.typed_target().map(|_| {
-        html! { <button type="button" class="primary" onclick={picker.click(Input::OpenTyped)}>{format!("Open {}", state.typed)}</button> }
+        html! { <button type="button" class="primary" onclick={picker.click(Input::OpenTyped)}>{format!("Open {}", state.typed.trim())}</button> }
     });
     match &state.feed.freshness {
         _ if context.api.is_direct() => empty(
@@ -132,7 +147,10 @@ fn body(context: &ToolContext, picker: &Rc<ToolStore<Picker>>) -> Html {
             "Without a gateway the page cannot list pods. Type pod or pod/container above.",
             open_by_name,
         ),
-        Freshness::Failed(diagnosis) => failure_view(context, diagnosis, open_by_name),
+        Freshness::Failed(diagnosis) => {
+            let is_unasked = state.is_guess || state.feed.lists_all();
+            failure_view(context, diagnosis, is_unasked, open_by_name)
+        }
         Freshness::Loading if state.lines.is_empty() => waiting("Listing pods…"),
         _ if state.feed.roster.0.is_empty() => empty(
             "No pods here",
@@ -141,7 +159,7 @@ fn body(context: &ToolContext, picker: &Rc<ToolStore<Picker>>) -> Html {
         ),
         _ if state.lines.is_empty() => empty(
             "No pod matches",
-            "The filter looks at names, states and containers.",
+            "The filter looks at names, states and containers, and after node: at nodes.",
             open_by_name,
         ),
         _ => html! { <Rows picker={picker.clone()} /> },
@@ -159,23 +177,39 @@ fn summary(picker: &ToolStore<Picker>) -> Html {
     let (class, freshness) = match &state.feed.freshness {
         Freshness::Live => ("state good", "Live".into()),
         Freshness::Polled(why) => ("state", format!("Refreshed now and then: {why}")),
+        Freshness::Piecemeal(readable) => {
+            let names = readable.join(", ");
+            (
+                "state",
+                format!("You may not list all namespaces. Refreshed now and then: {names}"),
+            )
+        }
         _ => ("state wait", "Listing more…".into()),
     };
+    let only_failing = state.filter.health == Some(Health::Failing);
+    let toggle = picker.click(Input::Health((!only_failing).then_some(Health::Failing)));
     let ticked = state.ticked().count();
     let run = format!("Run a command on {}", words::count(ticked, "pod"));
     html! {
-        <div class="actions roster-bar">
+        <>
             <span class="hint count" role="status">{count}</span>
-            <span class="hint grow">{text("span", class, freshness)}</span>
+            if state.failing > 0 {
+                <button type="button" class="failing" aria-pressed={only_failing.to_string()} onclick={toggle}>
+                    {text("span", "state bad", format!("{} failing", state.failing))}
+                </button>
+            }
+            <span class="hint">{text("span", class, freshness)}</span>
             if ticked > 0 {
                 if let Some(why) = state.denial("pods/exec") {
                     {text("span", "hint", format!("{run}. {why}."))}
+                } else if state.ticked_namespace().is_none() {
+                    {text("span", "hint", "To run a command, choose pods of one namespace.")}
                 } else {
                     <button type="button" class="primary" onclick={picker.click(Input::RunOnTicked)}>{run}</button>
                 }
                 {button("", "Clear", picker.click(Input::ClearTicks))}
             }
-        </div>
+        </>
     }
 }
 
@@ -183,23 +217,30 @@ fn empty(title: &'static str, words: &'static str, action: Option<Html>) -> Html
     html! { <div class="card empty">{text("h2", "", title)}{text("p", "hint", words)}{action}</div> }
 }
 
+/// A refusal in a namespace that the user did not ask for is no news, so its Role is folded away.
 fn failure_view(
     context: &ToolContext,
     diagnosis: &Rc<Diagnosis>,
+    is_unasked: bool,
     open_by_name: Option<Html>,
 ) -> Html {
+    let why = html! {
+        <DiagnosisView diagnosis={diagnosis.clone()}>
+            if diagnosis.token_rejected {
+                {context.renew_button.clone()}
+            }
+        </DiagnosisView>
+    };
     html! {
         <>
             if diagnosis.grant.is_some() {
-                {empty("You may not list pods here", "If you know a pod’s name, type it above. Or choose another namespace.", open_by_name)}
+                {empty("You may not list pods here", "Type your namespace above, or the name of a pod that you know.", open_by_name)}
             }
-            <div class="card">
-                <DiagnosisView diagnosis={diagnosis.clone()}>
-                    if diagnosis.token_rejected {
-                        {context.renew_button.clone()}
-                    }
-                </DiagnosisView>
-            </div>
+            if diagnosis.grant.is_some() && is_unasked {
+                <details class="card role"><summary>{"Why, and the Role that would allow it"}</summary>{why}</details>
+            } else {
+                <div class="card">{why}</div>
+            }
         </>
     }
 }

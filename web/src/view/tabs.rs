@@ -14,7 +14,7 @@ use yew::prelude::*;
 use super::fleet::chip;
 use super::pane::PaneView;
 use super::pane_bars::dot_class;
-use super::parts::{glyph, icon_button, text};
+use super::parts::{glyph, icon_button, pod_name, text};
 use super::tools::ToolTab;
 use super::{Ui, use_app, use_slice};
 
@@ -35,6 +35,8 @@ struct TerminalTab {
     current: PaneId,
     count: usize,
     pod: String,
+    /// Its namespace, where others are open too.
+    namespace: Option<String>,
     name: Option<String>,
     cluster: Rc<ClusterInfo>,
     is_marked: bool,
@@ -54,6 +56,7 @@ impl Strip {
                 current: tab.current,
                 count: tab.panes.len(),
                 pod: pane.spec.target.pod.clone(),
+                namespace: (console.spans_namespaces()).then(|| pane.spec.target.namespace.clone()),
                 name: pane.spec.name.clone(),
                 is_marked: console.cluster_to_mark(&cluster.name).is_some(),
                 cluster,
@@ -87,7 +90,8 @@ pub fn TabStrip() -> Html {
         html! { <a class={classes!("tab", is_current.then_some("current"))} aria-current={is_current.then_some("page")} href={route.href()}>{label}</a> }
     };
     let access = match strip.pods.clone() {
-        Route::Pods { cluster, namespace } => {
+        Route::Pods { cluster, .. } => {
+            let namespace = strip.route.namespace().map(str::to_owned);
             let is_current = matches!(strip.route, Route::Access { .. });
             link("Access", &Route::Access { cluster, namespace }, is_current)
         }
@@ -127,7 +131,7 @@ fn terminal_tab(ui: &Ui, tab: &TerminalTab) -> Html {
         <div key={tab.id} class={classes!("tab", tab.is_shown.then_some("current"))}>
             <button type="button" class={classes!("state", dot_class(tab.status.dot))} {title} aria-current={tab.is_shown.then_some("page")}
                 onclick={ui.sends(Message::Pane(tab.current, PaneMessage::Show))}>
-                {text("span", "name", name.to_owned())}{text("small", "", note)}
+                {pod_name("span", name)}{tab.namespace.clone().map(|it| text("small", "", it))}{text("small", "", note)}
                 if tab.is_marked {
                     {chip(&tab.cluster)}
                 }

@@ -8,8 +8,9 @@ use porthole_console::tools::transfers::LocalFile;
 use porthole_console::tools::{Tool, ToolMessage};
 use yew::prelude::*;
 
+use super::{use_app, use_slice};
 use crate::jobs::{File, Jobs, ToolContext};
-use crate::route::ToolRoute;
+use crate::route::{Query, Route, ToolRoute};
 
 /// A kind of page that opens in a tab.
 pub struct ToolKind {
@@ -139,6 +140,18 @@ where
     let store = Rc::clone(&*store);
     use_jobs(store.jobs.clone(), context.clone(), shown);
     store
+}
+
+/// Gives `follow` the query of the page at `route`: at first, and whenever it changes.
+#[hook]
+pub fn use_query(route: Route, follow: Callback<Query>) {
+    let (ui, watched) = (use_app(), route.clone());
+    let query = use_slice(move |console| console.query_of(&watched));
+    use_effect_with(query, move |_| {
+        // The tool may have moved on since this was drawn.
+        let latest = ui.host.state().query_of(&route);
+        follow.emit(latest);
+    });
 }
 
 /// Tells a tool of its page's life.

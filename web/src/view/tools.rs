@@ -11,16 +11,17 @@ use yew::prelude::*;
 
 use super::frame::renew_button;
 use super::namespace::NamespaceForm;
-use super::parts::{glyph, icon_button, text};
+use super::parts::{glyph, icon_button, pod_name, text};
 use super::reason::AfterReason;
 use super::tool::{PlaceProps, ToolKind, ToolProps};
 use super::{Ui, use_app, use_slice, use_tokens};
 use crate::account::Account;
 use crate::jobs::ToolContext;
-use crate::route::{Route, ToolRoute};
+use crate::route::{POD_TOOL, Route, ToolRoute};
 
 /// Every tool. Opening one by its link must never change anything.
 const TOOLS: &[ToolKind] = &[
+    super::overview::TOOL,
     super::logs::TOOL,
     super::files::TOOL,
     super::run::TOOL,
@@ -42,6 +43,8 @@ pub fn context(ui: &Ui, account: &Rc<Account>) -> ToolContext {
         }),
         PageEffect::OpenInPlaceOf(page, target) => app.send(Message::OpenInPlaceOf(page, target)),
         PageEffect::Go(route) => app.go(route),
+        PageEffect::GoInstead(route) => app.send(Message::GoInstead(route)),
+        PageEffect::SetQuery(route, query, how) => app.send(Message::SetQuery(route, query, how)),
         PageEffect::Notify(words) => app.host.send(Message::NotifyHere(words)),
         PageEffect::PreviewOpened => owner.note_preview(),
     };
@@ -101,12 +104,23 @@ pub fn buttons(context: &ToolContext, target: &Target) -> Html {
     offered.filter_map(button).collect()
 }
 
+/// The same as links with words, for a pod's own page.
+pub fn links(target: &Target) -> Html {
+    let link = |tool: &ToolKind| {
+        let href = Route::Tool(ToolRoute::of(tool.name, target.clone())).href();
+        html! { <a class="act" {href}>{tool.title}</a> }
+    };
+    let is_offered = |tool: &&ToolKind| tool.glyph.is_some() && tool.name != POD_TOOL;
+    TOOLS.iter().filter(is_offered).map(link).collect()
+}
+
 /// An open tool's place in the tab strip.
 #[derive(PartialEq)]
 pub struct ToolTab {
     page: ToolRoute,
     shown: bool,
     mark: Option<Rc<ClusterInfo>>,
+    names_namespace: bool,
 }
 
 impl ToolTab {
@@ -115,12 +129,18 @@ impl ToolTab {
             page: page.clone(),
             shown: console.tool() == Some(page),
             mark: console.cluster_to_mark(&page.cluster),
+            names_namespace: console.spans_namespaces() && !page.arguments.is_empty(),
         };
         console.tools.iter().map(tab).collect()
     }
 
     pub fn view(&self, ui: &Ui) -> Html {
-        let Self { page, shown, mark } = self;
+        let Self {
+            page, shown, mark, ..
+        } = self;
+        let namespace = self
+            .names_namespace
+            .then(|| text("small", "", page.namespace.clone()));
         let href = Route::Tool(page.clone()).href();
         let title = find(page).map_or("Unknown", |tool| tool.title);
         let mark = mark.as_deref().map(super::fleet::chip).unwrap_or_default();
@@ -135,7 +155,7 @@ impl ToolTab {
             .to_owned();
         html! {
             <div key={href.clone()} class={classes!("tab", shown.then_some("current"))}>
-                <a {href} aria-current={shown.then_some("page")}>{text("small", "", title)}{text("span", "name", subject.clone())}{mark}</a>
+                <a {href} aria-current={shown.then_some("page")}>{text("small", "", title)}{pod_name("span", &subject)}{namespace}{mark}</a>
                 {icon_button(glyph::CLOSE, format!("Close {title} {subject}"), ui.sends(Message::CloseTool(page.clone())))}
             </div>
         }

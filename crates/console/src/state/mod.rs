@@ -3,6 +3,7 @@
 
 mod element;
 mod leftovers;
+mod namespaces;
 mod page;
 mod shells;
 mod tokens;
@@ -20,7 +21,7 @@ use crate::direct::DirectShell;
 use crate::effect::Effect;
 use crate::ownership::{Ending, Handover, Owners};
 use crate::pane::{Dot, Pane, PaneId, Prompt, Status};
-use crate::route::{Route, ToolRoute};
+use crate::route::{Query, Route, ToolRoute};
 use crate::settings::Settings;
 use crate::shells::Shells;
 use crate::sign_in::{Attempts, SharedToken};
@@ -101,6 +102,10 @@ pub struct Console {
     pub pastes: Attempts,
     pub handover: Option<Handover>,
 
+    /// What each list and tool shows, by its link. The latest is last.
+    pub(crate) queries: Vec<(String, Query)>,
+    /// The account whose last pod list was that of all namespaces.
+    pub(crate) lists_all: Option<AccountId>,
     /// The notices that go by themselves.
     pub(crate) causes: Vec<(String, Cause)>,
     pub(crate) shared_tokens: Vec<SharedToken>,
@@ -157,26 +162,11 @@ impl Console {
         self.accounts.iter().find(|account| account.id == id)
     }
 
-    /// The namespace to show: the link's, the one that this user last chose,
-    /// the token's own, the context's, or else `default`.
-    pub fn namespace(&self, account: &AccountState) -> String {
-        let chosen = Key::Namespace {
-            cluster: &account.cluster.name,
-            user: account.name(),
-        };
-        (self.route.namespace().map(str::to_owned))
-            .or_else(|| self.storage.load(chosen))
-            .or_else(|| account.home_namespace().map(str::to_owned))
-            .or_else(|| account.cluster.namespace.clone())
-            .unwrap_or_else(|| "default".into())
-    }
-
-    /// The pod list of the current cluster and namespace.
-    pub fn pods_route(&self) -> Route {
-        self.cluster().map_or(Route::Home, |cluster| Route::Pods {
-            cluster: cluster.name.clone(),
-            namespace: self.route.namespace().map(str::to_owned),
-        })
+    /// What the list or tool at `route` shows.
+    pub fn query_of(&self, route: &Route) -> Query {
+        let href = route.href();
+        let found = self.queries.iter().find(|(link, _)| *link == href);
+        found.map(|(_, query)| query.clone()).unwrap_or_default()
     }
 
     /// The pane that has the keyboard, if terminals are on show.

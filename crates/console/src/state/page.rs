@@ -17,7 +17,7 @@ pub enum Page {
     SignIn(Rc<ClusterInfo>),
     /// Of this namespace.
     Access(AccountId, String),
-    /// Of this namespace.
+    /// Of this namespace, or of all.
     Pods(AccountId, String),
     /// A terminal or a tool is on show instead.
     None,
@@ -32,7 +32,7 @@ impl Console {
             _ if self.is_bare() => Page::None,
             (Route::Shell(_) | Route::Watch { .. } | Route::Tool(_), ..) => Page::None,
             (Route::Access { .. }, _, Some(it)) => Page::Access(it.id, self.namespace(it)),
-            (_, _, Some(it)) => Page::Pods(it.id, self.namespace(it)),
+            (_, _, Some(it)) => Page::Pods(it.id, self.listed_namespace(it)),
         }
     }
 

@@ -7,7 +7,8 @@ use porthole_protocol::operation::Operation;
 use porthole_protocol::target::Target;
 
 use super::request::Request;
-use crate::route::{Route, ToolRoute};
+use crate::effect::History;
+use crate::route::{Query, Route, ToolRoute};
 
 /// A tool's own number for some [`Work`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,6 +57,9 @@ pub enum PageEffect {
     /// Opens a shell in place of a tool's tab.
     OpenInPlaceOf(ToolRoute, Target),
     Go(Route),
+    GoInstead(Route),
+    /// Puts what the tool at this route shows in its link.
+    SetQuery(Route, Query, History),
     Notify(String),
     /// The sign-in has a preview, which must end when it does.
     PreviewOpened,

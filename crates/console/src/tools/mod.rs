@@ -11,6 +11,7 @@ mod effect;
 pub mod files;
 pub mod logs;
 pub mod namespaces;
+pub mod overview;
 pub mod pods;
 pub mod ports;
 mod request;

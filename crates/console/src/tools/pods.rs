@@ -1,7 +1,7 @@
-//! A namespace's pods: reading them, keeping them up to date, and choosing one.
+//! Pods: reading them, keeping them up to date, and choosing one.
 
-pub mod details;
 pub mod feed;
+pub mod order;
 pub mod picker;
 pub mod ready;
 pub mod roster;
@@ -9,5 +9,6 @@ pub mod selector;
 mod summary;
 mod table;
 
+pub(super) use self::summary::role;
 pub use self::summary::{Health, PodSummary};
 pub use self::table::Pages;

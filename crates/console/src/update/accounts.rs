@@ -6,6 +6,7 @@ use porthole_protocol::api::ClusterInfo;
 
 use crate::account::{AccountId, AccountState, ClusterToken, SocketStatus};
 use crate::effect::Effect;
+use crate::route::Route;
 use crate::state::Console;
 use crate::storage::Key;
 
@@ -107,6 +108,7 @@ impl Console {
             self.forget_direct_shells(&cluster.name);
         }
         self.tools.retain(|page| page.cluster != cluster.name);
+        (self.queries).retain(|(link, _)| Route::parse(link).cluster() != Some(&cluster.name));
         if self.accounts.is_empty() {
             self.store_text(Key::Workspace, None);
         }

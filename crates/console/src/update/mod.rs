@@ -14,6 +14,7 @@ mod other_tabs;
 mod owners;
 mod panes;
 mod paste;
+mod queries;
 mod reasons;
 mod redirect;
 mod remembering;
@@ -28,7 +29,7 @@ use std::rc::Rc;
 
 use porthole_protocol::api::{ClusterInfo, SiteConfig};
 
-use crate::effect::Effect;
+use crate::effect::{Effect, History};
 use crate::message::{Address, Message};
 use crate::route::Route;
 use crate::shells::Subject;
@@ -116,6 +117,11 @@ impl Console {
             Message::AddressChanged(address) => self.follow_address(address),
             Message::LeaveAsked => self.leaving = false,
             Message::Go(route) => self.go(route),
+            Message::GoInstead(route) => {
+                self.set_address(route.href(), History::Replace);
+                self.arrive(route);
+            }
+            Message::SetQuery(route, query, history) => self.set_query(&route, query, history),
             Message::Run(command) => self.run(command),
             Message::Open(spec) => self.open(spec),
             Message::OpenInPlaceOf(page, target) => self.open_in_place_of(&page, target),
@@ -167,6 +173,7 @@ impl Console {
             self.finish_sign_out();
             self.join_clusters();
             self.name_browser_tab();
+            self.show_query();
         }
         self.withdraw_stale_notices();
         self.keep_command();
@@ -177,13 +184,24 @@ impl Console {
     }
 
     fn name_browser_tab(&mut self) {
-        let title = match &self.route {
-            Route::Shell(target) => match self.pane().and_then(|it| it.spec.name.as_ref()) {
-                Some(name) => format!("{name} · {} · Porthole", target.pod),
-                None => format!("{} · Porthole", target.pod),
-            },
-            _ => "Porthole".into(),
+        let (name, subject) = match &self.route {
+            Route::Shell(target) => (
+                self.pane().and_then(|it| it.spec.name.as_ref()),
+                Some(&target.pod),
+            ),
+            Route::Tool(page) => (Some(&page.tool), page.arguments.first()),
+            _ => (None, None),
         };
+        let namespace = self.route.namespace().filter(|_| self.spans_namespaces());
+        let cluster = self.cluster().filter(|_| self.accounts.len() > 1);
+        let parts = [
+            name.map(String::as_str),
+            subject.map(String::as_str),
+            namespace,
+            cluster.map(|it| it.title()),
+            Some("Porthole"),
+        ];
+        let title = Vec::from_iter(parts.into_iter().flatten()).join(" · ");
         if title != self.title {
             self.title.clone_from(&title);
             self.emit(Effect::SetTitle(title));

@@ -4,10 +4,13 @@ use porthole_protocol::target::{Target, is_name};
 
 use crate::effect::{Effect, History};
 use crate::pane::{Pane, Spec};
-use crate::route::{Route, ToolRoute};
+use crate::route::{ALL_NAMESPACES, Query, Route, ToolRoute};
 use crate::sign_in::Attempts;
 use crate::state::{Console, Page};
 use crate::storage::Key;
+
+/// How many of a user's namespaces are remembered.
+const USED_NAMESPACES: usize = 20;
 
 impl Console {
     pub(super) fn go(&mut self, route: Route) {
@@ -30,6 +33,7 @@ impl Console {
         if self.cluster() != left.as_ref() {
             self.pastes = Attempts::default();
         }
+        self.note_namespace();
         match route {
             Route::Tool(page) if self.account().is_some() && !self.tools.contains(&page) => {
                 self.tools.push(page);
@@ -42,6 +46,26 @@ impl Console {
             }
             _ => {}
         }
+    }
+
+    /// Remembers where the user has been, for the list of all their namespaces.
+    fn note_namespace(&mut self) -> Option<()> {
+        if let Page::Pods(id, namespace) = self.page() {
+            self.lists_all = (namespace == ALL_NAMESPACES).then_some(id);
+        }
+        let name = self.route.namespace().filter(|it| is_name(it))?;
+        let account = self
+            .account()
+            .filter(|_| self.gateway && self.element.is_none())?;
+        let mut used = self.used_namespaces(account);
+        if used.first().is_none_or(|latest| latest != name) {
+            used.retain(|it| it != name);
+            used.insert(0, name.into());
+            used.truncate(USED_NAMESPACES);
+            let (cluster, user) = (&account.cluster.name.clone(), &account.name().to_owned());
+            self.store(Key::UsedNamespaces { cluster, user }, &used);
+        }
+        Some(())
     }
 
     /// Shows the terminal that a link asks for, opening one only if none fits.
@@ -72,7 +96,8 @@ impl Console {
         let Some(account) = self.account_by_id(id).filter(|_| is_new) else {
             return;
         };
-        if !is_name(&name) {
+        let is_list = !matches!(self.route, Route::Access { .. });
+        if !(is_name(&name) || (is_list && name == ALL_NAMESPACES)) {
             return self.notify_here(format!(
                 "“{name}” cannot be a namespace: those have only letters, digits and hyphens."
             ));
@@ -89,6 +114,7 @@ impl Console {
     /// Closes the tab of `page`, which stops whatever it was doing.
     pub(super) fn close_tool(&mut self, page: &ToolRoute) {
         self.tools.retain(|open| open != page);
+        self.keep_query(&Route::Tool(page.clone()), Query::default());
         if self.tool() == Some(page) {
             self.go(self.pods_route());
         }

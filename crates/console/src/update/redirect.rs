@@ -62,11 +62,14 @@ impl Console {
             self.return_from_provider(&address);
         } else if let Some(link) = address.get("link") {
             // A sign-in proxy's redirects can lose the part after `#`, but not this.
+            self.take_query(link);
             self.settle_at(Route::parse(link).href());
         } else if let Some(fragment) = Route::renamed(&address.fragment, &self.clusters) {
             self.set_address(fragment.clone(), History::Replace);
+            self.take_query(&fragment);
             self.arrive(Route::parse(&fragment));
         } else {
+            self.take_query(&address.fragment);
             self.fragment = address.fragment;
             self.arrive(Route::parse(&self.fragment));
         }

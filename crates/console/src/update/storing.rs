@@ -19,6 +19,7 @@ impl Console {
             return;
         }
         self.tools = self.storage.load(Key::Tools).unwrap_or_default();
+        self.queries = self.storage.load(Key::Queries).unwrap_or_default();
         if !self.may_store(Key::Accounts) {
             return;
         }
@@ -27,6 +28,7 @@ impl Console {
         // This tab was closed or asleep when the browser signed out.
         if self.storage.load(Key::After).unwrap_or(0) < self.signed_out {
             self.tools.clear();
+            self.queries.clear();
             return self.store_text(Key::Workspace, None);
         }
         let tokens: Vec<StoredToken> = self.storage.load(Key::SharedTokens).unwrap_or_default();
@@ -83,6 +85,7 @@ impl Console {
         let after = Some(self.signed_out).filter(|at| *at > 0 && self.holds_tokens());
         self.store_text(Key::After, after.map(|at| at.to_string()));
         self.store_text(Key::Tools, list(&self.tools));
+        self.store_text(Key::Queries, list(&self.queries));
         // An element's terminals are still to be restored while it waits for a token.
         if !self.accounts.is_empty() {
             self.store(Key::Workspace, &self.workspace.stored());
@@ -111,7 +114,7 @@ impl Console {
             (Some(_), Key::Workspace | Key::Secret(_) | Key::User(_)) => true,
             (Some(_), Key::Ran | Key::DirectShells) => true,
             // The attributes alone say what a bare element shows.
-            (Some(element), Key::Tools | Key::Place) => !element.is_bare,
+            (Some(element), Key::Tools | Key::Queries | Key::Place) => !element.is_bare,
             // That storage is another site's, and gets no token.
             (Some(_), _) => false,
             // A visit to a provider leaves the page, and its note holds no token.

@@ -1,7 +1,8 @@
+use porthole_console::effect::History;
 use porthole_console::effect::TerminalEffect::{Detach, Dispose, HangUp};
 use porthole_console::keys::Command;
 use porthole_console::message::{PaneMessage, SignInMessage};
-use porthole_console::route::Route;
+use porthole_console::route::{Query, Route};
 use porthole_console::state::{Overlay, Page};
 use porthole_console::{Effect, Message};
 use porthole_protocol::api::sign_in::Started;
@@ -155,4 +156,32 @@ fn a_notice_goes_with_its_cause() {
     assert_eq!(browser.console.notices.len(), 2);
     browser.send(Message::Run(Command::Close));
     assert_eq!(browser.console.notices, ["A shell may still be running."]);
+}
+
+#[test]
+fn a_lists_filter_outlasts_a_shell_and_a_reload_but_not_a_sign_out() {
+    let (list, query) = (Route::parse("#/a/*"), Query::of(&[("pod", "web")]));
+    let mut browser = Browser::signed_in();
+    browser.go("#/a/*");
+    browser.send(Message::SetQuery(
+        list.clone(),
+        query.clone(),
+        History::Replace,
+    ));
+    browser.shell("web");
+    assert_eq!(browser.load(site(None), &[]).console.query_of(&list), query);
+    browser.send(Message::Run(Command::Close));
+    assert_eq!(browser.address(), "#/a/*?pod=web");
+    assert_eq!(browser.console.known_namespaces(), ["ns"]);
+    browser.sign_out();
+    assert_eq!(browser.stored("queries"), None);
+}
+
+#[test]
+fn the_title_names_the_namespace_once_two_are_open() {
+    let mut browser = Browser::signed_in();
+    browser.shell("web");
+    browser.go("#/a/shop/web/app");
+    let title = Effect::SetTitle("web · shop · Porthole".into());
+    assert_eq!(browser.count(title), 1);
 }

@@ -48,11 +48,16 @@ fn build(
         sign_ins.get(name).ok_or_else(missing).at("signIn")
     });
     let sign_in = sign_in.transpose()?;
+    for name in &entry.namespaces {
+        let words = format!("{name:?} cannot be a namespace");
+        require(is_name(name), "namespaces", &words)?;
+    }
     let mut info = ClusterInfo {
         name: entry.name.clone(),
         label: entry.label.clone(),
         color: entry.color.map(|color| format!("{color:?}").to_lowercase()),
         namespace: entry.namespace.clone().or(info.namespace),
+        namespaces: entry.namespaces.clone(),
         notice: entry.notice.clone().or(info.notice),
         sign_in: sign_in.map(|sign_in| sign_in.info.clone()),
         disabled: entry.disable.iter().map(|it| it.name().into()).collect(),

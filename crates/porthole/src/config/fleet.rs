@@ -76,6 +76,10 @@ pub struct Cluster {
     pub color: Option<Color>,
     /// The namespace to start in.
     pub namespace: Option<String>,
+    /// The namespaces to search for someone who may not list all pods. Anyone who reaches the page can read these names.
+    #[serde(default, deserialize_with = "list")]
+    #[schemars(extend("default" = []))]
+    pub namespaces: Vec<String>,
     /// A sentence to show on each of its pages.
     pub notice: Option<String>,
     /// The features that are off here, beside those that `--disable` turns off everywhere.

@@ -91,6 +91,9 @@ pub struct ClusterInfo {
     /// The namespace to start in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
+    /// The namespaces to offer someone who cannot list them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub namespaces: Vec<String>,
     /// A sentence to show on every page of this cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub notice: Option<String>,

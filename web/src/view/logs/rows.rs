@@ -99,6 +99,13 @@ impl LinesProps {
     }
 }
 
+/// A line by itself, with its colours.
+pub fn styled(line: &Line) -> Html {
+    let mut parts = Vec::new();
+    pieces(&line.text, &line.styles, None, &mut parts);
+    html! { <div class="log-line">{for parts}</div> }
+}
+
 /// All the lines that are held and pass the filter, as they read on the page.
 pub fn plain(state: &Logs) -> String {
     let (timed, workload) = (state.timed, state.is_workload());

@@ -4,26 +4,23 @@
 use std::rc::Rc;
 
 use gloo_events::EventListener;
-use gloo_timers::callback::Interval;
 use porthole_console::tools::pods::Health;
+use porthole_console::tools::pods::order::{Column, Sort};
 use porthole_console::tools::pods::picker::{Among, Input, Picker};
 use porthole_console::tools::pods::roster::{Entry, Line};
 use porthole_protocol::target::Target;
 use web_sys::{Element, HtmlInputElement};
 use yew::prelude::*;
 
-use crate::route::Route;
-use crate::view::parts::{icon_button, text};
+use crate::route::{POD_TOOL, Route};
+use crate::view::parts::{pod_name, text};
 use crate::view::tool::ToolStore;
 use crate::{host, words};
 
-const INFO: &str = "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18m0 8v5m0-8.2v.2";
 /// The least height of a row in pixels, which sets how many fill the window.
-const ROW_PIXELS: usize = 40;
+const ROW_PIXELS: usize = 36;
 /// Rows drawn beyond each edge, for the Tab key and for fast scrolling.
 const SPARE: usize = 12;
-/// How often the ages are drawn again.
-const AGES_MS: u32 = 10_000;
 
 #[derive(Properties)]
 pub struct RowsProps {
@@ -48,8 +45,6 @@ pub fn Rows(RowsProps { picker }: &RowsProps) -> Html {
     let (body, above) = (use_node_ref(), use_state_eq(|| 0_u32));
     let (measured, set_above, redraw) = (body.clone(), above.setter(), use_force_update());
     use_effect_with((), move |()| {
-        let aged = redraw.clone();
-        let clock = Interval::new(AGES_MS, move || aged.force_update());
         let listeners = measured.cast::<Element>().and_then(|body| {
             let scroller = body.closest(".scroller").ok()??;
             let measure = Rc::new(move || set_above.set(rows_above(&body).unwrap_or(0)));
@@ -63,7 +58,7 @@ pub fn Rows(RowsProps { picker }: &RowsProps) -> Html {
                 EventListener::new(&host::window(), "resize", on_resize),
             ])
         });
-        move || drop((listeners, clock))
+        move || drop(listeners)
     });
 
     let state = picker.state();
@@ -81,17 +76,22 @@ pub fn Rows(RowsProps { picker }: &RowsProps) -> Html {
         let (key, class, cells) = match lines[index] {
             Line::Pod(place) => {
                 let entry = &roster.0[place];
-                let class = if entry.pod.workload.is_some() {
+                let class = if entry.pod.workload.is_some() && state.sort.is_none() {
                     "owned"
                 } else {
                     ""
                 };
-                (entry.pod.name.clone(), class, pod_cells(picker, entry))
+                (
+                    format!("{}/{}", entry.pod.namespace, entry.pod.name),
+                    class,
+                    pod_cells(picker, entry),
+                )
             }
             Line::Workload(place) => {
-                let (kind, name) = roster.0[place].pod.workload.clone().unwrap_or_default();
+                let pod = &roster.0[place].pod;
+                let (kind, name) = pod.workload.clone().unwrap_or_default();
                 (
-                    format!("{kind}/{name}"),
+                    format!("{}/{kind}/{name}", pod.namespace),
                     "workload",
                     workload_cells(picker, place, kind, name),
                 )
@@ -102,12 +102,15 @@ pub fn Rows(RowsProps { picker }: &RowsProps) -> Html {
     let all = all_ticked(&state, &roster.0);
     // Set as a property, since a strict policy forbids the attribute.
     let padding = format!("--above:{start};--below:{}", lines.len() - end);
+    let spans = state.feed.lists_all();
+    let columns = (Column::ALL.into_iter()).filter(|it| spans || it.0 != Column::Namespace);
     html! {
-        <table class="pods" aria-rowcount={(lines.len() + 1).to_string()}>
+        <table class={classes!("pods", spans.then_some("everywhere"))} aria-rowcount={(lines.len() + 1).to_string()}>
             <thead>
                 <tr aria-rowindex="1">
                     {tick(picker, "all that match", all, Among::All)}
-                    {for ["Name", "Status", "Ready", "Restarts", "Age", "Containers"].map(|name| text("th", "", name))}
+                    {for columns.map(|column| heading(picker, column, state.sort))}
+                    {text("th", "containers", "Containers")}
                     <td />
                 </tr>
             </thead>
@@ -116,12 +119,33 @@ pub fn Rows(RowsProps { picker }: &RowsProps) -> Html {
     }
 }
 
+fn heading(
+    picker: &ToolStore<Picker>,
+    (column, name): (Column, &'static str),
+    sort: Option<Sort>,
+) -> Html {
+    let sort = sort.filter(|it| it.column == column);
+    let order = sort.map(|it| {
+        if it.ascends() {
+            "ascending"
+        } else {
+            "descending"
+        }
+    });
+    html! {
+        <th class={name.to_ascii_lowercase()} aria-sort={order}>
+            <button type="button" onclick={picker.click(Input::SortBy(column))}>{name}</button>
+        </th>
+    }
+}
+
 /// A real link, so that it can be copied; a plain click opens a new terminal.
-pub fn shell_link(
+fn shell_link(
     picker: &ToolStore<Picker>,
     choice: (Target, bool),
     class: &'static str,
     label: String,
+    content: Html,
 ) -> Html {
     let href = Route::Shell(choice.0.clone()).href();
     let open = picker.click(Input::Open(choice.0, choice.1));
@@ -131,12 +155,20 @@ pub fn shell_link(
             open.emit(event);
         }
     };
-    html! { <a {class} {href} {onclick}>{label}</a> }
+    html! { <a {class} {href} aria-label={label} {onclick}>{content}</a> }
 }
 
-/// How long ago a time in RFC 3339 was.
-pub fn age(time: &str) -> String {
-    words::span(host::now() - (js_sys::Date::parse(time) / 1000.0) as i64)
+/// A link that needs `resource`. One that is denied still leads to its tool, which has the Role that would allow it.
+fn tool_link(
+    state: &Picker,
+    route: Route,
+    title: &'static str,
+    subject: &str,
+    resource: &str,
+) -> Html {
+    let denial = state.denial(resource);
+    let class = classes!("act", denial.is_some().then_some("denied"));
+    html! { <a {class} href={route.href()} aria-label={format!("{title} of {subject}")} title={denial}>{title}</a> }
 }
 
 /// Whether all of `entries` that match are ticked.
@@ -153,34 +185,53 @@ fn tick(picker: &ToolStore<Picker>, what: &str, checked: bool, among: Among) -> 
 }
 
 fn pod_cells(picker: &ToolStore<Picker>, Entry { pod, chosen }: &Entry) -> Html {
-    let cluster = &picker.state().feed.place.cluster;
-    let link = |container: Option<&str>, class, label| {
+    let state = picker.state();
+    let (cluster, now) = (&state.feed.place.cluster, state.filter.now);
+    let shell = |container: Option<&str>, class, label, content| {
         let choice = (pod.target(cluster, container), pod.windows);
-        shell_link(picker, choice, class, label)
+        shell_link(picker, choice, class, label, content)
     };
     let containers = pod.containers.iter().map(|container| {
         let name = &container.name;
-        match container.role {
-            _ if pod.containers.len() == 1 => text("span", "wide hint", name.clone()),
-            Some(role) => link(Some(name), "chip", format!("{name} ({role})")),
-            None => link(Some(name), "chip", name.clone()),
+        let label = (container.role).map_or(name.clone(), |role| format!("{name} ({role})"));
+        match pod.containers.len() {
+            1 => text("span", "hint", label),
+            _ => shell(Some(name), "chip", label.clone(), label.into()),
         }
     });
-    let health = match pod.health() {
+    let tool = |tool, title, resource| {
+        let route = state.tool_route(tool, &pod.namespace, vec![pod.name.clone()]);
+        tool_link(&state, route, title, &pod.name, resource)
+    };
+    let health = match pod.health(now) {
         Health::Ready => "state good",
         Health::NotReady => "state wait",
         Health::Failing => "state bad",
         Health::Completed => "state done",
     };
-    let show = picker.click(Input::Detail(Some(pod.name.clone())));
+    let restarts = match pod.restarted.filter(|_| pod.restarts != "0") {
+        Some(at) => format!("{}, {} ago", pod.restarts, words::span(now - at)),
+        None => pod.restarts.clone(),
+    };
     html! {
         <>
-            {tick(picker, &pod.name, *chosen, Among::Pod(pod.name.clone()))}
-            <th scope="row">{link(None, "pod", pod.name.clone())}</th>
+            {tick(picker, &pod.name, *chosen, Among::Pod(pod.namespace.clone(), pod.name.clone()))}
+            <th scope="row" class="name">{shell(None, "pod", pod.name.clone(), pod_name("span", &pod.name))}</th>
+            if state.feed.lists_all() {
+                {text("td", "namespace", pod.namespace.clone())}
+            }
             <td class="status"><span class={health}>{&pod.status}</span></td>
-            {for [pod.ready.clone(), pod.restarts.clone(), age(&pod.created)].map(|cell| text("td", "wide", cell))}
+            {text("td", "ready", pod.ready.clone())}
+            {text("td", "restarts", restarts)}
+            {text("td", "age", words::span(now - pod.created))}
+            {text("td", "node", pod.node.clone())}
             <td class="containers">{for containers}</td>
-            <td class="more">{icon_button(INFO, format!("Details of {}", pod.name), show)}</td>
+            <td class="more">
+                {shell(None, "act shell", format!("Shell in {}", pod.name), "Shell".into())}
+                {tool("logs", "Logs", "pods/log")}
+                {tool("files", "Files", "pods/exec")}
+                {tool(POD_TOOL, "Overview", "pods")}
+            </td>
         </>
     }
 }
@@ -188,27 +239,27 @@ fn pod_cells(picker: &ToolStore<Picker>, Entry { pod, chosen }: &Entry) -> Html 
 fn workload_cells(picker: &ToolStore<Picker>, place: usize, kind: String, name: String) -> Html {
     let state = picker.state();
     let roster = &state.feed.roster;
-    let entries = &roster.0[roster.siblings(place)];
+    let (entries, namespace) = (
+        &roster.0[roster.siblings(place)],
+        &roster.0[place].pod.namespace,
+    );
     let ready = entries.iter().filter(|entry| entry.pod.is_ready).count();
-    // A denied link still leads to its tool, which has the Role that would allow it.
-    let link = |tool, arguments, label: &'static str, resource| {
-        let href = state.tool_route(tool, arguments).href();
-        let denial = state.denial(resource);
-        let class = classes!("chip", denial.is_some().then_some("denied"));
-        html! { <a {class} {href} title={denial}>{label}</a> }
+    let (subject, short) = (format!("{kind} {name}"), kind.to_ascii_lowercase());
+    let link = |tool, arguments, title, resource| {
+        let route = state.tool_route(tool, namespace, arguments);
+        tool_link(&state, route, title, &subject, resource)
     };
-    let among = Among::Workload((kind.clone(), name.clone()));
-    let workload = format!("{}/{name}", kind.to_ascii_lowercase());
+    let among = Among::Workload(namespace.clone(), (kind.clone(), name.clone()));
     html! {
         <>
-            {tick(picker, &format!("{kind} {name}"), all_ticked(&state, entries), among)}
-            <th scope="row" colspan="5">
+            {tick(picker, &subject, all_ticked(&state, entries), among)}
+            <th scope="row" colspan={if state.feed.lists_all() { "8" } else { "7" }}>
                 {text("span", "", name.clone())}
                 {text("span", "hint", format!("{kind} · {ready} of {} ready", entries.len()))}
             </th>
-            <td class="containers" colspan="2">
-                {link("ready", vec![kind.to_ascii_lowercase(), name], "Shell", "pods/exec")}
-                {link("logs", vec![workload], "Logs", "pods/log")}
+            <td class="more">
+                {link("ready", vec![short.clone(), name.clone()], "Shell", "pods/exec")}
+                {link("logs", vec![format!("{short}/{name}")], "Logs", "pods/log")}
             </td>
         </>
     }

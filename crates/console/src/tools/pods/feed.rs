@@ -1,4 +1,4 @@
-//! Keeping a namespace's pods up to date: by a watch where the user may, and
+//! Keeping pods up to date: by a watch where the user may, and
 //! else by listing again.
 
 #[cfg(test)]
@@ -41,6 +41,8 @@ pub enum Freshness {
     Live,
     /// They are listed from time to time, for this reason.
     Polled(&'static str),
+    /// The same, and only in these namespaces, since the user may not list all.
+    Piecemeal(Vec<String>),
     Failed(Rc<Diagnosis>),
 }
 
@@ -60,8 +62,10 @@ enum Step {
 pub struct Feed {
     pub roster: Roster,
     pub freshness: Freshness,
-    /// A cluster and a namespace.
+    /// A cluster and a namespace, which is empty for all.
     pub place: Target,
+    /// The namespaces to try, if all cannot be listed.
+    pub known: Vec<String>,
     /// What is under way, or comes after the pause.
     step: Step,
     /// Whether the step waits for the page to be on show.
@@ -90,23 +94,33 @@ impl Feed {
         }
     }
 
+    pub fn lists_all(&self) -> bool {
+        self.place.namespace.is_empty()
+    }
+
     /// Lists at once, whatever was under way.
     pub(super) fn restart(&mut self) -> Vec<ToolEffect> {
         (self.was_unreachable, self.has_expired, self.suspended) = (false, false, false);
+        self.pages = Pages::default();
         [vec![WATCH_DEADLINE.cancel()], self.list()].concat()
     }
 
     fn list(&mut self) -> Vec<ToolEffect> {
         self.apply_changes();
         (self.step, self.list_ms) = (Step::List, 0);
-        self.pages = Pages::of_pods(Some(&self.place.namespace), "");
+        self.pages = match (&self.freshness, self.pages.piecemeal()) {
+            _ if !self.lists_all() => Pages::of_pods(Some(&self.place.namespace), ""),
+            // What was refused is not asked for again.
+            (Freshness::Piecemeal(readable), Some(_)) => Pages::of_each(readable),
+            _ => Pages::everywhere(&self.known),
+        };
         self.newer = (!self.roster.0.is_empty()).then(Roster::default);
         Vec::from_iter(self.pages.request().map(|first| STEP.request(first)))
     }
 
     fn listed(&mut self, reply: Reply) -> ToolEffect {
         self.list_ms = self.list_ms.saturating_add(reply.took_ms);
-        let pods = match reply.body.and_then(|body| self.pages.pods(&body)) {
+        let pods = match self.pages.pods(reply.body) {
             Ok(pods) => pods,
             Err(failure) => return self.failed(failure),
         };
@@ -119,6 +133,10 @@ impl Feed {
             self.roster.replace(newer);
         }
         (self.step, self.was_unreachable) = (Step::Review, false);
+        if let Some(readable) = self.pages.piecemeal() {
+            self.freshness = Freshness::Piecemeal(readable.into());
+            return self.list_later();
+        }
         STEP.request(Request::review("watch", "pods", &self.place.namespace, ""))
     }
 
@@ -183,7 +201,7 @@ impl Feed {
         for change in take(&mut self.changes) {
             match change {
                 Change::Updated(pod) => self.roster.update(*pod),
-                Change::Deleted(name) => drop(self.roster.remove(&name)),
+                Change::Deleted(namespace, name) => drop(self.roster.remove(&namespace, &name)),
             }
         }
     }

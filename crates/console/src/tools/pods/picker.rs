@@ -4,23 +4,37 @@ use porthole_diagnosis::access::{Allowed, Rules};
 use porthole_protocol::launch::Program;
 use porthole_protocol::target::{Target, is_name};
 
-use super::feed::{FREE_JOB, Feed};
+use super::feed::{FREE_JOB, Feed, Freshness};
+use super::order::{Column, Sort, arrange};
 use super::roster::{Filter, Line};
 use super::selector::Selector;
-use super::{Health, PodSummary};
-use crate::route::{Route, ToolRoute};
-use crate::tools::{Job, PageEffect, Request, Tool, ToolEffect, ToolMessage};
+use super::{Health, Pages, PodSummary};
+use crate::effect::History;
+use crate::route::{ALL_NAMESPACES, Query, Route, ToolRoute};
+use crate::tools::{Job, PageEffect, Reply, Request, Tool, ToolEffect, ToolMessage};
 use crate::words;
 
 const RULES: Job = FREE_JOB;
+/// Looks for pods elsewhere, when the namespace was only a guess and has none to show.
+const SCOUT: Job = Job(FREE_JOB.0 + 1);
+
+/// The choices of the state filter: each one's name for people, and in links.
+pub const STATES: [(&str, &str, Option<Health>); 5] = [
+    ("Any", "", None),
+    ("Ready", "ready", Some(Health::Ready)),
+    ("Not ready", "not-ready", Some(Health::NotReady)),
+    ("Failing", "failing", Some(Health::Failing)),
+    ("Completed", "completed", Some(Health::Completed)),
+];
 
 /// Some of the pods that pass the filter.
 #[derive(Clone)]
 pub enum Among {
     All,
-    /// Its kind and name.
-    Workload((String, String)),
-    Pod(String),
+    /// Its namespace, and its kind and name.
+    Workload(String, (String, String)),
+    /// Its namespace and name.
+    Pod(String, String),
 }
 
 #[derive(Clone)]
@@ -30,6 +44,11 @@ pub enum Input {
     CommandTyped(String),
     Durable(bool),
     Health(Option<Health>),
+    SortBy(Column),
+    /// The link has this query.
+    Linked(Query),
+    /// It is now this many seconds since the Unix epoch.
+    Clock(i64),
     /// Opens the best match, or else the pod that the text names.
     Enter,
     /// Opens the pod that the text names.
@@ -39,8 +58,6 @@ pub enum Input {
     Tick(Among, bool),
     ClearTicks,
     RunOnTicked,
-    /// Shows this pod in detail, or none.
-    Detail(Option<String>),
     Refresh,
 }
 
@@ -50,14 +67,22 @@ pub struct Picker {
     pub filter: Filter,
     /// The rows of the table.
     pub lines: Vec<Line>,
-    /// What the Pod field holds, trimmed.
+    /// Without one, the pods are grouped by workload.
+    pub sort: Option<Sort>,
+    /// How many pods are failing, whatever the filter.
+    pub failing: usize,
+    /// What the Pod field holds, and the Labels field.
     pub typed: String,
+    pub labels: String,
+    /// Whether nobody has asked for this namespace.
+    pub is_guess: bool,
     /// The part of the Labels field that is no selector.
     pub unreadable: Option<String>,
-    pub detailed: Option<String>,
     /// Whether what it opens is to be durable.
     pub durable: bool,
-    has_labels: bool,
+    /// The places of all pods, in the order of the rows.
+    order: Vec<usize>,
+    scout: Option<Pages>,
     command: String,
     rules: Option<Rules>,
     /// Without a gateway nothing can be listed, and a name must be typed.
@@ -65,12 +90,77 @@ pub struct Picker {
 }
 
 impl Picker {
+    /// `namespace` may be [`ALL_NAMESPACES`].
     pub fn new(cluster: &str, namespace: &str, direct: bool) -> Self {
+        let all = namespace == ALL_NAMESPACES;
         Self {
-            feed: Feed::new(cluster, namespace),
+            feed: Feed::new(cluster, if all { "" } else { namespace }),
+            filter: Filter {
+                with_namespace: all,
+                ..Filter::default()
+            },
             direct,
             ..Self::default()
         }
+    }
+
+    fn route(&self) -> Route {
+        let Target {
+            cluster, namespace, ..
+        } = &self.feed.place;
+        let all = self.feed.lists_all();
+        Route::pods(cluster, if all { ALL_NAMESPACES } else { namespace })
+    }
+
+    fn query(&self) -> Query {
+        let state = STATES.iter().find(|it| it.2 == self.filter.health);
+        Query::of(&[
+            ("pod", &self.typed),
+            ("labels", &self.labels),
+            ("state", state.map_or("", |it| it.1)),
+            ("sort", &self.sort.map(Sort::name).unwrap_or_default()),
+        ])
+    }
+
+    fn follow(&mut self, query: &Query) {
+        self.input(Input::NameTyped(query.get("pod")));
+        self.input(Input::LabelsTyped(query.get("labels")));
+        let state = STATES.iter().find(|it| it.1 == query.get("state"));
+        self.filter.health = state.and_then(|it| it.2);
+        self.sort = Sort::parse(&query.get("sort"));
+    }
+
+    /// Starts the search elsewhere, once this namespace has turned out to show nothing.
+    fn start_scout(&mut self) -> Option<ToolEffect> {
+        let is_barren = match &self.feed.freshness {
+            Freshness::Loading => false,
+            Freshness::Failed(diagnosis) => diagnosis.grant.is_some(),
+            _ => self.feed.roster.0.is_empty(),
+        };
+        if !(self.is_guess && is_barren && self.scout.is_none()) {
+            return None;
+        }
+        let mut others = self.feed.known.clone();
+        others.retain(|it| *it != self.feed.place.namespace);
+        let first = self.scout.insert(Pages::everywhere(&others)).request();
+        first.map(|it| SCOUT.request(it))
+    }
+
+    fn scouted(&mut self, reply: Reply) -> Option<ToolEffect> {
+        let scout = self.scout.as_mut()?;
+        if scout.pods(reply.body).ok()?.is_empty() {
+            return scout.request().map(|it| SCOUT.request(it));
+        }
+        let all = Route::pods(&self.feed.place.cluster, ALL_NAMESPACES);
+        // Someone who has begun to type means this namespace.
+        (self.typed.is_empty()).then_some(ToolEffect::Page(PageEffect::GoInstead(all)))
+    }
+
+    /// The namespace of the ticked pods, if they are all in one.
+    pub fn ticked_namespace(&self) -> Option<&str> {
+        let mut namespaces = self.ticked().map(|pod| pod.namespace.as_str());
+        let first = namespaces.next()?;
+        namespaces.all(|other| other == first).then_some(first)
     }
 
     pub fn matching(&self) -> impl Iterator<Item = &PodSummary> {
@@ -94,24 +184,32 @@ impl Picker {
     }
 
     /// The container that `pod`, `pod/container` or kubectl's `pod/name` means.
+    /// Among all namespaces, `namespace/` comes first.
     pub fn typed_target(&self) -> Option<Target> {
-        let typed = self.typed.strip_prefix("pod/").unwrap_or(&self.typed);
+        let (typed, place) = (self.typed.trim(), &self.feed.place);
+        let (namespace, typed) = match self.feed.lists_all() {
+            true => typed.split_once('/').filter(|it| is_name(it.0))?,
+            false => (
+                &*place.namespace,
+                typed.strip_prefix("pod/").unwrap_or(typed),
+            ),
+        };
         let (pod, container) = typed
             .split_once('/')
             .map_or((typed, None), |(pod, container)| (pod, Some(container)));
         (is_name(pod) && container.is_none_or(is_name)).then(|| Target {
             pod: pod.into(),
             container: container.map(Into::into),
-            ..self.feed.place.clone()
+            ..Target::namespace(&place.cluster, namespace)
         })
     }
 
-    /// The page of one of the tools, in this namespace.
-    pub fn tool_route(&self, tool: &str, arguments: Vec<String>) -> Route {
+    /// The page of one of the tools, in this cluster.
+    pub fn tool_route(&self, tool: &str, namespace: &str, arguments: Vec<String>) -> Route {
         Route::Tool(ToolRoute {
             cluster: self.feed.place.cluster.clone(),
             tool: tool.into(),
-            namespace: self.feed.place.namespace.clone(),
+            namespace: namespace.into(),
             arguments,
         })
     }
@@ -128,10 +226,13 @@ impl Picker {
 
     fn tick(&mut self, among: &Among, on: bool) {
         for entry in &mut self.feed.roster.0 {
+            let pod = &entry.pod;
             let is_meant = match among {
                 Among::All => true,
-                Among::Workload(workload) => entry.pod.workload.as_ref() == Some(workload),
-                Among::Pod(name) => entry.pod.name == *name,
+                Among::Workload(namespace, workload) => {
+                    pod.workload.as_ref() == Some(workload) && pod.namespace == *namespace
+                }
+                Among::Pod(namespace, name) => pod.name == *name && pod.namespace == *namespace,
             };
             if is_meant && self.filter.passes(&entry.pod) {
                 entry.chosen = on;
@@ -144,29 +245,36 @@ impl Picker {
             return Vec::new();
         }
         let mut effects = self.feed.restart();
-        effects.push(RULES.request(Request::rules(&self.feed.place.namespace)));
+        if !self.feed.lists_all() {
+            effects.push(RULES.request(Request::rules(&self.feed.place.namespace)));
+        }
         effects
     }
 
     fn input(&mut self, input: Input) -> Vec<ToolEffect> {
         match input {
             Input::NameTyped(text) => {
-                self.typed = text.trim().into();
-                self.filter.words = self.typed.to_ascii_lowercase();
+                self.filter.words = text.trim().to_ascii_lowercase();
+                self.typed = text;
             }
             Input::LabelsTyped(text) => {
                 let selector = Selector::parse(&text);
                 self.unreadable = selector.as_ref().err().map(|part| (*part).into());
                 self.filter.labels = selector.unwrap_or_default();
-                self.has_labels = !text.is_empty();
+                self.labels = text;
             }
             Input::CommandTyped(text) => self.command = text,
             Input::Durable(on) => self.durable = on,
             Input::Health(health) => self.filter.health = health,
+            Input::SortBy(column) => self.sort = Sort::after(self.sort, column),
+            Input::Linked(query) => self.follow(&query),
+            Input::Clock(now) => self.filter.now = now,
             Input::Enter => {
                 let exact = self.matching().find(|pod| pod.name == self.filter.words);
                 let best = exact.or(self.matching().next());
-                return match best.filter(|_| self.has_labels || !self.typed.is_empty()) {
+                return match best
+                    .filter(|_| !(self.labels.is_empty() && self.filter.words.is_empty()))
+                {
                     Some(pod) => self.open(pod.target(&self.feed.place.cluster, None), pod.windows),
                     None => self.input(Input::OpenTyped),
                 };
@@ -181,11 +289,9 @@ impl Picker {
             Input::ClearTicks => (self.feed.roster.0.iter_mut()).for_each(|it| it.chosen = false),
             Input::RunOnTicked => {
                 let pods = self.ticked().map(|pod| pod.name.clone()).collect();
-                return vec![ToolEffect::Page(PageEffect::Go(
-                    self.tool_route("run", pods),
-                ))];
+                let run = (self.ticked_namespace()).map(|it| self.tool_route("run", it, pods));
+                return Vec::from_iter(run.map(|it| ToolEffect::Page(PageEffect::Go(it))));
             }
-            Input::Detail(name) => self.detailed = name,
             Input::Refresh => return self.load(),
         }
         Vec::new()
@@ -196,18 +302,39 @@ impl Tool for Picker {
     type Input = Input;
 
     fn update(&mut self, message: ToolMessage<Input>) -> Vec<ToolEffect> {
-        let is_drawn = !message.is_streamed();
-        let effects = match message {
+        let (is_drawn, sort) = (!message.is_streamed(), self.sort);
+        // Typing in a filter changes no order, so it need not wait for a sort.
+        let mut is_in_order = false;
+        let mut effects = match message {
             ToolMessage::Opened | ToolMessage::Renewed => self.load(),
-            ToolMessage::Input(input) => self.input(input),
+            ToolMessage::Input(input) => {
+                let (query, is_linked) = (self.query(), matches!(input, Input::Linked(_)));
+                is_in_order = !matches!(input, Input::Clock(_) | Input::Refresh);
+                let mut effects = self.input(input);
+                if !is_linked && self.query() != query {
+                    let set = PageEffect::SetQuery(self.route(), self.query(), History::Replace);
+                    effects.push(ToolEffect::Page(set));
+                }
+                effects
+            }
             ToolMessage::Replied(RULES, reply) => {
                 self.rules = reply.read(Rules::parse).ok();
                 Vec::new()
             }
+            ToolMessage::Replied(SCOUT, reply) => Vec::from_iter(self.scouted(reply)),
             other => self.feed.take(other),
         };
+        effects.extend(self.start_scout());
         if is_drawn {
-            self.lines = self.feed.roster.lines(&self.filter);
+            let (roster, now) = (&self.feed.roster, self.filter.now);
+            if !is_in_order || sort != self.sort {
+                self.order = arrange(roster, self.sort, now);
+                let pods = roster.0.iter();
+                self.failing = pods
+                    .filter(|it| it.pod.health(now) == Health::Failing)
+                    .count();
+            }
+            self.lines = roster.lines(&self.order, &self.filter, self.sort.is_none());
         }
         effects
     }
@@ -215,6 +342,8 @@ impl Tool for Picker {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::tools::pods::feed::STEP;
     use crate::tools::pods::feed::tests::table;
@@ -229,6 +358,7 @@ mod tests {
     /// The pod, container and command that Enter opens after `typed`.
     fn enter(page: &mut Harness<Picker>, typed: &str) -> Option<String> {
         page.input(Input::NameTyped(typed.into()));
+        page.effects.clear();
         page.input(Input::Enter);
         let ToolEffect::Page(PageEffect::OpenTerminal(target, program)) = page.effects.pop()?
         else {
@@ -263,12 +393,82 @@ mod tests {
         let mut page = listing(&["a1", "a2", "a3", "b"]);
         page.input(Input::LabelsTyped("app!=b".into()));
         page.input(Input::Tick(Among::All, true));
-        page.input(Input::Tick(Among::Pod("a2".into()), false));
+        page.input(Input::Tick(Among::Pod("ns".into(), "a2".into()), false));
         page.input(Input::LabelsTyped("app in (".into()));
         assert_eq!(page.tool.unreadable.as_deref(), Some("app in ("));
         assert_eq!(page.tool.matching().count(), 4);
         page.input(Input::RunOnTicked);
         let route = Route::parse("#/c/!run/ns/a1/a3");
-        assert_eq!(page.effects, [ToolEffect::Page(PageEffect::Go(route))]);
+        assert_eq!(
+            page.effects.pop(),
+            Some(ToolEffect::Page(PageEffect::Go(route)))
+        );
+    }
+
+    fn names(page: &Harness<Picker>) -> String {
+        page.tool.matching().map(|pod| &*pod.name).collect()
+    }
+
+    #[test]
+    fn trouble_comes_first_until_a_column_is_chosen() {
+        let mut pods = table(&["a", "b", "c", "d"], "1");
+        pods["rows"][1]["cells"] = json!(["b", "0/1", "Pending", "10"]);
+        pods["rows"][2]["cells"] = json!(["c", "0/1", "CrashLoopBackOff", "9"]);
+        let mut page = Harness::open(Picker::new("c", "ns", false));
+        page.answer(STEP, pods);
+        assert_eq!(page.tool.failing, 1);
+        for wanted in ["cbad", "bcad", "dacb", "cbad"] {
+            assert_eq!(names(&page), wanted);
+            page.input(Input::SortBy(Column::Restarts));
+        }
+    }
+
+    #[test]
+    fn a_link_brings_back_the_filters_and_the_order() {
+        let (mut page, mut later) = (listing(&[]), listing(&["a1", "a2", "a3", "b"]));
+        page.input(Input::NameTyped("a".into()));
+        page.input(Input::LabelsTyped("app!=a2".into()));
+        page.input(Input::Health(Some(Health::Ready)));
+        page.input(Input::SortBy(Column::Name));
+        page.input(Input::SortBy(Column::Name));
+        let Some(ToolEffect::Page(PageEffect::SetQuery(route, query, _))) = page.effects.pop()
+        else {
+            panic!("no query");
+        };
+        let link = "#/c/ns?pod=a&labels=app%21%3Da2&state=ready&sort=-name";
+        assert_eq!(query.link(&route), link);
+        later.input(Input::Linked(query));
+        // Each has the container `app`.
+        assert_eq!(names(&later), "ba3a1");
+    }
+
+    #[test]
+    fn namesakes_in_two_namespaces_are_two_pods_which_no_run_can_span() {
+        let mut pods = table(&["web", "web"], "1");
+        pods["rows"][1]["object"]["metadata"]["namespace"] = "shop".into();
+        let mut page = Harness::open(Picker::new("c", ALL_NAMESPACES, false));
+        page.answer(STEP, pods);
+        page.input(Input::Tick(Among::Pod("shop".into(), "web".into()), true));
+        assert_eq!(page.tool.ticked_namespace(), Some("shop"));
+        page.input(Input::Tick(Among::All, true));
+        page.input(Input::RunOnTicked);
+        assert_eq!(page.effects, []);
+        page.input(Input::NameTyped("shop/".into()));
+        assert_eq!(names(&page), "web");
+    }
+
+    #[test]
+    fn only_a_guessed_namespace_is_left_for_where_the_pods_are() {
+        for is_guess in [false, true] {
+            let mut page = listing(&[]);
+            page.tool.is_guess = is_guess;
+            page.allow(STEP, true);
+            assert_eq!(page.work(SCOUT).is_some(), is_guess);
+            if is_guess {
+                page.answer(SCOUT, table(&["web"], "1"));
+                let all = PageEffect::GoInstead(Route::parse("#/c/*"));
+                assert_eq!(page.effects, [ToolEffect::Page(all)]);
+            }
+        }
     }
 }

@@ -67,7 +67,7 @@ impl Ready {
 
     fn listed(&mut self, reply: Reply) -> ToolEffect {
         self.list_ms = self.list_ms.saturating_add(reply.took_ms);
-        let mut pods = match reply.body.and_then(|body| self.pages.pods(&body)) {
+        let mut pods = match self.pages.pods(reply.body) {
             Ok(pods) => pods,
             Err(failure) => {
                 let place = Target::namespace(&self.page.cluster, &self.page.namespace);

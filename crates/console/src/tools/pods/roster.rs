@@ -1,4 +1,4 @@
-//! The pods of one namespace, kept in the order that they are shown in.
+//! The pods that are listed, kept by their workloads.
 
 use std::ops::Range;
 
@@ -11,7 +11,7 @@ pub struct Entry {
     pub chosen: bool,
 }
 
-/// Pods by the name of their workload, or by their own where they have none.
+/// Pods by namespace, and then by the name of their workload, or their own where they have none.
 #[derive(Default)]
 pub struct Roster(pub Vec<Entry>);
 
@@ -22,13 +22,18 @@ pub struct Filter {
     pub words: String,
     pub labels: Selector,
     pub health: Option<Health>,
+    /// Whether the words may be in a pod's namespace.
+    pub with_namespace: bool,
+    /// The time by which health is judged, in seconds since the Unix epoch.
+    pub now: i64,
 }
 
 impl Filter {
     pub fn passes(&self, pod: &PodSummary) -> bool {
-        self.health.is_none_or(|health| health == pod.health())
+        self.health
+            .is_none_or(|health| health == pod.health(self.now))
             && self.labels.matches(&pod.labels)
-            && pod.matches(&self.words, false)
+            && pod.matches(&self.words, self.with_namespace)
     }
 }
 
@@ -40,10 +45,10 @@ pub enum Line {
     Pod(usize),
 }
 
-fn group(pod: &PodSummary) -> (&str, &str) {
+fn group(pod: &PodSummary) -> (&str, &str, &str) {
     match &pod.workload {
-        Some((kind, name)) => (name, kind),
-        None => (&pod.name, ""),
+        Some((kind, name)) => (&pod.namespace, name, kind),
+        None => (&pod.namespace, &pod.name, ""),
     }
 }
 
@@ -69,14 +74,15 @@ impl Roster {
         if let Ok(place) = self.place(&pod) {
             self.0[place].pod = pod;
         } else {
-            let chosen = self.remove(&pod.name);
+            let chosen = self.remove(&pod.namespace, &pod.name);
             self.insert(pod, chosen);
         }
     }
 
     /// Says whether the pod was chosen.
-    pub fn remove(&mut self, name: &str) -> bool {
-        let place = self.0.iter().position(|entry| entry.pod.name == name);
+    pub fn remove(&mut self, namespace: &str, name: &str) -> bool {
+        let is_it = |it: &Entry| it.pod.name == name && it.pod.namespace == namespace;
+        let place = self.0.iter().position(is_it);
         place.is_some_and(|place| self.0.remove(place).chosen)
     }
 
@@ -90,13 +96,14 @@ impl Roster {
         *self = newer;
     }
 
-    /// The pods that pass `filter`, each workload's under its heading.
-    pub fn lines(&self, filter: &Filter) -> Vec<Line> {
+    /// Those in `order` that pass `filter`. If `grouped`, each workload's are under its heading.
+    pub fn lines(&self, order: &[usize], filter: &Filter, grouped: bool) -> Vec<Line> {
         let (mut lines, mut heading) = (Vec::new(), None);
-        for (place, Entry { pod, .. }) in self.0.iter().enumerate() {
+        for &place in order {
+            let pod = &self.0[place].pod;
             if filter.passes(pod) {
-                if pod.workload.is_some() && heading != pod.workload.as_ref() {
-                    heading = pod.workload.as_ref();
+                if grouped && pod.workload.is_some() && heading != Some(group(pod)) {
+                    heading = Some(group(pod));
                     lines.push(Line::Workload(place));
                 }
                 lines.push(Line::Pod(place));
@@ -141,10 +148,15 @@ mod tests {
             ..Filter::default()
         };
         let name = |line| match line {
-            Line::Workload(place) => format!("[{}]", group(&roster.0[place].pod).0),
+            Line::Workload(place) => format!("[{}]", group(&roster.0[place].pod).1),
             Line::Pod(place) => roster.0[place].pod.name.clone(),
         };
-        let names: Vec<_> = roster.lines(&filter).into_iter().map(name).collect();
+        let order = Vec::from_iter(0..roster.0.len());
+        let names: Vec<_> = roster
+            .lines(&order, &filter, true)
+            .into_iter()
+            .map(name)
+            .collect();
         names.join(" ")
     }
 
@@ -173,6 +185,7 @@ mod tests {
         newer.add(pod("a", ""));
         newer.add(pod("z", "a"));
         old.replace(newer);
-        assert!(old.remove("z") && !old.remove("a") && old.0.is_empty());
+        assert!(!old.remove("other", "z") && old.remove("web-shop", "z"));
+        assert!(!old.remove("web-shop", "a") && old.0.is_empty());
     }
 }

@@ -3,6 +3,11 @@
 use porthole_protocol::pod::Pod;
 use porthole_protocol::target::Target;
 
+use crate::time::seconds;
+
+/// For how many seconds after a crash a pod counts as failing.
+const SHAKY: i64 = 300;
+
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct PodSummary {
     pub namespace: String,
@@ -12,10 +17,13 @@ pub struct PodSummary {
     pub ready: String,
     pub status: String,
     pub restarts: String,
-    /// When it was made, in RFC 3339.
-    pub created: String,
-    /// Changes whenever the pod does.
-    pub version: String,
+    /// When it was made, in seconds since the Unix epoch.
+    pub created: i64,
+    /// When a container that was then restarted last ended.
+    pub restarted: Option<i64>,
+    /// The same, of those that failed.
+    crashed: Option<i64>,
+    pub node: String,
     pub labels: Vec<(String, String)>,
     /// The kind and name of what controls it.
     pub workload: Option<(String, String)>,
@@ -36,11 +44,12 @@ pub struct ListedContainer {
     pub role: Option<&'static str>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// The worst comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Health {
-    Ready,
-    NotReady,
     Failing,
+    NotReady,
+    Ready,
     Completed,
 }
 
@@ -58,6 +67,12 @@ impl From<Pod> for PodSummary {
             }
         }
         let is_ready = pod.condition("Ready").is_some_and(|it| it.status == "True");
+        let last_end = |failed_only: bool| {
+            let ends = (pod.statuses()).filter_map(|it| it.last_state.terminated.as_ref());
+            let ends = ends.filter(|end| !failed_only || end.exit_code != 0);
+            (ends.filter_map(|end| seconds(end.finished_at.as_ref()?))).max()
+        };
+        let (restarted, crashed) = (last_end(false), last_end(true));
         let (windows, metadata) = (pod.is_windows(), pod.metadata);
         let mut words = format!("{}/{} ", metadata.namespace, metadata.name);
         words.extend(containers.iter().flat_map(|each| [each.name.as_str(), " "]));
@@ -66,8 +81,10 @@ impl From<Pod> for PodSummary {
             namespace: metadata.namespace,
             name: metadata.name,
             words,
-            created: metadata.creation_timestamp.unwrap_or_default(),
-            version: metadata.resource_version,
+            created: (metadata.creation_timestamp.as_deref().and_then(seconds)).unwrap_or_default(),
+            restarted,
+            crashed,
+            node: pod.spec.node_name.unwrap_or_default(),
             labels: metadata.labels.into_iter().collect(),
             is_ready: is_ready && metadata.deletion_timestamp.is_none(),
             windows,
@@ -91,23 +108,25 @@ impl PodSummary {
     }
 
     /// Whether every word of `filter`, which is in lower case, is in its name,
-    /// state or containers, or `with_namespace` in `namespace/name`.
+    /// state or containers, or `with_namespace` in `namespace/name`. `node:x` asks for its node.
     pub fn matches(&self, filter: &str, with_namespace: bool) -> bool {
         let words = match self.words.split_once('/') {
             Some((_, rest)) if !with_namespace => rest,
             _ => &self.words,
         };
-        filter
-            .split_ascii_whitespace()
-            .all(|word| words.contains(word))
+        let on_node =
+            |word: &str| (word.strip_prefix("node:")).is_some_and(|it| self.node.contains(it));
+        (filter.split_ascii_whitespace()).all(|word| words.contains(word) || on_node(word))
     }
 
-    pub fn health(&self) -> Health {
+    /// `now` is in seconds since the Unix epoch.
+    pub fn health(&self, now: i64) -> Health {
         let all_ready = self
             .ready
             .split_once('/')
             .is_some_and(|(ready, all)| ready == all);
         match self.status.as_str() {
+            "Running" if self.crashed.is_some_and(|at| now - at < SHAKY) => Health::Failing,
             "Running" if all_ready => Health::Ready,
             "Completed" | "Succeeded" => Health::Completed,
             "Running" | "Pending" | "ContainerCreating" | "PodInitializing" | "Terminating"
@@ -119,7 +138,7 @@ impl PodSummary {
 }
 
 /// `init` or `ephemeral`, unless `container` is a regular one.
-pub(super) fn role(pod: &Pod, container: &str) -> Option<&'static str> {
+pub fn role(pod: &Pod, container: &str) -> Option<&'static str> {
     if (pod.spec.init_containers.iter()).any(|it| it.name == container) {
         return Some("init");
     }
@@ -146,6 +165,22 @@ mod tests {
             },
         }));
         pod.containers.into_iter().map(|it| it.name).collect()
+    }
+
+    #[test]
+    fn a_pod_that_has_just_crashed_is_failing_though_it_runs_again() {
+        use super::{Health, SHAKY};
+        let restarted = |code| {
+            let end = json!({"exitCode": code, "finishedAt": "1970-01-01T00:01:00Z"});
+            let statuses = json!([{"lastState": {"terminated": end}}]);
+            let mut pod = summary(json!({"status": {"initContainerStatuses": statuses}}));
+            (pod.status, pod.ready) = ("Running".into(), "1/1".into());
+            pod
+        };
+        assert_eq!(restarted(137).health(120), Health::Failing);
+        assert_eq!(restarted(137).health(60 + SHAKY), Health::Ready);
+        assert_eq!(restarted(0).health(120), Health::Ready);
+        assert_eq!(restarted(0).restarted, Some(60));
     }
 
     #[test]

@@ -62,7 +62,8 @@ struct Outline {
 /// What a watch tells of a pod.
 pub(super) enum Change {
     Updated(Box<PodSummary>),
-    Deleted(String),
+    /// By its namespace and name.
+    Deleted(String, String),
 }
 
 /// How far the reading of a list has come.
@@ -76,6 +77,18 @@ pub struct Pages {
     version: String,
     /// The names of the columns, which a watch sends only once.
     columns: Vec<String>,
+    fallback: Option<Fallback>,
+}
+
+/// The namespaces to list one by one, if all cannot be listed at once.
+#[derive(Default)]
+struct Fallback {
+    /// Those still to come, the next one last.
+    waiting: Vec<String>,
+    /// The one that is being listed, once it has come to that.
+    current: Option<String>,
+    /// Those that have been.
+    readable: Vec<String>,
 }
 
 impl Pages {
@@ -84,6 +97,40 @@ impl Pages {
         let path = namespace.map_or("/api/v1/pods".into(), pods_path);
         let query = format!("includeObject=Object&labelSelector={}", encode(selector));
         Self::new(path, query)
+    }
+
+    /// The pods of all namespaces or, where that is refused, of those among `known` that are not.
+    pub fn everywhere(known: &[String]) -> Self {
+        let fallback = Fallback {
+            waiting: known.iter().rev().cloned().collect(),
+            ..Fallback::default()
+        };
+        Self {
+            fallback: Some(fallback),
+            ..Self::of_pods(None, "")
+        }
+    }
+
+    /// The pods of these namespaces, one after another.
+    pub(super) fn of_each(namespaces: &[String]) -> Self {
+        let mut pages = Self::everywhere(namespaces);
+        pages.next_namespace();
+        pages
+    }
+
+    /// The namespaces that were listed one by one, if it came to that.
+    pub(super) fn piecemeal(&self) -> Option<&[String]> {
+        let readable = &self.fallback.as_ref()?.readable;
+        (!readable.is_empty()).then_some(readable)
+    }
+
+    fn next_namespace(&mut self) -> Option<()> {
+        self.next = None;
+        let fallback = self.fallback.as_mut()?;
+        fallback.current = fallback.waiting.pop();
+        self.path = pods_path(fallback.current.as_ref()?);
+        self.next = Some(String::new());
+        Some(())
     }
 
     pub fn of_namespaces() -> Self {
@@ -108,8 +155,20 @@ impl Pages {
     }
 
     /// Reads a page of pods.
-    pub fn pods(&mut self, body: &str) -> Result<Vec<PodSummary>, Failure> {
-        let table = self.turn(body)?;
+    pub fn pods(&mut self, body: Result<String, Failure>) -> Result<Vec<PodSummary>, Failure> {
+        let table = match body {
+            Err(refusal) if refusal.cluster_status() == Some(403) => {
+                let goes_on = self.next_namespace().is_some() || self.piecemeal().is_some();
+                return goes_on.then(Vec::new).ok_or(refusal);
+            }
+            body => self.turn(&body?)?,
+        };
+        if let Some(fallback) = self.fallback.as_mut().filter(|_| self.next.is_none())
+            && let Some(listed) = fallback.current.take()
+        {
+            fallback.readable.push(listed);
+            self.next_namespace();
+        }
         Ok(self.summaries(table))
     }
 
@@ -146,7 +205,7 @@ impl Pages {
             self.version = object.metadata.resource_version;
         }
         let change = |pod: PodSummary| match &*kind {
-            "DELETED" => Change::Deleted(pod.name),
+            "DELETED" => Change::Deleted(pod.namespace, pod.name),
             _ => Change::Updated(Box::new(pod)),
         };
         Ok(pods.into_iter().map(change).collect())

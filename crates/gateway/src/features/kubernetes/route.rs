@@ -7,7 +7,7 @@ use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::target::is_name;
 
 /// In each pattern, `*` is one DNS name.
-const READS: [&str; 18] = [
+const READS: [&str; 19] = [
     "version",
     "api",
     "api/v1",
@@ -24,6 +24,7 @@ const READS: [&str; 18] = [
     "api/v1/namespaces/*/services/*",
     "apis/apps/v1/namespaces/*/deployments/*",
     "apis/apps/v1/namespaces/*/statefulsets/*",
+    "apis/metrics.k8s.io/v1beta1/namespaces/*/pods/*",
     "api/v1/events",
     "api/v1/namespaces/*/events",
     "api/v1/namespaces/*/events/*",

@@ -145,3 +145,28 @@ fn a_refusal_is_final_unless_the_server_has_just_come_back() {
     list(&mut feed, &["a"], true);
     assert_eq!(feed.tool.freshness, Freshness::Live);
 }
+
+#[test]
+fn where_all_namespaces_are_refused_the_known_ones_are_listed_and_none_is_refused_twice() {
+    let mut feed = Feed::new("c", "");
+    feed.known = ["closed", "ns", "shut"].map(String::from).into();
+    let mut feed = Harness::open(feed);
+    let asks = |feed: &Harness<Feed>, place| {
+        let path = &feed.request(STEP).path;
+        assert!(path.starts_with(&format!("/api/v1/{place}?")), "{path}");
+    };
+    for place in ["pods", "namespaces/closed/pods"] {
+        asks(&feed, place);
+        feed.fail(STEP, refused(403));
+    }
+    feed.answer(STEP, table(&["a"], "1"));
+    feed.fail(STEP, refused(403));
+    assert_eq!(feed.tool.freshness, Freshness::Piecemeal(vec!["ns".into()]));
+
+    feed.elapse(STEP);
+    asks(&feed, "namespaces/ns/pods");
+    feed.answer(STEP, table(&["b"], "2"));
+    assert_eq!((names(&feed), feed.elapse(STEP)), ("b".into(), POLL_MS));
+    feed.send(ToolMessage::Renewed);
+    asks(&feed, "pods");
+}
