@@ -1,4 +1,4 @@
-// The pod list with 1,000 and 10,000 pods: how soon rows appear, and whether filtering keeps up with typing.
+// The pod list with up to 20,000 pods: how soon rows appear, and whether filtering keeps up with typing.
 
 import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
@@ -12,21 +12,31 @@ import { idlePod } from "../support/pods.ts";
 
 const PER_WORKLOAD = 20;
 
-/** Makes the pods with these numbers, many at a time. kubectl makes one after another. */
-async function fill(cluster: Cluster, from: number, to: number): Promise<void> {
-  const { token } = await cluster.user([{ resources: ["pods"], verbs: ["create"] }]);
+function adminToken(cluster: Cluster): Promise<string> {
+  return cluster.kubectl(["config", "view", "--minify", "--raw", "-o", "jsonpath={.users[0].user.token}"]);
+}
+
+/** Makes the pods with these numbers, in one namespace or spread over `namespaces`, many at a time. kubectl makes one after another. */
+async function fill(cluster: Cluster, token: string, from: number, to: number, namespaces = 0): Promise<void> {
   const agent = new https.Agent({ ca: cluster.ca, keepAlive: true });
   const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
+  const create = async (path: string, object: object): Promise<void> => {
+    const request = https.request(`${cluster.server}/api/v1/${path}`, { method: "POST", agent, headers });
+    const [reply] = (await once(request.end(JSON.stringify(object)), "response")) as [IncomingMessage];
+    const body = (await reply.toArray()).join("");
+    if (reply.statusCode !== 201 && reply.statusCode !== 409) throw new Error(body);
+  };
+  for (let team = 0; team < namespaces; team++) {
+    await create("namespaces", { metadata: { name: `team-${team}` } });
+    await create(`namespaces/team-${team}/serviceaccounts`, { metadata: { name: "default" } });
+  }
   let made = from;
   const maker = async (): Promise<void> => {
     while (made < to) {
-      const app = `service-${Math.floor(made / PER_WORKLOAD)}`;
+      const workload = Math.floor(made / PER_WORKLOAD);
+      const [app, namespace] = [`service-${workload}`, namespaces ? `team-${workload % namespaces}` : NAMESPACE];
       const pod = idlePod(`${app}-abc-${made++}`, { app, tier: `t${made % 3}` }, app);
-      const url = `${cluster.server}/api/v1/namespaces/${NAMESPACE}/pods`;
-      const request = https.request(url, { method: "POST", agent, headers }).end(JSON.stringify(pod));
-      const [reply] = (await once(request, "response")) as [IncomingMessage];
-      const body = (await reply.toArray()).join("");
-      if (reply.statusCode !== 201) throw new Error(body);
+      await create(`namespaces/${namespace}/pods`, pod);
     }
   };
   await Promise.all(Array.from({ length: 16 }, maker));
@@ -73,7 +83,7 @@ test("1,000 and 10,000 pods", async ({ page }) => {
       return 1000 * (await seconds(listing));
     };
     const measure = async (from: number, to: number): Promise<number[]> => {
-      await fill(cluster, from, to);
+      await fill(cluster, await adminToken(cluster), from, to);
       console.log(`${to} pods`);
       const times = await inTurns(3, "ms", {
         "first rows": () => until("a.pod", ""),
@@ -87,6 +97,50 @@ test("1,000 and 10,000 pods", async ({ page }) => {
     await expect(page.locator(".count")).toHaveText(/^1000\d pods$/);
     report("key to paint, name", await type(page.getByLabel("Pod", { exact: true }), "service-417 gated"));
     report("key to paint, labels", await type(page.getByLabel("Labels"), "tier in (t1,t2),app"));
+  } finally {
+    await gateway.process.stop();
+    await cluster.stop();
+  }
+});
+
+test("20,000 pods in 200 namespaces", async ({ page }) => {
+  test.setTimeout(1_200_000);
+  const cluster = await Cluster.start();
+  const gateway = await Gateway.start(["--kubeconfig", cluster.kubeconfig, "--log-level=warn"]);
+  try {
+    const [ui, token] = [new Console(page, gateway.url, cluster.name), await adminToken(cluster)];
+    const devtools = await page.context().newCDPSession(page);
+    await ui.signIn(token, `#/${cluster.name}/!access`);
+    /** Lists them in a fresh page, and gives the bytes of its wasm's memory, which never shrinks, and of its heap. */
+    const list = async (from: number, to: number): Promise<number> => {
+      await page.goto(`${ui.url}#/${cluster.name}/!access`);
+      await fill(cluster, token, from, to, 200);
+      await page.reload();
+      await expect(ui.button("Sign out")).toBeVisible();
+      const taken = await seconds(async () => {
+        await page.evaluate((hash) => (location.hash = hash), `#/${cluster.name}/*`);
+        await page.locator(".roster-bar").getByText("Live").waitFor({ timeout: 120_000 });
+      });
+      await devtools.send("HeapProfiler.collectGarbage");
+      const { result } = await devtools.send("Runtime.evaluate", { expression: "WebAssembly.Memory.prototype" });
+      const { objects } = await devtools.send("Runtime.queryObjects", { prototypeObjectId: result.objectId ?? "" });
+      const wasm = await devtools.send("Runtime.callFunctionOn", {
+        objectId: objects.objectId ?? "",
+        functionDeclaration: "function () { return this.reduce((sum, it) => sum + it.buffer.byteLength, 0) }",
+      });
+      await devtools.send("Runtime.releaseObject", { objectId: objects.objectId ?? "" });
+      const bytes = Number(wasm.result.value) + (await devtools.send("Runtime.getHeapUsage")).usedSize;
+      report(`${to} pods`, `all rows in ${taken.toFixed(1)} s; the page holds ${(bytes / 2 ** 20).toFixed(1)} MiB`);
+      return bytes;
+    };
+    const [few, , many] = [await list(0, 5000), await list(5000, 10_000), await list(10_000, 20_000)];
+    ratio("memory, 20,000 pods over 5,000", [many], [few], { most: 4 });
+    await expect(page.locator(".count")).toHaveText(/^2000\d pods$/);
+    const name = page.getByLabel("Pod", { exact: true });
+    report("key to paint, name", await type(name, "team-17/service-417 gated"));
+    report("key to paint, labels", await type(page.getByLabel("Labels"), "tier in (t1,t2),app"));
+    await ui.button("Name").click();
+    report("key to paint, sorted by name", await type(name, "service-417 gated"));
   } finally {
     await gateway.process.stop();
     await cluster.stop();

@@ -97,7 +97,7 @@ test("a crash loop under the restricted level gets its user and volumes, and is 
 
   ui = ui.at((await serve([IMAGES])).url);
   await ui.signIn(user.token, `#/${cluster.name}/${namespace}/${pod}`);
-  await ui.button("Use a debug container…").click();
+  await ui.button("Open a shell in a copy…").click();
   const card = page.getByRole("region", { name: "Debug container" });
   await expect(card).toContainText(/same volumes: \/data\..*lacks \/part\..*user 1234/);
   await card.getByLabel("User id").fill("0");

@@ -62,7 +62,8 @@ test("a kubelet's 401 blames that hop, and the user stays signed in @sandbox", a
 
 test("an image with no shell says so", async ({ ui, token }) => {
   await ui.signIn(token, ui.link("no-shell-pod"));
-  await expectDiagnosis(ui, "no-shell", "Container", "kubectl debug");
+  await expectDiagnosis(ui, "no-shell", "Container", "Use a debug container…");
+  await expect(ui.diagnosis).not.toContainText("kubectl");
 });
 
 test("a shell that opens makes no probe", async ({ ui, page, token }) => {

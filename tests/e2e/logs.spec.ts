@@ -93,6 +93,57 @@ test("tail, since, scrolling, search and filter", async ({ ui, cluster, reader }
   await expect(head).toContainText("End of the log");
 });
 
+test("all containers, levels, exclusion, an expression and a range, in one link @main", async ({
+  ui,
+  page,
+  cluster,
+  reader,
+  defer,
+}) => {
+  const container = (name: string, script: string): object => ({ name, image: BUSYBOX, command: ["sh", "-c", script] });
+  const app = `echo GET /healthz; echo GET /pay 503; sleep 3; echo '{"level":"error","msg":"lost"}'; sleep 86400`;
+  const pod = await runOnce(cluster, defer, {
+    initContainers: [container("prepare", "echo WARN migrating")],
+    containers: [container("app", app)],
+  });
+  await ui.signIn(reader, toolLink(ui, "logs", pod));
+  const output = logLines(ui).and(page.locator(":not(.note)"));
+  await expect(output.last()).toHaveText("ERROR lost", { timeout: 120_000 });
+  await page.getByLabel("Container").selectOption("All containers");
+  await page.getByLabel("Exclude lines").fill("health|^$");
+  await page.getByLabel("Regex").check();
+  await expect(output).toHaveText(["prepare WARN migrating", "app GET /pay 503", "app ERROR lost"]);
+  await page.getByRole("log").press("/");
+  await page.keyboard.type(String.raw`5\d\d(`);
+  await expect(page.getByText("Search is not used")).toBeVisible();
+  await page.keyboard.press("Backspace");
+  await expect(page.locator(".log-line mark")).toHaveText("503");
+  await page.getByLabel("Level").selectOption("Warnings and errors");
+  await page.reload();
+  await expect(output).toHaveText(["prepare WARN migrating", "app ERROR lost"]);
+  await expect(page.getByLabel("Exclude lines")).toHaveValue("health|^$");
+  const saved = await download(ui, "Download the log");
+  expect(fs.readFileSync(await saved.path(), "utf8")).toContain(`==> ${pod}/prepare <==`);
+
+  const bars = page.getByRole("slider", { name: "Lines and errors" });
+  await bars.locator("span").last().click();
+  await expect(page.locator(".log-line.current")).toHaveText("app ERROR lost");
+  await bars.press("Home");
+  await bars.press("Enter");
+  await expect(page).toHaveURL(/from=.*until=/);
+  await page.getByLabel("Level").selectOption("All");
+  await page.reload();
+  await expect(page.getByText("End of the range")).toBeVisible();
+  await expect(output.first()).toHaveText("prepare WARN migrating");
+  await expect(page.getByRole("log")).not.toContainText("lost");
+  await inspect(page, "a range of a log");
+  await page.getByLabel("From").fill("2999-01-01T00:00");
+  await page.getByLabel("Until").fill("2999-01-02T00:00");
+  await page.keyboard.press("Enter");
+  await expect(page).toHaveURL(/from=2999.*until=2999/);
+  await expect(page.getByText("The node has no lines of that time.")).toBeVisible();
+});
+
 test("a change of size keeps a followed log at its end", async ({ ui, cluster, reader }) => {
   const pod = await scripted(cluster, `for n in $(seq 100); do echo $(seq 40) $n; done; ${PRINTER}`);
   await ui.signIn(reader, toolLink(ui, "logs", pod));

@@ -101,7 +101,10 @@ test("without watch and events the list is polled, says why, and is never denied
 }) => {
   const [name, denied] = [unique("polled"), [] as string[]];
   defer(() => cluster.kubectl(["delete", "pod", name]));
-  page.on("response", (reply) => reply.status() === 403 && /api\/v1.*(pods|events)/.test(reply.url()) && denied.push(reply.url()));
+  page.on(
+    "response",
+    (reply) => reply.status() === 403 && /api\/v1.*(pods|events)/.test(reply.url()) && denied.push(reply.url()),
+  );
   await ui.signIn(token);
   await expect(page.getByText("you may not watch pods")).toBeVisible();
   await cluster.apply(idlePod(name, { app: name }, name));
@@ -163,7 +166,11 @@ test("a long list is drawn in part, filtered, grouped and chosen from", async ({
 test("from a service's name to why it was killed, across namespaces", async ({ ui, page, cluster, defer }) => {
   const env = [{ name: "PASSWORD", valueFrom: { secretKeyRef: { name: "db", key: "word", optional: true } } }];
   // `exec`, so that a kernel which kills only the largest process ends the container too.
-  const command = ["sh", "-c", "echo '<i>loading</i> everything'; mkfifo /tmp/f; exec dd if=/dev/zero bs=64M count=1 1<>/tmp/f"];
+  const command = [
+    "sh",
+    "-c",
+    "echo '<i>loading</i> everything'; mkfifo /tmp/f; exec dd if=/dev/zero bs=64M count=1 1<>/tmp/f",
+  ];
   const containers = [{ name: "app", image: BUSYBOX, command, env, resources: { limits: { memory: "32Mi" } } }];
   const name = unique("greedy");
   await cluster.apply({ apiVersion: "v1", kind: "Pod", metadata: { name }, spec: { containers } });
@@ -212,7 +219,12 @@ test("from a service's name to why it was killed, across namespaces", async ({ u
   await expect(field(page, "Pod")).toHaveValue(name);
 });
 
-test("a first sign-in lands in the cluster's named namespaces, or asks for one", async ({ ui, page, cluster, serve }) => {
+test("a first sign-in lands in the cluster's named namespaces, or asks for one", async ({
+  ui,
+  page,
+  cluster,
+  serve,
+}) => {
   const [elsewhere, config] = [unique("team"), test.info().outputPath("porthole.json")];
   const { name, token } = await cluster.user([]);
   const inNamespace = ["--namespace", elsewhere];
@@ -220,7 +232,14 @@ test("a first sign-in lands in the cluster's named namespaces, or asks for one",
   await cluster.kubectl(["create", "serviceaccount", "default", ...inNamespace]).catch(() => "a controller was sooner");
   await cluster.kubectl(["create", "-f", "-", ...inNamespace], JSON.stringify(idlePod("theirs")));
   await cluster.kubectl(["create", "role", "list", "--verb=list", "--resource=pods", ...inNamespace]);
-  await cluster.kubectl(["create", "rolebinding", "list", "--role=list", `--serviceaccount=${NAMESPACE}:${name}`, ...inNamespace]);
+  await cluster.kubectl([
+    "create",
+    "rolebinding",
+    "list",
+    "--role=list",
+    `--serviceaccount=${NAMESPACE}:${name}`,
+    ...inNamespace,
+  ]);
 
   await ui.signIn(token);
   await expect(page.getByText("Type your namespace above")).toBeVisible();

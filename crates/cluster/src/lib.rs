@@ -19,6 +19,7 @@ mod large_reads;
 mod mode;
 mod own;
 mod pinniped;
+pub mod pod_copy;
 pub mod pods;
 pub mod provider;
 mod review;

@@ -61,6 +61,31 @@ fn fate(pod: &Pod, container: Option<&str>, known: Timestamp) -> Option<String> 
     })
 }
 
+/// The same as [`progress`], or what holds up its whole pod, which is never restarted.
+pub fn start_of(pod: &Pod, container: &str) -> (Progress, String) {
+    let (own, status) = (progress(pod.status_of(container)), &pod.status);
+    let failed = status.init_container_statuses.iter().find_map(|init| {
+        let has_failed = (init.state.terminated.as_ref()).is_some_and(|end| end.exit_code != 0);
+        let is_sidecar = pod.container(&init.name)?.restart_policy.is_some();
+        let (state, why) = progress(Some(init));
+        ((has_failed && !is_sidecar) || state == Progress::Stuck)
+            .then(|| format!("its init container {} failed: {why}", init.name))
+    });
+    let unscheduled = pod
+        .condition("PodScheduled")
+        .filter(|it| it.status == "False");
+    match (own.0, failed, unscheduled.and_then(|it| it.message.clone())) {
+        (Progress::Running, ..) => own,
+        (_, Some(why), _) => (Progress::Stuck, why),
+        (Progress::Starting, ..) if status.phase == "Failed" => (
+            Progress::Ended,
+            status.message.clone().unwrap_or("it failed".into()),
+        ),
+        (Progress::Starting, _, Some(why)) => (Progress::Starting, why),
+        _ => own,
+    }
+}
+
 /// How far a container has come, and the same in words.
 pub fn progress(status: Option<&ContainerStatus>) -> (Progress, String) {
     let state = status.map(|it| it.state.clone()).unwrap_or_default();

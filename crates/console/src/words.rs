@@ -29,7 +29,9 @@ pub fn program(program: &porthole_protocol::launch::Program) -> Option<String> {
     match &program.node {
         Some(node) => Some(format!("node {node}")),
         None if program.attach.is_some() => Some("attach".into()),
-        None => program.command.clone(),
+        None => {
+            (program.copy.as_ref().map(|pod| format!("copy of {pod}"))).or(program.command.clone())
+        }
     }
 }
 

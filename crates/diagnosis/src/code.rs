@@ -40,6 +40,12 @@ impl Hop {
         Self::Container,
     ];
 
+    /// Whether it is worth showing how far a request came. Where the cluster has
+    /// judged it, or the pod is the trouble, the way there is no news.
+    pub fn is_news(self) -> bool {
+        self <= Self::ApiServer || self == Self::Kubelet
+    }
+
     /// Its name for people.
     pub fn label(self) -> &'static str {
         match self {

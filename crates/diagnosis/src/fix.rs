@@ -1,5 +1,6 @@
 //! What to do about a failure.
 
+use porthole_protocol::target::{Target, is_name};
 use serde::Serialize;
 
 use crate::text::{printable, scrub};
@@ -13,6 +14,26 @@ pub struct Fix {
     pub text: Option<String>,
     /// Something to copy.
     pub snippet: Option<Snippet>,
+    /// What a console can do in place of the snippet, and where.
+    #[serde(skip)]
+    pub step: Option<(Step, Target)>,
+}
+
+/// Something that a console can do itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Step {
+    /// Show the pod's state and events.
+    Overview,
+    /// Show the log from before the container's last restart.
+    PreviousLog,
+    /// Show the logs of all the pod's containers.
+    Logs,
+    /// List the namespace's pods.
+    Pods,
+    /// Offer a shell in a copy of the pod.
+    Copy,
+    /// Offer a debug container.
+    DebugContainer,
 }
 
 /// Text to copy as it is.
@@ -30,6 +51,7 @@ impl Fix {
             title: title.to_owned(),
             text: None,
             snippet: None,
+            step: None,
         }
     }
 
@@ -46,6 +68,14 @@ impl Fix {
 
     pub(crate) fn shell(self, code: &str) -> Self {
         self.snippet("shell", code)
+    }
+
+    /// A pasted error names no cluster, so nothing can be done about it here.
+    pub(crate) fn step(mut self, step: Step, target: &Target) -> Self {
+        let is_known = !target.cluster.is_empty() && is_name(&target.namespace);
+        let is_whole = is_known && (step == Step::Pods || is_name(&target.pod));
+        self.step = is_whole.then(|| (step, target.clone()));
+        self
     }
 
     /// The fix as plain text that is safe to share and to print.

@@ -26,7 +26,7 @@ pub use code::{Code, Hop};
 pub use diagnosis::{Diagnosis, Suggestion};
 pub use evidence::{Action, Context, Request};
 pub use explain::{ExplainError, Explanation, MAX_EXPLAIN_LEN, explain};
-pub use fix::{Fix, Snippet};
+pub use fix::{Fix, Snippet, Step};
 pub use grant::MissingRights;
 pub use inquiry::{Inquiry, Probe};
 pub use text::{printable, scrub};

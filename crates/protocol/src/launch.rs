@@ -29,12 +29,20 @@ pub struct Program {
     /// Why its user starts it. Only sessions have one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// Run in a copy of this pod, where the target's container only sleeps. Only sessions can.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copy: Option<String>,
 }
 
 impl Program {
     /// Whether it is a plain exec, which leaves a process that has to be hung up.
     pub fn is_exec(&self) -> bool {
-        self.attach.is_none() && self.node.is_none()
+        self.attach.is_none() && !self.has_own_pod()
+    }
+
+    /// Whether it runs in a pod that is made for it, and ends with it.
+    pub fn has_own_pod(&self) -> bool {
+        self.node.is_some() || self.copy.is_some()
     }
 }
 

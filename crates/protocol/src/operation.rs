@@ -28,6 +28,9 @@ pub const RESUME_SECONDS: u32 = 300;
 /// The most pods that one command runs on.
 pub const MAX_PODS: usize = 500;
 
+/// Stands for every container of a pod, in the target of logs.
+pub const ALL_CONTAINERS: &str = "*";
+
 /// What the page sends.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Request {
@@ -98,6 +101,10 @@ pub struct LogOptions {
     pub previous: bool,
     /// Only lines of this many last seconds.
     pub since: Option<u32>,
+    /// Only lines from this second on, counted from the Unix epoch. It overrides `since`.
+    pub from: Option<u64>,
+    /// Only lines up to the end of this second. A download goes on to the end of the log.
+    pub until: Option<u64>,
     /// Only this many last lines.
     pub tail: Option<u32>,
     /// For a download: each pod that the page shows, with the [`Line::time`] of its oldest line.
@@ -108,9 +115,9 @@ pub struct LogOptions {
 }
 
 impl LogOptions {
-    /// Whether new lines are waited for. A previous log gets none.
+    /// Whether new lines are waited for. A previous log gets none, nor does a range that ends.
     pub fn follows(&self) -> bool {
-        self.follow && !self.previous
+        self.follow && !self.previous && self.until.is_none()
     }
 }
 
@@ -165,7 +172,7 @@ impl From<Failure> for Stop {
 /// A line of a log, with no control character but tabs and newlines.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Line {
-    /// Its pod.
+    /// Its pod, or among [`ALL_CONTAINERS`] `pod/container`. Whatever else names a log does so likewise.
     pub pod: String,
     /// When it was written, in milliseconds since the Unix epoch.
     pub time: u64,

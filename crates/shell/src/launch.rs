@@ -57,7 +57,7 @@ impl Launch {
             let mut attempt = scripted("sh");
             attempt.argv.splice(..0, ENTER_NODE.map(str::to_owned));
             attempts.push_back(attempt);
-        } else if program.is_exec() && !program.windows {
+        } else if program.attach.is_none() && !program.windows {
             attempts.extend(SHELLS.map(scripted));
         }
         match command_of(program) {

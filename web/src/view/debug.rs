@@ -1,5 +1,5 @@
-//! Other ways into a container: a debug container, an attach, and a shell on
-//! its node. The gateway says what each would do; nothing happens without a click.
+//! Other ways into a container: a debug container, a copy of its pod, an attach, and a
+//! shell on its node. The gateway says what each would do; nothing happens without a click.
 
 use porthole_console::tools::debug::{Input, Way, Ways};
 use porthole_diagnosis::MissingRights;
@@ -31,6 +31,8 @@ pub fn DebugPage(props: &ToolProps) -> Html {
         let (image, user) = (value(&fields.0), value(&fields.1).parse().ok());
         adder.send(Input::Add(Wish { image, user }));
     });
+
+    let copy_first = use_mut_ref(|| None);
 
     let state = ways.state();
     let body = match &state.plan {
@@ -73,9 +75,24 @@ pub fn DebugPage(props: &ToolProps) -> Html {
                 plan.container
             );
             let denial = |way| Some((state.denial(way)?, state.role(way, &props.context.subject)));
+            let mut first = [
+                card(
+                    "Debug container",
+                    lead,
+                    &plan.debug.terms,
+                    denial(Way::DebugContainer),
+                    form,
+                    added,
+                ),
+                copy(&ways, plan, denial(Way::Copy)),
+            ];
+            // Settled once, or the buttons would trade places at each restart.
+            if *copy_first.borrow_mut().get_or_insert(plan.is_down) {
+                first.reverse();
+            }
             html! {
                 <>
-                    {card("Debug container", lead, &plan.debug.terms, denial(Way::DebugContainer), form, added)}
+                    {for first}
                     {attach(&ways, plan, denial(Way::Attach))}
                     {node_shell(&ways, plan, denial(Way::NodeShell))}
                 </>
@@ -130,6 +147,22 @@ fn container(ways: &ToolStore<Ways>, each: &DebugContainer) -> Html {
             }
         </div>
     }
+}
+
+fn copy(ways: &ToolStore<Ways>, plan: &Plan, denial: Denial) -> Html {
+    let lead = format!(
+        "A shell in a new pod with the image, environment and volumes of {}, whose program is not started. The original is not touched.",
+        plan.container
+    );
+    let action = button("primary", "Open a shell in a copy", ways.click(Input::Copy));
+    card(
+        "Copy of the pod",
+        lead,
+        &plan.copy,
+        denial,
+        action,
+        Html::default(),
+    )
 }
 
 fn attach(ways: &ToolStore<Ways>, plan: &Plan, denial: Denial) -> Html {

@@ -2,11 +2,15 @@
 
 use std::rc::Rc;
 
+use porthole_console::Message;
+use porthole_console::effect::History;
+use porthole_console::tools::steps;
 use porthole_diagnosis::{Diagnosis, Fix, Hop, MissingRights};
 use porthole_protocol::target::Target;
 use yew::prelude::*;
 
-use super::parts::{CopyButton, checkbox, glyph, icon, snippet, text};
+use super::later::{View, later};
+use super::parts::{CopyButton, button, checkbox, glyph, icon, snippet, text};
 use super::use_app;
 
 #[derive(Properties, PartialEq)]
@@ -36,15 +40,37 @@ pub fn DiagnosisView(
             html! { <button type="button" onclick={onpick.reform(move |_| target.clone())}>{&suggestion.label}</button> }
         })
     });
+    // A bare element has no tabs, and so no way back from a tool.
+    let has_tools = ui.gateway && !ui.host.state().is_bare();
+    let offered =
+        (diagnosis.fixes.iter()).filter_map(|fix| fix.step.as_ref().filter(|_| has_tools));
+    let buttons = offered.enumerate().map(|(place, (step, target))| {
+        let (words, route, query) = steps::offer(*step, target);
+        let go = ui.on(move |app| {
+            app.send(Message::SetQuery(
+                route.clone(),
+                query.clone(),
+                History::Replace,
+            ));
+            app.go(route.clone());
+        });
+        button(if place == 0 { "primary" } else { "" }, words, go)
+    });
+    let last_words = steps::stopped_pod(diagnosis).filter(|_| ui.gateway);
+    let fixes = (diagnosis.fixes.iter()).filter(|fix| !has_tools || fix.step.is_none());
     html! {
         <div class="diagnosis" data-code={diagnosis.code.as_str()}>
-            if diagnosis.understood {
+            if diagnosis.understood && diagnosis.hop.is_news() {
                 {hops(diagnosis.hop, ui.gateway)}
             }
             <div role="alert">
                 {text("h2", "", diagnosis.summary.clone())}
                 {text("code", "code", diagnosis.code.as_str())}
+                if diagnosis.understood && !diagnosis.hop.is_news() {
+                    {hops(diagnosis.hop, ui.gateway)}
+                }
             </div>
+            {last_words.map(|pod| later(View::Cause(pod.clone()))).unwrap_or_default()}
             if let Some(said) = &diagnosis.server_said {
                 <div>{text("h3", "", "What was reported")}<pre class="said" tabindex="0">{said}</pre></div>
             }
@@ -56,8 +82,9 @@ pub fn DiagnosisView(
             }
             {warnings(&diagnosis.warnings)}
             {diagnosis.grant.as_ref().map(|grant| grant_view(grant, &narrow))}
-            {for diagnosis.fixes.iter().map(fix_view)}
+            {for fixes.map(fix_view)}
             <div class="actions">
+                {for buttons}
                 {for suggestions}
                 {children.clone()}
                 <CopyButton label="Copy report" text={diagnosis.report_for(*narrow)} />
@@ -86,7 +113,7 @@ fn hops(broken: Hop, gateway: bool) -> Html {
         };
         html! { <li {class}><span class="node">{mark}</span>{text("span", "name", hop.label())}{text("span", "unseen", said)}</li> }
     });
-    html! { <ol class="hops" aria-label="The request’s path">{for items}</ol> }
+    html! { <ol class={if broken.is_news() { "hops large" } else { "hops small" }} aria-label="The request’s path">{for items}</ol> }
 }
 
 /// What to beware of before applying a fix.

@@ -4,6 +4,7 @@
 use std::cell::Cell;
 
 use porthole_console::account::AccountId;
+use porthole_protocol::target::Target;
 use wasm_bindgen_futures::spawn_local;
 use wasm_split_helpers::SplitLoaderError;
 use yew::prelude::*;
@@ -24,6 +25,7 @@ pub const NOT_SENT: &str = "The gateway did not send this part of the page. If i
 #[derive(Clone, PartialEq)]
 pub enum View {
     Access(Box<PlaceProps>),
+    Cause(Target),
     Clusters,
     Debug(ToolProps),
     Explain,
@@ -43,6 +45,7 @@ pub enum View {
 fn draw(view: View) -> Html {
     match view {
         View::Access(props) => html! { <access::AccessPage ..*props /> },
+        View::Cause(target) => html! { <overview::CauseOf {target} /> },
         View::Clusters => html! { <fleet::Clusters /> },
         View::Debug(props) => html! { <debug::DebugPage ..props /> },
         View::Explain => html! { <div class="page"><explain::Explain alone=true /></div> },
@@ -105,6 +108,8 @@ fn Later(LaterProps { view }: &LaterProps) -> Html {
     });
     match fetched {
         Some(draw) => draw(view.clone()),
+        // It only adds to a diagnosis.
+        None if matches!(view, View::Cause(_)) => Html::default(),
         None if *failed => {
             let body = html! {
                 <>

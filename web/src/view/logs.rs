@@ -1,11 +1,15 @@
 //! The Logs tool.
 
+mod controls;
 mod rows;
 mod scrolling;
+mod strip;
 
 use porthole_console::tools::logs::{Input, Logs, Phase};
+use porthole_console::tools::{Tool, ToolMessage};
 use porthole_diagnosis::Action;
-use porthole_protocol::operation::Stop;
+use porthole_protocol::operation::{ALL_CONTAINERS, Stop};
+use web_sys::{Element, HtmlElement};
 use yew::prelude::*;
 
 pub use self::rows::styled;
@@ -13,13 +17,12 @@ use self::rows::{Lines, LinesProps};
 use self::scrolling::use_scroller;
 use super::explain::explained;
 use super::later::{View, later};
-use super::operation::{Stopped, containers, preset};
-use super::parts::{
-    CopyButton, Dialog, button, changed_value, checkbox, glyph, icon_button, text, waiting,
-};
-use super::tool::{ToolKind, ToolProps, ToolStore, use_tool};
+use super::operation::Stopped;
+use super::parts::{CopyButton, Dialog, button, icon_button, pod_name, text, waiting};
+use super::tool::{ToolKind, ToolProps, ToolStore, use_query, use_tool};
 use super::transfers::{DOWNLOAD, list};
 use crate::jobs::ToolContext;
+use crate::route::Route;
 use crate::{host, words};
 
 pub const TOOL: ToolKind = ToolKind {
@@ -29,33 +32,29 @@ pub const TOOL: ToolKind = ToolKind {
     view: |props| later(View::Logs(props)),
 };
 
-const TAILS: [(&str, Option<u32>); 4] = [
-    ("100 lines", Some(100)),
-    ("1,000 lines", Some(1000)),
-    ("10,000 lines", Some(10_000)),
-    ("All lines", None),
-];
-const SPANS: [(&str, Option<u32>); 5] = [
-    ("Any time", None),
-    ("1 min ago", Some(60)),
-    ("10 min ago", Some(600)),
-    ("1 h ago", Some(3600)),
-    ("24 h ago", Some(86_400)),
-];
-
 #[component]
 pub fn LogsPage(props: &ToolProps) -> Html {
-    let context = &props.context;
+    let (context, route) = (&props.context, Route::Tool(props.page.clone()));
+    let linked = |query| Input::Linked(query, host::now_ms());
     let logs = use_tool(context, props.shown, props.page.target(), |target| {
-        Logs::new(target.clone())
+        let mut logs = Logs::new(target.clone());
+        logs.update(ToolMessage::Input(linked(
+            context.api.host.state().query_of(&route),
+        )));
+        logs
     });
+    use_query(route, logs.on(linked));
+    let search_box = use_node_ref();
     let (scroller, onscroll) = use_scroller(logs.clone());
     let narrow = use_state(|| false);
     let state = logs.state();
     let host = context.api.host.clone();
-    let is_troubled = !state.troubles.is_empty();
+    let (is_troubled, follows) = (
+        !state.troubles.is_empty(),
+        state.choices.options().follows(),
+    );
     let phase = match state.phase {
-        Phase::Open if is_troubled && state.options.follows() => Phase::Reconnecting,
+        Phase::Open if is_troubled && follows => Phase::Reconnecting,
         ref phase => phase.clone(),
     };
     use_effect_with(phase, move |phase| {
@@ -70,11 +69,12 @@ pub fn LogsPage(props: &ToolProps) -> Html {
     let copy = Callback::from(move |()| rows::plain(&copied.state()));
     let (health, status) = match state.phase {
         Phase::Connecting => ("state wait", "Connecting"),
-        Phase::Open if is_troubled && state.options.follows() => ("state bad", "Trying again"),
+        Phase::Open if is_troubled && follows => ("state bad", "Trying again"),
         Phase::Ended if is_troubled => ("state bad", "Incomplete"),
-        Phase::Open if state.options.follows() => ("state good", "Following"),
+        Phase::Open if follows => ("state good", "Following"),
         Phase::Open => ("state wait", "Reading"),
         Phase::Reconnecting => ("state wait", "Reconnecting"),
+        Phase::Ended if state.choices.until.is_some() => ("state", "End of the range"),
         Phase::Ended => ("state", "End of the log"),
         Phase::Stopped(_) => ("state bad", "Failed"),
     };
@@ -93,16 +93,28 @@ pub fn LogsPage(props: &ToolProps) -> Html {
             logs.click(Input::Newest),
         )
     });
+    let mut count = words::count(buffer.count(), "line");
+    if state.shown < buffer.count() {
+        count = format!("{} of {count}", state.shown);
+    }
+    let field = search_box.clone();
+    let onkeydown = move |event: KeyboardEvent| {
+        let is_typing = event.target_unchecked_into::<Element>().tag_name() == "INPUT";
+        if event.key() == "/" && !is_typing {
+            event.prevent_default();
+            field.cast::<HtmlElement>().map(|it| it.focus());
+        }
+    };
     html! {
-        <section class="logs" aria-label={format!("Logs of {}", target.pod)}>
+        <section class="logs" aria-label={format!("Logs of {}", target.pod)} {onkeydown}>
             {text("h1", "unseen", "Logs")}
             <div class="pane-head">
                 <span class="place">
                     {text("span", "wide", format!("{} / ", target.namespace))}
-                    {text("strong", "", target.pod.clone())}
+                    {pod_name("strong", &target.pod)}
                 </span>
                 <span class={health} role="status">{status}</span>
-                {text("span", "wide", words::count(buffer.count(), "line"))}
+                {text("span", "wide", count)}
                 {dropped.unwrap_or_default()}
                 <span class="tools">
                     <CopyButton label="Copy lines" make={Some(copy)} />
@@ -110,51 +122,13 @@ pub fn LogsPage(props: &ToolProps) -> Html {
                     {icon_button(DOWNLOAD, "Download the log", logs.click(Input::Download))}
                 </span>
             </div>
-            {controls(&logs)}
+            <controls::Controls logs={logs.clone()} {search_box} />
+            <strip::StripView logs={logs.clone()} strip={state.strip.clone()} />
             <div class="aside">{list(context, &state.transfers, logs.on(Input::Transfer))}{aside(context, &logs)}</div>
-            <div ref={scroller} class={classes!("lines", state.wrap.then_some("wrap"))} role="log" aria-live="off" tabindex="0" {onscroll}>{lines.unwrap_or_default()}</div>
+            <div ref={scroller} class={classes!("lines", state.choices.wrap.then_some("wrap"))} role="log" aria-live="off" tabindex="0" {onscroll}>{lines.unwrap_or_default()}</div>
             {newest.unwrap_or_default()}
             {dialog.unwrap_or_default()}
         </section>
-    }
-}
-
-fn controls(logs: &ToolStore<Logs>) -> Html {
-    let state = logs.state();
-    let (options, buffer) = (&state.options, &state.viewport.buffer);
-    let toggle = |label, on, input: fn(bool) -> Input| {
-        let set = logs.on(input);
-        checkbox(label, on, move |on| set.emit(on))
-    };
-    let find = logs.on(|later| match later {
-        true => Input::LaterMatch,
-        false => Input::EarlierMatch,
-    });
-    let onkeydown = move |event: KeyboardEvent| {
-        if event.key() == "Enter" {
-            find.emit(event.shift_key());
-        }
-    };
-    let oninput = logs.on(|event: InputEvent| Input::Search(changed_value(&event)));
-    let matches = (!buffer.query.is_empty()).then(|| format!("{} found", buffer.hits));
-    html! {
-        <div class="controls">
-            <span class="finder">
-                <input type="search" aria-label="Search the log" placeholder="Search" spellcheck="false" {oninput} {onkeydown} />
-                {text("span", "hint", matches.unwrap_or_default())}
-                {icon_button(glyph::UP, "Earlier match", logs.click(Input::EarlierMatch))}
-                {icon_button(glyph::DOWN, "Later match", logs.click(Input::LaterMatch))}
-            </span>
-            {toggle("Only matches", buffer.filtered, Input::OnlyMatches)}
-            {containers(&state.containers, &state.container, logs.on(Input::Container))}
-            {preset("Last", &TAILS, options.tail, logs.on(Input::Tail))}
-            {preset("Since", &SPANS, options.since, logs.on(|since| Input::Since(since, host::now_ms())))}
-            {toggle("Follow", options.follow, Input::Follow)}
-            {toggle("Previous", options.previous, Input::Previous)}
-            {toggle("Times", state.timed, Input::Times)}
-            {toggle("Wrap", state.wrap, Input::Wrap)}
-            {toggle("Readable JSON", state.readable, Input::Readable)}
-        </div>
     }
 }
 
@@ -164,14 +138,13 @@ fn aside(context: &ToolContext, logs: &ToolStore<Logs>) -> Html {
     let is_stopped = matches!(state.phase, Phase::Stopped(_));
     // One pod's log fails by itself. Among several, the others go on.
     if let (Some((pod, failure)), true) =
-        (state.troubles.first(), state.is_workload() && !is_stopped)
+        (state.troubles.first(), state.has_several() && !is_stopped)
     {
-        let mut stopped = Stopped {
-            target: state.target.clone(),
+        let stopped = Stopped {
+            target: state.target_of(pod),
             action: Action::Logs,
             ..Stopped::default()
         };
-        stopped.target.pod.clone_from(pod);
         return stopped.view(context, &Stop::Failed(failure.clone()));
     }
     match &state.phase {
@@ -180,6 +153,7 @@ fn aside(context: &ToolContext, logs: &ToolStore<Logs>) -> Html {
             if state.is_workload() {
                 target.pod.clear();
             }
+            target.container.take_if(|it| it == ALL_CONTAINERS);
             let stopped = Stopped {
                 target,
                 action: Action::Logs,
@@ -191,6 +165,9 @@ fn aside(context: &ToolContext, logs: &ToolStore<Logs>) -> Html {
         _ if !state.viewport.window.is_empty() => Html::default(),
         Phase::Connecting => waiting("Connecting…"),
         _ if state.viewport.buffer.count() > 0 => text("p", "waiting", "No line matches."),
+        _ if state.choices.until.is_some() => {
+            text("p", "waiting", "The node has no lines of that time.")
+        }
         _ => text("p", "waiting", "No lines so far."),
     }
 }

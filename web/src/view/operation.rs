@@ -15,7 +15,12 @@ use crate::jobs::ToolContext;
 use crate::route::{Route, ToolRoute};
 
 /// A labelled choice. `set` gets the index of the option that is chosen.
-fn choice(label: &'static str, options: Vec<String>, chosen: usize, set: Callback<usize>) -> Html {
+pub fn choice(
+    label: &'static str,
+    options: Vec<String>,
+    chosen: usize,
+    set: Callback<usize>,
+) -> Html {
     let onchange = set.reform(|event: Event| changed_value(&event).parse().unwrap_or_default());
     let option = |(index, name): (usize, String)| {
         html! { <option value={index.to_string()} selected={index == chosen}>{name}</option> }
@@ -23,7 +28,7 @@ fn choice(label: &'static str, options: Vec<String>, chosen: usize, set: Callbac
     html! {
         <label class="choice">
             {text("span", "", label)}
-            <select aria-label={label} {onchange}>{for options.into_iter().enumerate().map(option)}</select>
+            <select aria-label={label} ~selectedIndex={chosen as u32} {onchange}>{for options.into_iter().enumerate().map(option)}</select>
         </label>
     }
 }

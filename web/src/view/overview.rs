@@ -13,6 +13,7 @@ use super::later::{View, later};
 use super::logs::styled;
 use super::parts::{property, snippet, text, waiting};
 use super::tool::{ToolKind, ToolProps, ToolStore, use_tool};
+use super::{tools, use_app};
 use crate::jobs::ToolContext;
 use crate::route::{POD_TOOL, Query, Route, ToolRoute};
 use crate::{host, words};
@@ -55,6 +56,43 @@ pub fn OverviewPage(props: &ToolProps) -> Html {
             {body}
         </div>
     }
+}
+
+#[derive(Properties, PartialEq)]
+pub struct CauseProps {
+    pub target: Target,
+}
+
+/// How a pod's container last failed, with its last lines, for a diagnosis.
+#[component]
+pub fn CauseOf(CauseProps { target }: &CauseProps) -> Html {
+    let ui = use_app();
+    let id = ui.host.state().account_of(&target.cluster).map(|it| it.id);
+    let account = id.and_then(|id| ui.account(id));
+    let glance = |account| html! { <Glance context={tools::context(&ui, &account)} target={target.clone()} /> };
+    account.map(glance).unwrap_or_default()
+}
+
+#[derive(Properties, PartialEq)]
+struct GlanceProps {
+    context: ToolContext,
+    target: Target,
+}
+
+#[component]
+fn Glance(GlanceProps { context, target }: &GlanceProps) -> Html {
+    let overview = use_tool(context, true, target.clone(), |it| {
+        Overview::glance(it.clone())
+    });
+    let state = overview.state();
+    let Some((cause, words)) = state.cause(host::now()).zip(state.last_words.as_ref()) else {
+        return Html::default();
+    };
+    let heading = format!(
+        "{}. The last lines of {}",
+        cause.headline, words.witness.container
+    );
+    html! { <div class="cause">{text("h3", "", heading)}{last_lines(words)}</div> }
 }
 
 fn body(context: &ToolContext, overview: &ToolStore<Overview>, pod: &Pod) -> Html {
@@ -122,29 +160,35 @@ fn cause(state: &Overview, cause: Cause) -> Html {
     }
 }
 
-fn last_words(
-    pod: &Target,
-    LastWords {
-        witness,
-        lines,
-        end,
-    }: &LastWords,
-) -> Html {
+fn last_words(pod: &Target, words: &LastWords) -> Html {
+    let witness = &words.witness;
     let target = Target {
         container: Some(witness.container.clone()),
         ..pod.clone()
     };
     let query = Query::of(&[("previous", if witness.previous { "yes" } else { "" })]);
-    let whole = query.link(&Route::Tool(ToolRoute::of(super::logs::TOOL.name, target)));
-    let shown = match end {
+    let whole = query.link(&Route::Tool(ToolRoute::of(
+        super::logs::TOOL.name,
+        target.clone(),
+    )));
+    let debug = Route::Tool(ToolRoute::of(super::debug::TOOL.name, target)).href();
+    html! {
+        <>
+            {last_lines(words)}
+            <p class="onward"><a href={whole}>{"The whole log of that run"}</a><a href={debug}>{"Open a shell in a copy…"}</a></p>
+        </>
+    }
+}
+
+fn last_lines(LastWords { lines, end, .. }: &LastWords) -> Html {
+    match end {
         Some(Err(why)) => text("p", "hint", format!("Its log cannot be read. {why}")),
         Some(Ok(())) if lines.is_empty() => text("p", "hint", "It wrote nothing to its log."),
         None if lines.is_empty() => text("p", "hint", "Reading its last lines…"),
         _ => html! {
             <div class="lines wrap" role="log" aria-label="Its last lines" aria-live="off" tabindex="0">{for lines.iter().map(styled)}</div>
         },
-    };
-    html! { <>{shown}<p><a href={whole}>{"The whole log of that run"}</a></p></> }
+    }
 }
 
 /// How long ago a time in RFC 3339 was.

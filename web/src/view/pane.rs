@@ -6,7 +6,6 @@ use porthole_console::Console;
 use porthole_console::keys::Command;
 use porthole_console::message::PaneMessage;
 use porthole_console::pane::{Pane, PaneId, Phase, Prompt, Remains, Status};
-use porthole_console::route::{Route, ToolRoute};
 use porthole_console::settings::FONT_SIZES;
 use porthole_console::words;
 use porthole_diagnosis::{Code, Diagnosis};
@@ -109,6 +108,7 @@ pub fn PaneView(PaneProps { terminal, split }: &PaneProps) -> Html {
         }
         Phase::Connecting => passive("Connecting…"),
         Phase::Live if pane.spec.program.node.is_some() => passive("Starting a pod on the node…"),
+        Phase::Live if pane.spec.program.copy.is_some() => passive("Starting a copy of the pod…"),
         Phase::Live if pane.spec.program.attach.is_some() => {
             passive("Waiting for output. A shell shows its prompt after Enter.")
         }
@@ -171,20 +171,16 @@ fn explained(ui: &Ui, terminal: &Rc<Terminal>, slice: &Slice, diagnosis: &Rc<Dia
     let (pane, replaced) = (&slice.pane, terminal.clone());
     let onpick = Callback::from(move |target| replaced.tell(PaneMessage::ReplaceWith(target)));
     let restart = |same_command| tells(terminal, PaneMessage::Restart { same_command });
-    let target = pane.spec.target.clone();
-    let debug = Route::Tool(ToolRoute::of(super::debug::TOOL.name, target));
-    let debuggable = ui.gateway && matches!(diagnosis.code, Code::NoShell | Code::CrashLoop);
+    let has_step =
+        ui.gateway && !slice.is_bare && diagnosis.fixes.iter().any(|it| it.step.is_some());
     // Where there is a remedy, that is the button to press.
-    let again = if debuggable || diagnosis.token_rejected {
+    let again = if has_step || diagnosis.token_rejected {
         ""
     } else {
         "primary"
     };
     html! {
         <DiagnosisView diagnosis={diagnosis.clone()} onpick={Some(onpick)}>
-            if debuggable {
-                {button("primary", "Use a debug container…", ui.on(move |app| app.go(debug.clone())))}
-            }
             if diagnosis.token_rejected {
                 {renew_button("primary", ui, &terminal.account)}
             }

@@ -1,5 +1,5 @@
-//! Other ways into a container: a debug container, an attach, and a shell on
-//! its node. The gateway says what each would do; nothing happens without a click.
+//! Other ways into a container: a debug container, a copy of its pod, an attach, and a
+//! shell on its node. The gateway says what each would do; nothing happens without a click.
 
 #[cfg(test)]
 mod tests;
@@ -27,10 +27,11 @@ pub enum Way {
     DebugContainer,
     Attach,
     NodeShell,
+    Copy,
 }
 
 /// The verbs and resources that each way takes.
-const NEEDS: [(Way, &str, &str); 7] = [
+const NEEDS: [(Way, &str, &str); 10] = [
     (Way::DebugContainer, "patch", "pods/ephemeralcontainers"),
     (Way::DebugContainer, "get", "pods/exec"),
     (Way::Attach, "get", "pods/attach"),
@@ -38,6 +39,9 @@ const NEEDS: [(Way, &str, &str); 7] = [
     (Way::NodeShell, "get", "pods"),
     (Way::NodeShell, "delete", "pods"),
     (Way::NodeShell, "get", "pods/exec"),
+    (Way::Copy, "create", "pods"),
+    (Way::Copy, "delete", "pods"),
+    (Way::Copy, "get", "pods/exec"),
 ];
 
 #[derive(Clone)]
@@ -48,6 +52,7 @@ pub enum Input {
     Enter(String),
     Attach,
     NodeShell,
+    Copy,
     Retry,
 }
 
@@ -57,7 +62,7 @@ struct Reviewing {
     /// The place in [`NEEDS`] of the right that is asked about.
     need: usize,
     /// Why the user may not take each way, by its number.
-    denials: [Option<String>; 3],
+    denials: [Option<String>; 4],
 }
 
 #[derive(Default)]
@@ -67,7 +72,7 @@ pub struct Ways {
     pub adding: bool,
     /// Why the last debug container was not added.
     pub refusal: Option<Rc<Diagnosis>>,
-    denials: [Option<String>; 3],
+    denials: [Option<String>; 4],
     reviewed: bool,
     reviewing: Option<Reviewing>,
     /// The debug container to open once it runs.
@@ -131,6 +136,7 @@ impl Ways {
     fn place<'a>(&'a self, way: Way, plan: &'a Plan) -> (&'a str, &'a str) {
         match way {
             Way::NodeShell => (&plan.node.namespace, ""),
+            Way::Copy => (&self.target.namespace, ""),
             _ => (&self.target.namespace, &self.target.pod),
         }
     }
@@ -187,6 +193,10 @@ impl Ways {
             (Input::Enter(container), _) => vec![self.enter(&container, program)],
             (Input::Attach, Some(Ok(plan))) => {
                 program.attach = Some(plan.attach.how);
+                vec![self.enter(&plan.container, program)]
+            }
+            (Input::Copy, Some(Ok(plan))) => {
+                program.copy = Some(self.target.pod.clone());
                 vec![self.enter(&plan.container, program)]
             }
             (Input::NodeShell, Some(Ok(plan))) => {

@@ -1,20 +1,33 @@
 //! A log: its stream, and the few of its lines that are drawn.
 
 mod buffer;
+mod choices;
+mod level;
+mod sieve;
+pub mod strip;
 #[cfg(test)]
 mod tests;
 mod viewport;
 
+use std::mem::take;
+use std::rc::Rc;
+
 use porthole_protocol::failure::{Failure, Refusal};
-use porthole_protocol::operation::{Event, LogOptions, Operation, Stop};
+use porthole_protocol::operation::{ALL_CONTAINERS, Event, LogOptions, Operation, Stop};
 use porthole_protocol::target::{Target, is_name};
 
-pub use self::buffer::{Buffer, Row, lower};
+pub use self::buffer::{Buffer, Row};
+pub use self::choices::Choices;
+pub use self::level::Level;
+pub use self::sieve::{Pattern, Sieve, Wanted};
+use self::strip::Strip;
 pub use self::viewport::{Scroll, Viewport};
 use super::transfers::{self, Transfers};
 use super::{Job, PageEffect, Tool, ToolEffect, ToolMessage};
-use crate::route::{Route, ToolRoute};
+use crate::effect::History;
+use crate::route::{Query, Route, ToolRoute};
 
+const TOOL: &str = "logs";
 const STREAM: Job = Job(0);
 const RETRY_MS: u32 = 1000;
 const LIMIT_RETRIES: u32 = 2;
@@ -38,13 +51,24 @@ pub enum Input {
     Tail(Option<u32>),
     /// With the time now, in milliseconds since the Unix epoch.
     Since(Option<u32>, u64),
+    /// From a second until a second, counted from the Unix epoch.
+    Range(Option<u64>, Option<u64>),
+    /// The link has this query, at this time in milliseconds.
+    Linked(Query, u64),
     Follow(bool),
     Previous(bool),
     Readable(bool),
     Times(bool),
     Wrap(bool),
     Search(String),
+    Exclude(String),
+    Regex(bool),
+    Level(Level),
     OnlyMatches(bool),
+    /// Goes to the lines of the strip's bar at this place.
+    GoToBar(usize),
+    /// Narrows the range to them.
+    NarrowToBar(usize),
     LaterMatch,
     EarlierMatch,
     Oldest,
@@ -53,7 +77,7 @@ pub enum Input {
     /// The page has scrolled to the [`Viewport::anchor`].
     Placed,
     Retry,
-    /// Leads to what this pod printed before it restarted.
+    /// Leads to what this log's container printed before it restarted.
     BeforeRestart(String),
     /// Explains this line, or none.
     Explain(Option<String>),
@@ -68,7 +92,16 @@ type LogId = (String, bool);
 pub struct Logs {
     /// Its pod may be a label selector or a workload.
     pub target: Target,
-    pub options: LogOptions,
+    /// What the link's path names.
+    linked: Target,
+    pub choices: Choices,
+    /// The parts of the link's query that could not be read.
+    pub unread: Vec<&'static str>,
+    pub strip: Rc<Strip>,
+    /// How many lines pass the sieve.
+    pub shown: usize,
+    /// Whether those two have yet to take in a change.
+    is_stale: bool,
     pub phase: Phase,
     /// How often it has been refused at a limit.
     refusals: u32,
@@ -78,12 +111,8 @@ pub struct Logs {
     /// The pods in order of appearance, which gives each its colour.
     pub pods: Vec<String>,
     pub viewport: Viewport,
-    pub timed: bool,
-    pub wrap: bool,
     pub explaining: Option<String>,
     pub transfers: Transfers,
-    /// Whether JSON and progress lines are shown readably, and not as they were written.
-    pub readable: bool,
     /// The pods whose logs cannot be read now, and why.
     pub troubles: Vec<(String, Failure)>,
     /// The lines of the other logs that have been on show. They may be all that is left of those.
@@ -95,16 +124,9 @@ pub struct Logs {
 
 impl Logs {
     pub fn new(target: Target) -> Self {
-        let options = LogOptions {
-            follow: true,
-            tail: Some(1000),
-            ..LogOptions::default()
-        };
         Self {
+            linked: target.clone(),
             target,
-            options,
-            wrap: true,
-            readable: true,
             ..Self::default()
         }
     }
@@ -112,6 +134,27 @@ impl Logs {
     /// Whether the lines are those of several pods.
     pub fn is_workload(&self) -> bool {
         !is_name(&self.target.pod)
+    }
+
+    /// Whether they are those of several logs, so that each says its own.
+    pub fn has_several(&self) -> bool {
+        self.is_workload() || self.container == ALL_CONTAINERS
+    }
+
+    /// What to call the log that the gateway calls `source`.
+    pub fn label<'a>(&self, source: &'a str) -> &'a str {
+        let container = source.split_once('/').filter(|_| !self.is_workload());
+        container.map_or(source, |it| it.1)
+    }
+
+    /// The container of that log.
+    pub fn target_of(&self, source: &str) -> Target {
+        let (pod, container) = source.split_once('/').unzip();
+        Target {
+            pod: pod.unwrap_or(source).into(),
+            container: container.map(Into::into).or(self.target.container.clone()),
+            ..self.target.clone()
+        }
     }
 
     /// Opens the stream, after the lines that are held.
@@ -122,13 +165,13 @@ impl Logs {
         }
         let options = LogOptions {
             resume: self.resume.clone(),
-            ..self.options.clone()
+            ..self.choices.options()
         };
         vec![STREAM.operate(&self.target, Operation::Logs(options))]
     }
 
     fn log(&self) -> LogId {
-        (self.container.clone(), self.options.previous)
+        (self.container.clone(), self.choices.previous)
     }
 
     /// Starts over, after a change from `log` and `options`. Every line is kept.
@@ -138,33 +181,75 @@ impl Logs {
         let kept = self.shelf.extract_if(.., |it| it.0 == wanted).last();
         let mut lines = kept.map(|it| it.1).unwrap_or_default();
         lines.expect_repeats();
-        if options.follow == self.options.follow {
-            lines.show_part(self.options.tail, self.start);
+        let new = self.choices.options();
+        if options.follow == new.follow {
+            let start = new
+                .from
+                .map(|it| it * 1000)
+                .or(new.since.map(|_| self.start));
+            let end = new.until.map_or(u64::MAX, |it| (it + 1) * 1000);
+            lines.show_part(new.tail, start.unwrap_or_default()..end);
         }
         self.viewport.replace(lines);
         (self.phase, self.resume) = Default::default();
         self.connect()
     }
 
+    /// Acts on whatever differs from the `old` choices.
+    fn apply(&mut self, old: &Choices) -> Vec<ToolEffect> {
+        let log = (self.container.clone(), old.previous);
+        if self.choices.container != old.container {
+            self.target.container =
+                (self.choices.container.clone()).or(self.linked.container.clone());
+            self.container = self.target.container.clone().unwrap_or_default();
+        }
+        self.is_stale = true;
+        self.viewport.sift(self.choices.wanted.clone());
+        if (&log, old.options()) == (&self.log(), self.choices.options())
+            && self.choices.container == old.container
+        {
+            return Vec::new();
+        }
+        self.reselect(log, &old.options())
+    }
+
+    fn start_since(&mut self, now: u64) {
+        let since = self.choices.since;
+        self.start = since.map_or(0, |it| now.saturating_sub(u64::from(it) * 1000));
+    }
+
     fn input(&mut self, input: Input) -> Vec<ToolEffect> {
-        let (log, options) = (self.log(), self.options.clone());
+        let (old, choices) = (self.choices.clone(), &mut self.choices);
         match input {
-            Input::Container(name) => {
-                self.container.clone_from(&name);
-                self.target.container = Some(name);
+            Input::Linked(query, now) => {
+                (self.choices, self.unread) = Choices::read(&query);
+                if self.choices.since != old.since {
+                    self.start_since(now);
+                }
+                return self.apply(&old);
             }
-            Input::Tail(lines) => self.options.tail = lines,
+            Input::Container(name) => choices.container = Some(name),
+            Input::Tail(lines) => choices.tail = lines,
             Input::Since(seconds, now) => {
-                self.options.since = seconds;
-                self.start = seconds.map_or(0, |it| now.saturating_sub(u64::from(it) * 1000));
+                (choices.since, choices.from, choices.until) = (seconds, None, None);
+                self.start_since(now);
             }
-            Input::Follow(on) => self.options.follow = on,
-            Input::Previous(on) => self.options.previous = on,
-            Input::Readable(on) => self.readable = on,
-            Input::Times(on) => self.timed = on,
-            Input::Wrap(on) => self.wrap = on,
-            Input::Search(query) => self.viewport.search(&query),
-            Input::OnlyMatches(on) => self.viewport.filter(on),
+            Input::Range(from, until) => (choices.from, choices.until) = (from, until),
+            Input::NarrowToBar(place) => {
+                let (first, last) = self.strip.seconds(place);
+                (choices.from, choices.until) = (Some(first), Some(last));
+            }
+            Input::Follow(on) => choices.follow = on,
+            Input::Previous(on) => choices.previous = on,
+            Input::Readable(on) => choices.readable = on,
+            Input::Times(on) => choices.timed = on,
+            Input::Wrap(on) => choices.wrap = on,
+            Input::Search(text) => choices.wanted.search = text,
+            Input::Exclude(text) => choices.wanted.exclude = text,
+            Input::Regex(on) => choices.wanted.regex = on,
+            Input::Level(level) => choices.wanted.level = level,
+            Input::OnlyMatches(on) => choices.wanted.only_matches = on,
+            Input::GoToBar(place) => self.viewport.go_to_seconds(self.strip.seconds(place)),
             Input::LaterMatch => self.viewport.find(true),
             Input::EarlierMatch => self.viewport.find(false),
             Input::Oldest => self.viewport.go_to_oldest(),
@@ -172,31 +257,36 @@ impl Logs {
             Input::Scrolled(scroll) => self.viewport.scrolled(scroll),
             Input::Placed => self.viewport.anchor = None,
             Input::Retry => return self.connect(),
-            Input::BeforeRestart(pod) if self.is_workload() => {
-                let target = Target {
-                    pod,
-                    ..self.target.clone()
-                };
-                let route = Route::Tool(ToolRoute::of("logs", target));
+            Input::BeforeRestart(source)
+                if !is_name(&self.target.pod) || self.container == ALL_CONTAINERS =>
+            {
+                let route = Route::Tool(ToolRoute::of(TOOL, self.target_of(&source)));
                 return vec![ToolEffect::Page(PageEffect::Go(route))];
             }
-            Input::BeforeRestart(_) => self.options.previous = true,
+            Input::BeforeRestart(_) => choices.previous = true,
             Input::Explain(line) => self.explaining = line,
             Input::Download => {
                 let whole = Operation::SaveLogs(LogOptions {
                     tail: None,
                     shown: self.viewport.buffer.oldest_times(),
-                    ..self.options.clone()
+                    ..choices.options()
                 });
                 let name = format!("Logs of {}", self.target.pod);
                 return self.transfers.download(name, &self.target, whole);
             }
             Input::Transfer(input) => return self.transfers.input(input),
         }
-        if (&log, &options) == (&self.log(), &self.options) {
+        if self.choices == old {
             return Vec::new();
         }
-        self.reselect(log, &options)
+        let route = Route::Tool(ToolRoute::of(TOOL, self.linked.clone()));
+        let mut effects = self.apply(&old);
+        effects.push(ToolEffect::Page(PageEffect::SetQuery(
+            route,
+            self.choices.query(),
+            History::Replace,
+        )));
+        effects
     }
 
     fn report(&mut self, event: Event) -> Vec<ToolEffect> {
@@ -209,6 +299,7 @@ impl Logs {
                     }
                 }
                 self.viewport.buffer.add(lines);
+                self.is_stale = true;
                 (self.resume, self.phase) = (resume, Phase::Open);
             }
             Event::Trouble(pod, failure) => {
@@ -253,6 +344,10 @@ impl Tool for Logs {
         };
         if is_drawn {
             self.viewport.follow_end();
+            if take(&mut self.is_stale) {
+                let buffer = &self.viewport.buffer;
+                (self.strip, self.shown) = (Strip::of(buffer).into(), buffer.shown());
+            }
         }
         effects
     }

@@ -16,6 +16,7 @@ pub mod pods;
 pub mod ports;
 mod request;
 pub mod run;
+pub mod steps;
 #[cfg(test)]
 pub(crate) mod testing;
 pub mod transfers;

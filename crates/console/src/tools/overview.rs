@@ -60,6 +60,8 @@ pub struct Overview {
     pub last_words: Option<LastWords>,
     pub usage: Usage,
     pub yaml: Option<Result<String, String>>,
+    /// Whether only the cause is wanted, and only once.
+    is_glance: bool,
     shows_yaml: bool,
     may_list_events: Option<bool>,
     shown: bool,
@@ -72,6 +74,14 @@ impl Overview {
         Self {
             target,
             ..Self::default()
+        }
+    }
+
+    /// Reads no more than it takes to tell the cause.
+    pub fn glance(target: Target) -> Self {
+        Self {
+            is_glance: true,
+            ..Self::new(target)
         }
     }
 
@@ -98,6 +108,7 @@ impl Overview {
         let read = (reply.body).and_then(|body| Ok((parse::<Pod>(&body)?, parse(&body)?)));
         let new = match read {
             Ok(new) => new,
+            Err(_) if self.is_glance => return Vec::new(),
             // A StatefulSet makes another of the same name.
             Err(failure) if failure.cluster_status() == Some(404) && self.pod.is_some() => {
                 (self.is_deleted, self.failure) = (true, None);
@@ -110,6 +121,9 @@ impl Overview {
         };
         let has_changed = self.pod.as_ref() != Some(&new);
         (self.pod, self.failure, self.is_deleted) = (Some(new), None, false);
+        if self.is_glance {
+            return Vec::from_iter(self.ask_last_words());
+        }
         let effects = [
             Some(POD.wait(REFRESH_MS)),
             self.ask_events(),

@@ -9,7 +9,7 @@ use super::{nearby, of_failure, pod_arguments};
 use crate::code::{Code, Hop};
 use crate::diagnosis::{Diagnosis, Suggestion};
 use crate::evidence::{Action, Evidence};
-use crate::fix::Fix;
+use crate::fix::{Fix, Step};
 use crate::text::{between, has_any, list, quoted};
 
 /// Explains a sentence about the target, by the pod's state if that can be read.
@@ -104,17 +104,22 @@ pub(super) fn by_state(evidence: &Evidence) -> Option<Diagnosis> {
             status.restart_count,
             exit(last)
         );
+        let crashing = Target {
+            container: Some(name.to_owned()),
+            ..target.clone()
+        };
         let (arguments, name) = (pod_arguments(evidence), shell_quote(name));
         Diagnosis::new(Code::CrashLoop, &summary)
             .fix(
                 Fix::new("Read its last log")
-                    .shell(&format!("kubectl logs {arguments} -c {name} --previous")),
+                    .shell(&format!("kubectl logs {arguments} -c {name} --previous")).step(Step::PreviousLog, &crashing),
             )
             .fix(
                 Fix::new("Or open a shell in a copy of the pod").shell(&format!(
                     "kubectl debug -it {arguments} --copy-to=debug-copy --container={name} -- sh"
-                )),
+                )).step(Step::Copy, &crashing),
             )
+            .fix(describe(evidence))
     } else if state.terminated.is_some() {
         let summary = format!("{container} has stopped{}.", exit(state));
         Diagnosis::new(Code::ContainerNotRunning, &summary).fix(logs(evidence))
@@ -195,13 +200,16 @@ fn running(evidence: &Evidence, pod: &Pod) -> Vec<Suggestion> {
 fn describe(evidence: &Evidence) -> Fix {
     Fix::new("Read the pod's state and events")
         .shell(&format!("kubectl describe pod {}", pod_arguments(evidence)))
+        .step(Step::Overview, &evidence.context.target)
 }
 
 fn logs(evidence: &Evidence) -> Fix {
-    Fix::new("Read its log instead").shell(&format!(
-        "kubectl logs {} --all-containers",
-        pod_arguments(evidence)
-    ))
+    Fix::new("Read its log instead")
+        .shell(&format!(
+            "kubectl logs {} --all-containers",
+            pod_arguments(evidence)
+        ))
+        .step(Step::Logs, &evidence.context.target)
 }
 
 fn pending(evidence: &Evidence, what: &str) -> Diagnosis {
@@ -225,8 +233,11 @@ fn not_found(evidence: &Evidence, name: &str) -> Diagnosis {
         ),
     };
     let summary = format!("There is no pod {} in {place}.", quoted(name));
-    let mut diagnosis = Diagnosis::new(Code::PodNotFound, &summary)
-        .fix(Fix::new("List the pods").shell(&format!("kubectl get pods {flag}")));
+    let mut diagnosis = Diagnosis::new(Code::PodNotFound, &summary).fix(
+        Fix::new("List the pods")
+            .shell(&format!("kubectl get pods {flag}"))
+            .step(Step::Pods, &evidence.context.target),
+    );
     diagnosis.suggestions = nearby::instead(evidence);
     diagnosis
 }
@@ -274,7 +285,7 @@ pub(super) fn not_started(evidence: &Evidence, tried: &[String]) -> Diagnosis {
     let mut diagnosis = diagnosis.fix(
         Fix::new("Bring a shell in a debug container")
             .text("It sees the container's processes, and its files under /proc/1/root. It needs patch on pods/ephemeralcontainers, and stays listed until the pod is deleted.")
-            .shell(&command),
+            .shell(&command).step(Step::DebugContainer, &evidence.context.target),
     );
     diagnosis.suggestions = running(evidence, &pod);
     diagnosis

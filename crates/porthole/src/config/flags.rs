@@ -270,7 +270,7 @@ fn debug(from: &mut Sources) -> Result<DebugSettings> {
             node_shell_image: optional("--node-shell-image IMAGE", image),
             /// The namespace of node shells' pods. [default: that of the pod being debugged]
             node_shell_namespace: optional("--node-shell-namespace NAME", namespace),
-            /// The longest life of a node shell. Its pod stops by then even if the
+            /// The longest life of a node shell, or of a copy of a pod. Its pod stops by then even if the
             /// gateway is killed.
             node_shell_limit: one("--node-shell-limit DURATION", period, "1h"),
         }

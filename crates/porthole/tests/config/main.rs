@@ -196,7 +196,7 @@ fn a_mistake_is_named_by_file_line_and_key() {
         (
             "label: no",
             "disable: [file]",
-            "9: clusters[0].disable[0]: expected one of files, sharing, previews, debug-containers, run-on-many; did you mean files?",
+            "9: clusters[0].disable[0]: expected one of files, sharing, previews, port-forward, debug-containers, run-on-many, pod-copies; did you mean files?",
         ),
         (
             "sessionGrace: 10m",

@@ -1,4 +1,4 @@
-//! The other ways into a container: a debug container, an attach, and its node.
+//! The other ways into a container: a debug container, a copy of its pod, an attach, and its node.
 
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +35,10 @@ pub struct Plan {
     pub container: String,
     /// Debug containers.
     pub debug: DebugOffer,
+    /// A shell in a copy of its pod.
+    pub copy: Terms,
+    /// Whether it keeps stopping or has stopped, so that a copy is the way to try first.
+    pub is_down: bool,
     /// Joining its first process.
     pub attach: AttachOffer,
     /// A shell on its node.

@@ -149,17 +149,20 @@ pub enum Feature {
     DebugContainers,
     /// Running one command in many pods.
     RunOnMany,
+    /// Opening a shell in a copy of a pod.
+    PodCopies,
 }
 
 impl Feature {
     /// Every one.
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::Files,
         Self::Sharing,
         Self::Previews,
         Self::PortForward,
         Self::DebugContainers,
         Self::RunOnMany,
+        Self::PodCopies,
     ];
 
     /// Its name in the configuration.
@@ -171,6 +174,7 @@ impl Feature {
             Self::PortForward => "port-forward",
             Self::DebugContainers => "debug-containers",
             Self::RunOnMany => "run-on-many",
+            Self::PodCopies => "pod-copies",
         }
     }
 }

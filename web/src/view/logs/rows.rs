@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use porthole_console::tools::logs::{Input, Logs, Row, lower};
+use porthole_console::tools::logs::{Input, Level, Logs, Pattern, Row, Sieve};
 use porthole_protocol::operation::Line;
 use yew::prelude::*;
 
@@ -19,18 +19,18 @@ const MAX_MARKS: usize = 50;
 #[derive(Properties, PartialEq)]
 pub struct LinesProps {
     logs: Rc<ToolStore<Logs>>,
-    window: Window,
-    query: String,
+    window: Same<[Rc<Row>]>,
+    sieve: Same<Sieve>,
     /// The id of the match that was last gone to.
     current: Option<u64>,
     timed: bool,
     readable: bool,
 }
 
-/// Rows that are compared by their address, since the state never changes them in place.
-struct Window(Rc<[Rc<Row>]>);
+/// What is compared by its address, since the state never changes it in place.
+struct Same<T: ?Sized>(Rc<T>);
 
-impl PartialEq for Window {
+impl<T: ?Sized> PartialEq for Same<T> {
     fn eq(&self, other: &Self) -> bool {
         Rc::ptr_eq(&self.0, &other.0)
     }
@@ -39,10 +39,8 @@ impl PartialEq for Window {
 #[component]
 pub fn Lines(props: &LinesProps) -> Html {
     let state = props.logs.state();
-    let workload = state.is_workload();
     let rows = props.window.0.iter();
-    rows.map(|it| props.row(it, workload, &state.pods))
-        .collect()
+    rows.map(|it| props.row(it, &state)).collect()
 }
 
 impl LinesProps {
@@ -50,16 +48,16 @@ impl LinesProps {
         let state = logs.state();
         Self {
             logs: logs.clone(),
-            window: Window(state.viewport.window.clone()),
-            query: state.viewport.buffer.query.clone(),
+            window: Same(state.viewport.window.clone()),
+            sieve: Same(state.viewport.buffer.sieve.clone()),
             current: state.viewport.current.as_ref().map(|row| row.id),
-            timed: state.timed,
-            readable: state.readable,
+            timed: state.choices.timed,
+            readable: state.choices.readable,
         }
     }
 
-    fn row(&self, row: &Row, workload: bool, pods: &[String]) -> Html {
-        let line = &row.line;
+    fn row(&self, row: &Row, state: &Logs) -> Html {
+        let (line, workload, pods) = (&row.line, state.has_several(), &state.pods);
         let mut parts = Vec::new();
         if self.timed && line.time > 0 {
             parts.push(text("time", "", utc(line.time) + " "));
@@ -70,12 +68,12 @@ impl LinesProps {
             parts.push(text(
                 "span",
                 POD_COLOURS[number % 6],
-                format!("{} ", line.pod),
+                format!("{} ", state.label(&line.pod)),
             ));
         }
-        let query = row.hit.get().then_some(self.query.as_str());
-        let (words, styles) = row.drawn(self.readable, &self.query);
-        pieces(words, styles, query, &mut parts);
+        let search = &self.sieve.0.search;
+        let (words, styles) = row.drawn(self.readable, search);
+        pieces(words, styles, row.hit.get().then_some(search), &mut parts);
         let folded = line.folded && words == line.text;
         let offer = |label, input| button("small", label, self.logs.click(input));
         if line.kind == Line::RESTART {
@@ -92,6 +90,7 @@ impl LinesProps {
         let class = classes!(
             "log-line",
             (line.kind != Line::OUTPUT).then_some("note"),
+            (row.level == Level::Error).then_some("error"),
             current.then_some("current"),
             folded.then_some("folded")
         );
@@ -108,7 +107,7 @@ pub fn styled(line: &Line) -> Html {
 
 /// All the lines that are held and pass the filter, as they read on the page.
 pub fn plain(state: &Logs) -> String {
-    let (timed, workload) = (state.timed, state.is_workload());
+    let (timed, workload) = (state.choices.timed, state.has_several());
     let mut text = String::new();
     for row in state.viewport.buffer.around(None, usize::MAX) {
         let line = &row.line;
@@ -116,24 +115,24 @@ pub fn plain(state: &Logs) -> String {
             text.extend([&utc(line.time), " "]);
         }
         if workload && !line.pod.is_empty() {
-            text.extend([&line.pod, " "]);
+            text.extend([state.label(&line.pod), " "]);
         }
         // A copy has no mark to say that a line was folded.
-        let (words, _) = row.drawn(state.readable && !line.folded, &state.viewport.buffer.query);
+        let (words, _) = row.drawn(
+            state.choices.readable && !line.folded,
+            &state.viewport.buffer.sieve.search,
+        );
         text.extend([words, "\n"]);
     }
     text
 }
 
 /// `words`, cut wherever its style changes or a match starts or ends.
-fn pieces(words: &str, styles: &[(usize, u8)], query: Option<&str>, parts: &mut Vec<Html>) {
-    let lower = query.map(|_| lower(words)).unwrap_or_default();
-    let found = query
-        .into_iter()
-        .flat_map(|query| lower.match_indices(query));
-    let edges = found
-        .take(MAX_MARKS)
-        .flat_map(|(at, it)| [at, at + it.len()]);
+fn pieces(words: &str, styles: &[(usize, u8)], search: Option<&Pattern>, parts: &mut Vec<Html>) {
+    let found = search
+        .map(|it| it.places(words, MAX_MARKS))
+        .unwrap_or_default();
+    let edges = found.into_iter().flat_map(|it| [it.start, it.end]);
     let (mut edges, mut styles) = (edges.peekable(), styles.iter().peekable());
     let (mut at, mut style, mut marked) = (0, 0, false);
     while at < words.len() {

@@ -31,16 +31,18 @@ fn adding() -> Harness<Ways> {
 fn each_way_is_denied_for_its_first_missing_right() {
     let mut page = Harness::open(Ways::new(target()));
     page.answer(POLL, plan(Progress::Ended));
-    for allowed in [false, true, true, false] {
+    for allowed in [false, true, true, false, true, false] {
         assert!(page.tool.plan.is_none());
         page.allow(POLL, allowed);
     }
     assert_eq!(
-        [Way::DebugContainer, Way::Attach, Way::NodeShell].map(|way| page.tool.denial(way)),
+        [Way::DebugContainer, Way::Attach, Way::NodeShell, Way::Copy]
+            .map(|way| page.tool.denial(way)),
         [
             Some("you lack patch on pods/ephemeralcontainers in ns"),
             None,
-            Some("you lack get on pods in nodes")
+            Some("you lack get on pods in nodes"),
+            Some("you lack delete on pods in ns")
         ]
     );
     assert_eq!(page.tool.role(Way::Attach, "ann"), None);

@@ -3,11 +3,17 @@
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::ops::Range;
 use std::rc::Rc;
 
 use porthole_protocol::operation::Line;
 
+use super::level::Level;
+use super::sieve::{Pattern, Sieve};
+
 const MAX_LINES: usize = 50_000;
+/// How many logs' last levels are remembered.
+const MAX_LEVELS: usize = 400;
 const MAX_BYTES: usize = 16 * 1024 * 1024;
 
 /// A line that is held.
@@ -17,7 +23,10 @@ pub struct Row {
     pub id: u64,
     /// Whether it has the text that is searched for.
     pub hit: Cell<bool>,
-    /// Whether it is from before where Last or Since starts the log.
+    /// Whether the sieve leaves it out.
+    hidden: Cell<bool>,
+    pub level: Level,
+    /// Whether it is outside the part that Last and the times select.
     outside: Cell<bool>,
 }
 
@@ -26,39 +35,27 @@ impl Row {
         (self.line.order, self.id)
     }
 
+    pub(super) fn is_shown(&self) -> bool {
+        !self.outside.get() && !self.hidden.get()
+    }
+
+    pub(super) fn second(&self) -> u64 {
+        self.line.time / 1000
+    }
+
     fn weight(&self) -> usize {
         let raw = (self.line.raw.as_ref()).map_or(0, |raw| raw.0.len() + 8 * raw.1.len());
         self.line.text.len() + 8 * self.line.styles.len() + raw
     }
 
-    /// Its text and styles: as written unless `readable`, or if only that has the `query`.
-    pub fn drawn(&self, readable: bool, query: &str) -> (&str, &[(usize, u8)]) {
+    /// Its text and styles: as written unless `readable`, or if only that has the `search`.
+    pub fn drawn(&self, readable: bool, search: &Pattern) -> (&str, &[(usize, u8)]) {
         let Line { text, styles, .. } = &self.line;
         match &self.line.raw {
-            Some(raw) if !readable || (self.hit.get() && !lower(text).contains(query)) => {
-                (&raw.0, &raw.1)
-            }
+            Some(raw) if !readable || (self.hit.get() && !search.is_in(text)) => (&raw.0, &raw.1),
             _ => (text, styles),
         }
     }
-}
-
-/// `text` in lower case, with each character still in its place.
-pub fn lower(text: &str) -> String {
-    if text.is_ascii() {
-        return text.to_ascii_lowercase();
-    }
-    let lower = |c: char| {
-        let small = if c == 'ς' {
-            Some('σ')
-        } else {
-            c.to_lowercase().next()
-        };
-        small
-            .filter(|it| it.len_utf8() == c.len_utf8())
-            .unwrap_or(c)
-    };
-    text.chars().map(lower).collect()
 }
 
 /// The same for a line whenever it is read. A note has the time at which it is made.
@@ -83,11 +80,10 @@ pub struct Buffer {
     repeats: BTreeMap<u64, Vec<u64>>,
     /// How many lines have had to make room.
     pub dropped: u64,
-    /// The text that is searched for, in lower case.
-    pub query: String,
-    /// Whether only lines that have it are shown.
-    pub filtered: bool,
-    /// How many have it.
+    pub sieve: Rc<Sieve>,
+    /// The level of each log's last line, for the lines that go on from it.
+    levels: BTreeMap<String, Level>,
+    /// How many lines match the search.
     pub hits: usize,
 }
 
@@ -116,12 +112,15 @@ impl Buffer {
             while let Some(row) = later.next_if(|row| row.line.order <= line.order) {
                 self.rows.push_back(row);
             }
-            let (id, hit, outside) = (self.added, Cell::new(self.matches(&line)), Cell::new(false));
+            let level = self.level_of(&line);
+            let (hidden, hit) = self.sieve.judge(&line, level);
             let row = Row {
                 line,
-                id,
-                hit,
-                outside,
+                id: self.added,
+                hit: hit.into(),
+                hidden: hidden.into(),
+                level,
+                outside: false.into(),
             };
             self.added += 1;
             self.hits += usize::from(row.hit.get());
@@ -135,6 +134,24 @@ impl Buffer {
             self.uncount(&oldest);
             self.dropped += 1;
         }
+    }
+
+    fn level_of(&mut self, line: &Line) -> Level {
+        if line.kind != Line::OUTPUT {
+            return Level::Info;
+        }
+        let named = Level::of(&line.text);
+        if let Some(last) = self.levels.get_mut(&line.pod) {
+            *last = named.unwrap_or(*last);
+            return *last;
+        }
+        if self.levels.len() == MAX_LEVELS {
+            self.levels.clear();
+        }
+        *self
+            .levels
+            .entry(line.pod.clone())
+            .or_insert(named.unwrap_or(Level::Info))
     }
 
     fn uncount(&mut self, row: &Row) {
@@ -163,17 +180,18 @@ impl Buffer {
         }
     }
 
-    /// Shows only each pod's last `tail` lines, from the time `start` on. The others are still held.
-    pub fn show_part(&mut self, tail: Option<u32>, start: u64) {
+    /// Shows only each pod's last `tail` lines, of these `times`. The others are still held.
+    pub fn show_part(&mut self, tail: Option<u32>, times: Range<u64>) {
         let mut counts = BTreeMap::<&str, u32>::new();
         for row in self.rows.iter().rev() {
             let later = counts.entry(&row.line.pod).or_default();
             let is_past_tail = tail.is_some_and(|tail| *later >= tail);
-            row.outside.set(is_past_tail || row.line.time < start);
+            row.outside
+                .set(is_past_tail || !times.contains(&row.line.time));
             *later += u32::from(row.line.kind == Line::OUTPUT);
         }
         self.outside = self.rows.iter().filter(|row| row.outside.get()).count();
-        self.search(&self.query.clone());
+        self.sift(self.sieve.clone());
     }
 
     /// Each pod that has output on show, with the time of its oldest.
@@ -193,20 +211,29 @@ impl Buffer {
         self.rows.iter().filter(|row| !row.outside.get())
     }
 
-    fn matches(&self, line: &Line) -> bool {
-        let has = |text: &str| lower(text).contains(&self.query);
-        !self.query.is_empty()
-            && (has(&line.text) || line.raw.as_ref().is_some_and(|raw| has(&raw.0)))
+    /// What the containers wrote and the node gave a time, in the part on show.
+    pub(super) fn output(&self) -> impl Iterator<Item = &Rc<Row>> {
+        (self.inside()).filter(|row| row.line.kind == Line::OUTPUT && row.line.time > 0)
     }
 
-    /// Searches for `query`, in either case.
-    pub fn search(&mut self, query: &str) {
-        self.query = lower(query);
+    /// How many lines of the part on show pass the sieve.
+    pub(super) fn shown(&self) -> usize {
+        self.rows.iter().filter(|row| row.is_shown()).count()
+    }
+
+    /// Judges every line anew.
+    pub fn sift(&mut self, sieve: Rc<Sieve>) {
         self.hits = 0;
         for row in &self.rows {
-            row.hit.set(!row.outside.get() && self.matches(&row.line));
-            self.hits += usize::from(row.hit.get());
+            let (hidden, hit) = match row.outside.get() {
+                true => (true, false),
+                false => sieve.judge(&row.line, row.level),
+            };
+            row.hidden.set(hidden);
+            row.hit.set(hit);
+            self.hits += usize::from(hit);
         }
+        self.sieve = sieve;
     }
 
     /// Where `row` is or would be. `None` stands for the end.
@@ -217,8 +244,7 @@ impl Buffer {
 
     /// Up to `reach` shown rows before `middle`, and as many from it on.
     pub fn around(&self, middle: Option<&Row>, reach: usize) -> Vec<Rc<Row>> {
-        let all = !self.filtered || self.query.is_empty();
-        let shown = |row: &&Rc<Row>| (all && !row.outside.get()) || row.hit.get();
+        let shown = |row: &&Rc<Row>| row.is_shown();
         let index = self.index(middle);
         let before = self.rows.range(..index).rev().filter(shown);
         let mut rows: Vec<_> = before.take(reach).cloned().collect();
@@ -228,7 +254,7 @@ impl Buffer {
     }
 
     pub fn oldest(&self) -> Option<Rc<Row>> {
-        self.inside().next().cloned()
+        self.rows.iter().find(|row| row.is_shown()).cloned()
     }
 
     /// The match next to `from`, going round at the ends.
@@ -275,7 +301,10 @@ mod tests {
     #[test]
     fn the_oldest_go_and_are_counted() {
         let mut buffer = Buffer::default();
-        buffer.search("LINE 0");
+        buffer.sift(Rc::new(Sieve::new(crate::tools::logs::Wanted {
+            search: "LINE 0".into(),
+            ..Default::default()
+        })));
         buffer.add(lines(0..10));
         assert_eq!(buffer.hits, 1);
         buffer.add(lines(10..MAX_LINES as u64 + 3));

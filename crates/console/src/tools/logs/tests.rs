@@ -107,7 +107,12 @@ fn a_search_finds_either_case_and_the_text_as_it_was_written() {
         page.input(Input::Search(query.into()));
         let Viewport { buffer, window, .. } = &page.tool.viewport;
         assert_eq!(buffer.hits, 1);
-        assert!(window[0].drawn(true, &buffer.query).0.starts_with(start));
+        assert!(
+            window[0]
+                .drawn(true, &buffer.sieve.search)
+                .0
+                .starts_with(start)
+        );
     }
 }
 
@@ -159,4 +164,95 @@ fn a_refusal_at_a_limit_is_tried_again_before_it_is_shown() {
             page.elapse(STREAM);
         }
     }
+}
+
+/// A log with these lines, a second apart from the second 100 on.
+fn reading(texts: &[&str]) -> Harness<Logs> {
+    let mut page = showing(0..0);
+    let line = |(order, text): (u64, &&str)| Line {
+        order,
+        time: (100 + order) * 1000,
+        text: (*text).into(),
+        ..Line::default()
+    };
+    page.report(
+        STREAM,
+        Event::Lines((0..).zip(texts).map(line).collect(), String::new()),
+    );
+    page.send(ToolMessage::Flush);
+    page
+}
+
+#[test]
+fn exclusion_levels_and_expressions_narrow_the_lines_together() {
+    let mut page = reading(&[
+        "GET /healthz 200",
+        "GET /Écran 503",
+        "ERROR lost",
+        "  at db.rs",
+        "DEBUG x",
+    ]);
+    page.input(Input::Exclude("HEALTH".into()));
+    assert_eq!(drawn(&page), [1, 2, 3, 4]);
+    page.input(Input::Level(Level::Error));
+    assert_eq!((drawn(&page), page.tool.shown), (vec![2, 3], 2));
+    page.input(Input::Level(Level::Info));
+    page.input(Input::OnlyMatches(true));
+    page.input(Input::Search(r"ÉCRAN\s\S0\d$|^error".into()));
+    assert!(drawn(&page).is_empty());
+    page.input(Input::Regex(true));
+    assert_eq!(drawn(&page), [1, 2]);
+
+    for unreadable in ["(", "((a{99}){99}){99}"] {
+        page.input(Input::Search(unreadable.into()));
+        assert!(page.tool.viewport.buffer.sieve.search.problem().is_some());
+        assert_eq!(drawn(&page), [1, 2, 3]);
+    }
+}
+
+#[test]
+fn a_bar_leads_to_its_first_error_or_becomes_the_range() {
+    let mut texts = ["fine"; 200];
+    texts[13] = "ERROR lost";
+    let mut page = reading(&texts);
+    let strip = page.tool.strip.clone();
+    assert_eq!((strip.start, strip.step, strip.bars.len()), (100, 5, 40));
+    assert_eq!((strip.bars[2].lines, strip.bars[2].errors), (5, 1));
+    for (bar, order) in [(2, 13), (3, 15)] {
+        page.input(Input::GoToBar(bar));
+        assert_eq!(
+            page.tool.viewport.current.as_ref().unwrap().line.order,
+            order
+        );
+    }
+    page.input(Input::NarrowToBar(2));
+    let asked = asked(&page);
+    assert_eq!(
+        (asked.from, asked.until, asked.tail),
+        (Some(110), Some(114), None)
+    );
+    assert!(!asked.follows());
+    assert_eq!(drawn(&page), [10, 11, 12, 13, 14]);
+    page.input(Input::Since(None, 0));
+    assert_eq!(page.tool.shown, 200);
+}
+
+#[test]
+fn a_link_carries_every_choice_and_names_what_it_cannot_read() {
+    let link = "?container=%2A&search=a%7Cb&only=yes&exclude=c&regex=yes&level=warning&last=all&since=60\
+        &from=1970-01-01T00%3A01%3A00Z&until=1970-01-02T00%3A00%3A00Z&follow=no&previous=yes&times=yes&wrap=no&readable=no";
+    let (mut page, query) = (showing(0..0), Query::split(link).1.unwrap());
+    page.input(Input::Linked(query.clone(), 0));
+    assert_eq!(page.tool.choices.query(), query);
+    assert_eq!(page.operation(STREAM).0.container.as_deref(), Some("*"));
+    assert_eq!((asked(&page).from, asked(&page).since), (Some(60), None));
+    assert_eq!(page.effects, []);
+
+    page.input(Input::Linked(
+        Query::of(&[("from", "noon"), ("last", "-1")]),
+        0,
+    ));
+    assert_eq!(page.tool.unread, ["last", "from"]);
+    assert_eq!(page.tool.choices, Choices::default());
+    assert_eq!(page.operation(STREAM).0.container, target().container);
 }

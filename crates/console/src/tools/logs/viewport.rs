@@ -3,7 +3,9 @@
 use std::mem::replace;
 use std::rc::Rc;
 
-use super::buffer::{Buffer, Row, lower};
+use super::buffer::{Buffer, Row};
+use super::level::Level;
+use super::sieve::{Sieve, Wanted};
 
 /// How many lines are drawn on either side of the place on show.
 pub(super) const REACH: usize = 150;
@@ -37,15 +39,14 @@ pub struct Viewport {
     pub held: bool,
     /// A line's id, and how far below the top edge to put it in the next draw.
     pub anchor: Option<(u64, i32)>,
-    /// The match that was last gone to.
+    /// The line that was last gone to.
     pub current: Option<Rc<Row>>,
 }
 
 impl Viewport {
     /// Shows other lines, under the same search, and gives those that it had.
     pub(super) fn replace(&mut self, mut buffer: Buffer) -> Buffer {
-        buffer.search(&self.buffer.query);
-        buffer.filtered = self.buffer.filtered;
+        buffer.sift(self.buffer.sieve.clone());
         let fresh = Self {
             buffer,
             ..Self::default()
@@ -65,17 +66,35 @@ impl Viewport {
         }
     }
 
-    pub(super) fn search(&mut self, query: &str) {
-        if lower(query) != self.buffer.query {
-            self.buffer.search(query);
-            self.current = None;
-            self.held &= !self.buffer.filtered;
+    pub(super) fn sift(&mut self, wanted: Wanted) {
+        let old = self.buffer.sieve.clone();
+        if wanted == old.wanted {
+            return;
         }
+        // A search that only marks lines leaves the reader where they are.
+        let marks = |it: &Wanted| Wanted {
+            search: String::new(),
+            ..it.clone()
+        };
+        self.held &= !wanted.only_matches && marks(&wanted) == marks(&old.wanted);
+        let is_same_search = wanted.search == old.wanted.search;
+        self.buffer.sift(Rc::new(Sieve::new(wanted)));
+        self.current
+            .take_if(|row| !is_same_search || !row.is_shown());
+        self.go_to(self.current.clone(), MATCH_OFFSET);
     }
 
-    pub(super) fn filter(&mut self, only_matches: bool) {
-        (self.buffer.filtered, self.held) = (only_matches, false);
-        self.go_to(self.current.clone(), MATCH_OFFSET);
+    /// Goes to the first error between these seconds, or else to their first line.
+    pub(super) fn go_to_seconds(&mut self, (first, last): (u64, u64)) {
+        let rows = || {
+            (self.buffer.output())
+                .filter(|row| row.is_shown() && (first..=last).contains(&row.second()))
+        };
+        let found = (rows().find(|row| row.level == Level::Error))
+            .or_else(|| rows().next())
+            .cloned();
+        self.current = found.clone().or(self.current.take());
+        self.go_to(found, MATCH_OFFSET);
     }
 
     pub(super) fn find(&mut self, forward: bool) {

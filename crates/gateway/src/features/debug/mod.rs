@@ -1,5 +1,5 @@
-//! Other ways into a container than an exec: a debug container, an attach, and
-//! a shell on its node.
+//! Other ways into a container than an exec: a debug container, a copy of its pod,
+//! an attach, and a shell on its node.
 //!
 //! The gateway writes every object itself, so a caller's PATCH, POST or DELETE
 //! never passes. It acts with the caller's rights alone.
@@ -19,12 +19,14 @@ use jiff::Timestamp;
 use porthole_access::Grant;
 use porthole_audit::Activity;
 use porthole_cluster::Transport;
+use porthole_cluster::pod_copy::PodCopy;
 use porthole_protocol::api::Feature;
 use porthole_protocol::api::debug::{DebugOffer, NodeOffer, PATH, Plan, Question, Terms};
 use porthole_protocol::failure::Failure;
 use porthole_protocol::pod::Pod;
 use porthole_protocol::target::is_name;
-use serde_json::json;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use crate::edge::refusal::{Refused, bad_request, too_large};
 use crate::edge::{body, caller};
@@ -105,7 +107,10 @@ impl Debugging {
         Question { target, add }: Question,
         activity: &mut Activity,
     ) -> Result<Plan, Failure> {
-        let (mut pod, mut added) = (grant.api().pod(&target).await?, None);
+        let whole: Value = grant.api().get(&target.pod_path()).await?;
+        let pod = Pod::deserialize(&whole)
+            .map_err(|error| bad_request(format!("the pod cannot be read: {error}")))?;
+        let (mut pod, mut added) = (pod, None);
         let allowed =
             (self.services.access.clusters).allow(&target.cluster, Feature::DebugContainers);
         let off =
@@ -149,9 +154,21 @@ impl Debugging {
         Ok(Plan {
             container: subject.spec.name.clone(),
             debug,
+            copy: self.copy(&target.cluster, &whole, &subject.spec.name),
+            is_down: !subject.joinable && !pod.is_ephemeral(&subject.spec.name),
             attach: subject.attach(),
             node: self.node(&pod),
         })
+    }
+
+    fn copy(&self, cluster: &str, pod: &Value, container: &str) -> Terms {
+        let allowed = (self.services.access.clusters).allow(cluster, Feature::PodCopies);
+        let allowed = allowed.map_err(|_| "the gateway's operator has turned pod copies off");
+        let copy = allowed.and_then(|()| PodCopy::of(pod, container));
+        let mut notes = copy.as_ref().map(PodCopy::notes).unwrap_or_default();
+        let limit = humantime::format_duration(self.settings.node_shell_limit);
+        notes.push(format!("It is deleted when the shell ends, after {limit} at most. The image needs sleep and a shell."));
+        terms(copy.err(), notes)
     }
 
     /// Whether the node of `pod` can be entered, and through which namespace.

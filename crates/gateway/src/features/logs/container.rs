@@ -13,6 +13,7 @@ use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
 use super::cursor::{Cursor, Verdict};
+use super::members::source;
 use super::reader::{RawLine, Reader, selection};
 use crate::operations::Job;
 use crate::operations::styled::{Styled, last_state, readable};
@@ -87,7 +88,7 @@ impl<'a> ContainerLog<'a> {
     async fn set_trouble(&mut self, trouble: Option<Failure>) {
         if self.trouble != trouble {
             self.trouble.clone_from(&trouble);
-            let pod = self.target.pod.clone();
+            let pod = source(self.job, &self.target);
             self.job.events.send(Event::Trouble(pod, trouble)).await;
         }
     }
@@ -138,13 +139,22 @@ impl<'a> ContainerLog<'a> {
             last => last?,
         };
         let mut reader = self.open(previous, false).await?;
+        let until = self.options.until.unwrap_or(u64::MAX);
+        let seconds_late =
+            |line: &RawLine| (line.time.unwrap_or_default() / 1_000_000_000).saturating_sub(until);
         while let Some((_, lines)) = reader.next().await {
-            self.send(lines).await;
+            // A node cannot be told where to stop, and its two streams can be a little out of order.
+            let is_past = lines.iter().any(|line| seconds_late(line) > 1);
+            self.send(lines.into_iter().filter(|line| seconds_late(line) == 0))
+                .await;
+            if is_past {
+                return Ok(());
+            }
         }
         let rest = reader
             .finish_whole(self.job, &self.target, self.options, last)
             .await?;
-        self.send(rest).await;
+        self.send(rest.filter(|line| seconds_late(line) == 0)).await;
         Ok(())
     }
 
@@ -360,9 +370,10 @@ impl<'a> ContainerLog<'a> {
             latest => latest,
         };
         // Alone, a note from before the first line stays before it, whatever the node's clock says.
-        let alone = self.target.pod == self.job.target.pod;
+        let pod = source(self.job, &self.target);
+        let alone = pod == self.job.target.pod;
         Line {
-            pod: self.target.pod.clone(),
+            pod,
             time: time.unwrap_or(latest) / 1_000_000,
             order: if alone { self.cursor.latest } else { latest } / 1000,
             text: styled.text,

@@ -4,14 +4,14 @@ use futures_util::future::try_join_all;
 use http_body_util::BodyExt;
 use porthole_cluster::Transport;
 use porthole_protocol::failure::{Failure, Refusal};
-use porthole_protocol::operation::Stop;
+use porthole_protocol::operation::{ALL_CONTAINERS, Stop};
 use porthole_protocol::pod::{Pod, PodList};
 use porthole_protocol::target::{Target, encode, is_name, pods_path, workload};
 use serde::Deserialize;
 
-use crate::operations::{Job, check_name};
+use crate::operations::{Job, check_name, problem};
 
-/// The most pods whose logs are read together.
+/// The most logs that are read together.
 pub const MAX_PODS: usize = 100;
 /// How many pods are listed at a time, and how many where annotations make
 /// each so large that those would not fit in one reply.
@@ -27,7 +27,7 @@ struct Listed {
     uid: String,
 }
 
-/// What is kept of a pod.
+/// What is kept of a pod, for one of its logs.
 #[derive(Clone)]
 pub struct Member {
     /// Blank for a caller who may not read the pod.
@@ -39,17 +39,46 @@ pub struct Member {
 }
 
 impl Member {
-    fn new(job: &Job, name: &str, pod: &Pod) -> Self {
-        Self {
+    /// One for each container of `pod` whose log is wanted.
+    fn of(job: &Job, name: &str, pod: &Pod) -> Vec<Self> {
+        let containers = Vec::from_iter(pod.containers().map(|it| it.name.clone()));
+        let member = |container: Option<&str>| Self {
             uid: pod.metadata.uid.clone(),
             target: Target {
                 pod: name.to_owned(),
-                container: (job.target.container.as_deref().or(pod.default_container()))
-                    .map(str::to_owned),
+                container: container.map(str::to_owned),
                 ..job.target.clone()
             },
-            containers: pod.containers().map(|it| it.name.clone()).collect(),
+            containers: containers.clone(),
+        };
+        match wants_all(job) {
+            true => (containers
+                .iter()
+                .take(MAX_PODS + 1)
+                .map(|it| member(Some(it))))
+            .collect(),
+            false => vec![member(
+                job.target.container.as_deref().or(pod.default_container()),
+            )],
         }
+    }
+}
+
+/// Whether the log of every container is wanted.
+pub fn wants_all(job: &Job) -> bool {
+    job.target.container.as_deref() == Some(ALL_CONTAINERS)
+}
+
+/// Whether the target can mean more than one log.
+pub fn means_several(job: &Job) -> bool {
+    wants_all(job) || !is_name(&job.target.pod)
+}
+
+/// What the page knows the log of `target` by.
+pub fn source(job: &Job, target: &Target) -> String {
+    match target.container.as_ref().filter(|_| wants_all(job)) {
+        Some(container) => format!("{}/{container}", target.pod),
+        None => target.pod.clone(),
     }
 }
 
@@ -63,6 +92,13 @@ pub struct Found {
     listed: Vec<String>,
     /// The list's resource version.
     version: String,
+}
+
+impl Found {
+    fn limit(&mut self) {
+        self.more |= self.members.len() > MAX_PODS;
+        self.members.truncate(MAX_PODS);
+    }
 }
 
 /// The list of the pods that the target may mean. A workload's are known by their
@@ -87,7 +123,13 @@ pub async fn find(job: &Job, known: &[Member]) -> Result<Found, Stop> {
     check_name(&target.namespace)?;
     if is_name(&target.pod) {
         let pod = job.grant.api().pod_if_allowed(target).await?;
-        found.members.push(Member::new(job, &target.pod, &pod));
+        found.members = Member::of(job, &target.pod, &pod);
+        if found.members.is_empty() {
+            return Err(problem(
+                "To find a pod's containers takes get on that pod. Name one of them.",
+            ));
+        }
+        found.limit();
         return Ok(found);
     }
     let pods = list(job, &mut found).await?;
@@ -96,9 +138,10 @@ pub async fn find(job: &Job, known: &[Member]) -> Result<Found, Stop> {
         let members = try_join_all(reads).await?;
         found.members.extend(members.into_iter().flatten());
     }
-    if let Some(wanted) = &target.container {
+    if let Some(wanted) = target.container.as_ref().filter(|_| !wants_all(job)) {
         found.members.retain(|it| it.containers.contains(wanted));
     }
+    found.limit();
     found.listed = pods.into_iter().map(|pod| pod.uid).collect();
     Ok(found)
 }
@@ -141,16 +184,17 @@ async fn list(job: &Job, found: &mut Found) -> Result<Vec<Listed>, Failure> {
 }
 
 /// Reads a pod's containers, unless it has gone. It is a list, which the caller is known to be allowed.
-async fn member(job: &Job, pod: &Listed, known: &[Member]) -> Result<Option<Member>, Failure> {
-    if let Some(member) = known.iter().find(|it| it.uid == pod.uid) {
-        return Ok(Some(member.clone()));
+async fn member(job: &Job, pod: &Listed, known: &[Member]) -> Result<Vec<Member>, Failure> {
+    let known = Vec::from_iter(known.iter().filter(|it| it.uid == pod.uid).cloned());
+    if !known.is_empty() {
+        return Ok(known);
     }
     job.take_turn().await;
     let (pods, name) = (pods_path(&job.target.namespace), encode(&pod.name));
     let path = format!("{pods}?fieldSelector=metadata.name%3D{name}");
     let list: PodList = job.grant.api().get(&path).await?;
     let same = list.items.iter().find(|it| it.metadata.uid == pod.uid);
-    Ok(same.map(|it| Member::new(job, &pod.name, it)))
+    Ok(same.map_or(Vec::new(), |it| Member::of(job, &pod.name, it)))
 }
 
 /// Watches for a pod that was not `found`, and says whether one came before the watch ended.

@@ -20,7 +20,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use crate::operations::{Download, Ended, Job, problem};
 use container::{Batch, ContainerLog, is_waiting};
 use cursor::Cursor;
-use members::{Found, MAX_PODS, Member, await_another, find};
+use members::{Found, MAX_PODS, Member, await_another, find, means_several, source, wants_all};
 use reader::{RawLine, Reader, selection};
 
 /// How often a workload is searched for new pods: without a watch, and with one.
@@ -32,7 +32,7 @@ const BATCH: usize = 256 * 1024;
 /// How many nodes a download waits for at once.
 const ASKED_AT_ONCE: usize = 8;
 
-/// The place in each pod's log, by the pod's name.
+/// The place in each log, by its [`source`].
 type Cursors = BTreeMap<String, Cursor>;
 
 /// Sends the logs, until all have ended.
@@ -53,15 +53,17 @@ async fn read_all(
     cursors: &Cursors,
     out: mpsc::Sender<Batch>,
 ) -> Result<(), Stop> {
-    let workload = !is_name(&job.target.pod);
-    let searching = workload && options.follows();
+    let searching = !is_name(&job.target.pod) && options.follows();
     let mut found = find(job, &[]).await?;
     if let Some(pod) = found.members.first() {
         let names = pod.containers.clone();
-        let chosen = pod.target.container.clone().unwrap_or_default();
+        let chosen = (job.target.container.clone())
+            .or(pod.target.container.clone())
+            .unwrap_or_default();
         job.events.send(Event::Containers(names, chosen)).await;
     }
     let note = match (found.members.len(), found.more) {
+        (_, true) if wants_all(job) => format!("Only the first {MAX_PODS} containers are shown."),
         (_, true) => format!("Only the first {MAX_PODS} pods are shown."),
         (0, _) if searching => "Waiting: no pod matches yet.".into(),
         (0, _) => "No pod matches.".into(),
@@ -75,10 +77,17 @@ async fn read_all(
     // Even with no line, this tells the page that the logs are open.
     let opened = Event::Lines(note.into_iter().collect(), options.resume.clone());
     job.events.send(opened).await;
-    for (pod, cursor) in cursors.iter().filter(|(_, cursor)| !cursor.is_over) {
-        if !found.more && !found.members.iter().any(|it| it.target.pod == *pod) {
+    for (name, cursor) in cursors.iter().filter(|(_, cursor)| !cursor.is_over) {
+        if !found.more
+            && !found
+                .members
+                .iter()
+                .any(|it| source(job, &it.target) == *name)
+        {
+            let (pod, container) = name.split_once('/').unzip();
             let target = Target {
-                pod: pod.clone(),
+                pod: pod.unwrap_or(name).into(),
+                container: container.map(Into::into),
                 ..job.target.clone()
             };
             let log = ContainerLog::new(job, target, options, *cursor, out.clone());
@@ -96,10 +105,12 @@ async fn read_all(
     let mut logs = FuturesUnordered::new();
     let (mut may_watch, mut is_current) = (true, true);
     loop {
-        known.retain(|uid| found.members.iter().any(|pod| pod.uid == *uid));
+        known.retain(|(uid, _)| found.members.iter().any(|pod| pod.uid == *uid));
         for pod in &found.members {
-            if logs.len() < 2 * MAX_PODS && known.insert(pod.uid.clone()) {
-                let cursor = cursors.get(&pod.target.pod).filter(|_| first);
+            if logs.len() < 2 * MAX_PODS
+                && known.insert((pod.uid.clone(), pod.target.container.clone()))
+            {
+                let cursor = cursors.get(&source(job, &pod.target)).filter(|_| first);
                 let cursor = cursor.copied().unwrap_or_default();
                 let fresh = first && options.resume.is_empty();
                 let options = if fresh { options } else { &later };
@@ -108,7 +119,7 @@ async fn read_all(
                 if !first {
                     log.be_eager();
                 }
-                logs.push(log.run(workload));
+                logs.push(log.run(means_several(job)));
             }
         }
         first = false;
@@ -193,7 +204,7 @@ async fn download_all(job: &Job, options: &LogOptions) -> Ended {
         let words = format!("The selector must match from 1 to {MAX_PODS} pods.");
         return Err(problem(words));
     }
-    let workload = !is_name(&job.target.pod);
+    let workload = means_several(job);
     let mut logs = Vec::new();
     let ask = |Member { target, .. }| async move {
         let last = Reader::last_time(job, &target, options.previous).await;
@@ -216,21 +227,22 @@ async fn download_all(job: &Job, options: &LogOptions) -> Ended {
             Err(stop) => return Err(stop),
         }
     }
-    let is_gone = |(pod, _): &&(String, u64)| !logs.iter().any(|(it, _)| it.pod == *pod);
+    let is_gone = |(pod, _): &&(String, u64)| !logs.iter().any(|(it, _)| source(job, it) == *pod);
     let mut lacking = Vec::from_iter(options.shown.iter().filter(is_gone).map(|it| it.0.clone()));
     let missing = logs.iter().filter(|(_, last)| last.is_err()).count();
     let name = job.target.pod.replace(|c: char| !c.is_alphanumeric(), "-");
     let mut download = Download::offer(job, format!("{name}.log"), None).await?;
     for (target, last) in logs {
+        let name = source(job, &target);
         if workload {
             let why = last.as_ref().err().map(String::as_str);
-            let heading = format!("==> {}{} <==\n", target.pod, why.unwrap_or_default());
+            let heading = format!("==> {name}{} <==\n", why.unwrap_or_default());
             download.write(heading.into()).await?;
         }
-        let shown = options.shown.iter().find(|(pod, _)| *pod == target.pod);
+        let shown = options.shown.iter().find(|(pod, _)| *pod == name);
         let mut oldest = shown.map(|(_, time)| *time);
         let Ok(Some(last)) = last else {
-            lacking.extend(oldest.map(|_| target.pod));
+            lacking.extend(oldest.map(|_| name));
             continue;
         };
         let mut reader = Reader::open(job, &target, options.previous, &selection(options)).await?;
@@ -245,7 +257,7 @@ async fn download_all(job: &Job, options: &LogOptions) -> Ended {
         let rest = reader.finish_whole(job, &target, options, Some(last));
         let rest = rest.await?;
         oldest.take_if(|oldest| rest.is_some_and(|line| reaches(&line, oldest)));
-        lacking.extend(oldest.map(|_| target.pod));
+        lacking.extend(oldest.map(|_| name));
     }
     download.finish().await?;
     let unread =

@@ -46,7 +46,13 @@ pub struct Reader {
 
 /// The query for the part of a log that `options` ask for.
 pub fn selection(options: &LogOptions) -> String {
-    let since = options.since.map(|it| format!("&sinceSeconds={it}"));
+    let from = (options.from).map(|it| {
+        i64::try_from(it)
+            .ok()
+            .and_then(|it| Timestamp::from_second(it).ok())
+    });
+    let since = (from.map(|it| format!("&sinceTime={:.0}", it.unwrap_or(Timestamp::MAX))))
+        .or(options.since.map(|it| format!("&sinceSeconds={it}")));
     let tail = options.tail.map(|it| format!("&tailLines={it}"));
     since.into_iter().chain(tail).collect()
 }
@@ -144,7 +150,12 @@ impl Reader {
                 let second = Timestamp::from_second((time / 1_000_000_000) as i64);
                 format!("&sinceTime={}", second.unwrap_or_default())
             }
-            None if options.since.is_some() || options.tail == Some(0) => selection(options),
+            None if options.since.is_some()
+                || options.from.is_some()
+                || options.tail == Some(0) =>
+            {
+                selection(options)
+            }
             None => return Err(lost(CUT)),
         };
         let again = Self::open(job, target, previous, &query).await?;

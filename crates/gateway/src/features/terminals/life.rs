@@ -20,7 +20,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::owner::OwnedShells;
 use super::processes::{Left, Processes, Stage};
 use super::shell::Shell;
-use super::{Terminals, node_shell, overseen, process, room};
+use super::{Terminals, helper_pod, overseen, process, room};
 
 /// How long a stopping gateway goes on when no hang-up is answered, within its own wait.
 const SHUTDOWN_WAIT: Duration = Duration::from_secs(7);
@@ -108,9 +108,9 @@ async fn while_cut_off(processes: &Processes<'_>, owned: &OwnedShells) {
     {
         let ending = async {
             let left = processes.hang_up().await;
-            match request.program.node {
-                Some(_) => node_shell::remove_helper(processes, left).await,
-                None => left,
+            match request.program.has_own_pod() {
+                true => helper_pod::remove_helper(processes, left).await,
+                false => left,
             }
         };
         let left = unless_too_late(terminals, ending).await;

@@ -9,9 +9,9 @@
 mod durable;
 mod exec;
 mod footprint;
+mod helper_pod;
 mod life;
 mod listing;
-mod node_shell;
 mod orders;
 mod overseen;
 mod owner;
@@ -60,7 +60,7 @@ pub struct Terminals {
     /// The operator's settings.
     pub limits: Limits,
     services: Arc<Services>,
-    node_shells: DebugSettings,
+    helper_pods: DebugSettings,
     sessions: Arc<Quota>,
     /// Sessions that are over or cut off.
     screens: Arc<Quota>,
@@ -79,13 +79,13 @@ pub fn routes(terminals: &Arc<Terminals>) -> Router {
 
 impl Terminals {
     /// No shells yet.
-    pub fn new(services: &Arc<Services>, limits: Limits, node_shells: DebugSettings) -> Arc<Self> {
+    pub fn new(services: &Arc<Services>, limits: Limits, helper_pods: DebugSettings) -> Arc<Self> {
         let (per_user, in_all) = (limits.max_sessions_per_user, limits.max_sessions);
         let quota = |noun, per_user, in_all| Quota::new(noun, "--max-sessions", per_user, in_all);
         Arc::new(Self {
             limits,
             services: services.clone(),
-            node_shells,
+            helper_pods,
             sessions: quota("sessions", per_user, in_all),
             screens: quota("finished sessions", per_user, in_all),
             turns: turns::Turns::new(services.lifecycle.shutdown.clone()),
@@ -103,17 +103,14 @@ impl Terminals {
 
     /// The limits of one session that runs `program`.
     fn limits_of(&self, program: &Program) -> porthole_session::Limits {
-        let on_node = program
-            .node
-            .as_ref()
-            .map(|_| self.node_shells.node_shell_limit);
+        let of_its_pod = (program.has_own_pod()).then_some(self.helper_pods.node_shell_limit);
         porthole_session::Limits {
             buffer: self.limits.buffer,
             max_guests: self.limits.max_guests,
             grace: self.limits.grace,
             idle: self.limits.idle,
             lock_grace: self.limits.lock_grace,
-            max_age: self.limits.max_age.into_iter().chain(on_node).min(),
+            max_age: self.limits.max_age.into_iter().chain(of_its_pod).min(),
         }
     }
 
@@ -206,11 +203,21 @@ fn check_target(grant: &Grant, target: &Target, program: &Program) -> Result<(),
     if target.cluster != grant.cluster() {
         return Err(malformed("the target is not in this socket's cluster"));
     }
-    if program.attach.is_some() && (program.node.is_some() || program.command.is_some()) {
-        return Err(malformed("an attach can have no node and no command"));
+    if program.attach.is_some() && (program.has_own_pod() || program.command.is_some()) {
+        return Err(malformed(
+            "an attach can have no node, no copy and no command",
+        ));
+    }
+    if program.copy.is_some() && (program.node.is_some() || target.container.is_none()) {
+        return Err(malformed("a copy needs a container, and can have no node"));
     }
     let names = [&target.namespace, &target.pod].into_iter();
-    match (names.chain(&target.container).chain(&program.node)).find(|it| !is_name(it)) {
+    match (names
+        .chain(&target.container)
+        .chain(&program.node)
+        .chain(&program.copy))
+    .find(|it| !is_name(it))
+    {
         Some(name) => Err(malformed(&format!(
             "no namespace, pod, container or node can be named {name:?}"
         ))),

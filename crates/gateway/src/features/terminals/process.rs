@@ -47,6 +47,7 @@ impl<'a> std::ops::Deref for Process<'a> {
 pub fn action(program: &Program) -> &'static str {
     match program {
         Program { node: Some(_), .. } => "node-shell",
+        Program { copy: Some(_), .. } => "pod-copy",
         Program {
             attach: Some(_), ..
         } => "attach",
@@ -60,7 +61,7 @@ pub fn details(program: &Program) -> Value {
         program.command.as_ref().map(|line| [line]),
         has_tty(program),
     );
-    json!({"protocol": "session", "command": command, "node": program.node, "tty": tty})
+    json!({"protocol": "session", "command": command, "node": program.node, "copyOf": program.copy, "tty": tty})
 }
 
 fn has_tty(program: &Program) -> bool {
@@ -126,9 +127,9 @@ pub async fn audited(processes: &Processes<'_>) -> Left {
         turn: Mutex::default(),
     };
     let life = async {
-        match &program.node {
-            Some(node) => Box::pin(process.run_on_node(node)).await,
-            None => process.run(is_durable).await,
+        match program.has_own_pod() {
+            true => Box::pin(process.run_in_own_pod()).await,
+            false => process.run(is_durable).await,
         }
     };
     let left = tokio::select! {
@@ -172,9 +173,9 @@ impl Process<'_> {
             }
             shell.tell(Event::Ended(end.clone()));
         }
-        // An attach's process is the container's own, and a node shell's ends with its pod.
+        // An attach's process is the container's own, and one in a helper pod ends with that.
         if request.program.attach.is_some()
-            || (request.program.node.is_some() && shell.read(Session::must_hang_up))
+            || (request.program.has_own_pod() && shell.read(Session::must_hang_up))
         {
             return Left::Nothing;
         }

@@ -13,7 +13,7 @@ use porthole_shell::keeper;
 use super::footprint::Footprint;
 use super::owner::OwnedShells;
 use super::shell::{Shell, now};
-use super::{Terminals, check_target, malformed, node_shell};
+use super::{Terminals, check_target, helper_pod, malformed};
 
 /// The lengths that a mark may have.
 const MARK_LENGTH: std::ops::RangeInclusive<usize> = 12..=64;
@@ -43,7 +43,9 @@ pub fn adopt(
     if is_durable {
         grant.for_reason(program.reason.as_deref())?;
     }
-    program.node = program.node.filter(|_| node_shell::is_helper(&target));
+    if !helper_pod::is_helper(&target) {
+        (program.node, program.copy) = (None, None);
+    }
     let request = Request {
         id: terminals.services.access.ids.mint(),
         mark: mark.clone(),

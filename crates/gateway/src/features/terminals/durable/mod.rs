@@ -57,7 +57,7 @@ impl Terminals {
         let obstacle = match mode {
             DurableShells::Off => "the gateway’s operator has turned durable shells off",
             _ if program.windows => "there is no keeper for Windows",
-            _ if !program.is_exec() => "an attach or a node shell cannot have a keeper",
+            _ if !program.is_exec() => "an attach, a node shell or a copy cannot have a keeper",
             _ => return Ok(program.durable || mode == DurableShells::Always),
         };
         match program.durable {

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 
 use super::super::footprint::Footprint;
 use super::super::shell::{Attachment, Shell, now};
-use super::super::{check_target, durable, ended, malformed, node_shell, process, remembered};
+use super::super::{check_target, durable, ended, helper_pod, malformed, process, remembered};
 use super::{Guest, Stream, Streams};
 
 /// The most answers that may wait for a client that does not read them.
@@ -172,8 +172,8 @@ impl Streams {
         program: Program,
         size: Size,
     ) -> Result<Option<Arc<Shell>>, Failure> {
-        if program.node.is_some() {
-            node_shell::name_helper(&mut target);
+        if program.has_own_pod() {
+            helper_pod::name_helper(&mut target, &program);
         }
         check_target(&self.grant, &target, &program)?;
         self.terminals.wants_keeper(&target.cluster, &program)?;

@@ -1,18 +1,21 @@
-//! A shell on a node, through a privileged pod that is made first, and deleted
-//! when the session ends. A busy shell that is only cut off keeps it, until its deadline.
+//! A shell in a pod that is made first, and deleted when the session ends: a privileged
+//! one that leads to a node, or a copy of another. A busy shell that is only cut off keeps it, until its deadline.
 
 use std::time::Duration;
 
 use http::Method;
 use porthole_basics::ids::random;
 use porthole_cluster::failure::{RetryAfterOutage, is_denial, is_gone};
+use porthole_cluster::pod_copy::PodCopy;
 use porthole_cluster::{Transport, pods};
+use porthole_protocol::api::Feature;
 use porthole_protocol::api::debug::Progress;
 use porthole_protocol::failure::{Failure, Refusal};
+use porthole_protocol::launch::Program;
 use porthole_protocol::target::{Target, pods_path};
 
 use porthole_session::{By, Session};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::ended;
@@ -20,7 +23,8 @@ use super::life::until_stopped;
 use super::process::Process;
 use super::processes::{Left, Processes};
 
-const PREFIX: &str = "porthole-node-";
+const NODE_PREFIX: &str = "porthole-node-";
+const COPY_PREFIX: &str = "porthole-copy-";
 const CONTAINER: &str = "shell";
 /// How long the pod may take to start, with the pull of its image.
 const START_WAIT: Duration = Duration::from_secs(180);
@@ -34,14 +38,22 @@ const RETRY: Duration = Duration::from_secs(1);
 
 /// Points `target` at a helper pod that has yet to be made. The name is random,
 /// so a pod that has it is this session's own.
-pub fn name_helper(target: &mut Target) {
-    target.pod = format!("{PREFIX}{:016x}", u64::from_be_bytes(random()));
-    target.container = Some(CONTAINER.into());
+pub fn name_helper(target: &mut Target, program: &Program) {
+    let prefix = match program.node {
+        Some(_) => {
+            target.container = Some(CONTAINER.into());
+            NODE_PREFIX
+        }
+        None => COPY_PREFIX,
+    };
+    target.pod = format!("{prefix}{:016x}", u64::from_be_bytes(random()));
 }
 
 /// Whether `target` is in a helper pod.
 pub fn is_helper(target: &Target) -> bool {
-    target.pod.starts_with(PREFIX)
+    [NODE_PREFIX, COPY_PREFIX]
+        .iter()
+        .any(|it| target.pod.starts_with(it))
 }
 
 /// Deletes the helper pod, unless what is `left` in it must be spared.
@@ -80,13 +92,13 @@ async fn delete_helper(processes: &Processes<'_>, dry_run: &[&str]) -> Result<()
 }
 
 impl Process<'_> {
-    /// Runs the session on `node`.
-    pub async fn run_on_node(&self, node: &str) -> Left {
+    /// Runs the session in a pod of its own.
+    pub async fn run_in_own_pod(&self) -> Left {
         let stop = |reason| {
             self.shell.stop(reason, By::Gateway);
             Left::Nothing
         };
-        let pod = match self.helper_pod(node).await {
+        let pod = match self.helper_pod().await {
             Ok(pod) => pod,
             Err(failure) => return stop(failure),
         };
@@ -107,8 +119,33 @@ impl Process<'_> {
     }
 
     /// The pod to make, if the operator allows one and the user could also delete it.
-    async fn helper_pod(&self, node: &str) -> Result<String, Failure> {
-        let (settings, target) = (&self.terminals.node_shells, &self.shell.request.target);
+    async fn helper_pod(&self) -> Result<String, Failure> {
+        // A little longer than the gateway allows, so that it is the one to say why.
+        let life = self.terminals.helper_pods.node_shell_limit + Duration::from_secs(10);
+        let Program { node, copy, .. } = &self.shell.request.program;
+        let pod = match copy {
+            Some(original) => self.copy_of(original, life).await?,
+            None => self.node_pod(node.as_deref().unwrap_or_default(), life.as_secs())?,
+        };
+        delete_helper(self, &["All"]).await?;
+        Ok(pod.to_string())
+    }
+
+    async fn copy_of(&self, original: &str, life: Duration) -> Result<Value, Failure> {
+        let target = &self.shell.request.target;
+        (self.terminals.services.access.clusters).allow(&target.cluster, Feature::PodCopies)?;
+        let original = Target {
+            pod: original.into(),
+            ..target.clone()
+        };
+        let original: Value = self.grant.api().get(&original.pod_path()).await?;
+        let copy = PodCopy::of(&original, target.container.as_deref().unwrap_or_default());
+        let copy = copy.map_err(|why| ended(&format!("no copy can be made: {why}")))?;
+        Ok(copy.pod(&target.pod, life))
+    }
+
+    fn node_pod(&self, node: &str, seconds: u64) -> Result<Value, Failure> {
+        let (settings, target) = (&self.terminals.helper_pods, &self.shell.request.target);
         let refuse = |message: &str| Err(Failure::gateway(Refusal::RouteNotAllowed, message));
         let Some(image) = &settings.node_shell_image else {
             return refuse("node shells are off; --node-shell-image turns them on");
@@ -118,10 +155,7 @@ impl Process<'_> {
         {
             return refuse(&format!("node shells run only in the namespace {only}"));
         }
-        delete_helper(self, &["All"]).await?;
-        // A little longer than the gateway allows, so that it is the one to say why.
-        let seconds = (settings.node_shell_limit + Duration::from_secs(10)).as_secs();
-        let pod = json!({
+        Ok(json!({
             "apiVersion": "v1",
             "kind": "Pod",
             "metadata": {
@@ -146,33 +180,36 @@ impl Process<'_> {
                     "securityContext": {"privileged": true, "runAsUser": 0},
                 }],
             },
-        });
-        Ok(pod.to_string())
+        }))
     }
 
     async fn run_in_helper(&self) -> Result<Left, Failure> {
         tokio::select! {
             biased;
             () = until_stopped(self.terminals, self.shell) => return Ok(Left::Nothing),
-            () = sleep(START_WAIT) => return Err(ended("the node shell's pod did not start in 3 minutes")),
             started = self.until_helper_runs() => started?,
         }
         Ok(self.run(false).await)
     }
 
     async fn until_helper_runs(&self) -> Result<(), Failure> {
+        let (target, deadline) = (&self.shell.request.target, Instant::now() + START_WAIT);
+        let late = |why: &str| {
+            ended(&format!(
+                "the shell's pod did not start in 3 minutes: {why}"
+            ))
+        };
         let why = loop {
-            let pod = self.grant.api().pod(&self.shell.request.target).await?;
-            match pods::progress(pod.status_of(CONTAINER)) {
+            let pod = timeout_at(deadline + START_POLL * 10, self.grant.api().pod(target)).await;
+            let pod = pod.map_err(|_| late("the cluster does not answer"))??;
+            match pods::start_of(&pod, target.container.as_deref().unwrap_or_default()) {
                 (Progress::Stuck | Progress::Ended, why) => break why,
-                _ if pod.status.phase == "Failed" => {
-                    break pod.status.message.unwrap_or("it failed".into());
-                }
                 (Progress::Running, _) => return Ok(()),
+                (Progress::Starting, why) if Instant::now() > deadline => return Err(late(&why)),
                 (Progress::Starting, _) => sleep(START_POLL).await,
             }
         };
-        Err(ended(&format!("the node shell's pod did not start: {why}")))
+        Err(ended(&format!("the shell's pod did not start: {why}")))
     }
 
     /// Stops a shell that is idle when its token is about to expire, and has not been renewed.
@@ -184,7 +221,8 @@ impl Process<'_> {
                 && timeout_at(at - EXPIRY_MARGIN, renewed()).await.is_err()
                 && self.check().await.is_some_and(|work| !work.is_busy())
             {
-                let why = "the token is about to expire, and could not delete the node shell's pod after that";
+                let why =
+                    "the token is about to expire, and could not delete the shell's pod after that";
                 self.shell.stop(ended(why), By::Gateway);
             }
             renewed().await;
