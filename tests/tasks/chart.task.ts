@@ -217,6 +217,6 @@ test("shells through the Service survive a change of replica, a bad upgrade and 
     await isSameShell(durable);
 
     await durable.enter("exit");
-    await expect(durable.status).toHaveText("Exited with 0");
+    await expect(durable.status).toHaveText("Exited with code 0");
   });
 });

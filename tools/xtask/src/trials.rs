@@ -65,7 +65,13 @@ pub fn backstage() -> anyhow::Result<()> {
     };
     tools::once(&app.join("node_modules/.porthole-sqlite"), b"", || {
         step("Building SQLite for Backstage");
-        in_app("npm", &["rebuild", "better-sqlite3"])
+        // From its source and not a download, and quickly rather than fast.
+        run_quietly(
+            tools::node("npm")?
+                .args(["rebuild", "better-sqlite3"])
+                .envs([("npm_config_build_from_source", "true"), ("CFLAGS", "-O0")])
+                .current_dir(&app),
+        )
     })?;
 
     step("Packing the plugin, and checking its types");
