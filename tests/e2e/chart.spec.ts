@@ -44,6 +44,12 @@ test("the chart renders the same each time, as Argo CD needs", async () => {
   expect(second).toEqual(first);
 });
 
+test("a bare off, which Helm reads as false, reaches the gateway as off", async () => {
+  const config = { recording: false, durableShells: false, clusters: [{ name: "a", durableShells: false }] };
+  const { stdout } = await helm(["template", CHART], { config });
+  expect(stdout.match(/(recording|durableShells)\\": \\"off/g)).toHaveLength(3);
+});
+
 test("values that cannot work are refused by name", async () => {
   const impersonating = { name: "c", inCluster: true, mode: "impersonate", impersonate: { groupsClaim: "groups" } };
   for (const [values, words] of [

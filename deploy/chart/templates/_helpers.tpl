@@ -78,6 +78,11 @@ securityContext:
 {{- if kindIs "bool" $config.recording }}
 {{- $_ := set $config "recording" (ternary "on" "off" $config.recording) }}
 {{- end }}
+{{- range append ($config.clusters | default list) $config }}
+{{- if and (kindIs "bool" .durableShells) (not .durableShells) }}
+{{- $_ := set . "durableShells" "off" }}
+{{- end }}
+{{- end }}
 {{- if and (has $config.recording (list "on" "required")) (not $config.recordingStore) (not .Values.recordings.existingClaim) }}
 {{- fail "recordings need a place that outlives a pod: set recordings.existingClaim, or config.recordingStore to s3://BUCKET" }}
 {{- end }}
