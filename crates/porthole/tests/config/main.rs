@@ -497,6 +497,24 @@ fn the_manual_has_every_flag_and_key() {
 }
 
 #[test]
+fn the_manual_has_each_flags_default() {
+    let manual = include_str!("../../../../docs/configuration.md");
+    let help = printed(&["serve", "--help"]);
+    let defaults = help.split("\n      --").filter_map(|entry| {
+        let (_, default) = entry.split_once("  [default: ")?;
+        Some((entry.split(' ').next()?, default.split(']').next()?))
+    });
+    let defaults: Vec<_> = defaults.collect();
+    assert!(defaults.contains(&("listen", "127.0.0.1:8080")));
+    for (flag, default) in defaults {
+        let start = format!("| `--{flag} ");
+        let row = manual.lines().find(|row| row.starts_with(&start));
+        let cell = row.and_then(|row| row.split(" | ").nth(2));
+        assert_eq!(cell.map(|it| it.trim_matches('`')), Some(default), "{flag}");
+    }
+}
+
+#[test]
 fn the_manuals_examples_are_good() {
     let pages = [
         include_str!("../../../../docs/configuration.md"),
