@@ -8,7 +8,7 @@ imagePullSecrets: []
 
 replicas: 2
 
-# The gateway's configuration file: see docs/configuration.md. The chart itself
+# The gateway's configuration file: see docs/reference/configuration.md. The chart itself
 # sets the listeners, the peers and the drain.
 config:
   clusters:

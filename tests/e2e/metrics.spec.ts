@@ -58,7 +58,7 @@ test("requests are counted under labels that no caller chooses", async ({ serve,
   const text = await scrape(gateway);
   expect(text).not.toMatch(/made-up|PURGE|test-pod|test-ns|test-sa|eyJ/);
 
-  const manual = fs.readFileSync(path.join(ROOT, "docs/metrics.md"), "utf8");
+  const manual = fs.readFileSync(path.join(ROOT, "docs/reference/metrics.md"), "utf8");
   const served = [...text.matchAll(/^# TYPE (\S+) (\S+)/gm)].map(
     ([, name, type]) => `${name}${type === "counter" ? "_total" : ""}`,
   );

@@ -13,7 +13,7 @@ import { listen } from "./programs.ts";
 
 const TYPES: Record<string, string> = { ".js": "text/javascript", ".css": "text/css" };
 
-/** Exactly what docs/embedding.md says that the elements need, and nothing else allowed. */
+/** Exactly what docs/reference/embedding.md says that the elements need, and nothing else allowed. */
 export function policy(gateway: string, trustedTypes: boolean): string {
   const { origin } = new URL(gateway);
   const needed = `script-src ${origin} 'wasm-unsafe-eval'; connect-src ${origin} ${origin.replace("http", "ws")}; frame-src ${origin}`;

@@ -64,7 +64,7 @@ impl Hop {
 
 macro_rules! codes {
     ($($hop:ident { $($name:ident = $text:literal,)* })*) => {
-        /// A kind of failure. Each has an entry in `docs/troubleshooting.md`.
+        /// A kind of failure. Each has an entry in `docs/reference/troubleshooting.md`.
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
         #[non_exhaustive]
         pub enum Code {

@@ -4,7 +4,7 @@ import type { Attributes, Details, Diagnosis, State, TokenProvider } from "../..
 
 export type Kind = "terminal" | "logs" | "console";
 
-/** A failure that the element itself finds. docs/embedding.md lists the codes. */
+/** A failure that the element itself finds. docs/reference/embedding.md lists the codes. */
 export interface Problem {
   code:
     | "embed-load"

@@ -64,7 +64,7 @@ fn seeded() -> proptest::test_runner::Config {
 
 #[test]
 fn the_manual_has_one_entry_for_each_code() {
-    let manual = include_str!("../../../../docs/troubleshooting.md");
+    let manual = include_str!("../../../../docs/reference/troubleshooting.md");
     let entries: Vec<_> = manual
         .lines()
         .filter_map(|line| line.strip_prefix("## "))

@@ -1,5 +1,5 @@
 //! What an operator decides. Each field is the value of a flag, and
-//! `docs/configuration.md` says what that means.
+//! `docs/reference/configuration.md` says what that means.
 
 mod origin;
 mod previews;

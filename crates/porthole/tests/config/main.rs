@@ -478,7 +478,7 @@ fn the_manual_has_every_flag_and_key() {
         })
         .collect()
     }
-    let manual = include_str!("../../../../docs/configuration.md");
+    let manual = include_str!("../../../../docs/reference/configuration.md");
     let help = printed(&["serve", "--help"]);
     let flags = help
         .lines()
@@ -493,12 +493,15 @@ fn the_manual_has_every_flag_and_key() {
             && names.iter().any(|name| name == "`--listen")
     );
     names.retain(|name| !manual.contains(&format!("| {name}")));
-    assert_eq!(names, [""; 0], "docs/configuration.md lacks these");
+    assert_eq!(
+        names, [""; 0],
+        "docs/reference/configuration.md lacks these"
+    );
 }
 
 #[test]
 fn the_manual_has_each_flags_default() {
-    let manual = include_str!("../../../../docs/configuration.md");
+    let manual = include_str!("../../../../docs/reference/configuration.md");
     let help = printed(&["serve", "--help"]);
     let defaults = help.split("\n      --").filter_map(|entry| {
         let (_, default) = entry.split_once("  [default: ")?;
@@ -517,8 +520,8 @@ fn the_manual_has_each_flags_default() {
 #[test]
 fn the_manuals_examples_are_good() {
     let pages = [
-        include_str!("../../../../docs/configuration.md"),
-        include_str!("../../../../docs/sign-in.md"),
+        include_str!("../../../../docs/reference/configuration.md"),
+        include_str!("../../../../docs/reference/sign-in.md"),
     ];
     let blocks = pages.iter().flat_map(|page| {
         page.split("```")

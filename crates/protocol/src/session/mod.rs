@@ -1,5 +1,5 @@
 //! The session protocol: many terminals on one socket, each of which outlives
-//! that socket. `docs/session-protocol.md` specifies it.
+//! that socket. `docs/internals/session-protocol.md` specifies it.
 
 mod client;
 mod control;
