@@ -2,7 +2,7 @@
 //! real etcd, a real kube-apiserver, and a stand-in for the node.
 //!
 //! The crate uses no other Porthole crate, so that it cannot share their
-//! mistakes. It runs on Linux. `docs/internals/sandbox.md` is the manual.
+//! mistakes. It runs on Linux. `tools/sandbox/README.md` is the manual.
 
 mod api;
 mod cli;
