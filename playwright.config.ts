@@ -10,7 +10,7 @@ export default defineConfig<object, Options>({
   timeout: 180_000,
   expect: { timeout: OWN_CLUSTER ? 60_000 : 30_000 },
   reporter: "list",
-  grepInvert: OWN_CLUSTER ? /@sandbox/ : undefined,
+  grepInvert: OWN_CLUSTER ? /@sandbox/ : /@real/,
   use: {
     actionTimeout: 30_000,
     viewport: { width: 1200, height: 760 },

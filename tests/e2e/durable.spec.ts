@@ -183,6 +183,18 @@ test("it is suggested when a job is cut off, and an ordinary shell where it cann
   await expect(badge(web)).toBeHidden();
 });
 
+test("it runs as nobody, on a read-only root with one volume @real", async ({ ui, cluster, token }) => {
+  const securityContext = { readOnlyRootFilesystem: true, runAsUser: 65534, capabilities: { drop: ["ALL"] } };
+  const volumeMounts = [{ name: "data", mountPath: "/data" }];
+  const containers = [{ name: "app", image: BUSYBOX, command: ["sleep", "600"], securityContext, volumeMounts }];
+  const pod = await cluster.pod([], {}, { containers, volumes: [{ name: "data", emptyDir: {} }] });
+  await ui.prefer({ durable: true });
+  await ui.shell(token, pod);
+  expect(await ui.run("echo $(id -u) /data/*/porthole-keeper")).toMatch(/^65534 \/data\/porthole-keeper-\w+\//);
+  await ui.enter("exit");
+  await expectNoKeeper(cluster, pod);
+});
+
 portalTest("an element asks for it with an attribute", async ({ portal }) => {
   await portal.show(terminal('pod="test-pod" durable'));
   const shell = portal.find();
