@@ -51,8 +51,9 @@ pub enum Input {
     Tail(Option<u32>),
     /// With the time now, in milliseconds since the Unix epoch.
     Since(Option<u32>, u64),
-    /// From a second until a second, counted from the Unix epoch.
-    Range(Option<u64>, Option<u64>),
+    /// The ends of a range, in seconds since the Unix epoch.
+    From(Option<u64>),
+    Until(Option<u64>),
     /// The link has this query, at this time in milliseconds.
     Linked(Query, u64),
     Follow(bool),
@@ -234,7 +235,8 @@ impl Logs {
                 (choices.since, choices.from, choices.until) = (seconds, None, None);
                 self.start_since(now);
             }
-            Input::Range(from, until) => (choices.from, choices.until) = (from, until),
+            Input::From(at) => choices.from = at,
+            Input::Until(at) => choices.until = at,
             Input::NarrowToBar(place) => {
                 let (first, last) = self.strip.seconds(place);
                 (choices.from, choices.until) = (Some(first), Some(last));

@@ -56,7 +56,7 @@ impl Console {
         let name = self.route.namespace().filter(|it| is_name(it))?;
         let account = self
             .account()
-            .filter(|_| self.gateway && self.element.is_none())?;
+            .filter(|_| self.gateway && self.element.is_none() && !self.shares_origin())?;
         let mut used = self.used_namespaces(account);
         if used.first().is_none_or(|latest| latest != name) {
             used.retain(|it| it != name);

@@ -179,20 +179,17 @@ fn times(logs: &ToolStore<Logs>) -> Html {
         chosen,
         logs.on(move |place: usize| match spans.get(place) {
             Some(span) => Input::Since(*span, host::now_ms()),
-            None => Input::Range(
-                Some(if first > 0 {
+            None => Input::From(Some(if first > 0 {
                     first
                 } else {
                     host::now_ms() / 1000
-                }),
-                None,
-            ),
+                })),
         }),
     );
     let rest = if choices.has_range() {
         html! { <>
-            <TimeField label="From" at={from} set={logs.on(move |at| Input::Range(at, until))} />
-            <TimeField label="Until" at={until} set={logs.on(move |at| Input::Range(from, at))} />
+            <TimeField label="From" at={from} set={logs.on(Input::From)} />
+            <TimeField label="Until" at={until} set={logs.on(Input::Until)} />
             {text("span", "hint", "UTC")}
         </> }
     } else {
