@@ -145,19 +145,32 @@ test("a guest with exec rights watches, cannot type or resize, and is sent away 
   await expect(page.getByRole("dialog")).not.toContainText(guest.name);
 });
 
+test("what is typed before the palette's code has come is the palette's", async ({ ui, page, token }) => {
+  await ui.shell(token);
+  let send = (): void => {};
+  const held = new Promise<void>((resolve) => (send = resolve));
+  await page.route(/split_pods/, (route) => held.then(() => route.continue()));
+  await page.keyboard.press("Control+Shift+K");
+  await expect(page.getByRole("dialog")).toBeVisible();
+  await ui.enter("settings");
+  send();
+  await expect(page.getByRole("dialog", { name: "Settings" })).toBeVisible();
+  expect(await ui.text()).not.toContain("settings");
+});
+
 test("a first shell needs none of the tools' code, and a failure to fetch that is stated", async ({
   ui,
   page,
   token,
 }) => {
   let refused = 0;
-  await page.route(/split_later/, (route) => (refused++, route.abort()));
+  await page.route(/split_later|split_pods/, (route) => (refused++, route.abort()));
   await ui.shell(token);
   expect(refused).toBe(0);
   await ui.button("Settings").click();
   await expect(page.getByRole("alert")).toContainText("did not send this part of the page");
   await inspect(page, "a part that was not sent");
-  await page.unroute(/split_later/);
+  await page.unroute(/split_later|split_pods/);
   await ui.button("Try again").click();
   await expect(page.getByRole("dialog", { name: "Settings" })).toBeVisible();
 });

@@ -23,7 +23,7 @@ pub fn AccessPage(props: &PlaceProps) -> Html {
     html! {
         <div class="page stack">
             <div>{text("h1", "", "Access")}{text("p", "lead", lead)}</div>
-            <div class="toolbar">{props.namespace_form.clone()}</div>
+            <div class="toolbar">{super::namespace::form(props)}</div>
             {body}
             <Explain />
         </div>

@@ -1,5 +1,5 @@
 //! The views that a first shell does not need. The build moves their code into
-//! a file of its own, which is fetched when one of them is first shown.
+//! two files, each fetched when one of its views is first shown.
 
 use std::cell::Cell;
 
@@ -9,7 +9,6 @@ use wasm_bindgen_futures::spawn_local;
 use wasm_split_helpers::SplitLoaderError;
 use yew::prelude::*;
 
-use super::overview;
 use super::parts::{Dialog, button, text, waiting};
 use super::tool::{PlaceProps, ToolProps};
 use super::use_app;
@@ -17,6 +16,7 @@ use super::{
     access, debug, dropped, explain, files, fleet, handover, logs, ports, reason, run, script_page,
     settings,
 };
+use super::{overview, palette, picker, ready};
 
 /// What to say when code that is fetched on demand does not come.
 pub const NOT_SENT: &str = "The gateway did not send this part of the page. If it was upgraded meanwhile, reload the page.";
@@ -33,7 +33,10 @@ pub enum View {
     Handover,
     Logs(ToolProps),
     Overview(ToolProps),
+    Palette(palette::ChoicesProps),
+    Pods(AccountId, Box<PlaceProps>),
     Ports(ToolProps),
+    Ready(ToolProps),
     Reason(AccountId),
     Run(ToolProps),
     Script(ToolProps),
@@ -41,7 +44,26 @@ pub enum View {
     Uploads(dropped::UploadsProps),
 }
 
-/// Whatever only this function reaches is left out of the first download.
+impl View {
+    /// Whether it is for finding a pod. Those are soon needed, so they come apart from the tools.
+    fn finds_pods(&self) -> bool {
+        matches!(self, Self::Palette(_) | Self::Pods(..) | Self::Ready(_))
+    }
+}
+
+/// Whatever only this function and the next reach is left out of the first download.
+fn draw_pods(view: View) -> Html {
+    match view {
+        View::Palette(props) => html! { <palette::Choices ..props /> },
+        View::Pods(account, place) => {
+            let key = format!("{}/{}", account.0, place.namespace);
+            html! { <picker::PodList {key} ..*place /> }
+        }
+        View::Ready(props) => html! { <ready::ReadyPage ..props /> },
+        _ => Html::default(),
+    }
+}
+
 fn draw(view: View) -> Html {
     match view {
         View::Access(props) => html! { <access::AccessPage ..*props /> },
@@ -53,6 +75,7 @@ fn draw(view: View) -> Html {
         View::Handover => html! { <handover::HandoverDialog /> },
         View::Logs(props) => html! { <logs::LogsPage ..props /> },
         View::Overview(props) => html! { <overview::OverviewPage ..props /> },
+        View::Palette(_) | View::Pods(..) | View::Ready(_) => Html::default(),
         View::Ports(props) => html! { <ports::PortsPage ..props /> },
         View::Reason(account) => html! { <reason::ReasonForm {account} /> },
         View::Script(props) => html! { <script_page::ScriptPage ..props /> },
@@ -75,14 +98,42 @@ async fn fetch() -> Result<Draw, SplitLoaderError> {
     Ok(draw)
 }
 
+#[cfg(feature = "split")]
+#[wasm_split_helpers::wasm_split(pods, fallible)]
+fn fetch_pods() -> Result<Draw, SplitLoaderError> {
+    Ok(draw_pods)
+}
+
+#[cfg(not(feature = "split"))]
+async fn fetch_pods() -> Result<Draw, SplitLoaderError> {
+    Ok(draw_pods)
+}
+
 thread_local! {
     /// Code belongs to the wasm instance, so all consoles on a page share it.
-    static FETCHED: Cell<Option<Draw>> = const { Cell::new(None) };
+    static TOOLS: Cell<Option<Draw>> = const { Cell::new(None) };
+    static PODS: Cell<Option<Draw>> = const { Cell::new(None) };
+}
+
+/// Says whether the code came.
+async fn load(finds_pods: bool) -> bool {
+    let (part, fetched) = match finds_pods {
+        true => (&PODS, fetch_pods().await),
+        false => (&TOOLS, fetch().await),
+    };
+    fetched.map(|draw| part.set(Some(draw))).is_ok()
+}
+
+/// Fetches the pod list before it is shown.
+pub fn prefetch_pods() {
+    spawn_local(async {
+        load(true).await;
+    });
 }
 
 /// `view`, once its code is here.
 pub fn later(view: View) -> Html {
-    html! { <Later {view} /> }
+    html! { <Later key={u8::from(view.finds_pods())} view={view.clone()} /> }
 }
 
 #[derive(PartialEq, Properties)]
@@ -92,7 +143,8 @@ struct LaterProps {
 
 #[component]
 fn Later(LaterProps { view }: &LaterProps) -> Html {
-    let (ui, failed, fetched) = (use_app(), use_state(|| false), FETCHED.get());
+    let (ui, failed, finds_pods) = (use_app(), use_state(|| false), view.finds_pods());
+    let fetched = if finds_pods { PODS.get() } else { TOOLS.get() };
     let host = ui.host.clone();
     use_effect_with(failed.clone(), move |failed| {
         if let Some(embedder) = host.embedder.as_ref().filter(|_| **failed) {
@@ -100,10 +152,7 @@ fn Later(LaterProps { view }: &LaterProps) -> Html {
         }
         if fetched.is_none() && !**failed {
             let failed = failed.clone();
-            spawn_local(async move {
-                FETCHED.set(fetch().await.ok());
-                failed.set(FETCHED.get().is_none());
-            });
+            spawn_local(async move { failed.set(!load(finds_pods).await) });
         }
     });
     match fetched {
@@ -123,6 +172,9 @@ fn Later(LaterProps { view }: &LaterProps) -> Html {
             }
             html! { <div class="page stack">{text("h1", "unseen", "Not loaded")}{body}</div> }
         }
-        None => html! { <div class="page later">{waiting("Loading…")}</div> },
+        None => match view {
+            View::Palette(props) => palette::waiting_field(&props.early),
+            _ => html! { <div class="page later">{waiting("Loading…")}</div> },
+        },
     }
 }

@@ -51,6 +51,7 @@ use yew::prelude::*;
 use self::later::{View, later};
 use self::subscribe::{Ui, use_app, use_slice, use_tokens};
 use crate::app::App;
+use crate::route::Route;
 
 #[derive(Properties, PartialEq)]
 pub struct RootProps {
@@ -103,18 +104,20 @@ fn CurrentPage() -> Html {
     use_tokens();
     let slice = use_slice(|it| (it.page(), it.pane().is_some() || it.tool().is_some()));
     let (page, hidden) = (*slice).clone();
+    // While the user signs in, unless the link leads past the list.
+    let is_list_next = matches!(page, Page::SignIn(_))
+        && matches!(ui.host.state().route, Route::Home | Route::Pods { .. });
+    use_effect_with(is_list_next, |is_next| {
+        drop(is_next.then(later::prefetch_pods))
+    });
     let page = match page {
         Page::Explain => Some(later(View::Explain)),
         Page::NoSuchCluster(name) => Some(login::no_such_cluster(&ui, &name)),
         Page::SignIn(cluster) => Some(html! { <login::SignInPage {cluster} /> }),
         Page::Access(id, namespace) => (ui.account(id))
             .map(|it| later(View::Access(Box::new(tools::place(&ui, &it, namespace))))),
-        Page::Pods(id, namespace) => ui.account(id).map(|account| {
-            let key = format!("{}/{namespace}", id.0);
-            let mut place = tools::place(&ui, &account, namespace);
-            place.children = html! { <sessions::Elsewhere /> };
-            html! { <picker::PodList {key} ..place /> }
-        }),
+        Page::Pods(id, namespace) => (ui.account(id))
+            .map(|it| later(View::Pods(id, Box::new(tools::place(&ui, &it, namespace))))),
         Page::None => None,
     };
     html! { <div class="scroller" {hidden}>{page.unwrap_or_default()}</div> }

@@ -6,19 +6,18 @@ use porthole_console::tools::namespaces::Namespaces;
 use yew::prelude::*;
 
 use super::parts::{bind, submit, value};
-use super::tool::use_tool;
+use super::tool::{PlaceProps, use_tool};
 use super::use_app;
-use crate::jobs::ToolContext;
 
-#[derive(Properties, PartialEq)]
-pub struct NamespaceProps {
-    pub context: ToolContext,
-    pub namespace: String,
+/// The form for the page of `place`, which starts anew with each cluster and namespace.
+pub fn form(place: &PlaceProps) -> Html {
+    let key = format!("{}/{}", place.context.cluster.name, place.namespace);
+    html! { <NamespaceForm {key} ..place.clone() /> }
 }
 
 /// A namespace that can be typed, or chosen where the user may list them.
 #[component]
-pub fn NamespaceForm(NamespaceProps { context, namespace }: &NamespaceProps) -> Html {
+fn NamespaceForm(PlaceProps { context, namespace }: &PlaceProps) -> Html {
     let ui = use_app();
     let listing = use_tool(context, true, (), |()| Namespaces::new(ui.gateway));
     let (listed, known) = (&listing.state().names, ui.host.state().known_namespaces());

@@ -1,11 +1,14 @@
 //! The command palette: any pod, open terminal or command, by typing.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use porthole_console::Message;
 use porthole_console::palette::{Input, Palette, PaletteEntry, Scope};
+use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
+use super::later::{View, later};
 use super::parts::{Dialog, changed_value, text};
 use super::tool::use_tool;
 use super::{use_app, use_slice};
@@ -13,14 +16,54 @@ use crate::account::Account;
 use crate::host::now_ms;
 use crate::jobs::ToolContext;
 
+const PROMPT: &str = "A pod, namespace/pod, or a command";
+
+/// What was typed before the palette's code had come, and whether Enter followed.
+type Early = Rc<RefCell<(String, bool)>>;
+
 #[derive(Properties, PartialEq)]
 pub struct PaletteProps {
     pub context: ToolContext,
     pub account: Rc<Account>,
 }
 
+/// It takes the keyboard at once, so that no key goes astray while the rest is fetched.
 #[component]
 pub fn PaletteDialog(PaletteProps { context, account }: &PaletteProps) -> Html {
+    let choices = ChoicesProps {
+        context: context.clone(),
+        account: account.clone(),
+        early: use_mut_ref(Default::default),
+    };
+    let onclose = use_app().sets_overlay(None);
+    html! { <Dialog title="Go to" class="palette" {onclose}>{later(View::Palette(choices))}</Dialog> }
+}
+
+/// The field of a palette whose code is on its way.
+pub fn waiting_field(early: &Early) -> Html {
+    let (typed, entered) = (early.clone(), early.clone());
+    let oninput = move |event: InputEvent| typed.borrow_mut().0 = changed_value(&event);
+    let onkeydown = move |event: KeyboardEvent| {
+        entered.borrow_mut().1 |= event.key() == "Enter" && !event.is_composing()
+    };
+    html! { <input aria-label={PROMPT} placeholder={PROMPT} spellcheck="false" autocapitalize="off" autocomplete="off" {oninput} {onkeydown} /> }
+}
+
+#[derive(Clone, Properties, PartialEq)]
+pub struct ChoicesProps {
+    context: ToolContext,
+    account: Rc<Account>,
+    pub early: Early,
+}
+
+#[component]
+pub fn Choices(
+    ChoicesProps {
+        context,
+        account,
+        early,
+    }: &ChoicesProps,
+) -> Html {
     let (ui, scope, list) = (use_app(), use_slice(Scope::of), use_node_ref());
     let palette = use_tool(context, true, (), |()| {
         let (everywhere, now) = (account.pods.borrow().clone(), now_ms() / 1000);
@@ -66,6 +109,23 @@ pub fn PaletteDialog(PaletteProps { context, account }: &PaletteProps) -> Html {
         }
         event.prevent_default();
     };
+    let field = use_node_ref();
+    let (store, chosen, known, early) =
+        (palette.clone(), pick.clone(), scope.clone(), early.clone());
+    use_effect_with(field.clone(), move |field| {
+        let (text, entered) = early.take();
+        if let Some(field) = field.cast::<HtmlInputElement>() {
+            field.set_value(&text);
+            field.focus().ok();
+        }
+        if !text.is_empty() {
+            store.send(Input::Typed(text));
+        }
+        let first = store.state().entries(&known).into_iter().next();
+        if let Some(entry) = first.filter(|_| entered) {
+            chosen.emit(entry.message);
+        }
+    });
     let oninput = palette.on(|event: InputEvent| Input::Typed(changed_value(&event)));
     let item = |(index, choice): (usize, &PaletteEntry)| {
         let message = choice.message.clone();
@@ -76,14 +136,14 @@ pub fn PaletteDialog(PaletteProps { context, account }: &PaletteProps) -> Html {
         }
     };
     html! {
-        <Dialog title="Go to" class="palette" onclose={ui.sets_overlay(None)}>
-            <input role="combobox" aria-label="A pod, namespace/pod, or a command" placeholder="A pod, namespace/pod, or a command"
+        <>
+            <input ref={field} role="combobox" aria-label={PROMPT} placeholder={PROMPT}
                 aria-expanded="true" aria-controls="choices" aria-activedescendant={(count > 0).then(|| format!("choice-{at}"))}
                 spellcheck="false" autocapitalize="off" autocomplete="off" {oninput} {onkeydown} />
             <ul ref={list} id="choices" role="listbox" aria-label="Choices" tabindex="0">{for choices.iter().enumerate().map(item)}</ul>
             if count == 0 {
                 {text("p", "hint", "Nothing matches.")}
             }
-        </Dialog>
+        </>
     }
 }

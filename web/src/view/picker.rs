@@ -95,7 +95,7 @@ pub fn PodList(props: &PlaceProps) -> Html {
         <div class="page full stack">
             {text("h1", "unseen", format!("Pods in {}", if all { "all namespaces" } else { namespace }))}
             <div class="toolbar">
-                {props.namespace_form.clone()}
+                {super::namespace::form(props)}
                 <form class="pick" onsubmit={&enter}>
                     <label class="field">
                         {"Pod"}
@@ -118,7 +118,7 @@ pub fn PodList(props: &PlaceProps) -> Html {
                 </form>
             </div>
             {unreadable.map(|words| text("p", "hint", words)).unwrap_or_default()}
-            {props.children.clone()}
+            <super::sessions::Elsewhere />
             <div class="actions roster-bar">
                 {if can_list && !state.feed.roster.0.is_empty() { summary(&picker) } else { Html::default() }}
                 {everywhere.unwrap_or_default()}

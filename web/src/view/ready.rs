@@ -5,6 +5,7 @@ use porthole_console::tools::pods::ready::{Ready, Search};
 use yew::prelude::*;
 
 use super::diagnosis::diagnosis_card;
+use super::later::{View, later};
 use super::parts::{text, waiting};
 use super::tool::{ToolKind, ToolProps, use_tool};
 use crate::route::Route;
@@ -14,11 +15,11 @@ pub const TOOL: ToolKind = ToolKind {
     name: "ready",
     title: "Ready pod",
     glyph: None,
-    view: |props| html! { <ReadyPage ..props /> },
+    view: |props| later(View::Ready(props)),
 };
 
 #[component]
-fn ReadyPage(props: &ToolProps) -> Html {
+pub fn ReadyPage(props: &ToolProps) -> Html {
     let (context, page) = (&props.context, &props.page);
     let ready = use_tool(context, props.shown, page.clone(), |page| {
         let embedder = context.api.host.embedder.as_ref();

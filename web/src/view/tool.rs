@@ -35,10 +35,6 @@ pub struct ToolProps {
 pub struct PlaceProps {
     pub context: ToolContext,
     pub namespace: String,
-    /// The field that leads to another namespace.
-    pub namespace_form: Html,
-    /// What the console shows under the page's toolbar.
-    pub children: Html,
 }
 
 /// A tool's state, with the jobs that it has started.

@@ -10,7 +10,6 @@ use porthole_protocol::target::Target;
 use yew::prelude::*;
 
 use super::frame::renew_button;
-use super::namespace::NamespaceForm;
 use super::parts::{glyph, icon_button, pod_name, text};
 use super::reason::AfterReason;
 use super::tool::{PlaceProps, ToolKind, ToolProps};
@@ -62,16 +61,8 @@ pub fn context(ui: &Ui, account: &Rc<Account>) -> ToolContext {
 
 /// What the pod list or the Access page is given.
 pub fn place(ui: &Ui, account: &Rc<Account>, namespace: String) -> PlaceProps {
-    let (context, key) = (
-        context(ui, account),
-        format!("{}/{namespace}", account.id.0),
-    );
-    PlaceProps {
-        namespace_form: html! { <NamespaceForm {key} context={context.clone()} namespace={namespace.clone()} /> },
-        context,
-        namespace,
-        children: Html::default(),
-    }
+    let context = context(ui, account);
+    PlaceProps { context, namespace }
 }
 
 fn find(page: &ToolRoute) -> Option<&'static ToolKind> {

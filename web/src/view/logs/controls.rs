@@ -180,10 +180,10 @@ fn times(logs: &ToolStore<Logs>) -> Html {
         logs.on(move |place: usize| match spans.get(place) {
             Some(span) => Input::Since(*span, host::now_ms()),
             None => Input::From(Some(if first > 0 {
-                    first
-                } else {
-                    host::now_ms() / 1000
-                })),
+                first
+            } else {
+                host::now_ms() / 1000
+            })),
         }),
     );
     let rest = if choices.has_range() {
