@@ -101,7 +101,20 @@ fn split(wasm: &Path, folder: &Path) -> anyhow::Result<PathBuf> {
     options.output_dir = folder;
     options.main_out_path = &rest;
     options.main_module = "./porthole_web.js";
-    wasm_split_cli_support::transform(options)
+    let split = wasm_split_cli_support::transform(options)
         .map_err(|error| anyhow::anyhow!("the wasm cannot be split: {error:#}"))?;
+    for part in &split.split_modules {
+        compact(part).with_context(|| format!("cannot compact {}", part.display()))?;
+    }
     Ok(rest)
+}
+
+/// Writes a part again without its functions' names and the linker's padding, which
+/// are a third of its download. wasm-bindgen does the same for the rest.
+fn compact(part: &Path) -> anyhow::Result<()> {
+    let mut config = walrus::ModuleConfig::new();
+    config
+        .generate_name_section(false)
+        .generate_producers_section(false);
+    config.parse_file(part)?.emit_wasm_file(part)
 }
