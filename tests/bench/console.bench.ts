@@ -47,6 +47,9 @@ test("first load", async ({ ui, page, token }) => {
     words: "550 KB",
     met: bytes <= 550_000,
   });
+  await page.keyboard.press("Control+Shift+L");
+  await expect(page.locator("a.pod").first()).toBeVisible();
+  report("the same with the pod list", `${Math.round(bytes / 1000)} KB`);
   await ui.button("Sign out").click();
   await page.goto(`${ui.url}healthz`);
   assets = 0;
