@@ -2,67 +2,54 @@
 
 import path from "node:path";
 import type { Page } from "@playwright/test";
-import { NAMESPACE } from "../support/cluster.ts";
+import { type Cluster, NAMESPACE } from "../support/cluster.ts";
 import { expect, test } from "../support/fixtures.ts";
 import { kubeconfig } from "../support/network.ts";
 import { ROOT } from "../support/programs.ts";
+
+const CHECKOUT = "checkout-6c9f7b5d84-p4z8d";
 
 async function picture(page: Page, name: string): Promise<void> {
   await page.mouse.move(0, 0);
   await page.screenshot({ path: path.join(ROOT, `docs/images/${name}.png`), animations: "disabled" });
 }
 
-test("the pictures", async ({ ui, page, cluster, serve }) => {
-  // Without the sandbox's notice, which a real cluster's pages do not have.
-  const file = kubeconfig({ demo: { server: cluster.server, "certificate-authority-data": btoa(cluster.ca) } });
-  ui = ui.at((await serve(["--kubeconfig", file])).url, "demo");
-  await cluster.kubectl(["create", "serviceaccount", "ann"]);
-  await cluster.kubectl([
-    "create",
-    "rolebinding",
-    "ann",
-    "--clusterrole=porthole-pictures",
-    "--serviceaccount=test-ns:ann",
-  ]);
-  await cluster.apply({
-    apiVersion: "rbac.authorization.k8s.io/v1",
-    kind: "ClusterRole",
-    metadata: { name: "porthole-pictures" },
-    rules: [
-      {
-        apiGroups: [""],
-        resources: ["pods", "pods/exec", "pods/log", "events"],
-        verbs: ["get", "list", "watch", "create"],
-      },
-    ],
-  });
-  await page.setViewportSize({ width: 1100, height: 660 });
+/** A kubeconfig without the sandbox's notice, which a real cluster's pages do not have. */
+const demo = ({ server, ca }: Cluster): string =>
+  kubeconfig({ demo: { server, "certificate-authority-data": btoa(ca) } });
 
-  await ui.signIn(await cluster.token("ann", "--duration=8h"), `#/demo/${NAMESPACE}`);
+test("an incident", async ({ ui, page, cluster, serve }) => {
+  ui = ui.at((await serve(["--kubeconfig", demo(cluster)])).url, "demo");
+  const go = (route: string) => page.goto(`${ui.url}#/demo/${route}`);
+  await page.setViewportSize({ width: 1200, height: 660 });
+
+  await ui.signIn(await cluster.token("on-call", "--duration=8h"), `#/demo/${NAMESPACE}/${CHECKOUT}`);
+  await page.emulateMedia({ colorScheme: "dark" });
+  await ui.prompt();
+  await ui.enter("clear; cd /root; cat config.yaml; ps -o pid,user,time,comm");
+  await ui.shows(/COMMAND/);
+  await ui.button("Logs").click();
+  await expect(page.locator(".log-line").nth(20)).toBeAttached({ timeout: 90_000 });
+  await picture(page, "shells");
+  await page.emulateMedia({ colorScheme: "light" });
+
+  await go(NAMESPACE);
   await expect(page.getByText("CrashLoopBackOff").first()).toBeVisible();
   await picture(page, "pods");
 
-  await page.goto(`${ui.url}#/demo/!logs/${NAMESPACE}/api-5f6c8d7b94-m8r4t`);
-  await expect(page.locator(".log-line").nth(14)).toBeVisible({ timeout: 60_000 });
+  await go(`!logs/${NAMESPACE}/api-5f6c8d7b94-m8r4t`);
+  await expect(page.locator(".log-line:visible").nth(14)).toBeVisible({ timeout: 60_000 });
   await picture(page, "logs");
 
-  await page.emulateMedia({ colorScheme: "dark" });
-  await page.setViewportSize({ width: 1100, height: 480 });
-  await page.goto(ui.url + ui.link("bash-pod"));
-  await ui.prompt();
-  await page.keyboard.press("Control+Shift+E");
-  await expect(page.getByText("Connected", { exact: true }).filter({ visible: true })).toHaveCount(2);
-  await ui.prompt();
-  await ui.enter("ls --color /; for n in 1 2 3 4 5; do echo migrated table $n of 40; done; sleep 600");
-  await ui.shows(/table 5 of/);
-  await page.keyboard.press("Control+Shift+[");
-  await ui.enter("clear; vi /etc/passwd");
-  await ui.shows(/^root:/m);
-  await picture(page, "shells");
+  await go(`!pod/${NAMESPACE}/reports-7f5d9c8b66-r2m5x`);
+  await expect(page.getByRole("region", { name: "What is wrong" }).getByRole("log")).not.toBeEmpty();
+  await picture(page, "overview");
+});
 
-  await page.emulateMedia({ colorScheme: "light" });
-  await page.setViewportSize({ width: 1100, height: 760 });
-  await page.goto(`${ui.url}#/demo/staging/cache-0`);
+test("a denial", async ({ ui, page, cluster, token, serve }) => {
+  ui = ui.at((await serve(["--kubeconfig", demo(cluster)])).url, "demo");
+  await page.setViewportSize({ width: 1200, height: 760 });
+  await ui.signIn(token, "#/demo/staging/cache-0");
   await expect(ui.diagnosis).toContainText("kind: Role");
   await picture(page, "diagnosis");
 });
