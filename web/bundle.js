@@ -18,6 +18,8 @@ const options = {
   alias: {
     "porthole-bindings": path.resolve("bindings/porthole_web.js"),
     "porthole-wasm": path.resolve("bindings/porthole_web_bg.wasm"),
+    "porthole-browser": path.join(root, "web/js/browser.ts"),
+    "porthole-editor": path.join(root, "web/js/editor/index.ts"),
     "porthole-pages": path.join(root, "web/js/pages/index.ts"),
     "porthole-widget": path.join(root, "web/js/widget.ts"),
   },

@@ -67,7 +67,7 @@ async function down(bare: BareBrowser, verdict: string): Promise<void> {
 }
 
 async function up(bare: BareBrowser, file: string, verdict: string): Promise<void> {
-  await bare.choose("input[type=file]", file);
+  await bare.choose("input[type=file][multiple]", file);
   await finished(bare, verdict);
 }
 

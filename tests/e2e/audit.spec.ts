@@ -187,7 +187,7 @@ test("transfers, runs, logs, previews, debug containers and node shells are audi
   await audit.line({ ...ended, action: "list-files", path: "/tmp", outcome: "succeeded" });
   await expect(ui.button("Download bin")).toBeHidden();
   const name = `audited-${pod}`;
-  await page.locator("input[type=file]").setInputFiles({ name, mimeType: "", buffer: Buffer.from("12345") });
+  await page.locator("input[type=file][multiple]").setInputFiles({ name, mimeType: "", buffer: Buffer.from("12345") });
   await expect(transfers(ui)).toContainText("Checked");
   await (await download(ui, `Download ${name}`)).path();
   for (const action of ["upload", "download"]) {

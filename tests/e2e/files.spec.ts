@@ -21,7 +21,7 @@ test.beforeEach(({ cluster }) => requireConfinement(cluster));
 
 function upload(ui: Console, files: Record<string, string | Buffer>): Promise<void> {
   const each = Object.entries(files).map(([name, data]) => ({ name, mimeType: "", buffer: Buffer.from(data) }));
-  return ui.page.locator("input[type=file]").setInputFiles(each);
+  return ui.page.locator("input[type=file][multiple]").setInputFiles(each);
 }
 
 /** The text of a regular file in a downloaded archive. */
@@ -177,7 +177,7 @@ test("a file that is gone before it is read is not uploaded", async ({ ui, clust
   fs.writeFileSync(local, "new");
   await cluster.exec("echo old >/tmp/f", pod);
   await open(ui, user, pod, "/tmp");
-  await ui.page.locator("input[type=file]").setInputFiles(local);
+  await ui.page.locator("input[type=file][multiple]").setInputFiles(local);
   await expect(transfers(ui)).toContainText("That file exists");
   fs.rmSync(local);
   await ui.button("Replace it").click();

@@ -91,7 +91,7 @@ test("tools that fail or are stopped pass axe and fit", async ({ ui, page, clust
 
   await page.goto(ui.url + toolLink(ui, "files", pod));
   await browse(ui, "/no/such");
-  await expect(page.locator(".files > .problem")).toBeVisible();
+  await expect(page.locator(".files .contents .problem")).toBeVisible();
   await ui.button("Download").click();
   await expect(transfers(ui)).toContainText("Not transferred");
   await inspect(page, "files that are not there");

@@ -123,7 +123,7 @@ test("logs, files and runs pass axe and fit", async ({ ui, page, cluster }) => {
   await browse(ui, "/tmp");
   await expect(ui.button("Download notes.txt")).toBeVisible();
   const file = (name: string) => ({ name, mimeType: "", buffer: Buffer.from("new") });
-  await page.locator("input[type=file]").setInputFiles([file("new.txt"), file("notes.txt")]);
+  await page.locator("input[type=file][multiple]").setInputFiles([file("new.txt"), file("notes.txt")]);
   await expect(transfers(ui)).toContainText(["Checked", "That file exists"]);
   await inspect(page, "files");
 

@@ -77,7 +77,7 @@ test("uploads, downloads and followed logs pass a 1 MiB body limit and buffering
   await browse(ui, "/tmp/in");
   await expect(page.getByText("This folder is empty.")).toBeVisible();
   const buffer = randomBytes(3 << 20);
-  await page.locator("input[type=file]").setInputFiles({ name: "big", mimeType: "", buffer });
+  await page.locator("input[type=file][multiple]").setInputFiles({ name: "big", mimeType: "", buffer });
   await expect(transfers(ui)).toContainText("Checked");
   expect(fs.readFileSync(await (await download(ui, "Download big")).path()).equals(buffer)).toBe(true);
 

@@ -79,7 +79,7 @@ test("an upload goes on where its link was cut", async ({ ui, page, cluster, gat
   const [pod, local] = [await cluster.pod(), test.info().outputPath("big")];
   fs.writeFileSync(local, randomBytes(SIZE));
   const { wire, moved, halfway } = await openFiles(ui, gateway.port, token, pod, defer);
-  await page.locator("input[type=file]").setInputFiles(local);
+  await page.locator("input[type=file][multiple]").setInputFiles(local);
   await halfway();
   wire.blackHole();
   await expect(transfers(ui)).toContainText("The connection is cut", { timeout: 90_000 });
@@ -91,7 +91,7 @@ test("an upload goes on where its link was cut", async ({ ui, page, cluster, gat
   expect(moved()).toBeLessThan(1.4);
 
   // The file changes while the link is down.
-  await page.locator("input[type=file]").setInputFiles(local);
+  await page.locator("input[type=file][multiple]").setInputFiles(local);
   await ui.button("Replace it").click();
   await expect(transfers(ui).last()).toContainText(/\d MB of/);
   wire.down();

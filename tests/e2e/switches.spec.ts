@@ -31,7 +31,7 @@ test("the gateway refuses each feature where it is off, and only there", async (
     return answers.flatMap(([name, text]) => (text.includes("turned-off") ? [name] : []));
   };
   expect((await refused("strict")).join(" ")).toBe(
-    "list directories download upload mayRun run share watch preview debug forward",
+    "list directories download upload read save change mayRun run share watch preview debug forward",
   );
   expect(await refused("usual")).toEqual(["mayRun", "run"]);
 });

@@ -54,7 +54,7 @@ export async function download(ui: Console, button: string): Promise<Download> {
 
 /** Shows a folder in the Files tool. */
 export async function browse(ui: Console, folder: string): Promise<void> {
-  await ui.page.locator(".entries[aria-busy=false], .files > :is(.empty, .problem)").waitFor();
+  await ui.page.locator(".entries[aria-busy=false], .files .contents :is(.empty, .problem)").waitFor();
   await ui.page.getByLabel("Path").fill(folder);
   await ui.page.keyboard.press("Enter");
 }

@@ -16,6 +16,7 @@ use porthole_console::tools::{
 };
 use porthole_protocol::api::ClusterInfo;
 use porthole_protocol::failure::Failure;
+use porthole_protocol::operation::PIECE;
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
 use web_sys::{HtmlElement, ReadableStreamDefaultReader};
@@ -188,6 +189,11 @@ impl Jobs {
             Work::Upload(target, operation, file) => {
                 let file = self.files.borrow()[file.0 as usize].clone()?;
                 Running::Upload(Upload::new(operate(target, operation), file))
+            }
+            Work::Write(target, operation, bytes) => {
+                let _task = operate(target, operation);
+                bytes.chunks(PIECE).for_each(|piece| _task.send(piece));
+                Running::Operation { _task }
             }
             Work::Wait(length) => self.after(job, length, ToolMessage::Elapsed(job)),
             Work::Request(request) => {

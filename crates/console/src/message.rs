@@ -47,6 +47,8 @@ pub enum Message {
     /// Opens a shell in place of a tool's tab.
     OpenInPlaceOf(ToolRoute, Target),
     CloseTool(ToolRoute),
+    /// Whether a tool holds edits that closing it would lose.
+    Unsaved(ToolRoute, bool),
     /// Hangs up the terminals of a tab, after asking if that would end work.
     CloseTab(u32),
     Pane(PaneId, PaneMessage),

@@ -25,6 +25,8 @@ pub const PIECE: usize = 256 * 1024;
 pub const HEARTBEAT_SECONDS: u32 = 5;
 /// How many seconds a transfer waits for a link that was cut.
 pub const RESUME_SECONDS: u32 = 300;
+/// The most bytes in a file that is read as text. All its pieces fit in one [`WINDOW`].
+pub const MAX_TEXT: usize = 1 << 20;
 /// The most pods that one command runs on.
 pub const MAX_PODS: usize = 500;
 
@@ -56,6 +58,29 @@ pub enum Operation {
     List(String),
     /// Finds the working directories of the container's terminals.
     Directories,
+    /// The same, of only the terminal with this mark.
+    DirectoryOf(String),
+    /// Sends a file as [`Event::Text`].
+    Read(String),
+    /// Replaces a file that was read, with the pieces that follow at once. If it is no longer
+    /// that version, it is sent as it is now, and the end is [`Stop::Exists`].
+    Save {
+        /// Where.
+        path: String,
+        /// How many bytes will be sent.
+        size: u64,
+        /// That of the [`Event::Text`] which it replaces.
+        version: String,
+    },
+    /// Changes one entry of a folder.
+    Change {
+        /// The folder's path.
+        folder: String,
+        /// The entry's name.
+        name: String,
+        /// What becomes of it.
+        change: Change,
+    },
     /// Downloads a file, or a folder as a tar archive.
     Download(String),
     /// Writes a file.
@@ -66,6 +91,9 @@ pub enum Operation {
         size: u64,
         /// Whether it may replace a file.
         overwrite: bool,
+        /// Whether to make the folders of its path that are missing.
+        #[serde(default)]
+        make_folders: bool,
     },
     /// Goes on with the transfer of this [`Event::Key`], whose socket was lost.
     Resume(String),
@@ -90,6 +118,22 @@ impl Operation {
             Self::Logs(_) | Self::SaveLogs(_) | Self::Resume(_) | Self::MayRun
         )
     }
+}
+
+/// What can be done to an entry of a folder.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Change {
+    /// Makes it, as an empty folder.
+    MakeFolder,
+    /// Gives it this name, unless that is taken.
+    Rename(String),
+    /// Deletes it, with all that is in it.
+    Delete,
+}
+
+/// Whether `name` stands for one entry of a folder, and for nothing outside that.
+pub fn is_entry_name(name: &str) -> bool {
+    !matches!(name, "" | "." | "..") && !name.contains('/')
 }
 
 /// Which part of a log is wanted.
@@ -132,8 +176,12 @@ pub enum Event {
     Trouble(String, Option<Failure>),
     /// A folder's path and entries, and whether those are all.
     Listing(String, Vec<Entry>, bool),
+    /// What was to be listed is a regular file.
+    IsFile,
     /// The terminals' working directories. One that cannot be read is empty.
     Directories(Vec<String>),
+    /// A file's text, and its version.
+    Text(String, String),
     /// What resumes a transfer, for its own user.
     Key(String),
     /// The answer to [`Operation::Resume`]: how many bytes of an upload have come.
@@ -159,7 +207,7 @@ pub enum Stop {
     Failed(Failure),
     /// Anything else, in words that say it all.
     Problem(String),
-    /// An upload would replace a file.
+    /// An upload would replace a file, or a save another version than was read.
     Exists,
 }
 

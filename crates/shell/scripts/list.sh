@@ -1,6 +1,8 @@
 # Prints the folder's path and a NUL, then records that end in `/`, which no
 # name holds. The shell finds the entries; `stat`, if any, adds to them.
+# For a regular file it prints nothing.
 most=$2 n=0
+[ -f "$1" ] && exit
 [ -z "$1" ] || [ -d "$1" ] || fail "There is no folder $1"
 [ -z "$1" ] || cd "$1" || exit
 [ -r . ] || fail "The container’s user may not read $PWD"

@@ -7,6 +7,7 @@
 # are only the fallback. That `head` also reads ahead, so it takes the file in
 # one part, and hides why a write failed, so `cat` writes for it.
 f=$1 size=$2 overwrite=$3
+[ -z "$4" ] || mkdir -p "${f%/*}/" || exit
 [ -d "$f" ] && fail "$f is a folder."
 # shellcheck disable=SC2154 # in-other-root.sh sets it, having followed the link.
 taken() {

@@ -5,13 +5,14 @@ mod checksum;
 mod complaints;
 mod listing;
 
-use porthole_protocol::operation::Stop;
+use porthole_protocol::operation::{Change, Stop, is_entry_name};
 
 pub use checksum::Checksum;
 pub use complaints::Complaints;
 pub use listing::{read_directories, read_listing};
 
 use crate::script::{Mode, Script};
+use crate::terminal::clean;
 
 /// Linux takes no longer path.
 const MAX_PATH: usize = 4096;
@@ -31,9 +32,32 @@ pub fn list(path: &str) -> Result<Script, Stop> {
     )
 }
 
-/// Prints the terminals' working directories for [`read_directories`].
-pub fn directories() -> Result<Script, Stop> {
-    Script::new(embed!("directories.sh"), &[], Mode::Watched)
+/// Prints the terminals' working directories for [`read_directories`]: only that of
+/// the one with `mark`, unless that is empty.
+pub fn directories(mark: &str) -> Result<Script, Stop> {
+    Script::new(embed!("directories.sh"), &[&clean(mark)], Mode::Watched)
+}
+
+/// Prints a regular file.
+pub fn read(path: &str) -> Result<Script, Stop> {
+    let body = at_path(path, &[embed!("read.sh")])?;
+    Script::new(&body, &[path], Mode::Watched)
+}
+
+/// Does `change` to the entry `name` of `folder`.
+pub fn change(folder: &str, name: &str, change: &Change) -> Result<Script, Stop> {
+    let (verb, new_name) = match change {
+        Change::MakeFolder => ("make", name),
+        Change::Rename(new_name) => ("rename", new_name.as_str()),
+        Change::Delete => ("delete", name),
+    };
+    if let Some(bad) = [name, new_name].into_iter().find(|it| !is_entry_name(it)) {
+        return Err(Stop::Problem(format!(
+            "“{bad}” cannot be a name: one has no slash, and is not empty, . or .."
+        )));
+    }
+    let body = at_path(folder, &[embed!("change.sh")])?;
+    Script::new(&body, &[folder, verb, name, new_name], Mode::Watched)
 }
 
 /// Says `file` or `folder`, the size and the [`Checksum`] tool; prints the file,
@@ -53,9 +77,10 @@ pub fn sum_of_start(path: &str, size: u64) -> Result<Script, Stop> {
 /// printed, and names the file once it reads the line `keep`. Without `overwrite`,
 /// it ends if the name is taken at the first step or the last, and says `exists`
 /// with how many names the file has: 0 for a link that leads nowhere.
-pub fn upload(path: &str, size: u64, overwrite: bool) -> Result<Script, Stop> {
+pub fn upload(path: &str, size: u64, overwrite: bool, make_folders: bool) -> Result<Script, Stop> {
     let body = at_path(path, &[FIND_SUM_TOOL, embed!("upload.sh")])?;
-    let arguments = [path, &size.to_string(), if overwrite { "yes" } else { "" }];
+    let flag = |is_set| if is_set { "yes" } else { "" };
+    let arguments = [path, &size.to_string(), flag(overwrite), flag(make_folders)];
     Script::new(&body, &arguments, Mode::ReadsStdin)
 }
 
@@ -73,4 +98,19 @@ fn at_path(path: &str, parts: &[&str]) -> Result<String, Stop> {
         }
         _ => body,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_names_one_entry_of_its_folder() {
+        for bad in ["", ".", "..", "a/b", "../a"] {
+            assert!(change("/tmp", bad, &Change::Delete).is_err());
+            assert!(change("/tmp", "a", &Change::Rename(bad.into())).is_err());
+        }
+        assert!(change("tmp", "a", &Change::Delete).is_err());
+        assert!(change("/tmp", "-rf *", &Change::Delete).is_ok());
+    }
 }

@@ -21,6 +21,8 @@ extern "C" {
     pub type File;
     #[wasm_bindgen(method, getter)]
     fn name(this: &File) -> String;
+    #[wasm_bindgen(method, getter, js_name = webkitRelativePath)]
+    fn path(this: &File) -> Option<String>;
     #[wasm_bindgen(method, getter)]
     fn size(this: &File) -> f64;
     #[wasm_bindgen(method)]
@@ -48,7 +50,7 @@ impl File {
     pub(super) fn describe(&self, id: FileId) -> LocalFile {
         LocalFile {
             id,
-            name: self.name(),
+            name: (self.path().filter(|path| !path.is_empty())).unwrap_or_else(|| self.name()),
             size: self.size() as u64,
         }
     }

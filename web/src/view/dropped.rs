@@ -10,23 +10,15 @@ use porthole_console::tools::dropped::{Dropped, Input};
 use porthole_protocol::api::Feature;
 use porthole_protocol::target::Target;
 use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::{JsFuture, spawn_local};
 use yew::prelude::*;
 
 use super::later::{View, later};
 use super::parts::{Dialog, property, submit, value};
 use super::tool::use_tool;
 use super::transfers::list;
+use crate::browser;
 use crate::jobs::{File, ToolContext};
-
-#[wasm_bindgen]
-extern "C" {
-    /// One of the things that are dropped.
-    type Item;
-    #[wasm_bindgen(method, js_name = getAsFile)]
-    fn file(this: &Item) -> Option<File>;
-    #[wasm_bindgen(method, js_name = webkitGetAsEntry)]
-    fn entry(this: &Item) -> JsValue;
-}
 
 /// A reference for an element. Files dropped on its parent go to `take`.
 #[hook]
@@ -54,21 +46,19 @@ pub fn use_drop(context: &ToolContext, take: Callback<Vec<File>>) -> NodeRef {
                     if name != "drop" {
                         return;
                     }
-                    let mut files = Vec::new();
-                    for item in Array::from(&property(&data, "items")) {
-                        let item: Item = item.unchecked_into();
-                        if property(&item.entry(), "isDirectory").is_truthy() {
-                            let words =
-                                "A folder cannot be uploaded. Drop its files, or an archive.";
-                            page.emit(PageEffect::Notify(words.into()));
-                        } else {
-                            files.extend(item.file());
-                        }
-                    }
-                    let take = latest.borrow().clone();
-                    if !files.is_empty() {
-                        take.emit(files);
-                    }
+                    let (found, page, latest) = (browser::dropped_files(&data), page.clone(), latest.clone());
+                    spawn_local(async move {
+                        let files = JsFuture::from(found).await.map(|it| Array::from(&it));
+                        let words = match files {
+                            Ok(files) if files.length() > 0 => {
+                                let take = latest.borrow().clone();
+                                return take.emit(files.iter().map(JsCast::unchecked_into).collect());
+                            }
+                            Ok(_) => "What you dropped holds no files.",
+                            Err(_) => "The browser cannot read what you dropped.",
+                        };
+                        page.emit(PageEffect::Notify(words.into()));
+                    });
                 })
             })
         });

@@ -1,24 +1,23 @@
 //! The Files tool.
 
-use std::rc::Rc;
+mod editor;
+mod entries;
 
 use js_sys::{Array, Reflect};
-use porthole_console::tools::files::{Files, Input, Listing};
-use porthole_console::tools::transfers::join;
-use porthole_protocol::operation::Entry;
+use porthole_console::tools::files::{Detour, Files, Input};
+use porthole_protocol::operation::{Change, Stop};
 use wasm_bindgen::JsCast;
-use web_sys::HtmlElement;
+use web_sys::{Element, HtmlElement};
 use yew::prelude::*;
 
+use self::entries::Entries;
 use super::dropped::use_drop;
 use super::later::{View, later};
-use super::operation::{Stopped, containers, utc};
-use super::parts::{
-    button, changed_value, glyph, icon, icon_button, property, submit, text, waiting,
-};
-use super::tool::{ToolKind, ToolProps, ToolStore, use_tool};
-use super::transfers::{DOWNLOAD, list};
-use crate::words;
+use super::operation::{Stopped, containers};
+use super::parts::{button, changed_value, glyph, icon_button, property, submit, text, waiting};
+use super::tool::{ToolKind, ToolProps, ToolStore, use_query, use_tool};
+use super::transfers::list;
+use crate::route::{Query, Route};
 
 pub const TOOL: ToolKind = ToolKind {
     name: "files",
@@ -28,16 +27,27 @@ pub const TOOL: ToolKind = ToolKind {
 };
 
 const FOLDER: &str = "M3 6h6l2 2h10v11H3z";
-const FILE: &str = "M6 3h8l4 4v14H6zm8 0v4h4";
 
 #[component]
 pub fn FilesPage(props: &ToolProps) -> Html {
     let context = &props.context;
-    let files = use_tool(context, props.shown, props.page.target(), |target| {
-        Files::new(target.clone())
+    let files = use_tool(context, props.shown, props.page.clone(), Files::new);
+    let (host, route) = (context.api.host.clone(), Route::Tool(props.page.clone()));
+    let linked = files.on(move |query: Query| {
+        let (console, id) = (host.state(), query.get("shell").parse().ok());
+        let pane = id.and_then(|id| console.workspace.pane(id));
+        Input::Linked(query, pane.and_then(|it| it.spec.mark.clone()))
+    });
+    use_query(route.clone(), linked.clone());
+    // Another sign-in starts the tool afresh, at the same link.
+    let host = context.api.host.clone();
+    use_effect_with(files.clone(), move |_| {
+        let query = host.state().query_of(&route);
+        linked.emit(query);
     });
     let upload = files.on_files(Input::Upload);
-    let (zone, picker) = (use_drop(context, upload.clone()), use_node_ref());
+    let zone = use_drop(context, upload.clone());
+    let (pickers, name_field) = ([use_node_ref(), use_node_ref()], use_node_ref());
     let picked = upload.reform(|event: Event| {
         let input = property(&event, "target");
         let files = Array::from(&property(&input, "files"));
@@ -45,107 +55,122 @@ pub fn FilesPage(props: &ToolProps) -> Html {
         Reflect::set(&input, &"value".into(), &"".into()).ok();
         files.iter().map(JsCast::unchecked_into).collect()
     });
-    let chooser = picker.clone();
-    let choose = move |_| drop(chooser.cast::<HtmlElement>().inspect(|it| it.click()));
 
     let state = files.state();
-    let body = match (&state.stop, &state.listing) {
-        (Some(stop), _) => Stopped {
+    // A modal dialog in a hidden tab would freeze the page.
+    let proposal = state.proposal.as_ref().filter(|_| props.shown);
+    let field = name_field.clone();
+    use_effect_with(proposal.map(|it| it.name.clone()), move |name| {
+        name.as_ref().inspect(|it| entries::offer_name(&field, it));
+    });
+    let (list_box, has_keyboard) = (use_node_ref(), use_mut_ref(|| false));
+    let (held, kept) = (list_box.clone(), has_keyboard.clone());
+    // The row that had the keyboard may be gone.
+    use_effect_with((state.listing.clone(), state.is_file()), move |_| {
+        let lost = crate::host::window().document().filter(|_| *kept.borrow());
+        if lost.is_some_and(|it| it.active_element() == it.body().map(Into::into)) {
+            held.cast::<HtmlElement>().map(|it| it.focus());
+        }
+    });
+
+    let trouble = |stop: Option<&Stop>, retry| {
+        let stopped = Stopped {
             target: state.target.clone(),
-            retry: Some(files.click(Input::Refresh)),
+            retry,
             tool: Some(TOOL.name),
             ..Stopped::default()
+        };
+        stop.map(|it| stopped.view(context, it)).unwrap_or_default()
+    };
+    let failed = |stop| {
+        html! { <div class="page stack">{detour(&files)}<div>{trouble(Some(stop), Some(files.click(Input::Refresh)))}</div></div> }
+    };
+    let body = match (state.document(), &state.stop, &state.listing) {
+        (Some(it), ..) if it.original.is_some() => {
+            editor::view(&files, it, trouble(it.stop.as_ref(), None))
         }
-        .view(context, stop),
-        (_, None) => waiting("Reading the folder…"),
-        (_, Some(listing)) if listing.entries.is_empty() => {
-            text("p", "card empty", "This folder is empty.")
-        }
-        (_, Some(listing)) => {
+        (Some(it), ..) => (it.stop.as_ref()).map_or_else(|| waiting("Reading the file…"), failed),
+        (_, Some(stop), _) => failed(stop),
+        (_, _, None) => waiting("Reading the folder…"),
+        (_, _, Some(it)) if it.entries.is_empty() => text("p", "empty", "This folder is empty."),
+        (_, _, Some(listing)) => {
             html! { <Entries files={files.clone()} listing={listing.clone()} loading={state.loading} /> }
         }
     };
     let (target, go) = (&state.target, files.clone());
     let chosen = target.container.as_deref().unwrap_or_default();
+    let place = format!("{} / {} / {chosen}", target.namespace, target.pod);
+    let place = place.trim_end_matches([' ', '/']);
+    let question = proposal.map(|it| {
+        let trouble = trouble(it.stop.as_ref(), None);
+        entries::question(&files, it, &name_field, place, trouble)
+    });
+    let choose = |label, picker: &NodeRef| {
+        let picker = picker.clone();
+        let onclick = move |_| drop(picker.cast::<HtmlElement>().inspect(|it| it.click()));
+        html! { <button type="button" disabled={state.upload_folder().is_none()} {onclick}>{label}</button> }
+    };
+    let shown = state.document().map(|it| &it.path);
+    let unsaved = (state.documents.iter()).filter(|it| it.is_edited() && Some(&it.path) != shown);
+    let unsaved: Html = unsaved.map(|it| html! {
+        <p class="banner warn">{format!("{} has edits that are not saved.", it.path)}{button("quiet", "Open it", files.click(Input::OpenFile(it.path.clone())))}</p>
+    }).collect();
+    let through = match &state.detour {
+        Detour::Through { container, .. } => format!("{chosen} has no shell, so its files are reached through the debug container {container}."),
+        _ => String::new(),
+    };
+    let (store, keyed, noted) = (files.clone(), list_box.clone(), has_keyboard.clone());
+    let onkeydown = move |event: KeyboardEvent| {
+        let list = keyed.cast::<Element>().filter(|_| !store.state().is_file());
+        match list {
+            Some(_) if event.key() == "Backspace" => store.send(Input::Parent),
+            Some(list) => drop(entries::take_key(&list, &event)),
+            None => {}
+        }
+    };
+    let into_list = list_box.clone();
+    let leave_field = move |event: KeyboardEvent| {
+        into_list.cast::<Element>().and_then(|list| entries::take_key(&list, &event));
+    };
     html! {
-        <div ref={zone} class="page stack files">
-            <div>
-                {text("h1", "", "Files")}
-                {text("p", "lead", format!("{} / {} / {chosen}", target.namespace, target.pod).trim_end_matches([' ', '/']).to_owned())}
-            </div>
-            <form class="actions" onsubmit={submit(move || go.send(Input::Go))}>
+        <div ref={zone} class="files" onfocusin={move |_| *noted.borrow_mut() = true}>
+            {text("h1", "unseen", format!("Files of {place}"))}
+            <form class="bar" onsubmit={submit(move || go.send(Input::Go))}>
                 {icon_button(glyph::UP, "Parent folder", files.click(Input::Parent))}
-                <input class="mono grow" aria-label="Path" spellcheck="false" value={state.path.clone()}
-                    oninput={files.on(|event: InputEvent| Input::PathTyped(changed_value(&event)))} />
+                <input class="mono grow" aria-label="Path" spellcheck="false" autocapitalize="off" value={state.path.clone()}
+                    oninput={files.on(|event: InputEvent| Input::PathTyped(changed_value(&event)))} onkeydown={leave_field} />
                 {icon_button(glyph::REFRESH, "Refresh", files.click(Input::Refresh))}
                 {containers(&state.containers, chosen, files.on(Input::Container))}
                 {button("", "Download", files.click(Input::Download(None)))}
-                <button type="button" class="primary" disabled={state.upload_folder().is_none()} onclick={choose}>{"Upload…"}</button>
+                if !state.is_file() {
+                    {choose("Upload…", &pickers[0])}
+                    {choose("Upload a folder…", &pickers[1])}
+                    <button type="button" disabled={state.stop.is_some() || state.loading} onclick={files.click(Input::Propose(String::new(), Change::MakeFolder))}>{"New folder…"}</button>
+                }
             </form>
-            <input ref={picker} type="file" multiple=true hidden=true onchange={picked} />
+            <input ref={&pickers[0]} type="file" multiple=true hidden=true onchange={&picked} />
+            <input ref={&pickers[1]} type="file" webkitdirectory=true hidden=true onchange={picked} />
+            <p class="banner note" hidden={through.is_empty()}>{through.clone()}</p>
+            <div>{unsaved}</div>
             {list(context, &state.transfers, files.on(Input::Transfer))}
-            {body}
+            <div ref={list_box} class="contents" tabindex="-1" {onkeydown}>{body}</div>
+            <div>{question}</div>
         </div>
     }
 }
 
-#[derive(Properties, PartialEq)]
-struct EntriesProps {
-    files: Rc<ToolStore<Files>>,
-    listing: Rc<Listing>,
-    loading: bool,
-}
-
-/// A component, so that thousands of rows are not drawn again for each key and
-/// each step of a transfer.
-#[component]
-fn Entries(props: &EntriesProps) -> Html {
-    let Listing {
-        folder,
-        entries,
-        whole,
-    } = &*props.listing;
-    let rows: Html = (entries.iter().map(|it| row(folder, it, &props.files))).collect();
-    let cut = format!(
-        "Only the first {} are listed. Type the path of any other.",
-        entries.len()
-    );
-    html! {
-        <>
-            <p class="banner warn" hidden={*whole}>{cut}</p>
-            <table class="entries" aria-busy={props.loading.to_string()}>
-                <thead><tr>{text("th", "", "Name")}{text("th", "", "Size")}{text("th", "wide", "Changed (UTC)")}<th>{text("span", "unseen", "Download")}</th></tr></thead>
-                <tbody>{rows}</tbody>
-            </table>
-        </>
-    }
-}
-
-fn row(folder: &str, entry: &Entry, files: &ToolStore<Files>) -> Html {
-    let (path, name) = (join(folder, &entry.name), entry.name.replace('\n', "␊"));
-    let (size, time) = entry.details.unzip();
-    let size = size.filter(|_| entry.kind == 'f').map(words::bytes);
-    let time = time.map(|it| utc(it.saturating_mul(1000))[..16].replace('T', " "));
-    let download = match entry.kind {
-        'o' => Html::default(),
-        _ => icon_button(
-            DOWNLOAD,
-            format!("Download {name}"),
-            files.click(Input::Download(Some(path.clone()))),
-        ),
+/// The way into a container that has no shell, while that is not open.
+fn detour(files: &ToolStore<Files>) -> Html {
+    let rest = match &files.state().detour {
+        Detour::None | Detour::Looking | Detour::Through { .. } => return Html::default(),
+        Detour::Starting => waiting("Starting a debug container…"),
+        Detour::Closed(why) => text("p", "", format!("That is not possible here. {why}")),
+        Detour::Offered(image) => html! {
+            <>
+                {text("p", "banner warn", format!("This adds one of {image}. It cannot be removed: it stays in the pod until the pod is deleted."))}
+                <div class="actions">{button("primary", "Add a debug container", files.click(Input::AddDebugContainer))}</div>
+            </>
+        },
     };
-    let label = match entry.kind {
-        'd' => {
-            html! { <button type="button" class="entry" onclick={files.click(Input::Open(path))}>{icon(FOLDER)}{name}</button> }
-        }
-        _ => html! { <span class="entry">{icon(FILE)}{name}</span> },
-    };
-    html! {
-        <tr>
-            <td>{label}{text("small", "hint", if entry.link { "link" } else { "" })}</td>
-            {text("td", "", size.unwrap_or_default())}
-            {text("td", "wide", time.unwrap_or_default())}
-            <td>{download}</td>
-        </tr>
-    }
+    html! { <section class="card stack">{text("h2", "", "Reach these files through a debug container")}{rest}</section> }
 }

@@ -45,6 +45,7 @@ pub fn context(ui: &Ui, account: &Rc<Account>) -> ToolContext {
         PageEffect::GoInstead(route) => app.send(Message::GoInstead(route)),
         PageEffect::SetQuery(route, query, how) => app.send(Message::SetQuery(route, query, how)),
         PageEffect::Notify(words) => app.host.send(Message::NotifyHere(words)),
+        PageEffect::Unsaved(page, is_so) => app.send(Message::Unsaved(page, is_so)),
         PageEffect::PreviewOpened => owner.note_preview(),
     };
     ToolContext {

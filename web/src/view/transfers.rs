@@ -15,7 +15,16 @@ pub const DOWNLOAD: &str = "M12 4v11m-5-4 5 5 5-5M5 20h14";
 pub fn list(context: &ToolContext, transfers: &Transfers, send: Callback<Input>) -> Html {
     let all = &transfers.list;
     let rows: Html = all.iter().map(|it| row(context, it, &send)).collect();
-    html! { <ul class="transfers" aria-label="Transfers" hidden={all.is_empty()}>{rows}</ul> }
+    let done = all.iter().filter(|it| matches!(it.end, Some(Ok(_)))).count();
+    html! {
+        <div class="transfer-list" hidden={all.is_empty()}>
+            <div class="actions" hidden={all.len() < 4}>
+                {text("span", "hint grow", format!("{done} of {} transferred", all.len()))}
+                {button("quiet", "Clear those", send.reform(|_| Input::DismissDone))}
+            </div>
+            <ul class="transfers" aria-label="Transfers">{rows}</ul>
+        </div>
+    }
 }
 
 fn row(context: &ToolContext, transfer: &Transfer, send: &Callback<Input>) -> Html {

@@ -106,6 +106,8 @@ pub struct Console {
     pub(crate) queries: Vec<(String, Query)>,
     /// The account whose last pod list was that of all namespaces.
     pub(crate) lists_all: Option<AccountId>,
+    /// The tools that hold edits.
+    pub(crate) unsaved: Vec<ToolRoute>,
     /// The notices that go by themselves.
     pub(crate) causes: Vec<(String, Cause)>,
     pub(crate) shared_tokens: Vec<SharedToken>,
@@ -212,7 +214,7 @@ impl Console {
         // A visit to a provider leads back here, where sessions are resumed.
         let is_in_use = |pane: &Pane| pane.takes_input() || pane.owns_session();
         let is_at_risk = |pane: &Pane| is_in_use(pane) && !(self.leaving && pane.is_resumable);
-        self.workspace.panes().any(is_at_risk)
+        self.workspace.panes().any(is_at_risk) || !self.unsaved.is_empty()
     }
 
     /// Whether the dark theme is in use.

@@ -45,6 +45,8 @@ pub enum Work {
     Operation(Target, Operation),
     /// An operation that is sent a file.
     Upload(Target, Operation, FileId),
+    /// An operation that is sent these bytes at once. They must fit in its window.
+    Write(Target, Operation, Vec<u8>),
     /// This many milliseconds.
     Wait(u32),
     Diagnose(Failure, Action, Target),
@@ -61,6 +63,8 @@ pub enum PageEffect {
     /// Puts what the tool at this route shows in its link.
     SetQuery(Route, Query, History),
     Notify(String),
+    /// Whether the tool at this route holds edits that closing it would lose.
+    Unsaved(ToolRoute, bool),
     /// The sign-in has a preview, which must end when it does.
     PreviewOpened,
 }

@@ -8,9 +8,11 @@ use porthole_protocol::failure::Failure;
 use porthole_protocol::operation::{Event, Operation, PIECE, RESUME_SECONDS, Stop, WINDOW};
 use porthole_protocol::target::Target;
 
-use super::{FileId, Job, ToolEffect, Work};
+use super::{FileId, Job, PageEffect, ToolEffect, Work};
 
 const AT_ONCE: usize = 3;
+/// Each takes an exec of its own.
+const MAX_FILES: usize = 1000;
 /// The jobs below this one are left to the tool that has the transfers.
 pub(super) const FIRST_JOB: u32 = 16;
 /// The seconds between tries to resume.
@@ -22,6 +24,7 @@ const UNREADABLE: &str = "The browser cannot read the file. It may have changed 
 #[derive(Debug, Clone)]
 pub struct LocalFile {
     pub id: FileId,
+    /// For one of a folder, its path from that folder's own name on.
     pub name: String,
     pub size: u64,
 }
@@ -33,6 +36,8 @@ pub enum Input {
     /// Lets an upload overwrite the file that it found in its way.
     Replace(Job),
     Dismiss(Job),
+    /// Dismisses all that have succeeded.
+    DismissDone,
 }
 
 /// One download or upload. It keeps its target, whatever its page shows later.
@@ -167,12 +172,17 @@ impl Transfers {
         folder: &str,
         files: Vec<LocalFile>,
     ) -> Vec<ToolEffect> {
+        if files.len() > MAX_FILES {
+            let words = format!("At most {MAX_FILES} files go up at once. Upload an archive of them.");
+            return [release(files), vec![ToolEffect::Page(PageEffect::Notify(words))]].concat();
+        }
         for file in files {
             let path = join(folder, &file.name);
             let operation = Operation::Upload {
                 path: path.clone(),
                 size: file.size,
                 overwrite: false,
+                make_folders: file.name.contains('/'),
             };
             self.add(path, target, operation, Some(file.id));
         }
@@ -203,6 +213,11 @@ impl Transfers {
         self.list.iter_mut().find(|transfer| transfer.job == job)
     }
 
+    /// Whether an upload is running or waiting its turn.
+    pub(super) fn is_uploading(&self) -> bool {
+        (self.list.iter()).any(|transfer| transfer.file.is_some() && transfer.end.is_none())
+    }
+
     pub(super) fn is_upload(&self, job: Job) -> bool {
         (self.list.iter()).any(|transfer| transfer.job == job && transfer.file.is_some())
     }
@@ -230,6 +245,10 @@ impl Transfers {
                 (transfer.progress, transfer.sent) = ((0, None), 0);
                 (transfer.key, transfer.tries, transfer.is_interrupted) = (None, 0, false);
                 self.advance()
+            }
+            Input::DismissDone => {
+                let done = self.list.extract_if(.., |it| matches!(it.end, Some(Ok(_))));
+                done.filter_map(|it| it.file.map(ToolEffect::Release)).collect()
             }
             Input::Dismiss(job) => {
                 let ended = |it: &mut Transfer| it.job == job && it.end.is_some();

@@ -126,6 +126,10 @@ impl Console {
             Message::Open(spec) => self.open(spec),
             Message::OpenInPlaceOf(page, target) => self.open_in_place_of(&page, target),
             Message::CloseTool(page) => self.close_tool(&page),
+            Message::Unsaved(page, is_so) => {
+                self.unsaved.retain(|it| *it != page);
+                self.unsaved.extend(is_so.then_some(page));
+            }
             Message::CloseTab(id) => self.close_tab(id),
             Message::Pane(id, message) => self.handle_pane(id, message),
             Message::SetOverlay(overlay) => self.set_overlay(overlay),

@@ -113,6 +113,10 @@ impl Console {
 
     /// Closes the tab of `page`, which stops whatever it was doing.
     pub(super) fn close_tool(&mut self, page: &ToolRoute) {
+        if self.unsaved.contains(page) {
+            self.go(Route::Tool(page.clone()));
+            return self.notify_here("Save or discard your edits before you close this.".into());
+        }
         self.tools.retain(|open| open != page);
         self.keep_query(&Route::Tool(page.clone()), Query::default());
         if self.tool() == Some(page) {

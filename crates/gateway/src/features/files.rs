@@ -2,10 +2,12 @@
 
 use bytes::Bytes;
 use porthole_audit::Activity;
+use porthole_basics::ids::hex;
 use porthole_protocol::api::Feature;
-use porthole_protocol::operation::{Event, Stop};
-use porthole_shell::Piece;
+use porthole_protocol::operation::{Change, Event, MAX_TEXT, Stop};
+use porthole_shell::{Piece, Script};
 use porthole_shell::files::{self, Checksum, Complaints};
+use ring::digest::{SHA256, digest};
 use serde_json::json;
 
 use crate::operations::script::{self, RunningScript};
@@ -30,12 +32,12 @@ pub async fn list(mut job: Job, path: String) -> Ended {
     activity.ending(ended)
 }
 
-/// Sends the working directories of the container's terminals.
-pub async fn directories(mut job: Job) -> Ended {
+/// Sends the working directories of the container's terminals, or of the one with `mark`.
+pub async fn directories(mut job: Job, mark: String) -> Ended {
     let mut activity = job.begin("list-files", json!({}));
     let listing = async {
         choose_container(&mut job, &mut activity).await?;
-        let output = script::output(&job, &files::directories()?, MAX_LISTING).await?;
+        let output = script::output(&job, &files::directories(&mark)?, MAX_LISTING).await?;
         job.events.send(files::read_directories(&output)).await;
         Ok(String::new())
     };
@@ -56,17 +58,91 @@ pub async fn upload(
     path: String,
     size: u64,
     overwrite: bool,
+    make_folders: bool,
     pieces: Pieces,
 ) -> Ended {
     let mut activity = job.begin(
         "upload",
         json!({"path": path, "bytes": size, "overwrite": overwrite}),
     );
-    let ended = match choose_container(&mut job, &mut activity).await {
-        Ok(()) => receive(&job, &path, size, overwrite, pieces).await,
-        Err(stop) => Err(stop),
+    let receiving = async {
+        choose_container(&mut job, &mut activity).await?;
+        let script = files::upload(&path, size, overwrite, make_folders)?;
+        receive(&job, &script, size, pieces, async { Ok(()) }).await
     };
+    let ended = receiving.await;
     activity.ending(ended)
+}
+
+/// Sends a file to be read or edited in the page.
+pub async fn read(mut job: Job, path: String) -> Ended {
+    let mut activity = job.begin("download", json!({"path": path}));
+    let reading = async {
+        choose_container(&mut job, &mut activity).await?;
+        let (text, version) = text_of(&job, &path).await?;
+        activity.set("bytes", text.len() as u64);
+        job.events.send(Event::Text(text, version)).await;
+        Ok(String::new())
+    };
+    let ended = reading.await;
+    activity.ending(ended)
+}
+
+/// Takes an edited file from the page, unless the container's is no longer `version`.
+pub async fn save(mut job: Job, path: String, size: u64, version: String, pieces: Pieces) -> Ended {
+    let details = json!({"path": path, "bytes": size, "overwrite": true});
+    let mut activity = job.begin("upload", details);
+    let saving = async {
+        choose_container(&mut job, &mut activity).await?;
+        let is_unchanged = async {
+            let (text, found) = text_of(&job, &path).await?;
+            if found == version {
+                return Ok(());
+            }
+            job.events.send(Event::Text(text, found)).await;
+            Err(Stop::Exists)
+        };
+        let script = files::upload(&path, size, true, false)?;
+        receive(&job, &script, size, pieces, is_unchanged).await
+    };
+    let ended = saving.await;
+    activity.ending(ended)
+}
+
+/// Makes, renames or deletes the entry `name` of `folder`.
+pub async fn change(mut job: Job, folder: String, name: String, change: Change) -> Ended {
+    let path = |name| format!("{}/{name}", folder.trim_end_matches('/'));
+    let mut activity = match &change {
+        Change::MakeFolder => job.begin("make-folder", json!({"path": path(&name)})),
+        Change::Rename(to) => job.begin("rename-file", json!({"path": path(&name), "to": path(to)})),
+        Change::Delete => job.begin("delete-file", json!({"path": path(&name)})),
+    };
+    let changing = async {
+        choose_container(&mut job, &mut activity).await?;
+        script::output(&job, &files::change(&folder, &name, &change)?, 1024).await?;
+        Ok(String::new())
+    };
+    let ended = changing.await;
+    activity.ending(ended)
+}
+
+/// The text of a file, and its version.
+async fn text_of(job: &Job, path: &str) -> Result<(String, String), Stop> {
+    let mut script = RunningScript::start(&job.grant, &job.target, &files::read(path)?).await?;
+    let mut bytes = Vec::new();
+    while let Some(piece) = script.next_or_fail().await? {
+        if let Piece::Out(more) = piece {
+            bytes.extend(more);
+        }
+        if bytes.len() > MAX_TEXT {
+            return Err(problem(format!("{path} is over 1 MiB, so it can only be downloaded.")));
+        }
+    }
+    let version = hex(digest(&SHA256, &bytes).as_ref());
+    match String::from_utf8(bytes) {
+        Ok(text) if !text.contains('\0') => Ok((text, version)),
+        _ => Err(problem(format!("{path} is not text in UTF-8, so it can only be downloaded."))),
+    }
 }
 
 /// Settles which container is meant, and tells the page if there was a choice.
@@ -223,10 +299,16 @@ async fn copy(
     Ok((download.finish().await? == Then::GoOn).then(|| format!("{caveat}{verdict}")))
 }
 
-/// Writes `size` bytes of `pieces` to `path`, or leaves it as it was.
-async fn receive(job: &Job, path: &str, size: u64, overwrite: bool, mut pieces: Pieces) -> Ended {
-    let upload = files::upload(path, size, overwrite)?;
-    let mut script = RunningScript::start(&job.grant, &job.target, &upload).await?;
+/// Has `upload` write `size` bytes of `pieces`, or leave its file as it was.
+/// `last_check` comes just before the file is replaced.
+async fn receive(
+    job: &Job,
+    upload: &Script,
+    size: u64,
+    mut pieces: Pieces,
+    last_check: impl Future<Output = Result<(), Stop>>,
+) -> Ended {
+    let mut script = RunningScript::start(&job.grant, &job.target, upload).await?;
     let ready = hear(job, &mut script).await?;
     let mut checksum = Checksum::of_tool(ready.trim_start_matches("ready "));
     let input = script.input();
@@ -254,6 +336,7 @@ async fn receive(job: &Job, path: &str, size: u64, overwrite: bool, mut pieces: 
         printed = hear(job, &mut script) => printed?,
     };
     let verdict = checksum.confirm(&printed)?;
+    last_check.await?;
     // The last progress tells the page that it is too late to cancel.
     job.events.send(Event::Progress(size, Some(size))).await;
     input.send(Bytes::from_static(b"keep\n")).await.ok();

@@ -27,13 +27,26 @@ pub fn perform(job: Job, operation: Operation, pieces: Pieces) -> BoxFuture<'sta
             Operation::Logs(options) => logs::show(job, options).await,
             Operation::SaveLogs(options) => logs::save(job, options).await,
             Operation::List(path) => files::list(job, path).await,
-            Operation::Directories => files::directories(job).await,
+            Operation::Directories => files::directories(job, String::new()).await,
+            Operation::DirectoryOf(mark) => files::directories(job, mark).await,
+            Operation::Read(path) => files::read(job, path).await,
+            Operation::Save {
+                path,
+                size,
+                version,
+            } => files::save(job, path, size, version, pieces).await,
+            Operation::Change {
+                folder,
+                name,
+                change,
+            } => files::change(job, folder, name, change).await,
             Operation::Download(path) => files::download(job, path).await,
             Operation::Upload {
                 path,
                 size,
                 overwrite,
-            } => files::upload(job, path, size, overwrite, pieces).await,
+                make_folders,
+            } => files::upload(job, path, size, overwrite, make_folders, pieces).await,
             Operation::Resume(_) => unreachable!("its socket answers that"),
             Operation::MayRun => run::check(job).await,
             Operation::Run {

@@ -8,7 +8,7 @@ use porthole_access::Grant;
 use porthole_basics::ids::{Digest, digest_parts, hex};
 use porthole_basics::lock;
 use porthole_basics::memory::Charge;
-use porthole_protocol::operation::{Event, Operation};
+use porthole_protocol::operation::{Event, MAX_TEXT, Operation};
 use tokio::sync::mpsc;
 use tokio::sync::mpsc::error::TrySendError;
 use tokio::task::JoinHandle;
@@ -42,13 +42,15 @@ impl Afterlife {
 pub fn bytes_of(operation: &Operation) -> usize {
     match operation {
         // A container's answer of 4 MiB, as it is read and as it is sent.
-        Operation::List(_) | Operation::Directories => 12 << 20,
+        Operation::List(_) | Operation::Directories | Operation::DirectoryOf(_) => 12 << 20,
+        // A text, and its JSON, in which a control character takes six bytes.
+        Operation::Read(_) | Operation::Save { .. } => 10 * MAX_TEXT,
         Operation::Upload { .. } | Operation::Download(_) | Operation::SaveLogs(_) => {
             TRANSFER_BYTES
         }
         Operation::Run { .. } => 4 << 20,
         Operation::Logs(_) => 1 << 20,
-        Operation::MayRun | Operation::Resume(_) => 512 << 10,
+        Operation::MayRun | Operation::Resume(_) | Operation::Change { .. } => 512 << 10,
     }
 }
 

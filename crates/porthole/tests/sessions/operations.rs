@@ -66,6 +66,7 @@ async fn a_node_lost_midway_fails_an_upload_and_leaves_the_old_file() {
     let upload = Operation::Upload {
         path: path.clone(),
         size: 8,
+        make_folders: false,
         overwrite: true,
     };
     let mut socket = start(&setup, upload).await;

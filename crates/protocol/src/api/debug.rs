@@ -67,6 +67,8 @@ pub struct DebugOffer {
     pub containers: Vec<DebugContainer>,
     /// The name of the one that meets the question's wish.
     pub added: Option<String>,
+    /// The folder in which they see the container's files, if that is known.
+    pub root: Option<String>,
 }
 
 /// One debug container.

@@ -13,8 +13,11 @@ pub fn read_directories(output: &[u8]) -> Event {
     Event::Directories(distinct.into_iter().collect())
 }
 
-/// What [`list`](super::list) printed, as an [`Event::Listing`].
+/// What [`list`](super::list) printed, as an [`Event::Listing`] or [`Event::IsFile`].
 pub fn read_listing(output: &[u8]) -> Event {
+    if output.is_empty() {
+        return Event::IsFile;
+    }
     let output = String::from_utf8_lossy(output);
     let (path, records) = output.split_once('\0').unwrap_or_default();
     let (mut entries, mut whole) = (BTreeMap::new(), true);
@@ -76,6 +79,7 @@ mod tests {
             };
             let listed = |output: &[u8]| match read_listing(output) {
                 Event::Listing(path, entries, whole) => (path, entries, whole),
+                Event::IsFile => Default::default(),
                 other => panic!("{other:?}"),
             };
             let entries = names.iter().map(entry).collect();

@@ -1,3 +1,5 @@
+use serde_json::json;
+
 use super::*;
 use crate::tools::FileId;
 use crate::tools::testing::{Harness, target};
@@ -11,8 +13,44 @@ fn list(page: &mut Harness<Files>, folder: &str) {
     page.report(LIST, Event::End(Ok(String::new())));
 }
 
+fn query(text: &str) -> Query {
+    Query::split(&format!("?{text}")).1.unwrap()
+}
+
+fn linked(text: &str) -> Harness<Files> {
+    let mut page = Harness::open(Files::new(&ToolRoute::of("files", target())));
+    page.input(Input::Linked(query(text), None));
+    page
+}
+
+/// A page on which `/etc/f` has been read as `text`, of the version `1`.
+fn reading(text: &str) -> Harness<Files> {
+    let mut page = linked("file=/etc/f");
+    page.report(READ, Event::Text(text.into(), "1".into()));
+    page
+}
+
+/// Reviews and saves `text`, and gives the version and the bytes that are sent.
+fn save(page: &mut Harness<Files>, text: &str) -> (String, String) {
+    page.input(Input::Edited(text.into()));
+    page.input(Input::Save);
+    assert_eq!(page.work(SAVE), None);
+    page.input(Input::Save);
+    sent(page)
+}
+
+fn sent(page: &Harness<Files>) -> (String, String) {
+    match page.work(SAVE) {
+        Some(Work::Write(_, Operation::Save { version, size, .. }, bytes)) => {
+            assert_eq!(*size, bytes.len() as u64);
+            (version.clone(), String::from_utf8(bytes.clone()).unwrap())
+        }
+        other => panic!("no save: {other:?}"),
+    }
+}
+
 fn at(folder: &str) -> Harness<Files> {
-    let mut page = Harness::open(Files::new(target()));
+    let mut page = linked("");
     list(&mut page, folder);
     page
 }
@@ -45,7 +83,7 @@ fn an_upload_goes_to_the_typed_folder_which_is_then_shown() {
 
 #[test]
 fn a_listing_does_not_replace_what_was_typed_meanwhile() {
-    let mut page = Harness::open(Files::new(target()));
+    let mut page = linked("");
     page.input(Input::PathTyped("/var/log/x".into()));
     list(&mut page, "/");
     page.input(Input::Download(None));
@@ -58,6 +96,7 @@ fn nothing_is_uploaded_to_a_folder_that_did_not_open() {
     let mut page = at("/etc");
     page.input(Input::Open("/nowhere".into()));
     page.report(LIST, Event::End(Err(Stop::Problem("No folder".into()))));
+    page.effects.clear();
     page.input(Input::Upload(vec![file(0, 1)]));
     assert!(matches!(
         page.effects[..],
@@ -73,4 +112,87 @@ fn the_parent_of_the_root_is_the_root() {
         page.input(Input::Parent);
         assert_eq!(page.operation(LIST).1, &Operation::List(parent.into()));
     }
+}
+
+#[test]
+fn line_ends_are_saved_as_they_were() {
+    for (file, edited, saved) in [
+        ("a\r\nb\r\n", "a\nb\nc\n", "a\r\nb\r\nc\r\n"),
+        ("a\r\nb\n", "a\r\nb\nc", "a\r\nb\nc"),
+        ("\u{feff}a", "\u{feff}a\n", "\u{feff}a\n"),
+    ] {
+        let mut page = reading(file);
+        assert!(edited.starts_with(&*page.tool.document().unwrap().text));
+        assert_eq!(save(&mut page, edited).1, saved);
+    }
+}
+
+#[test]
+fn a_file_that_changed_meanwhile_is_reviewed_again_against_its_new_text() {
+    let mut page = reading("old");
+    assert_eq!(save(&mut page, "mine").0, "1");
+    page.report(SAVE, Event::Text("theirs".into(), "2".into()));
+    page.report(SAVE, Event::End(Err(Stop::Exists)));
+    let document = page.tool.document().unwrap();
+    assert!(document.is_outdated && document.stage == Stage::Reviewing);
+    assert_eq!(document.original.as_deref(), Some("theirs"));
+    page.input(Input::Save);
+    assert_eq!(sent(&page), ("2".into(), "mine".into()));
+    page.report(SAVE, Event::End(Ok(String::new())));
+    assert!(!page.tool.has_edits());
+}
+
+#[test]
+fn edits_outlast_a_visit_elsewhere_and_hold_their_container() {
+    let mut page = reading("old");
+    page.input(Input::Edited("mine".into()));
+    let unsaved = PageEffect::Unsaved(page.tool.page.clone(), true);
+    assert_eq!(page.effects, [ToolEffect::Page(unsaved)]);
+    page.input(Input::Parent);
+    list(&mut page, "/etc");
+    page.input(Input::Container("side".into()));
+    assert_eq!(page.tool.target.container.as_deref(), Some("app"));
+    page.input(Input::Linked(query("file=/etc/f"), None));
+    page.report(READ, Event::Text("old".into(), "1".into()));
+    let document = page.tool.document().unwrap();
+    assert!(&*document.text == "mine" && !document.is_outdated);
+}
+
+#[test]
+fn a_terminals_folder_takes_its_place_in_the_link() {
+    let mut page = at("/");
+    page.input(Input::Linked(query("shell=1"), Some("m".into())));
+    assert_eq!(page.operation(LIST).1, &Operation::DirectoryOf("m".into()));
+    page.report(LIST, Event::Directories(vec!["/srv".into()]));
+    assert_eq!(page.operation(LIST).1, &Operation::List("/srv".into()));
+    let Some(ToolEffect::Page(PageEffect::SetQuery(_, link, how))) = page.effects.pop() else {
+        panic!("no link");
+    };
+    assert_eq!((link.get("path"), link.get("shell"), how), ("/srv".into(), String::new(), History::Replace));
+}
+
+#[test]
+fn without_a_shell_a_debug_container_is_added_only_when_asked_and_then_used() {
+    let plan = |containers| {
+        let debug = json!({"images": ["busybox"], "containers": containers, "root": "/proc/1/root"});
+        json!({"container": "app", "debug": debug, "attach": {"how": porthole_protocol::launch::Attach::default()}, "node": {"namespace": ""}})
+    };
+    let one = |state| json!([{"name": "d", "image": "busybox", "state": state, "detail": ""}]);
+    let adds = |page: &Harness<Files>| page.request(PLAN).body.as_ref().unwrap().contains("busybox");
+    let mut page = linked("path=/etc");
+    let (tried, message) = Default::default();
+    page.report(LIST, Event::End(Err(Failure::NotStarted { tried, message }.into())));
+    assert!(!adds(&page));
+    page.answer(PLAN, plan(one("ended")));
+    page.input(Input::AddDebugContainer);
+    assert!(adds(&page));
+    page.answer(PLAN, plan(one("starting")));
+    page.elapse(PLAN);
+    assert!(!adds(&page));
+    page.answer(PLAN, plan(one("running")));
+    let (target, operation) = page.operation(LIST);
+    assert_eq!(target.container.as_deref(), Some("d"));
+    assert_eq!(operation, &Operation::List("/proc/1/root/etc".into()));
+    page.report(LIST, Event::Listing("/proc/1/root/etc".into(), Vec::new(), true));
+    assert_eq!(page.tool.path, "/etc");
 }

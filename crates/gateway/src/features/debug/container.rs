@@ -61,6 +61,13 @@ pub fn existing(subject: &Subject) -> Vec<DebugContainer> {
     ours(subject).map(|(_, shown)| shown).collect()
 }
 
+/// Where a debug container has the files of `subject`. Among shared processes, that takes a search.
+pub fn root(subject: &Subject) -> Option<String> {
+    let is_shared = subject.pod.spec.share_process_namespace || subject.pod.spec.host_pid;
+    let is_open = subject.joinable && !subject.spec.security_context.privileged;
+    (is_open && !is_shared).then(|| "/proc/1/root".into())
+}
+
 /// The name of a debug container that meets `wish`, and the patch that adds it
 /// unless it is there already.
 pub fn addition(subject: &Subject, wish: &Wish) -> Result<(String, Option<Value>), Failure> {

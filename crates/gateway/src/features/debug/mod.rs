@@ -150,6 +150,7 @@ impl Debugging {
             images: self.settings.debug_image.clone(),
             containers: container::existing(&subject),
             added,
+            root: container::root(&subject),
         };
         Ok(Plan {
             container: subject.spec.name.clone(),

@@ -1,0 +1,28 @@
+// The user's own machine: its files and its clipboard. web/src/browser.rs declares these.
+
+/** More than one upload takes, so that a whole disk is not walked to learn that. */
+const ENOUGH_FILES = 2000;
+
+/** The files that were dropped, and those in the folders that were, each with its path. */
+export async function droppedFiles(data: DataTransfer): Promise<File[]> {
+  const files: File[] = [];
+  const walk = async (entry: FileSystemEntry): Promise<void> => {
+    if (files.length >= ENOUGH_FILES) return;
+    if (entry.isFile) {
+      const file = await new Promise<File>((...settle) => (entry as FileSystemFileEntry).file(...settle));
+      files.push(Object.defineProperty(file, "webkitRelativePath", { value: entry.fullPath.slice(1) }));
+      return;
+    }
+    const reader = (entry as FileSystemDirectoryEntry).createReader();
+    const next = (): Promise<FileSystemEntry[]> => new Promise((...settle) => reader.readEntries(...settle));
+    for (let some = await next(); some.length > 0; some = await next()) {
+      for (const child of some) await walk(child);
+    }
+  };
+  // The items are gone after the first wait.
+  for (const [entry, file] of Array.from(data.items, (it) => [it.webkitGetAsEntry(), it.getAsFile()] as const)) {
+    if (entry?.isDirectory) await walk(entry);
+    else if (file) files.push(file);
+  }
+  return files;
+}
