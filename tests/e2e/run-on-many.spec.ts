@@ -1,9 +1,10 @@
 // The Run tool, as a user with just deploy/rbac/run-on-many.yaml.
 
+import fs from "node:fs";
 import type { Console } from "../support/console.ts";
 import { test as base, expect } from "../support/fixtures.ts";
 import { Wire } from "../support/network.ts";
-import { dashPod, nothingLeft, toolLink } from "../support/operations.ts";
+import { dashPod, download, nothingLeft, toolLink } from "../support/operations.ts";
 
 const test = base.extend<{ pods: [string, string, string] }, { user: string }>({
   user: [async ({ cluster }, use) => use((await cluster.userWith("run-on-many")).token), { scope: "worker" }],
@@ -63,14 +64,29 @@ test("a confirmation that is left open does not freeze another page", async ({ u
   await expect(ui.page.getByRole("dialog")).toBeVisible();
 });
 
-test("Stop ends the command, and says which pods have no result", async ({ ui, cluster, user, pods }) => {
-  const processes = (): Promise<string> => cluster.exec("ps", pods[0]);
-  await ui.signIn(user, toolLink(ui, "run", ...pods));
-  await start(ui, "sleep 777; true");
-  await expect.poll(processes).toMatch(/(?<!-c) sleep 777$/m);
+test("Stop keeps the output, which outlasts a reload and is exported", async ({ ui, page, cluster, user, pods }) => {
+  const [field, output] = [page.getByLabel("Command", { exact: true }), page.getByLabel("Output", { exact: true })];
+  await ui.signIn(user, toolLink(ui, "run", pods[0]));
+  await start(ui, "echo first");
+  await expect(output).toHaveText("first");
+  await field.fill("echo so far");
+  await page.keyboard.press("Shift+Enter");
+  await ui.enter("sleep 777; true");
+  await ui.button("Run it").click();
+  await expect.poll(() => cluster.exec("ps", pods[0])).toMatch(/(?<!-c) sleep 777$/m);
   await ui.button("Stop").click();
-  await expect(ui.page.getByText("No result from 3 pods")).toBeVisible();
+  await expect(page.locator(".result")).toContainText(/so far[^]*You stopped it/);
   await nothingLeft(cluster, pods[0]);
+
+  await page.reload();
+  await expect(output).toHaveText("so far");
+  await field.press("ArrowUp");
+  await expect(field).toHaveValue("echo so far\nsleep 777; true");
+  await ui.button(/^echo first/).click();
+  const exported = JSON.parse(fs.readFileSync(await (await download(ui, "Export as JSON")).path(), "utf8"));
+  expect(exported).toMatchObject({ command: "echo first", results: [{ pod: pods[0], exitCode: 0 }] });
+  await ui.signOut();
+  expect(await page.evaluate(() => JSON.stringify(sessionStorage))).not.toContain("so far");
 });
 
 test("a lost connection ends no command that has started", async ({ ui, gateway, cluster, user, defer }) => {

@@ -26,3 +26,11 @@ export async function droppedFiles(data: DataTransfer): Promise<File[]> {
   }
   return files;
 }
+
+/** Has the browser save `text` as a file. */
+export function saveText(name: string, text: string): void {
+  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  // Safari reads it only once its user has allowed the download.
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

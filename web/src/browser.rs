@@ -7,4 +7,6 @@ use wasm_bindgen::prelude::*;
 extern "C" {
     #[wasm_bindgen(js_name = droppedFiles)]
     pub fn dropped_files(data: &JsValue) -> Promise;
+    #[wasm_bindgen(js_name = saveText)]
+    pub fn save_text(name: &str, text: &str);
 }

@@ -25,6 +25,7 @@ use yew::{Callback, Html};
 pub use self::upload::File;
 use self::upload::Upload;
 use crate::api::{Api, Stop};
+use crate::browser;
 use crate::host::{self, Host};
 use crate::operations::{SharedChannel, Task};
 
@@ -62,7 +63,7 @@ type Report = ToolMessage<Infallible>;
 /// A job's work. Dropping it stops that.
 enum Running {
     Future { _abort: OnDrop },
-    Operation { _task: Task },
+    Operation(Task),
     Upload(Rc<Upload>),
 }
 
@@ -140,6 +141,13 @@ impl Jobs {
                 // The old work ends last, so that the new can use its socket.
                 ToolEffect::Start(job, work) => self.set(job, self.start(job, work)),
                 ToolEffect::Cancel(job) => self.set(job, None),
+                ToolEffect::Interrupt(job) => {
+                    let running = self.running.borrow();
+                    if let Some((_, Running::Operation(task))) = running.iter().find(|it| it.0 == job) {
+                        task.interrupt();
+                    }
+                }
+                ToolEffect::Save(name, text) => browser::save_text(&name, &text),
                 ToolEffect::SendPiece(job, offset, length) => self.send_piece(job, offset, length),
                 ToolEffect::Release(file) => self.files.borrow_mut()[file.0 as usize] = None,
                 ToolEffect::Download(path) => {
@@ -183,17 +191,15 @@ impl Jobs {
             Task::start(&context.operations, &context.api, target, operation, report)
         };
         Some(match work {
-            Work::Operation(target, operation) => Running::Operation {
-                _task: operate(target, operation),
-            },
+            Work::Operation(target, operation) => Running::Operation(operate(target, operation)),
             Work::Upload(target, operation, file) => {
                 let file = self.files.borrow()[file.0 as usize].clone()?;
                 Running::Upload(Upload::new(operate(target, operation), file))
             }
             Work::Write(target, operation, bytes) => {
-                let _task = operate(target, operation);
-                bytes.chunks(PIECE).for_each(|piece| _task.send(piece));
-                Running::Operation { _task }
+                let task = operate(target, operation);
+                bytes.chunks(PIECE).for_each(|piece| task.send(piece));
+                Running::Operation(task)
             }
             Work::Wait(length) => self.after(job, length, ToolMessage::Elapsed(job)),
             Work::Request(request) => {

@@ -74,6 +74,10 @@ impl Task {
         Self { channel, id }
     }
 
+    pub fn interrupt(&self) {
+        self.channel.request(self.id, Request::Interrupt);
+    }
+
     /// Sends a piece of an upload.
     pub fn send(&self, piece: &[u8]) {
         let message = [&self.id.to_be_bytes(), piece].concat();

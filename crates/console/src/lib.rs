@@ -9,6 +9,7 @@
 pub mod account;
 pub mod direct;
 pub mod effect;
+pub mod kept_runs;
 pub mod keys;
 pub mod message;
 pub mod ownership;

@@ -15,6 +15,7 @@ use porthole_protocol::token::BearerToken;
 use crate::account::{AccountId, ClusterToken, SocketStatus};
 use crate::direct::DirectMessage;
 use crate::effect::History;
+use crate::kept_runs::KeptRun;
 use crate::keys::Command;
 use crate::pane::{PaneId, Spec};
 use crate::reason::ReasonMessage;
@@ -47,6 +48,7 @@ pub enum Message {
     /// Opens a shell in place of a tool's tab.
     OpenInPlaceOf(ToolRoute, Target),
     CloseTool(ToolRoute),
+    KeepRun(KeptRun),
     /// Whether a tool holds edits that closing it would lose.
     Unsaved(ToolRoute, bool),
     /// Hangs up the terminals of a tab, after asking if that would end work.

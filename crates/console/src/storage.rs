@@ -18,6 +18,8 @@ pub(crate) enum Key<'a> {
     SharedTokens,
     Workspace,
     Tools,
+    /// What Run on many has run, with the results.
+    Runs,
     /// The filters and folders of the lists and tools.
     Queries,
     /// What a visit to a provider needs on its return.
@@ -81,6 +83,7 @@ impl Key<'_> {
             Self::Accounts => "accounts".into(),
             Self::SharedTokens => "grants".into(),
             Self::Workspace => "workspace".into(),
+            Self::Runs => "runs".into(),
             Self::Tools => "tools".into(),
             Self::Queries => "queries".into(),
             Self::UsedNamespaces { cluster, user } => format!("namespaces:{cluster}:{user}"),

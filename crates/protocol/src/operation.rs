@@ -44,6 +44,8 @@ pub enum Request {
     More,
     /// Stops an operation.
     Cancel,
+    /// Stops a command in all its pods, and has each report what it had printed.
+    Interrupt,
 }
 
 /// Something to do with a [`Target`]. Without a container, that means the

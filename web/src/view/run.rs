@@ -1,15 +1,15 @@
 //! The Run tool: one command in many pods.
 
-use porthole_console::tools::run::{Group, Input, Run};
+use porthole_console::tools::run::{Format, Group, Input, Round, Run};
 use porthole_protocol::target::Target;
 use yew::prelude::*;
 
 use super::later::{View, later};
-use super::operation::{Stopped, preset};
-use super::parts::{Dialog, button, submit, text, use_focus, value, waiting};
-use super::tool::{ToolKind, ToolProps, use_tool};
+use super::operation::{Stopped, preset, utc};
+use super::parts::{Dialog, button, changed_value, property, submit, text, use_focus, waiting};
+use super::tool::{ToolKind, ToolProps, ToolStore, use_tool};
 use crate::jobs::ToolContext;
-use crate::words;
+use crate::{host, words};
 
 pub const TOOL: ToolKind = ToolKind {
     name: "run",
@@ -23,7 +23,7 @@ const LIMITS: [(&str, u32); 4] = [("10 s", 10), ("1 min", 60), ("10 min", 600), 
 #[component]
 pub fn RunOnMany(props: &ToolProps) -> Html {
     let (context, namespace) = (&props.context, &props.page.namespace);
-    let run = use_tool(context, props.shown, props.page.clone(), Run::new);
+    let run = use_tool(context, props.shown, props.page.clone(), |page| Run::new(page, &context.api.host.state().runs));
     let field = use_focus();
     let state = run.state();
     if state.pods.is_empty() {
@@ -37,52 +37,104 @@ pub fn RunOnMany(props: &ToolProps) -> Html {
             {text("pre", "output", command.clone())}
             {text("p", "", format!("In {namespace}, on {}:", context.cluster.title()))}
             {names(&state.pods)}
-            <div class="actions">{button("", "Cancel", run.click(Input::Dismiss))}{button("primary", "Run it", run.click(Input::Confirm))}</div>
+            <div class="actions">{button("", "Cancel", run.click(Input::Dismiss))}{button("primary", "Run it", run.on(|_| Input::Confirm(host::now_ms())))}</div>
         </Dialog>
     });
-    let left = state.unanswered();
-    let progress = match &state.command {
-        _ if state.running => {
-            let words = format!("{} of {count} done", state.pods.len() - left.len());
-            html! { <div class="actions running">{waiting(words)}{button("", "Stop", run.click(Input::Stop))}</div> }
-        }
-        None => names(&state.pods),
-        Some(command) if left.is_empty() => {
-            text("p", "hint", format!("Finished in {count}: {command}"))
-        }
-        Some(_) => html! {
-            <section class="card stack" role="alert">
-                {text("h2", "state bad", format!("No result from {}", words::count(left.len(), "pod")))}
-                {text("p", "", "There the command did not start, or was stopped partway. If only this page’s connection was lost, it runs on to its end or its time limit.")}
-                {names(&left)}
-            </section>
-        },
-    };
     let stopped = Stopped {
         target: state.target.clone(),
         ..Stopped::default()
     };
     let trouble = state.trouble().map(|stop| stopped.view(context, stop));
-    let groups = state.groups.iter();
-    let groups: Html = groups.map(|it| group(context, &state.target, it)).collect();
-    let (typed, proposer) = (field.clone(), run.clone());
+    let results = match state.round() {
+        Some(round) => results(context, &run, round),
+        None => names(&state.pods),
+    };
+    let (proposer, store) = (run.clone(), run.clone());
+    let onkeydown = move |event: KeyboardEvent| {
+        let caret = property(&property(&event, "target"), "selectionStart").as_f64();
+        let typed: Vec<_> = store.state().typed.encode_utf16().collect();
+        let (before, after) = typed.split_at(typed.len().min(caret.unwrap_or_default() as usize));
+        store.send(match event.key().as_str() {
+            _ if event.shift_key() || event.is_composing() => return,
+            "Enter" => Input::Propose,
+            "ArrowUp" if !before.contains(&10) => Input::Recall(true),
+            "ArrowDown" if !after.contains(&10) => Input::Recall(false),
+            _ => return,
+        });
+        event.prevent_default();
+    };
+    let earlier = |(place, round): (usize, &Round)| {
+        let (health, outcome) = match state.running && place + 1 == state.rounds.len() {
+            true => ("wait", "Running".into()),
+            false if round.successes() == round.pods.len() => ("good", format!("All {} succeeded", round.pods.len())),
+            false => ("bad", format!("{} of {} succeeded", round.successes(), round.pods.len())),
+        };
+        html! {
+            <li>
+                <button type="button" aria-current={(state.shown == Some(place)).to_string()} onclick={run.click(Input::Show(place))}>
+                    {text("code", "", round.command.replace('\n', " ⏎ "))}
+                    <span class={classes!("hint", "state", health)}>{format!("{outcome} · {} UTC", &utc(round.started)[11..19])}</span>
+                </button>
+            </li>
+        }
+    };
+    let history: Html = state.rounds.iter().enumerate().rev().map(earlier).collect();
     html! {
         <div class="page stack run">
             <div>
                 {text("h1", "", format!("Run in {count}"))}
                 {text("p", "lead", format!("The command runs under sh in each pod’s default container, in {namespace}.{}", if context.cluster.recorded { " It is recorded, with its output." } else { "" }))}
             </div>
-            <form class="actions" onsubmit={submit(move || proposer.send(Input::Propose(value(&typed))))}>
-                <input ref={field} class="mono grow" aria-label="Command" placeholder="cat /etc/resolv.conf" required=true
-                    spellcheck="false" autocomplete="off" autocapitalize="off" />
+            <form class="actions" onsubmit={submit(move || proposer.send(Input::Propose))}>
+                <textarea ref={field} class="grow" aria-label="Command" placeholder="cat /etc/resolv.conf" required=true value={state.typed.clone()}
+                    rows={state.typed.split('\n').count().min(12).to_string()} spellcheck="false" autocomplete="off" autocapitalize="off"
+                    oninput={run.on(|event: InputEvent| Input::Typed(changed_value(&event)))} {onkeydown} />
                 {preset("Stop after", &LIMITS, state.seconds, run.on(Input::Limit))}
                 <button class="primary" disabled={state.running}>{"Run…"}</button>
+                {text("p", "hint wide keys", "Shift+Enter adds a line. ↑ recalls an earlier command.")}
             </form>
-            {trouble.unwrap_or_default()}
-            {progress}
-            {groups}
+            <div class="rounds">
+                <div class="stack">{trouble.unwrap_or_default()}{results}</div>
+                <section hidden={state.rounds.is_empty()}>
+                    {text("h2", "", format!("History in {namespace}"))}
+                    <ul aria-label="History">{history}</ul>
+                </section>
+            </div>
             {dialog.unwrap_or_default()}
         </div>
+    }
+}
+
+/// How far `round` has come, and what its pods have said.
+fn results(context: &ToolContext, run: &ToolStore<Run>, round: &Round) -> Html {
+    let (state, left) = (run.state(), round.unanswered());
+    let count = words::count(round.pods.len(), "pod");
+    let head = match state.shows_running() {
+        true if state.stopping => html! { <>{waiting("Stopping…")}{button("small", "Do not wait for the output", run.click(Input::Stop))}</> },
+        true => html! { <>{waiting(format!("{} of {count} done", round.pods.len() - left.len()))}{button("small", "Stop", run.click(Input::Stop))}</> },
+        false => html! {
+            <>
+                {text("p", "hint grow", format!("{} in {count}: {}", if left.is_empty() { "Finished" } else { "Started" }, round.command))}
+                {button("quiet", "Edit the command", run.click(Input::Typed(round.command.clone())))}
+                {button("quiet", "Export as text", run.click(Input::Export(Format::Text)))}
+                {button("quiet", "Export as JSON", run.click(Input::Export(Format::Json)))}
+            </>
+        },
+    };
+    let groups = round.groups.iter();
+    let groups: Html = groups.map(|it| group(context, &state.target, it)).collect();
+    html! {
+        <>
+            <div class="actions running">{head}</div>
+            if !left.is_empty() && !state.shows_running() {
+                <section class="card stack" role="alert">
+                    {text("h2", "state bad", format!("No result from {}", words::count(left.len(), "pod")))}
+                    {text("p", "", "There the command did not start, or was stopped partway. If only this page’s connection was lost, it runs on to its end or its time limit.")}
+                    {names(&left)}
+                </section>
+            }
+            {groups}
+        </>
     }
 }
 

@@ -46,6 +46,7 @@ pub fn context(ui: &Ui, account: &Rc<Account>) -> ToolContext {
         PageEffect::SetQuery(route, query, how) => app.send(Message::SetQuery(route, query, how)),
         PageEffect::Notify(words) => app.host.send(Message::NotifyHere(words)),
         PageEffect::Unsaved(page, is_so) => app.send(Message::Unsaved(page, is_so)),
+        PageEffect::KeepRun(run) => app.send(Message::KeepRun(run)),
         PageEffect::PreviewOpened => owner.note_preview(),
     };
     ToolContext {

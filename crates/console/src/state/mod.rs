@@ -19,6 +19,7 @@ pub use self::tokens::{Remedy, TokenWarning};
 use crate::account::{AccountId, AccountState, SocketStatus};
 use crate::direct::DirectShell;
 use crate::effect::Effect;
+use crate::kept_runs::KeptRuns;
 use crate::ownership::{Ending, Handover, Owners};
 use crate::pane::{Dot, Pane, PaneId, Prompt, Status};
 use crate::route::{Query, Route, ToolRoute};
@@ -90,6 +91,7 @@ pub struct Console {
     pub shells: Shells,
     /// The tools that are open, each in a tab.
     pub tools: Vec<ToolRoute>,
+    pub runs: KeptRuns,
     pub settings: Settings,
     pub prefers_dark: bool,
     pub overlay: Option<Overlay>,

@@ -8,6 +8,7 @@ use porthole_protocol::target::Target;
 
 use super::request::Request;
 use crate::effect::History;
+use crate::kept_runs::KeptRun;
 use crate::route::{Query, Route, ToolRoute};
 
 /// A tool's own number for some [`Work`].
@@ -24,6 +25,10 @@ pub enum ToolEffect {
     /// Starts work, in place of whatever the job was doing.
     Start(Job, Work),
     Cancel(Job),
+    /// Has an operation stop, and still hears what it reports.
+    Interrupt(Job),
+    /// Has the browser save a file of this name and text.
+    Save(String, String),
     /// Reads a [`Work::Upload`]'s file at this offset, and sends this many bytes.
     SendPiece(Job, u64, usize),
     /// The file will not be read again.
@@ -63,6 +68,8 @@ pub enum PageEffect {
     /// Puts what the tool at this route shows in its link.
     SetQuery(Route, Query, History),
     Notify(String),
+    /// Keeps the record of a command across reloads, in place of any older one of that run.
+    KeepRun(KeptRun),
     /// Whether the tool at this route holds edits that closing it would lose.
     Unsaved(ToolRoute, bool),
     /// The sign-in has a preview, which must end when it does.

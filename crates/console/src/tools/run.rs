@@ -1,9 +1,13 @@
 //! One command in many pods.
 
-use porthole_protocol::operation::{Event, Operation, Ran, Stop};
+mod round;
+
+use porthole_protocol::operation::{Event, Operation, Stop};
 use porthole_protocol::target::Target;
 
-use super::{Job, Tool, ToolEffect, ToolMessage};
+pub use self::round::{Format, Group, Round};
+use super::{Job, PageEffect, Tool, ToolEffect, ToolMessage};
+use crate::kept_runs::{KeptRun, KeptRuns};
 use crate::route::ToolRoute;
 
 const CHECK: Job = Job(0);
@@ -13,25 +17,18 @@ const RUN: Job = Job(1);
 pub enum Input {
     /// Sets how many seconds a command may take.
     Limit(u32),
-    /// Asks whether to run this command.
-    Propose(String),
-    Confirm,
+    Typed(String),
+    /// Puts an earlier command in the field or, if not `true`, a later one.
+    Recall(bool),
+    /// Asks whether to run what was typed.
+    Propose,
+    /// Runs it, at this time in milliseconds since the Unix epoch.
+    Confirm(u64),
     Dismiss,
     Stop,
-}
-
-/// The pods in which the command did the same.
-pub struct Group {
-    pub ran: Ran,
-    pub pods: Vec<String>,
-}
-
-impl Group {
-    /// The pod to explain a failure by: the one that its words name, if any.
-    pub fn example(&self) -> &str {
-        let named = |pod: &&String| matches!(&self.ran.end, Err(Stop::Failed(it)) if it.message().contains(&format!("\"{pod}\"")));
-        self.pods.iter().find(named).unwrap_or(&self.pods[0])
-    }
+    /// Shows the results of the run at this place.
+    Show(usize),
+    Export(Format),
 }
 
 #[derive(Default)]
@@ -40,20 +37,24 @@ pub struct Run {
     pub target: Target,
     pub pods: Vec<String>,
     pub seconds: u32,
+    /// What the field holds.
+    pub typed: String,
     /// The command that awaits a confirmation.
     pub proposed: Option<String>,
-    /// The command that was last started.
-    pub command: Option<String>,
+    /// What has been run in this namespace. The last is the latest, and may be running.
+    pub rounds: Vec<Round>,
+    /// The place of the one that is on show.
+    pub shown: Option<usize>,
     pub running: bool,
-    /// The largest first.
-    pub groups: Vec<Group>,
-    stop: Option<Stop>,
+    pub stopping: bool,
+    /// While earlier commands are gone through: which one the field holds, and what it held before.
+    recalled: Option<(usize, String)>,
     denial: Option<Stop>,
 }
 
 impl Run {
     /// For the pods that are the arguments of `page`.
-    pub fn new(page: &ToolRoute) -> Self {
+    pub fn new(page: &ToolRoute, kept: &KeptRuns) -> Self {
         let mut pods = Vec::new();
         for pod in &page.arguments {
             if !pods.contains(pod) {
@@ -64,56 +65,99 @@ impl Run {
             container: None,
             ..page.target()
         };
+        let records = kept.of(&page.cluster, &page.namespace);
+        let rounds: Vec<Round> = records.filter_map(|it| serde_json::from_str(it).ok()).collect();
         Self {
             target,
+            shown: rounds.iter().rposition(|it| it.pods == pods),
             pods,
+            rounds,
             seconds: 60,
             ..Self::default()
         }
     }
 
-    /// The pods that have given no result.
-    pub fn unanswered(&self) -> Vec<String> {
-        let is_done = |pod| self.groups.iter().any(|group| group.pods.contains(pod));
-        self.pods
-            .iter()
-            .filter(|it| !is_done(it))
-            .cloned()
-            .collect()
+    pub fn round(&self) -> Option<&Round> {
+        self.rounds.get(self.shown?)
     }
 
-    /// What stopped the run or, before the first, what would.
+    /// Whether the run on show is the one that is running.
+    pub fn shows_running(&self) -> bool {
+        self.running && self.shown == self.rounds.len().checked_sub(1)
+    }
+
+    /// What stopped the run on show or, with none, what would.
     pub fn trouble(&self) -> Option<&Stop> {
-        match self.command {
-            Some(_) => self.stop.as_ref(),
-            None => self.denial.as_ref(),
-        }
+        self.round().map_or(self.denial.as_ref(), |it| it.stop.as_ref())
     }
 
-    fn start(&mut self) -> Option<ToolEffect> {
+    fn start(&mut self, started: u64) -> Option<Vec<ToolEffect>> {
         let command = self.proposed.take()?;
-        (self.command, self.running) = (Some(command.clone()), true);
-        (self.groups, self.stop) = (Vec::new(), None);
+        (self.shown, self.running, self.recalled) = (Some(self.rounds.len()), true, None);
+        self.rounds.push(Round {
+            command: command.clone(),
+            pods: self.pods.clone(),
+            started,
+            ..Round::default()
+        });
         let operation = Operation::Run {
             pods: self.pods.clone(),
             command,
             seconds: self.seconds,
         };
-        Some(RUN.operate(&self.target, operation))
+        Some(vec![RUN.operate(&self.target, operation), self.keep()?])
     }
 
-    fn add(&mut self, pod: String, ran: Ran) {
-        let mut group = match self.groups.iter().position(|it| it.ran.key == ran.key) {
-            Some(place) => self.groups.remove(place),
-            None => Group {
-                ran,
-                pods: Vec::new(),
-            },
+    fn keep(&self) -> Option<ToolEffect> {
+        let round = self.rounds.last()?;
+        Some(ToolEffect::Page(PageEffect::KeepRun(KeptRun {
+            cluster: self.target.cluster.clone(),
+            namespace: self.target.namespace.clone(),
+            started: round.started,
+            record: round.record(),
+        })))
+    }
+
+    fn end(&mut self, stop: Option<Stop>) -> Option<Vec<ToolEffect>> {
+        (self.running, self.stopping) = (false, false);
+        self.rounds.last_mut()?.stop = stop;
+        Some(vec![RUN.cancel(), self.keep()?])
+    }
+
+    fn recall(&mut self, earlier: bool) {
+        let (at, draft) = (self.recalled.take()).unwrap_or((self.rounds.len(), self.typed.clone()));
+        let differs = |place: &usize| self.rounds[*place].command != self.typed;
+        let place = match earlier {
+            true => (0..at).rfind(differs).unwrap_or(at),
+            false => (at + 1..self.rounds.len()).find(differs).unwrap_or(self.rounds.len()),
         };
-        let place = group.pods.partition_point(|it| *it < pod);
-        group.pods.insert(place, pod);
-        let place = (self.groups).partition_point(|it| it.pods.len() >= group.pods.len());
-        self.groups.insert(place, group);
+        match self.rounds.get(place) {
+            Some(round) => (self.typed, self.recalled) = (round.command.clone(), Some((place, draft))),
+            None => self.typed = draft,
+        }
+    }
+
+    fn input(&mut self, input: Input) -> Option<Vec<ToolEffect>> {
+        match input {
+            Input::Limit(seconds) => self.seconds = seconds,
+            Input::Typed(text) => (self.typed, self.recalled) = (text, None),
+            Input::Recall(earlier) => self.recall(earlier),
+            Input::Propose if self.running || self.typed.trim().is_empty() => {}
+            Input::Propose => self.proposed = Some(self.typed.clone()),
+            Input::Confirm(now) => return self.start(now),
+            Input::Dismiss => self.proposed = None,
+            Input::Stop if self.stopping => return self.end(None),
+            Input::Stop => {
+                self.stopping = self.running;
+                return Some(vec![ToolEffect::Interrupt(RUN)]);
+            }
+            Input::Show(place) => self.shown = Some(place),
+            Input::Export(format) => {
+                let (name, text) = self.round()?.export(&self.target, format);
+                return Some(vec![ToolEffect::Save(name, text)]);
+            }
+        }
+        None
     }
 }
 
@@ -130,20 +174,14 @@ impl Tool for Run {
                     |it: &Stop| matches!(it, Stop::Failed(it) if it.cluster_status() == Some(403));
                 self.denial = end.err().filter(is_denial);
             }
-            ToolMessage::Input(Input::Limit(seconds)) => self.seconds = seconds,
-            ToolMessage::Input(Input::Propose(command)) if !self.running => {
-                self.proposed = Some(command);
+            ToolMessage::Input(input) => return self.input(input).unwrap_or_default(),
+            ToolMessage::Reported(RUN, Event::Ran(pod, ran)) => {
+                if let Some(round) = self.rounds.last_mut() {
+                    round.add(pod, *ran);
+                }
             }
-            ToolMessage::Input(Input::Confirm) => return Vec::from_iter(self.start()),
-            ToolMessage::Input(Input::Dismiss) => self.proposed = None,
-            ToolMessage::Input(Input::Stop) => {
-                self.running = false;
-                return vec![RUN.cancel()];
-            }
-            ToolMessage::Reported(RUN, Event::Ran(pod, ran)) => self.add(pod, *ran),
             ToolMessage::Reported(RUN, Event::End(end)) => {
-                (self.running, self.stop) = (false, end.err());
-                return vec![RUN.cancel()];
+                return self.end(end.err()).unwrap_or_default();
             }
             _ => {}
         }
@@ -153,13 +191,25 @@ impl Tool for Run {
 
 #[cfg(test)]
 mod tests {
+    use porthole_protocol::operation::Ran;
+
     use super::*;
     use crate::tools::testing::{Harness, offline, refused, target};
 
     fn open() -> Harness<Run> {
+        open_after(&KeptRuns::default())
+    }
+
+    fn start(page: &mut Harness<Run>, command: &str, at: u64) {
+        page.input(Input::Typed(command.into()));
+        page.input(Input::Propose);
+        page.input(Input::Confirm(at));
+    }
+
+    fn open_after(kept: &KeptRuns) -> Harness<Run> {
         let mut page = ToolRoute::of("run", target());
         page.arguments = ["c", "b", "c", "a"].map(String::from).into();
-        Harness::open(Run::new(&page))
+        Harness::open(Run::new(&page, kept))
     }
 
     fn ran(pod: &str, output: &str) -> Event {
@@ -176,13 +226,13 @@ mod tests {
     fn only_what_was_confirmed_runs_and_once_in_each_pod() {
         let mut page = open();
         page.input(Input::Limit(10));
-        page.input(Input::Propose("reboot".into()));
+        page.input(Input::Typed("reboot".into()));
+        page.input(Input::Propose);
         page.input(Input::Dismiss);
-        page.input(Input::Confirm);
+        page.input(Input::Confirm(0));
         assert_eq!(page.work(RUN), None);
 
-        page.input(Input::Propose("date".into()));
-        page.input(Input::Confirm);
+        start(&mut page, "date", 0);
         let wanted = Operation::Run {
             pods: vec!["c".into(), "b".into(), "a".into()],
             command: "date".into(),
@@ -192,24 +242,50 @@ mod tests {
         assert_eq!(page.operation(RUN).0.container, None);
         assert!(
             page.tool
-                .update(ToolMessage::Input(Input::Confirm))
+                .update(ToolMessage::Input(Input::Confirm(0)))
                 .is_empty()
         );
     }
 
     #[test]
-    fn equal_results_are_grouped_and_a_stop_names_the_rest() {
+    fn equal_results_are_grouped_and_a_stop_waits_for_them_once() {
         let mut page = open();
-        page.input(Input::Propose("date".into()));
-        page.input(Input::Confirm);
+        start(&mut page, "date", 0);
         page.report(RUN, ran("b", "odd"));
         page.report(RUN, ran("c", "usual"));
-        assert_eq!(page.tool.unanswered(), ["a"]);
+        assert_eq!(page.tool.rounds[0].unanswered(), ["a"]);
         page.report(RUN, ran("a", "usual"));
-        let groups: Vec<_> = page.tool.groups.iter().map(|it| it.pods.concat()).collect();
+        let groups: Vec<_> = page.tool.rounds[0].groups.iter().map(|it| it.pods.concat()).collect();
         assert_eq!(groups, ["ac", "b"]);
         page.input(Input::Stop);
+        assert_eq!(page.effects.last(), Some(&ToolEffect::Interrupt(RUN)));
+        assert!(page.work(RUN).is_some());
+        page.input(Input::Stop);
         assert!(!page.tool.running && page.work(RUN).is_none());
+    }
+
+    #[test]
+    fn a_later_page_has_the_results_and_recalls_the_commands() {
+        let (mut page, mut kept) = (open(), KeptRuns::default());
+        for (at, command) in [(1, "one"), (2, "two\nlines"), (3, "two\nlines")] {
+            start(&mut page, command, at);
+            page.report(RUN, ran("a", command));
+            page.report(RUN, Event::End(Ok(String::new())));
+        }
+        for effect in page.effects {
+            if let ToolEffect::Page(PageEffect::KeepRun(run)) = effect {
+                kept.keep(run);
+            }
+        }
+        let mut later = open_after(&kept);
+        assert_eq!(later.tool.rounds.len(), 3);
+        assert_eq!(later.tool.round().unwrap().groups[0].ran.stdout, "two\nlines");
+        later.input(Input::Typed("draft".into()));
+        let recalled = [true, true, true, false, false].map(|earlier| {
+            later.input(Input::Recall(earlier));
+            later.tool.typed.clone()
+        });
+        assert_eq!(recalled, ["two\nlines", "one", "one", "two\nlines", "draft"]);
     }
 
     #[test]

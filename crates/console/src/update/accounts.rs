@@ -108,6 +108,8 @@ impl Console {
             self.forget_direct_shells(&cluster.name);
         }
         self.tools.retain(|page| page.cluster != cluster.name);
+        self.runs.forget(&cluster.name);
+        self.save_runs();
         self.unsaved.retain(|page| page.cluster != cluster.name);
         (self.queries).retain(|(link, _)| Route::parse(link).cluster() != Some(&cluster.name));
         if self.accounts.is_empty() {

@@ -130,6 +130,12 @@ impl Console {
                 self.unsaved.retain(|it| *it != page);
                 self.unsaved.extend(is_so.then_some(page));
             }
+            Message::KeepRun(run) => {
+                if self.account_of(&run.cluster).is_some() {
+                    self.runs.keep(run);
+                    self.save_runs();
+                }
+            }
             Message::CloseTab(id) => self.close_tab(id),
             Message::Pane(id, message) => self.handle_pane(id, message),
             Message::SetOverlay(overlay) => self.set_overlay(overlay),

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::account::{AccountState, StoredAccount};
 use crate::effect::Effect;
+use crate::kept_runs::KeptRuns;
 use crate::sign_in::{SharedToken, StoredToken};
 use crate::state::Console;
 use crate::storage::{Keep, Key};
@@ -28,9 +29,11 @@ impl Console {
         // This tab was closed or asleep when the browser signed out.
         if self.storage.load(Key::After).unwrap_or(0) < self.signed_out {
             self.tools.clear();
+            self.save_runs();
             self.queries.clear();
             return self.store_text(Key::Workspace, None);
         }
+        self.runs = KeptRuns::read(self.storage.load(Key::Runs).unwrap_or_default());
         let tokens: Vec<StoredToken> = self.storage.load(Key::SharedTokens).unwrap_or_default();
         self.shared_tokens = (tokens.into_iter().filter_map(SharedToken::restore)).collect();
         self.follow_pass();
@@ -90,6 +93,11 @@ impl Console {
         if !self.accounts.is_empty() {
             self.store(Key::Workspace, &self.workspace.stored());
         }
+    }
+
+    /// They can be large, so [`Self::save`] does not look at them.
+    pub(super) fn save_runs(&mut self) {
+        self.store_text(Key::Runs, list(&self.runs.stored()));
     }
 
     pub(super) fn store(&mut self, key: Key, value: &impl Serialize) {

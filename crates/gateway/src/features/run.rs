@@ -72,7 +72,7 @@ pub async fn on_many(job: Job, mut pods: Vec<String>, command: String, seconds: 
     pods.sort();
     pods.dedup();
     let each = async |pod: String| {
-        if job.events.are_unheard() {
+        if job.events.are_unheard() || job.interrupt.is_cancelled() {
             return;
         }
         let ran = on_one(&job, &pod, &command, seconds).await;
@@ -128,7 +128,13 @@ async fn execute(
             }
         }
     };
-    let end = match timeout(Duration::from_secs(seconds.into()), running).await {
+    let limited = timeout(Duration::from_secs(seconds.into()), running);
+    let Some(end) = job.interrupt.run_until_cancelled(limited).await else {
+        activity.set("container", target.container);
+        activity.finish(Outcome::Closed, true).await;
+        return Err(problem("You stopped it."));
+    };
+    let end = match end {
         Ok(Ok((code, script))) => {
             script.release().await;
             Ok(code)

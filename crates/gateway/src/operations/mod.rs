@@ -28,6 +28,7 @@ use porthole_protocol::operation::{DOWNLOADS, Operation, PATH, Stop};
 use porthole_protocol::target::{Target, is_name};
 use serde_json::Value;
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use crate::services::Services;
 pub use download::{Download, Then, changed};
@@ -81,6 +82,8 @@ pub struct Job {
     pub target: Target,
     /// Its way to the page.
     pub events: Events,
+    /// Whether the page has asked it to stop, and still listens.
+    pub interrupt: CancellationToken,
     tickets: Arc<tickets::Tickets>,
     pace: Arc<Allowance>,
 }

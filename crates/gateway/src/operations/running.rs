@@ -12,6 +12,7 @@ use porthole_protocol::operation::{Event, MAX_TEXT, Operation};
 use tokio::sync::mpsc;
 use tokio::sync::mpsc::error::TrySendError;
 use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
 
 use super::events::{Events, Outlet};
 
@@ -58,6 +59,7 @@ pub fn bytes_of(operation: &Operation) -> usize {
 pub struct Running {
     pub task: JoinHandle<()>,
     pub events: Events,
+    pub interrupt: CancellationToken,
     pub afterlife: Afterlife,
     /// Where an upload's pieces go, and how many bytes have.
     pub upload: Mutex<(mpsc::Sender<Bytes>, u64)>,

@@ -20,6 +20,7 @@ use porthole_protocol::operation::{
 use porthole_protocol::target::Target;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 
@@ -197,6 +198,11 @@ impl Connection {
             operation::Request::Start(target, operation) => self.start(id, target, operation).await,
             operation::Request::Reason(text) => self.reason = Some(text),
             operation::Request::Cancel => self.cancel(id),
+            operation::Request::Interrupt => {
+                if let Some((_, running)) = self.running.get(&id) {
+                    running.interrupt.cancel();
+                }
+            }
             operation::Request::More => {
                 let credit = self.running.get(&id).map(|(outlet, _)| &outlet.credit);
                 if let Some(credit) = credit.filter(|it| it.available_permits() < WINDOW) {
@@ -271,7 +277,9 @@ impl Connection {
         let work =
             (!matches!(operation, Operation::Logs(_))).then(|| services.lifecycle.work.token());
         let (events, afterlife) = (Events::new(outlet.clone()), Afterlife::of(&operation));
+        let interrupt = CancellationToken::new();
         let job = Job {
+            interrupt: interrupt.clone(),
             services: services.clone(),
             grant: grant.clone(),
             target,
@@ -294,6 +302,7 @@ impl Connection {
         });
         let running = Arc::new(Running {
             task,
+            interrupt,
             events,
             afterlife,
             upload: Mutex::new((pieces, 0)),
