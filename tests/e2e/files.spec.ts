@@ -270,7 +270,7 @@ test("a node lost midway fails the download @sandbox", async ({ ui, cluster, gat
 
 test("a drop asks when another terminal's directory cannot be read", async ({ ui, cluster, user }) => {
   await ui.shell(user, await dashPod(cluster));
-  await ui.button("Split down").click();
+  await ui.choose("Split down");
   await expect(ui.page.locator(".pane")).toHaveCount(2);
   await ui.prompt();
   // The pipeline's leader exits, and takes its directory with it.
@@ -288,7 +288,7 @@ test("a file dropped on a terminal lands in its directory, or where the user say
   await expect(transfers(ui)).toContainText(/\/tmp\/my work\/one.txt.*Checked/);
   expect(await cluster.exec("cat '/tmp/my work/one.txt'", pod)).toBe("dropped");
 
-  await ui.button("Split down").click();
+  await ui.choose("Split down");
   await expect(ui.page.locator(".pane")).toHaveCount(2);
   await ui.prompt();
   await drop(ui, "two.txt");

@@ -32,7 +32,7 @@ test("the way to a shell passes axe and fits", async ({ ui, page, token }) => {
   await ui.prompt();
   await page.keyboard.press("Control+Shift+K");
   await page.keyboard.type("no-shell");
-  await expect(page.getByRole("option", { selected: true })).toContainText("Running");
+  await expect(page.getByRole("dialog").getByRole("option", { selected: true })).toContainText("Running");
   await inspect(page, "palette");
   await page.keyboard.press("Enter");
   await expect(ui.diagnosis).toBeVisible();
@@ -73,9 +73,9 @@ test("a terminal's states and its recording pass axe and fit", async ({
   await inspect(page, "share");
   await page.keyboard.press("Escape");
 
-  await ui.button("Find").click();
+  await ui.choose("Find in the terminal");
   await page.getByLabel("Find in the terminal").fill("hello");
-  await ui.button("Split down").click();
+  await ui.choose("Split down");
   await expect(page.locator(".pane")).toHaveCount(2);
   await ui.prompt();
   await ui.enter("exit 3");
@@ -87,7 +87,7 @@ test("a terminal's states and its recording pass axe and fit", async ({
   await inspect(page, "outage");
   wire.restore();
   await expect(ui.status).toHaveText("Connected");
-  await ui.button(/^Detach/).click();
+  await ui.choose("Detach, and leave it running");
   await expect(ui.button("Resume")).toBeVisible();
   await inspect(page, "detached");
 
@@ -138,7 +138,7 @@ test("logs, files and runs pass axe and fit", async ({ ui, page, cluster }) => {
 
   await page.goto(ui.url + ui.link(pod));
   await ui.prompt();
-  await ui.button("Split down").click();
+  await ui.choose("Split down");
   await expect(page.locator(".pane")).toHaveCount(2);
   await ui.prompt();
   await ui.run("cd /tmp");

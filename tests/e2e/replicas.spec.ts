@@ -43,7 +43,7 @@ test("shells on three replicas are resumed, listed and signed out through any, b
   expect(await statuses()).toEqual([200, 200, 200]);
 
   for (const left of [2, 1, 0]) {
-    await web.pane.getByRole("button", { name: /^Detach/ }).click();
+    await web.choose("Detach, and leave it running");
     await expect(page.locator(".pane")).toHaveCount(left);
   }
   await page.reload();

@@ -18,7 +18,7 @@ async function startJob(ui: Console, seconds = 901): Promise<string> {
 }
 
 async function name(ui: Console, name: string): Promise<void> {
-  await ui.button("Name this shell").click();
+  await ui.choose("Name this shell");
   await ui.page.getByLabel("The shell’s name").fill(name);
   await ui.page.keyboard.press("Enter");
 }
@@ -96,7 +96,7 @@ test("a name shows everywhere, the list works by keyboard, and a link offers the
   await expect(page).toHaveTitle(`${given} · test-pod · Porthole`);
   await page.keyboard.press("Control+Shift+E");
   await ui.prompt();
-  await ui.button("Name this shell").last().click();
+  await ui.choose("Name this shell");
   await inspect(page, "naming a shell");
   await page.keyboard.press("Escape");
 
@@ -109,14 +109,14 @@ test("a name shows everywhere, the list works by keyboard, and a link offers the
   await expect(ui.button("Show")).toBeFocused();
   await page.keyboard.press("Enter");
   await expect(ui.pane.locator("textarea")).toBeFocused();
-  await ui.button(/^Detach/).click();
+  await ui.choose("Detach, and leave it running");
 
   await page.goto(`${ui.url}#/${ui.cluster}/kube-system`);
   await expect(rows(ui)).toContainText([given]);
   await expect(ui.button("Shells 1")).toBeVisible();
   await page.keyboard.press("Control+Shift+K");
   await page.keyboard.type("migr");
-  await expect(page.getByRole("option", { selected: true })).toContainText(/migration.*Detached/);
+  await expect(page.getByRole("dialog").getByRole("option", { selected: true })).toContainText(/migration.*Detached/);
   await page.keyboard.press("Escape");
 
   await page.goto(ui.url + ui.link("test-pod"));
@@ -125,7 +125,7 @@ test("a name shows everywhere, the list works by keyboard, and a link offers the
   await page.keyboard.press("Enter");
   await ui.shows(/job \d+$/);
   await expect(page.locator(".pane")).toHaveCount(1);
-  await ui.button(/^Detach/).click();
+  await ui.choose("Detach, and leave it running");
   await page.goto(ui.url + ui.link("test-pod"));
   await ui.button("New shell").click();
   await ui.prompt();
@@ -147,7 +147,7 @@ test("a result waits in the list, and a reload keeps its pane until that is clos
   await ui.pick(pod);
   await ui.shows(/began/);
   expect(await kept(ui)).toEqual([expect.not.stringContaining("batch")]);
-  await ui.button(/^Detach/).click();
+  await ui.choose("Detach, and leave it running");
   await cluster.exec("touch /tmp/go", pod);
   await expect.poll(() => gateway.log).toContain("a session ended");
   await page.reload();
@@ -192,7 +192,7 @@ test("after a gateway is killed, the next one lists its jobs and ends them", asy
   await ui.at(wire.url).shell(token);
   await name(ui, "index");
   const detached = await startJob(ui, 902);
-  await ui.button(/^Detach/).click();
+  await ui.choose("Detach, and leave it running");
   await ui.pick("test-pod");
   await ui.prompt();
   const open = await startJob(ui);

@@ -37,7 +37,7 @@ test("a detached shell is listed for its sign-in alone, to resume or hang up", a
 }) => {
   await ui.shell(token);
   const pid = await ui.run("echo $$");
-  await ui.button(/^Detach/).click();
+  await ui.choose("Detach, and leave it running");
   await expect(page.locator(".elsewhere")).toContainText("test-ns/test-pod");
 
   await colleague.signIn(token);
@@ -45,7 +45,7 @@ test("a detached shell is listed for its sign-in alone, to resume or hang up", a
   await ui.button("Resume").click();
   await ui.shows(new RegExp(`^${pid}$`, "m"));
   expect(await ui.run("echo $$")).toBe(pid);
-  await ui.button(/^Detach/).click();
+  await ui.choose("Detach, and leave it running");
   await expect(ui.button("End")).toBeVisible();
   await expect(colleague.page.locator(".elsewhere")).toBeHidden();
   await ui.button("End").click();

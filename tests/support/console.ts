@@ -106,9 +106,15 @@ export class Console {
     return this.root.getByRole("button", { name, exact: true }).filter({ visible: true });
   }
 
+  /** Chooses from the menu of the pane that has the keyboard. */
+  async choose(name: string): Promise<void> {
+    await this.root.locator(".tile.current").getByRole("button", { name: "Actions" }).click();
+    await this.root.getByRole("menuitem", { name, exact: true }).click();
+  }
+
   /** The terminal that has the keyboard. */
   get pane(): Locator {
-    return this.root.locator(".panes:not([hidden])").locator(".pane.current, .pane:only-child");
+    return this.root.locator(".pane.current");
   }
 
   get status(): Locator {

@@ -30,7 +30,7 @@ const PREFERENCES = {
 };
 
 const SOON = { intervals: [25, 50, 100] };
-const PANE = ".panes:not([hidden]) :is(.pane.current, .pane:only-child)";
+const PANE = ".pane.current";
 
 /** A browser tab. Its selectors are CSS, and reach into shadow roots. */
 export class Tab {

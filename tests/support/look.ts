@@ -15,7 +15,7 @@ export async function inspect(page: Page, name: string, root: Page | FrameLocato
   await audit(page, name, root === page, async (colorScheme, where) => {
     await expect(root.locator(".console").first()).toBeVisible();
     await expect(root.locator(`.console:not([data-theme=${colorScheme}])`)).toHaveCount(0);
-    await expectToFit(root.locator(".top, .scroller, .pane-head, .cover, dialog"), where);
+    await expectToFit(root.locator(".top, .scroller, .pane-head, .tile-head, .cover, dialog"), where);
     // A long identity is cut short, but enough of it must remain to tell whose it is.
     await expectToFit(root.locator(".identity strong"), where, 120);
   });

@@ -20,7 +20,7 @@ export async function expectNoShells(ui: Console): Promise<void> {
   // A link to the pod would offer any shell that was theirs.
   await ui.page.goto(ui.url + ui.link("test-pod"));
   await ui.prompt();
-  await ui.pane.getByRole("button", { name: /^Detach/ }).click();
+  await ui.choose("Detach, and leave it running");
   await expect(listed(ui)).toHaveCount(1);
 }
 

@@ -34,3 +34,30 @@ export function saveText(name: string, text: string): void {
   // Safari reads it only once its user has allowed the download.
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
+
+/**
+ * Copies `text`, and says whether that worked. The old command comes first, since the clipboard
+ * API is missing on plain HTTP and closed to most frames. Call it while a key or click is handled.
+ */
+export async function copyText(text: string): Promise<boolean> {
+  const listening = new AbortController();
+  const options = { signal: listening.signal, capture: true };
+  let isCopied = false;
+  // With nothing selected in the page, WebKit allows the command only if this is cancelled.
+  document.addEventListener("beforecopy", (event) => event.preventDefault(), options);
+  const copy = (event: ClipboardEvent): void => {
+    event.preventDefault();
+    event.stopPropagation();
+    event.clipboardData?.setData("text/plain", text);
+    isCopied = true;
+  };
+  document.addEventListener("copy", copy, options);
+  document.execCommand("copy");
+  listening.abort();
+  try {
+    if (!isCopied) await navigator.clipboard.writeText(text);
+    return true;
+  } catch {
+    return false;
+  }
+}

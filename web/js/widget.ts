@@ -6,6 +6,7 @@ import { Unicode11Addon } from "@xterm/addon-unicode11";
 import { WebLinksAddon } from "@xterm/addon-web-links";
 import type { WebglAddon } from "@xterm/addon-webgl";
 import { type IEvent, Terminal } from "@xterm/xterm";
+import { copyText, saveText } from "./browser.ts";
 import { cursorRow, drawGuess } from "./guess.ts";
 import { look } from "./themes.ts";
 
@@ -82,6 +83,8 @@ export class Widget {
   /** The look that it has, in JSON. */
   #look = "";
   #typed = false;
+  /** Applies the Ctrl of the touch keys to what is typed. */
+  #withControl = (typed: string): string => typed;
   #wantsFocus = false;
   #size = "";
   #scrolling = 0;
@@ -94,6 +97,8 @@ export class Widget {
     const terminal = new Terminal({
       allowProposedApi: true,
       lineHeight: 1.15,
+      // While a program has the mouse, Shift selects elsewhere, and on a Mac only this does.
+      macOptionClickForcesSelection: true,
       scrollback: 5000,
       // The text of such a link need not be its address, so the address is shown.
       linkHandler: {
@@ -120,7 +125,8 @@ export class Widget {
     terminal.onData((text) => {
       const typed = this.#typed;
       this.#typed = false;
-      if (typed || !this.#muted[0]) this.#listener?.input(encoder.encode(text), typed);
+      if (typed || !this.#muted[0])
+        this.#listener?.input(encoder.encode(typed ? this.#withControl(text) : text), typed);
     });
     terminal.onBinary((text) =>
       this.#listener?.input(
@@ -151,9 +157,19 @@ export class Widget {
     return this.#element.clientWidth > 0 && this.#element.clientHeight > 0;
   }
 
-  mount(parent: HTMLElement): void {
+  mount(parent: HTMLElement, touchKeys: HTMLElement): void {
     parent.append(this.#element);
     this.#observer.observe(this.#element);
+    if (!matchMedia("(any-pointer: coarse)").matches) return;
+    import("./touch.ts").then(
+      ({ followTouches, drawKeys }) => {
+        if (!this.#listener) return;
+        followTouches(this.#terminal, this.#element);
+        const clipboard = { copy: () => this.copy(), pasted: (text: string) => this.#listener?.pasted(text) };
+        this.#withControl = drawKeys(this.#terminal, touchKeys, clipboard);
+      },
+      () => touchKeys.append("The gateway did not send the keys. Reload the page."),
+    );
   }
 
   configure(fontSize: number, dark: boolean, renderer: string, screenReader: boolean, scrollback: number): void {
@@ -205,17 +221,38 @@ export class Widget {
     this.drawn();
   }
 
+  /** Gives the keyboard to the first answer to what its pane asks, once any dialog is gone. */
+  focusQuestion(): void {
+    requestAnimationFrame(() => {
+      this.#wantsFocus = false;
+      this.#element.closest(".pane")?.querySelector<HTMLElement>(":is(.prompt, .cover) :is(button, input)")?.focus();
+    });
+  }
+
   /** The page was drawn again. A dialog that had the keyboard may be gone, or this tab on show. */
   drawn(): void {
     if (this.#wantsFocus) this.#layOut();
   }
 
-  /** Copies the selection, and says whether there was one. It needs no clipboard API, so it works on plain HTTP. */
+  /** Copies the selection, and says whether there was one. */
   copy(): boolean {
     if (!this.#terminal.hasSelection()) return false;
-    document.execCommand("copy");
+    void copyText(this.#terminal.getSelection());
     this.#terminal.clearSelection();
     return true;
+  }
+
+  /** Saves the scrollback and the screen, and after them that of a full-screen program, with wrapped lines joined. */
+  save(name: string): void {
+    const { normal, active } = this.#terminal.buffer;
+    let text = "";
+    for (const buffer of new Set([normal, active])) {
+      for (let row = 0; row < buffer.length; row++) {
+        const goesOn = buffer.getLine(row + 1)?.isWrapped;
+        text += (buffer.getLine(row)?.translateToString(true) ?? "") + (goesOn ? "" : "\n");
+      }
+    }
+    saveText(name, `${text.trimEnd()}\n`);
   }
 
   paste(text: string): void {

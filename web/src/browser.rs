@@ -7,6 +7,8 @@ use wasm_bindgen::prelude::*;
 extern "C" {
     #[wasm_bindgen(js_name = droppedFiles)]
     pub fn dropped_files(data: &JsValue) -> Promise;
+    #[wasm_bindgen(js_name = copyText)]
+    pub fn copy_text(text: &str) -> Promise;
     #[wasm_bindgen(js_name = saveText)]
     pub fn save_text(name: &str, text: &str);
 }

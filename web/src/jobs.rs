@@ -143,7 +143,9 @@ impl Jobs {
                 ToolEffect::Cancel(job) => self.set(job, None),
                 ToolEffect::Interrupt(job) => {
                     let running = self.running.borrow();
-                    if let Some((_, Running::Operation(task))) = running.iter().find(|it| it.0 == job) {
+                    if let Some((_, Running::Operation(task))) =
+                        running.iter().find(|it| it.0 == job)
+                    {
                         task.interrupt();
                     }
                 }

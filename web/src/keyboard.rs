@@ -1,9 +1,11 @@
 //! The browser's key presses, in the console's terms.
 
-use porthole_console::keys::{KeyPress, Meaning};
-use web_sys::KeyboardEvent;
+use porthole_console::Console;
+use porthole_console::keys::{Command, KeyPress, Meaning};
+use wasm_bindgen::JsCast;
+use web_sys::{Element, KeyboardEvent};
 
-pub fn meaning(event: &KeyboardEvent) -> Meaning {
+pub fn meaning(event: &KeyboardEvent, console: &Console) -> Meaning {
     let press = KeyPress {
         key: event.key(),
         code: event.code(),
@@ -13,5 +15,19 @@ pub fn meaning(event: &KeyboardEvent) -> Meaning {
         alt: event.alt_key(),
         composing: event.is_composing(),
     };
-    press.meaning()
+    match press.meaning() {
+        // A field and a shell have their own uses for those keys.
+        Meaning::Command(it @ Command::Resize { .. })
+            if !console.allows(it) || is_in_field(event) =>
+        {
+            Meaning::Terminal
+        }
+        meaning => meaning,
+    }
+}
+
+fn is_in_field(event: &KeyboardEvent) -> bool {
+    const FIELDS: &str = "input, textarea:not(.xterm-helper-textarea), [contenteditable]";
+    let target = event.composed_path().get(0).dyn_into::<Element>();
+    target.is_ok_and(|it| it.matches(FIELDS) == Ok(true))
 }

@@ -13,7 +13,7 @@ extern "C" {
     #[wasm_bindgen(constructor)]
     fn new(listener: &Object, follows: bool) -> Widget;
     #[wasm_bindgen(method)]
-    pub fn mount(this: &Widget, parent: &Element);
+    pub fn mount(this: &Widget, parent: &Element, touch_keys: &Element);
     #[wasm_bindgen(method)]
     pub fn configure(
         this: &Widget,
@@ -33,6 +33,10 @@ extern "C" {
     pub fn refit(this: &Widget);
     #[wasm_bindgen(method)]
     pub fn focus(this: &Widget);
+    #[wasm_bindgen(method, js_name = focusQuestion)]
+    pub fn focus_question(this: &Widget);
+    #[wasm_bindgen(method)]
+    pub fn save(this: &Widget, name: &str);
     #[wasm_bindgen(method)]
     pub fn drawn(this: &Widget);
     #[wasm_bindgen(method)]

@@ -155,6 +155,10 @@ pub enum TerminalEffect {
     Focus,
     /// Takes the keyboard, unless another site's page around it has that.
     FocusIfAllowed,
+    /// Gives it to the first button of what the pane asks.
+    FocusQuestion,
+    /// Has the browser save its text under this name.
+    SaveScrollback(String),
     Type(&'static str),
     Paste(Rc<String>),
     /// Hides the cursor, and drops input that was never sent.

@@ -19,7 +19,8 @@ pub struct KeptRuns(Vec<KeptRun>);
 
 impl KeptRuns {
     pub fn of(&self, cluster: &str, namespace: &str) -> impl Iterator<Item = &str> {
-        let here = (self.0.iter()).filter(move |it| it.cluster == cluster && it.namespace == namespace);
+        let here =
+            (self.0.iter()).filter(move |it| it.cluster == cluster && it.namespace == namespace);
         here.map(|it| it.record.as_str())
     }
 
@@ -38,7 +39,12 @@ impl KeptRuns {
 
     /// A text for each. The cluster comes last, since only its name can hold a space.
     pub(crate) fn stored(&self) -> Vec<String> {
-        let line = |it: &KeptRun| format!("{}\n{} {} {}", it.record, it.started, it.namespace, it.cluster);
+        let line = |it: &KeptRun| {
+            format!(
+                "{}\n{} {} {}",
+                it.record, it.started, it.namespace, it.cluster
+            )
+        };
         self.0.iter().map(line).collect()
     }
 
@@ -74,7 +80,10 @@ mod tests {
             });
         }
         let runs = KeptRuns::read(runs.stored());
-        assert_eq!(String::from_iter(runs.of("a b", "ns").map(|it| &it[..1])), "234");
+        assert_eq!(
+            String::from_iter(runs.of("a b", "ns").map(|it| &it[..1])),
+            "234"
+        );
         assert_eq!(runs.of("a b", "other").count(), 0);
     }
 }

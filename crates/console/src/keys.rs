@@ -1,42 +1,137 @@
 //! Which key presses the page takes from the terminal.
 //!
 //! Every shortcut is Ctrl+Shift (or Cmd+Shift) and a key, for which terminals
-//! send nothing, so the shell loses none of its own.
+//! send nothing, so the shell loses none of its own. The arrows are the exception,
+//! and are taken only where there is a divider to move.
 
-/// Something that a shortcut or the palette does.
+use crate::route::POD_TOOL;
+
+/// The tools that are about one pod.
+pub const POD_TOOLS: [&str; 5] = [POD_TOOL, "logs", "files", "ports", "debug"];
+
+/// Something that a shortcut, a tile's menu or the palette does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Command {
     Palette,
     Pods,
     Shells,
-    Find,
-    SplitRight,
-    SplitDown,
     Next,
     Previous,
+    /// Opens one of the [`POD_TOOLS`].
+    ToolBeside(&'static str),
+    /// Opens the palette, for something to put beside the current tile.
+    Beside,
+    SplitRight,
+    SplitDown,
+    Replicas,
+    TypeTogether,
+    Zoom,
+    OwnTab,
+    /// Moves a divider that borders the current tile.
+    Resize {
+        stacked: bool,
+        forwards: bool,
+    },
+    Find,
+    SaveScrollback,
+    Name,
+    Share,
     Keyboard,
+    Detach,
     Close,
+    /// Gives the keyboard to the buttons of what the terminal asks.
+    Answer,
     ControlW,
 }
 
-/// Each command, with its key and its name.
-pub const SHORTCUTS: [(Command, &str, &str); 11] = [
+const fn resize(stacked: bool, forwards: bool) -> Command {
+    Command::Resize { stacked, forwards }
+}
+
+/// Each command, with its key if it has one, and its name.
+pub const COMMANDS: [(Command, &str, &str); 30] = [
     (Command::Palette, "K", "Go to a pod or a command"),
     (Command::Pods, "L", "Leave the terminal for the pod list"),
     (Command::Shells, "S", "List your shells"),
-    (Command::Find, "F", "Find in the terminal"),
+    (Command::Next, "]", "Next pane"),
+    (Command::Previous, "[", "Previous pane"),
+    (Command::ToolBeside(POD_TOOL), "", "Overview beside this"),
+    (Command::ToolBeside("logs"), "", "Logs beside this"),
+    (Command::ToolBeside("files"), "", "Files beside this"),
+    (Command::ToolBeside("ports"), "", "Ports beside this"),
+    (Command::ToolBeside("debug"), "", "Debug beside this"),
+    (Command::Beside, "B", "Anything beside this…"),
     (Command::SplitRight, "E", "Split right"),
     (Command::SplitDown, "O", "Split down"),
-    (Command::Next, "]", "Next terminal"),
-    (Command::Previous, "[", "Previous terminal"),
+    (Command::Replicas, "", "Open all replicas in a grid"),
+    (
+        Command::TypeTogether,
+        "A",
+        "Type into all these shells, or stop",
+    ),
+    (Command::Zoom, "Enter", "Zoom in or out"),
+    (Command::OwnTab, "", "Move to a tab of its own"),
+    (resize(false, false), "←", "Move the divider left"),
+    (resize(false, true), "→", "Move the divider right"),
+    (resize(true, false), "↑", "Move the divider up"),
+    (resize(true, true), "↓", "Move the divider down"),
+    (Command::Find, "F", "Find in the terminal"),
+    (Command::SaveScrollback, "", "Save the scrollback"),
+    (Command::Name, "", "Name this shell"),
+    (Command::Share, "", "Share this shell…"),
     (
         Command::Keyboard,
         "G",
         "Ask for, give or take back the keyboard",
     ),
-    (Command::Close, "X", "Close the terminal"),
+    (Command::Detach, "", "Detach, and leave it running"),
+    (Command::Close, "X", "Close this pane"),
+    (Command::Answer, "Y", "Answer the terminal’s question"),
     (Command::ControlW, "Backspace", "Send Ctrl+W"),
 ];
+
+impl Command {
+    /// Whether a tile's menu has it. The others are about the whole console, or make sense only as keys.
+    pub fn is_in_menu(self) -> bool {
+        use Command::{Answer, ControlW, Next, Palette, Pods, Previous, Resize, Shells};
+        !matches!(
+            self,
+            Palette | Pods | Shells | Next | Previous | Resize { .. } | Answer | ControlW
+        )
+    }
+
+    /// Whether the menu has a line above it.
+    pub fn starts_group(self) -> bool {
+        matches!(self, Self::SplitRight | Self::Find | Self::Close)
+    }
+
+    /// Whether it happens again while its key is held. Close would hang up one shell after another.
+    pub fn repeats(self) -> bool {
+        matches!(self, Self::ControlW | Self::Resize { .. })
+    }
+}
+
+/// How a key of [`COMMANDS`] is written for people.
+pub fn label(key: &str) -> String {
+    match key {
+        "" => String::new(),
+        key => format!("Ctrl+Shift+{key}"),
+    }
+}
+
+/// What another shell is sent when `typed` is typed into one that it listens with. The mouse is not
+/// passed on, and an arrow is spelt as a terminal with `application_cursor` keys or without spells it.
+pub fn passed_on(typed: &[u8], application_cursor: bool) -> Option<Vec<u8>> {
+    match typed {
+        [0x1b, b'[', b'<' | b'M', ..] => None,
+        [0x1b, b'[' | b'O', key @ (b'A'..=b'D' | b'F' | b'H')] => Some(vec![
+            0x1b,
+            if application_cursor { b'O' } else { b'[' },
+            *key,
+        ]),
+        _ => Some(typed.to_vec()),
+    }
+}
 
 /// What a key press means.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,7 +143,7 @@ pub enum Meaning {
     Copy,
     /// Ctrl+V, which pastes in terminals on Windows and nowhere else.
     PasteOnWindows,
-    /// The browser's own action is wanted, which is to paste.
+    /// The browser's own action is wanted, such as to paste.
     Browser,
     Command(Command),
 }
@@ -84,13 +179,19 @@ fn key_name(key: &str, code: &str) -> String {
         }
         "BracketLeft" => "[".into(),
         "BracketRight" => "]".into(),
+        "ArrowLeft" => "←".into(),
+        "ArrowRight" => "→".into(),
+        "ArrowUp" => "↑".into(),
+        "ArrowDown" => "↓".into(),
         _ if key.len() == 1 => key.into(),
         _ => code.trim_start_matches("Key").into(),
     }
 }
 
 fn judge(key: &str, ctrl: bool, meta: bool, shift: bool) -> Meaning {
-    let shortcut = SHORTCUTS.iter().find(|(_, name, _)| *name == key);
+    let shortcut = COMMANDS
+        .iter()
+        .find(|(_, name, _)| *name == key && !key.is_empty());
     match (key, ctrl, meta, shift, shortcut) {
         ("Insert", false, false, true, _) => Meaning::Browser,
         (_, false, false, ..) => Meaning::Terminal,
@@ -98,6 +199,8 @@ fn judge(key: &str, ctrl: bool, meta: bool, shift: bool) -> Meaning {
         ("C" | "Insert", ..) => Meaning::Copy,
         ("V", true, false, false, _) => Meaning::PasteOnWindows,
         ("V", ..) => Meaning::Browser,
+        // On a Mac these change the browser's tab, and Chrome does not even tell the page.
+        ("[" | "]", false, ..) => Meaning::Browser,
         (.., true, Some((command, ..))) => Meaning::Command(*command),
         _ => Meaning::Terminal,
     }
@@ -119,6 +222,28 @@ mod tests {
             judge(&key_name("_", "Minus"), true, false, true),
             Meaning::Terminal
         );
+    }
+
+    #[test]
+    fn a_mac_has_cmd_for_ctrl_but_for_the_keys_that_its_browsers_keep() {
+        assert_eq!(
+            judge("K", false, true, true),
+            Meaning::Command(Command::Palette)
+        );
+        assert_eq!(judge("C", false, true, false), Meaning::Copy);
+        assert_eq!(judge("]", false, true, true), Meaning::Browser);
+        assert_eq!(
+            judge("]", true, false, true),
+            Meaning::Command(Command::Next)
+        );
+    }
+
+    #[test]
+    fn a_listening_shell_gets_keys_in_its_own_spelling_and_no_clicks() {
+        assert_eq!(passed_on(b"\x1b[A", true).unwrap(), b"\x1bOA");
+        assert_eq!(passed_on(b"\x1bOA", false).unwrap(), b"\x1b[A");
+        assert_eq!(passed_on(b"\x1bOP", false).unwrap(), b"\x1bOP");
+        assert_eq!(passed_on(b"\x1b[<0;1;1M", false), None);
     }
 
     #[test]

@@ -24,6 +24,7 @@ use crate::settings::Settings;
 use crate::shells::Answer;
 use crate::sign_in::Purpose;
 use crate::state::Overlay;
+use crate::workspace::Tile;
 
 /// Something that the user did, or that the browser reports.
 #[derive(Clone)]
@@ -43,15 +44,24 @@ pub enum Message {
     /// A list or a tool now shows this.
     SetQuery(Route, Query, History),
     Run(Command),
+    /// Makes a tile current, and carries out a command there.
+    RunAt(Tile, Command),
+    /// A tile has the keyboard or the pointer.
+    TileFocused(Tile),
+    /// Puts whatever this message shows next to the current tile.
+    Beside(Box<Message>),
+    /// Moves the divider at this place in the current tab's plan.
+    MoveDivider(usize, u32),
+    /// Opens terminals in one tab, in place of a tool's.
+    OpenGrid(ToolRoute, Vec<Spec>),
     /// Opens a terminal in a new tab.
     Open(Spec),
     /// Opens a shell in place of a tool's tab.
     OpenInPlaceOf(ToolRoute, Target),
-    CloseTool(ToolRoute),
     KeepRun(KeptRun),
     /// Whether a tool holds edits that closing it would lose.
     Unsaved(ToolRoute, bool),
-    /// Hangs up the terminals of a tab, after asking if that would end work.
+    /// Closes all that is in a tab, after asking if that would end work.
     CloseTab(u32),
     Pane(PaneId, PaneMessage),
     SetOverlay(Option<Overlay>),
@@ -112,10 +122,8 @@ impl Address {
 pub enum PaneMessage {
     /// Puts it on show, with the keyboard.
     Show,
-    /// It has the keyboard.
-    Focused,
-    /// Selects it, and carries out a shortcut there.
-    Run(Command),
+    /// It no longer gets what is typed into other shells.
+    StopListening,
     /// Hangs it up and takes it away, after asking if that would end work.
     Close,
     /// Takes it away, and leaves its process to be resumed.

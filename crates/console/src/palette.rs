@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use porthole_protocol::target::{Target, is_name};
 
-use crate::keys::{Command, SHORTCUTS};
-use crate::message::{Message, PaneMessage, ShellsMessage};
-use crate::pane::{Pane, PaneId, Spec};
+use crate::keys::{self, Command};
+use crate::message::{Message, PaneMessage, ShellsMessage, SignInMessage};
+use crate::pane::{PaneId, Spec};
 use crate::route::{ALL_NAMESPACES, POD_TOOL, Route, ToolRoute};
 use crate::shells::ShellRow;
 use crate::state::{Console, Overlay};
@@ -33,10 +33,14 @@ const TOOLS: [(&str, &str); 5] = [
 pub struct Scope {
     pub cluster: String,
     pub namespace: String,
-    /// The pane that had the keyboard.
-    pub current: Option<PaneId>,
-    /// Whether that has a shell to name.
-    can_name: bool,
+    commands: Vec<(Command, &'static str, &'static str)>,
+    /// The tools that are open.
+    tools: Vec<ToolRoute>,
+    /// Whether the choice opens next to the current tile.
+    pub is_beside: bool,
+    has_clusters: bool,
+    is_recorded: bool,
+    can_sign_out: bool,
     /// Whether there is a list of shells, which direct mode lacks.
     has_list: bool,
     panes: Vec<(PaneId, String)>,
@@ -60,21 +64,18 @@ impl Scope {
         };
         let pane_label =
             |Spec { name, target, .. }: &Spec| named(name, &label(target)) + &mark(&target.cluster);
-        let shell = console
-            .pane()
-            .filter(|it| !it.is_guest() && it.spec.program.node.is_none());
-        let tool = console
-            .tool()
-            .filter(|page| TOOLS.iter().any(|it| it.0 == page.tool));
-        let subject = (shell.map(|it| it.spec.target.clone())).or(tool.map(ToolRoute::target));
         let scope = account.map(|account| Self {
             cluster: account.cluster.name.clone(),
             namespace: console.namespace(account),
-            current: console.pane().map(|pane| pane.id),
-            can_name: console.pane().is_some_and(Pane::owns_session),
+            commands: console.commands(),
+            tools: console.tools.clone(),
+            is_beside: console.overlay == Some(Overlay::PaletteBeside),
+            is_recorded: account.cluster.recorded,
+            has_clusters: console.clusters.len() > 1,
+            can_sign_out: console.element.is_none(),
             has_list: console.gateway,
             panes: panes.map(|it| (it.id, pane_label(&it.spec))).collect(),
-            subject: subject.filter(|it| console.gateway && is_name(&it.pod)),
+            subject: console.subject(),
             cluster_mark: mark(&account.cluster.name),
             shells: console.shells_elsewhere(),
             has_owners: console.has_owners(),
@@ -234,6 +235,14 @@ fn commands(scope: &Scope) -> Vec<PaletteEntry> {
         let show = Message::Pane(*id, PaneMessage::Show);
         entries.push(PaletteEntry::new(label, "Open terminal", show));
     }
+    for page in &scope.tools {
+        let name = format!("{} {}", page.tool, label(&page.target()));
+        entries.push(PaletteEntry::new(
+            &name,
+            "Open tab",
+            Message::Go(Route::Tool(page.clone())),
+        ));
+    }
     for shell in &scope.shells {
         let open = Message::Shells(ShellsMessage::Open(shell.account, shell.id.clone()));
         entries.push(PaletteEntry::new(
@@ -242,21 +251,14 @@ fn commands(scope: &Scope) -> Vec<PaletteEntry> {
             open,
         ));
     }
-    for (command, key, name) in SHORTCUTS {
-        let applies = match command {
-            Command::Palette => false,
-            Command::Pods => true,
-            Command::Shells => scope.has_list,
-            _ => scope.current.is_some(),
-        };
-        if applies {
-            let keys = format!("Ctrl+Shift+{key}");
-            entries.push(PaletteEntry::new(name, &keys, Message::Run(command)));
+    for (command, key, name) in &scope.commands {
+        if *command != Command::Palette && !scope.is_beside {
+            entries.push(PaletteEntry::new(
+                name,
+                &keys::label(key),
+                Message::Run(*command),
+            ));
         }
-    }
-    if let Some(id) = scope.current.filter(|_| scope.can_name) {
-        let name = Message::Pane(id, PaneMessage::StartNaming);
-        entries.push(PaletteEntry::new("Name this shell", "", name));
     }
     if let Some(target) = &scope.subject {
         for (tool, title) in TOOLS {
@@ -267,6 +269,9 @@ fn commands(scope: &Scope) -> Vec<PaletteEntry> {
             entries.push(PaletteEntry::new(&name, "", open));
         }
     }
+    if scope.is_beside {
+        return entries;
+    }
     if scope.has_list {
         let all = Message::Go(Route::pods(&scope.cluster, ALL_NAMESPACES));
         entries.push(PaletteEntry::new("All namespaces", "", all));
@@ -274,6 +279,35 @@ fn commands(scope: &Scope) -> Vec<PaletteEntry> {
     if scope.has_owners {
         let open = Message::SetOverlay(Some(Overlay::Handover));
         entries.push(PaletteEntry::new("Use another machine", "", open));
+    }
+    let pages = [
+        ("sessions", "Open now", scope.has_list),
+        ("recordings", "Recordings", scope.is_recorded),
+    ];
+    for (tool, title, _) in pages.into_iter().filter(|it| it.2) {
+        let page = ToolRoute {
+            cluster: scope.cluster.clone(),
+            tool: tool.into(),
+            namespace: scope.namespace.clone(),
+            arguments: Vec::new(),
+        };
+        entries.push(PaletteEntry::new(title, "", Message::Go(Route::Tool(page))));
+    }
+    if scope.has_clusters {
+        let open = Message::SetOverlay(Some(Overlay::Clusters));
+        entries.push(PaletteEntry::new("All clusters", "", open));
+    }
+    let (cluster, namespace) = (scope.cluster.clone(), Some(scope.namespace.clone()));
+    let renew = Message::SignIn(cluster.clone(), SignInMessage::Renew);
+    entries.push(PaletteEntry::new("Give a new token", "", renew));
+    let access = Message::Go(Route::Access { cluster, namespace });
+    entries.push(PaletteEntry::new(
+        "Access: what you may do here",
+        "",
+        access,
+    ));
+    if scope.can_sign_out {
+        entries.push(PaletteEntry::new("Sign out", "", Message::SignOut));
     }
     let settings = Message::SetOverlay(Some(Overlay::Settings));
     entries.push(PaletteEntry::new("Settings", "", settings));

@@ -29,7 +29,7 @@ const ON_PATH: [(&str, &str, &str); 8] = [
 ];
 
 /// Installs the servers and clients that the tests run beside Porthole.
-pub fn programs(with_firefox: bool) -> anyhow::Result<Programs> {
+pub fn programs(with_other_browsers: bool) -> anyhow::Result<Programs> {
     let mut programs = Programs::from([
         ("PATH", search_path()?.into()),
         ("PORTHOLE_TEST_HELM", program("helm", "kubernetes-helm")?),
@@ -48,8 +48,9 @@ pub fn programs(with_firefox: bool) -> anyhow::Result<Programs> {
     if cfg!(target_os = "linux") {
         programs.insert("PORTHOLE_TEST_QEMU", qemu()?);
     }
-    if with_firefox {
+    if with_other_browsers {
         programs.insert("PORTHOLE_TEST_FIREFOX", firefox()?);
+        programs.extend(webkit().map(|path| ("PORTHOLE_TEST_WEBKIT", path)));
     }
     Ok(programs)
 }
@@ -106,6 +107,12 @@ fn firefox() -> anyhow::Result<PathBuf> {
         .or_else(|| apt(&["firefox-esr", "fonts-dejavu-core"], &names))
         .map_or_else(|| program("firefox", "firefox"), Ok)
         .context("there is no Firefox; install one, or name it in PORTHOLE_TEST_FIREFOX")
+}
+
+/// WebKitGTK's driver, with the X server that it needs. Only Debian is known to have it.
+fn webkit() -> Option<PathBuf> {
+    let names = ["WebKitWebDriver"];
+    (find(&["Xvfb"]).and(find(&names))).or_else(|| apt(&["webkit2gtk-driver", "xvfb"], &names))
 }
 
 /// What runs the keeper of the processor that this machine does not have.

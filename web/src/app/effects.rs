@@ -20,7 +20,7 @@ use crate::embedder::json;
 use crate::host::window;
 use crate::storage;
 use crate::store::Runner;
-use crate::terminal::Terminal;
+use crate::terminal::{Finder, Terminal};
 use crate::transport::give_order;
 
 impl Runner for App {
@@ -117,7 +117,7 @@ impl App {
                 account,
                 is_guest,
             } => {
-                let terminal = Terminal::new(id, self.account(account)?, is_guest);
+                let terminal = Terminal::new(id, self.account(account)?, is_guest, self.finder());
                 self.resources.borrow_mut().terminals.push(terminal);
             }
             Effect::Terminal(id, TerminalEffect::Dispose) => {
@@ -141,6 +141,12 @@ impl App {
             Effect::CloseElement => embedder?.close(),
         }
         Some(())
+    }
+
+    /// How one terminal reaches another.
+    fn finder(self: &Rc<Self>) -> Finder {
+        let app = Rc::downgrade(self);
+        Box::new(move |id| app.upgrade()?.terminal(id))
     }
 
     fn open_account(&self, id: AccountId, token: ClusterToken, secret: String) -> Option<()> {

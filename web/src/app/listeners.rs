@@ -6,7 +6,7 @@ use std::rc::Weak;
 use gloo_events::{EventListener, EventListenerOptions};
 use gloo_timers::callback::Interval;
 use porthole_console::Message;
-use porthole_console::keys::{Command, Meaning};
+use porthole_console::keys::Meaning;
 use porthole_console::message::ShellsMessage;
 use wasm_bindgen::JsCast;
 use web_sys::{BeforeUnloadEvent, Event, EventTarget, KeyboardEvent, MediaQueryList};
@@ -80,10 +80,10 @@ impl App {
             return;
         };
         let has_overlay = self.host.state().overlay.is_some();
-        if let (Meaning::Command(command), false) = (keyboard::meaning(key), has_overlay) {
+        let meaning = keyboard::meaning(key, &self.host.state());
+        if let (Meaning::Command(command), false) = (meaning, has_overlay) {
             event.prevent_default();
-            // Held down, Close would hang up one shell after another.
-            if command == Command::ControlW || !key.repeat() {
+            if command.repeats() || !key.repeat() {
                 self.send(Message::Run(command));
             }
         }

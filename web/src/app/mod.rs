@@ -109,6 +109,18 @@ impl App {
         self.send(Message::Go(route));
     }
 
+    /// Closes the palette or a menu, and acts on what was chosen there.
+    pub fn choose(&self, message: Message) {
+        let current = || self.host.state().pane().map(|pane| pane.id);
+        let before = current();
+        self.send(Message::SetOverlay(None));
+        self.send(message);
+        let stays = before.filter(|_| before == current() && self.host.state().overlay.is_none());
+        if let Some(terminal) = stays.and_then(|id| self.terminal(id)) {
+            terminal.widget.focus();
+        }
+    }
+
     /// Opens `spec` in a new tab.
     pub fn open(&self, spec: Spec) {
         self.send(Message::Open(spec));

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use porthole_console::keys::Meaning;
+use porthole_console::keys::{self, Meaning};
 use porthole_console::message::PaneMessage;
-use porthole_console::pane::{MAX_PASTE, PasteVerdict};
+use porthole_console::pane::{MAX_PASTE, Pane, PasteVerdict};
 use porthole_protocol::channel::Size;
 use web_sys::KeyboardEvent;
 
@@ -30,10 +30,22 @@ impl Terminal {
             );
         }
     }
-}
 
-impl Listener for Terminal {
-    fn input(&self, bytes: &[u8], typed: bool) {
+    /// The others that get what is typed here.
+    fn listeners(&self) -> Vec<Rc<Self>> {
+        let ids = self.account.host.state().listening_to(self.id);
+        ids.into_iter().filter_map(&self.others).collect()
+    }
+
+    pub(super) fn paste(&self, text: &str) {
+        for terminal in self.listeners().iter().map(Rc::as_ref).chain([self]) {
+            terminal.is_pasting.set(true);
+            terminal.widget.paste(text);
+            terminal.is_pasting.set(false);
+        }
+    }
+
+    fn take(&self, bytes: &[u8], typed: bool) {
         if self.account.host.state().takes_input(self.id, typed) {
             self.send(bytes);
             if typed {
@@ -41,6 +53,19 @@ impl Listener for Terminal {
             }
         } else if typed && self.pane(|it| !it.has_keyboard()) == Some(true) {
             self.tell(PaneMessage::TypedInVain);
+        }
+    }
+}
+
+impl Listener for Terminal {
+    fn input(&self, bytes: &[u8], typed: bool) {
+        self.take(bytes, typed);
+        if typed && !self.is_pasting.get() {
+            for other in self.listeners() {
+                if let Some(bytes) = keys::passed_on(bytes, other.widget.application_cursor()) {
+                    other.take(&bytes, true);
+                }
+            }
         }
     }
 
@@ -63,8 +88,12 @@ impl Listener for Terminal {
                 .user_agent()
                 .is_ok_and(|agent| agent.contains("Windows"))
         };
-        match keyboard::meaning(event) {
-            Meaning::Terminal => false,
+        let meaning = keyboard::meaning(event, &self.account.host.state());
+        match meaning {
+            // With no process to take it, Tab leads on to the pane's buttons.
+            Meaning::Terminal => {
+                event.key() == "Tab" && self.pane(Pane::takes_input) == Some(false)
+            }
             Meaning::PasteOnWindows => on_windows(),
             Meaning::CopyOrInterrupt if !self.widget.copy() => false,
             Meaning::CopyOrInterrupt | Meaning::Copy => {
@@ -78,9 +107,13 @@ impl Listener for Terminal {
     }
 
     fn pasted(&self, text: String) {
-        let bracketed = self.widget.bracketed_paste();
+        let others_bracket = self
+            .listeners()
+            .iter()
+            .all(|it| it.widget.bracketed_paste());
+        let bracketed = self.widget.bracketed_paste() && others_bracket;
         match self.pane(|pane| pane.judge_paste(&text, bracketed)) {
-            Some(PasteVerdict::Send) => self.widget.paste(&text),
+            Some(PasteVerdict::Send) => self.paste(&text),
             Some(PasteVerdict::Ask) => self.tell(PaneMessage::AskToPaste(Rc::new(text))),
             Some(PasteVerdict::TooLong) => {
                 let words = "That paste was not sent: the limit is 16 MiB.";

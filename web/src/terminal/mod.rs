@@ -4,7 +4,7 @@
 mod echo;
 mod input;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
 use porthole_console::Message;
@@ -29,6 +29,9 @@ use crate::widget::OwnedWidget;
 /// an unfinished sequence, mouse reporting, and (by a soft reset) all else.
 const TIDY: &str = "\x18\x1b[?1000;1002;1003;1006l\x1b[!p";
 
+/// Gives the terminal of a pane.
+pub type Finder = Box<dyn Fn(PaneId) -> Option<Rc<Terminal>>>;
+
 /// It lives outside any component, so it keeps running while it is not on show.
 pub struct Terminal {
     pub id: PaneId,
@@ -38,6 +41,9 @@ pub struct Terminal {
     /// Input from before there is a transport.
     early: RefCell<Vec<u8>>,
     echo: RefCell<echo::LocalEcho>,
+    /// Whether its input is a paste, which each listening terminal brackets for itself.
+    is_pasting: Cell<bool>,
+    others: Finder,
     this: Weak<Self>,
 }
 
@@ -48,7 +54,7 @@ impl PartialEq for Terminal {
 }
 
 impl Terminal {
-    pub fn new(id: PaneId, account: Rc<Account>, is_guest: bool) -> Rc<Self> {
+    pub fn new(id: PaneId, account: Rc<Account>, is_guest: bool, others: Finder) -> Rc<Self> {
         Rc::new_cyclic(|this: &Weak<Self>| Self {
             id,
             account,
@@ -56,6 +62,8 @@ impl Terminal {
             transport: RefCell::default(),
             early: RefCell::default(),
             echo: RefCell::default(),
+            is_pasting: Cell::default(),
+            others,
             this: this.clone(),
         })
     }
@@ -123,7 +131,9 @@ impl Terminal {
                 self.widget.focus();
             }
             (TerminalEffect::Type(keys), _) => self.widget.type_text(keys),
-            (TerminalEffect::Paste(text), _) => self.widget.paste(&text),
+            (TerminalEffect::Paste(text), _) => self.paste(&text),
+            (TerminalEffect::FocusQuestion, _) => self.widget.focus_question(),
+            (TerminalEffect::SaveScrollback(name), _) => self.widget.save(&name),
             (TerminalEffect::MarkEnd, _) => {
                 self.early.take();
                 self.widget.print("\x18\x1b[?25l");

@@ -14,9 +14,6 @@ use super::tool::{ToolKind, ToolProps, ToolStore, use_tool};
 pub const TOOL: ToolKind = ToolKind {
     name: "debug",
     title: "Debug",
-    glyph: Some(
-        "M8 10a4 4 0 0 1 8 0v5a4 4 0 0 1-8 0zM9.5 6.5 8 4m6.5 2.5L16 4M4 13h4m8 0h4M5 7.5l3 2m11-2-3 2M5 19l3-2.5M19 19l-3-2.5",
-    ),
     view: |props| later(View::Debug(props)),
 };
 

@@ -46,13 +46,15 @@ pub fn use_drop(context: &ToolContext, take: Callback<Vec<File>>) -> NodeRef {
                     if name != "drop" {
                         return;
                     }
-                    let (found, page, latest) = (browser::dropped_files(&data), page.clone(), latest.clone());
+                    let (found, page, latest) =
+                        (browser::dropped_files(&data), page.clone(), latest.clone());
                     spawn_local(async move {
                         let files = JsFuture::from(found).await.map(|it| Array::from(&it));
                         let words = match files {
                             Ok(files) if files.length() > 0 => {
                                 let take = latest.borrow().clone();
-                                return take.emit(files.iter().map(JsCast::unchecked_into).collect());
+                                return take
+                                    .emit(files.iter().map(JsCast::unchecked_into).collect());
                             }
                             Ok(_) => "What you dropped holds no files.",
                             Err(_) => "The browser cannot read what you dropped.",

@@ -4,6 +4,7 @@ mod editor;
 mod entries;
 
 use js_sys::{Array, Reflect};
+use porthole_console::Message;
 use porthole_console::tools::files::{Detour, Files, Input};
 use porthole_protocol::operation::{Change, Stop};
 use wasm_bindgen::JsCast;
@@ -22,11 +23,8 @@ use crate::route::{Query, Route};
 pub const TOOL: ToolKind = ToolKind {
     name: "files",
     title: "Files",
-    glyph: Some(FOLDER),
     view: |props| later(View::Files(props)),
 };
-
-const FOLDER: &str = "M3 6h6l2 2h10v11H3z";
 
 #[component]
 pub fn FilesPage(props: &ToolProps) -> Html {
@@ -40,10 +38,12 @@ pub fn FilesPage(props: &ToolProps) -> Html {
     });
     use_query(route.clone(), linked.clone());
     // Another sign-in starts the tool afresh, at the same link.
-    let host = context.api.host.clone();
+    let (host, page) = (context.api.host.clone(), props.page.clone());
     use_effect_with(files.clone(), move |_| {
         let query = host.state().query_of(&route);
         linked.emit(query);
+        // Its edits go with it.
+        move || host.send(Message::Unsaved(page, false))
     });
     let upload = files.on_files(Input::Upload);
     let zone = use_drop(context, upload.clone());
@@ -116,7 +116,9 @@ pub fn FilesPage(props: &ToolProps) -> Html {
         <p class="banner warn">{format!("{} has edits that are not saved.", it.path)}{button("quiet", "Open it", files.click(Input::OpenFile(it.path.clone())))}</p>
     }).collect();
     let through = match &state.detour {
-        Detour::Through { container, .. } => format!("{chosen} has no shell, so its files are reached through the debug container {container}."),
+        Detour::Through { container, .. } => format!(
+            "{chosen} has no shell, so its files are reached through the debug container {container}."
+        ),
         _ => String::new(),
     };
     let (store, keyed, noted) = (files.clone(), list_box.clone(), has_keyboard.clone());
@@ -130,7 +132,9 @@ pub fn FilesPage(props: &ToolProps) -> Html {
     };
     let into_list = list_box.clone();
     let leave_field = move |event: KeyboardEvent| {
-        into_list.cast::<Element>().and_then(|list| entries::take_key(&list, &event));
+        into_list
+            .cast::<Element>()
+            .and_then(|list| entries::take_key(&list, &event));
     };
     html! {
         <div ref={zone} class="files" onfocusin={move |_| *noted.borrow_mut() = true}>

@@ -161,7 +161,7 @@ pub fn Banners() -> Html {
                 {super::reason::banner(&ui, reason)}
             }
             if *shares_origin {
-                {text("p", "banner warn", "Every app behind this API server’s proxy shares this page’s origin, and can reach into it. Open no other while you are signed in. Your token is kept in memory only, so a reload signs you out.")}
+                {text("p", "banner danger", "Every app behind this API server’s proxy shares this page’s origin, and can reach into it. Open no other while you are signed in. Your token is kept in memory only, so a reload signs you out.")}
             }
             {for warnings.iter().map(banner)}
             <super::login::UnfinishedSignOuts />

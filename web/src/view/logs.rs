@@ -28,7 +28,6 @@ use crate::{host, words};
 pub const TOOL: ToolKind = ToolKind {
     name: "logs",
     title: "Logs",
-    glyph: Some("M5 6h14M5 10h10M5 14h14M5 18h8"),
     view: |props| later(View::Logs(props)),
 };
 

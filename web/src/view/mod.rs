@@ -32,12 +32,14 @@ mod ports;
 mod ready;
 mod reason;
 mod recordings;
+mod replicas;
 mod run;
 mod script_page;
 mod sessions;
 mod settings;
 mod subscribe;
 mod tabs;
+mod tiles;
 mod tool;
 mod tools;
 mod transfers;
@@ -88,8 +90,7 @@ fn Layout() -> Html {
             </header>
             <div class="main" role={(!embedded).then_some("main")}>
                 <CurrentPage />
-                <tabs::Terminals />
-                <tools::ToolPages />
+                <tiles::Tiles />
             </div>
             <frame::Notices />
             <CurrentOverlay />
@@ -102,7 +103,7 @@ fn Layout() -> Html {
 fn CurrentPage() -> Html {
     let ui = use_app();
     use_tokens();
-    let slice = use_slice(|it| (it.page(), it.pane().is_some() || it.tool().is_some()));
+    let slice = use_slice(|it| (it.page(), it.shown_tab().is_some()));
     let (page, hidden) = (*slice).clone();
     // While the user signs in, unless the link leads past the list.
     let is_list_next = matches!(page, Page::SignIn(_))
@@ -131,12 +132,15 @@ fn CurrentOverlay() -> Html {
     let (overlay, account) = &*slice;
     match overlay {
         Some(Overlay::Clusters) => later(View::Clusters),
-        Some(Overlay::Palette) => match account.and_then(|id| ui.account(id)) {
-            Some(account) => {
-                html! { <palette::PaletteDialog context={tools::context(&ui, &account)} account={account.clone()} /> }
+        Some(Overlay::Menu(x, y)) => html! { <tiles::Menu corner={(*x, *y)} /> },
+        Some(Overlay::Palette | Overlay::PaletteBeside) => {
+            match account.and_then(|id| ui.account(id)) {
+                Some(account) => {
+                    html! { <palette::PaletteDialog context={tools::context(&ui, &account)} account={account.clone()} /> }
+                }
+                None => Html::default(),
             }
-            None => Html::default(),
-        },
+        }
         Some(Overlay::Reason) => account
             .map(|id| reason::dialog(&ui, id))
             .unwrap_or_default(),

@@ -21,7 +21,6 @@ use crate::{host, words};
 pub const TOOL: ToolKind = ToolKind {
     name: POD_TOOL,
     title: "Overview",
-    glyph: Some("M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18m0 8v5m0-8.2v.2"),
     view: |props| later(View::Overview(props)),
 };
 

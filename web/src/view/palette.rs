@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use porthole_console::Message;
 use porthole_console::palette::{Input, Palette, PaletteEntry, Scope};
+use porthole_console::state::Overlay;
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
@@ -35,8 +36,9 @@ pub fn PaletteDialog(PaletteProps { context, account }: &PaletteProps) -> Html {
         account: account.clone(),
         early: use_mut_ref(Default::default),
     };
-    let onclose = use_app().sets_overlay(None);
-    html! { <Dialog title="Go to" class="palette" {onclose}>{later(View::Palette(choices))}</Dialog> }
+    let ui = use_app();
+    let onclose = ui.sets_overlay(None);
+    html! { <Dialog title={if ui.host.state().overlay == Some(Overlay::PaletteBeside) { "Open beside this" } else { "Go to" }} class="palette" {onclose}>{later(View::Palette(choices))}</Dialog> }
 }
 
 /// The field of a palette whose code is on its way.
@@ -83,13 +85,12 @@ pub fn Choices(
     });
 
     let (count, at) = (choices.len(), selected.min(choices.len().saturating_sub(1)));
-    let (app, current) = (ui.clone(), scope.current);
-    let pick = Callback::from(move |message: Message| {
-        app.send(Message::SetOverlay(None));
-        if let Some(terminal) = current.and_then(|id| app.terminal(id)) {
-            terminal.widget.focus();
-        }
-        app.send(message);
+    let (app, is_beside) = (ui.clone(), scope.is_beside);
+    let pick = Callback::from(move |(message, with_shift): (Message, bool)| {
+        app.choose(match is_beside || with_shift {
+            true => Message::Beside(Box::new(message)),
+            false => message,
+        })
     });
     let (app, store, chosen) = (ui.clone(), palette.clone(), pick.clone());
     let onkeydown = move |event: KeyboardEvent| {
@@ -100,7 +101,7 @@ pub fn Choices(
         match event.key().as_str() {
             "Enter" if !event.is_composing() => {
                 if let Some(entry) = entries.into_iter().nth(at) {
-                    chosen.emit(entry.message);
+                    chosen.emit((entry.message, event.shift_key()));
                 }
             }
             "ArrowDown" => store.send(Input::Select((at + 1) % count)),
@@ -123,14 +124,14 @@ pub fn Choices(
         }
         let first = store.state().entries(&known).into_iter().next();
         if let Some(entry) = first.filter(|_| entered) {
-            chosen.emit(entry.message);
+            chosen.emit((entry.message, false));
         }
     });
     let oninput = palette.on(|event: InputEvent| Input::Typed(changed_value(&event)));
     let item = |(index, choice): (usize, &PaletteEntry)| {
         let message = choice.message.clone();
         html! {
-            <li id={format!("choice-{index}")} role="option" aria-selected={(index == at).to_string()} onclick={pick.reform(move |_| message.clone())}>
+            <li id={format!("choice-{index}")} role="option" aria-selected={(index == at).to_string()} onclick={pick.reform(move |event: MouseEvent| (message.clone(), event.shift_key()))}>
                 {text("span", "grow", choice.label.clone())}{text("span", "hint", choice.detail.clone())}
             </li>
         }

@@ -2,19 +2,21 @@
 
 use std::rc::Rc;
 
-use porthole_console::Console;
 use porthole_console::keys::Command;
 use porthole_console::message::PaneMessage;
 use porthole_console::pane::{Pane, PaneId, Phase, Prompt, Remains, Status};
 use porthole_console::settings::FONT_SIZES;
 use porthole_console::words;
+use porthole_console::workspace::Tile;
+use porthole_console::{Console, Message};
 use porthole_diagnosis::{Code, Diagnosis};
 use yew::prelude::*;
 
 use super::diagnosis::DiagnosisView;
 use super::frame::renew_button;
 use super::pane_bars::{self, FindBar, NameBar, dot_class, tells};
-use super::parts::{Dialog, button, glyph, icon_button, text, waiting};
+use super::parts::{Dialog, button, glyph, icon_button, pod_name, text, waiting};
+use super::tiles::{Place, action, menu_button};
 use super::{Ui, use_app, use_slice};
 use crate::terminal::Terminal;
 
@@ -24,9 +26,6 @@ const SCROLLBACK: u32 = 5000;
 #[derive(Properties, PartialEq)]
 pub struct PaneProps {
     pub terminal: Rc<Terminal>,
-    /// Whether it shares its tab.
-    #[prop_or_default]
-    pub split: bool,
 }
 
 #[derive(PartialEq)]
@@ -36,31 +35,31 @@ struct Slice {
     prompt: Option<Prompt>,
     /// How long the operator's limit leaves it.
     time_left: Option<String>,
-    is_current: bool,
-    /// Whether its tab is on show.
-    shown: bool,
+    place: Place,
+    /// How many other shells get what is typed here.
+    listeners: usize,
     is_bare: bool,
 }
 
 impl Slice {
     fn of(console: &Console, id: PaneId) -> Option<Self> {
-        let (pane, current) = (console.workspace.pane(id)?, console.pane());
+        let pane = console.workspace.pane(id)?;
         Some(Self {
             pane: pane.clone(),
             status: console.status_of(pane),
             prompt: console.prompt_of(pane),
             time_left: pane.deadline.map(|at| words::span(at - console.now)),
-            is_current: current.is_some_and(|current| current.id == id),
-            shown: current.is_some() && console.workspace.tab()?.holds(id),
+            place: Place::of(console, &Tile::Shell(id)),
+            listeners: console.listening_to(id).len(),
             is_bare: console.is_bare(),
         })
     }
 }
 
-/// A reference for the element that holds the widget, which it keeps in the user's style.
+/// References for the elements that hold the widget, which it keeps in the user's style, and its touch keys.
 #[hook]
-fn use_widget(terminal: &Rc<Terminal>) -> NodeRef {
-    let (screen, account) = (use_node_ref(), terminal.account.id);
+fn use_widget(terminal: &Rc<Terminal>) -> [NodeRef; 2] {
+    let (nodes, account) = ([use_node_ref(), use_node_ref()], terminal.account.id);
     let look = use_slice(move |console| {
         let scrollback = (console.account_by_id(account)).and_then(|it| it.socket.scrollback);
         let scrollback = scrollback.unwrap_or(SCROLLBACK);
@@ -76,22 +75,31 @@ fn use_widget(terminal: &Rc<Terminal>) -> NodeRef {
             *scrollback,
         );
     });
-    use_effect_with((terminal.clone(), screen.clone()), |(terminal, screen)| {
-        screen.cast().inspect(|it| terminal.widget.mount(it));
-    });
-    screen
+    use_effect_with(
+        (terminal.clone(), nodes.clone()),
+        |(terminal, [screen, keys])| {
+            if let Some((screen, keys)) = screen.cast().zip(keys.cast()) {
+                terminal.widget.mount(&screen, &keys);
+            }
+        },
+    );
+    nodes
 }
 
 #[component]
-pub fn PaneView(PaneProps { terminal, split }: &PaneProps) -> Html {
-    let (ui, screen, id) = (use_app(), use_widget(terminal), terminal.id);
+pub fn PaneView(PaneProps { terminal }: &PaneProps) -> Html {
+    let (ui, [screen, touch_keys], id) = (use_app(), use_widget(terminal), terminal.id);
     super::use_tokens();
     let details = use_state(|| false);
     let slice = use_slice(move |console| Slice::of(console, id));
     let Some(slice) = &*slice else {
         return Html::default();
     };
-    let (pane, is_current, shown) = (&slice.pane, slice.is_current, slice.shown);
+    let (pane, is_current, shown) = (
+        &slice.pane,
+        slice.place.is_current,
+        slice.place.area.is_some(),
+    );
     let passive = |words| Some(html! { <div class="cover passive">{waiting(words)}</div> });
     let has_remains = pane
         .remains
@@ -123,7 +131,7 @@ pub fn PaneView(PaneProps { terminal, split }: &PaneProps) -> Html {
     let has_failed = matches!(pane.phase, Phase::Failed(_)) && !has_remains;
     let replaced = pane.awaits_reason || (!pane.has_output && (has_failed || pane.is_offering()));
     let (show_details, hide_details) = (details.setter(), details.setter());
-    let onfocusin = tells(terminal, PaneMessage::Focused);
+    let onfocusin = ui.sends(Message::TileFocused(Tile::Shell(id)));
     let prompt = slice.prompt.as_ref().filter(|_| !replaced).map(|prompt| {
         pane_bars::prompt(
             terminal,
@@ -132,7 +140,7 @@ pub fn PaneView(PaneProps { terminal, split }: &PaneProps) -> Html {
         )
     });
     html! {
-        <section class={classes!("pane", (*split && is_current).then_some("current"))} role="group" aria-label={format!("Terminal {}", pane.id)} {onfocusin}>
+        <section class={classes!("pane", slice.place.classes(), (slice.listeners > 0).then_some("listening"))} hidden={!shown} ~style={slice.place.style()} role="group" aria-label={format!("Terminal {}", pane.id)} {onfocusin}>
             {head(&ui, terminal, slice)}
             if pane.naming {
                 <NameBar terminal={terminal.clone()} />
@@ -147,10 +155,8 @@ pub fn PaneView(PaneProps { terminal, split }: &PaneProps) -> Html {
                     <super::dropped::TerminalDrop context={super::tools::context(&ui, &terminal.account)} target={pane.spec.target.clone()} {shown} />
                 }
             </div>
+            <div ref={touch_keys} class={classes!("touch-keys", (!pane.takes_input()).then_some("idle"))} />
             {prompt.unwrap_or_default()}
-            if pane.takes_input() {
-                {pane_bars::touch_keys(terminal)}
-            }
             // A modal dialog in a hidden tab would freeze the page.
             if let Some(text) = pane.paste.as_ref().filter(|_| is_current) {
                 {pane_bars::paste_dialog(terminal, text)}
@@ -201,16 +207,23 @@ fn explained(ui: &Ui, terminal: &Rc<Terminal>, slice: &Slice, diagnosis: &Rc<Dia
 fn head(ui: &Ui, terminal: &Rc<Terminal>, slice: &Slice) -> Html {
     let Slice { pane, status, .. } = slice;
     let target = &pane.spec.target;
-    let run = |command| tells(terminal, PaneMessage::Run(command));
+    let tile = &Tile::Shell(pane.id);
+    let has_tools = ui.gateway && !pane.is_guest() && pane.spec.program.node.is_none();
     html! {
         <div class="pane-head">
             <span class="place">
                 {pane.spec.name.clone().map(|name| text("strong", "given", name))}
                 {text("span", "wide", format!("{} / ", target.namespace))}
-                {text("strong", "", target.pod.clone())}
+                {pod_name("strong", &target.pod)}
                 {target.container.as_ref().map(|container| text("span", "", format!(" / {container}")))}
                 {words::program(&pane.spec.program).map(|program| text("code", "", program))}
             </span>
+            {slice.place.mark.as_deref().map(super::fleet::chip)}
+            if slice.listeners > 0 {
+                <button type="button" class="listens" title="What you type in any of them goes to all. Click to take this one out." onclick={tells(terminal, PaneMessage::StopListening)}>
+                    {format!("Typing into {}", slice.listeners + 1)}
+                </button>
+            }
             <span class={classes!("state", dot_class(status.dot))} role="status">{&status.words}</span>
             {pane.recording.map(super::recordings::badge)}
             if pane.spec.keeper.is_some() && pane.is_running() {
@@ -228,19 +241,20 @@ fn head(ui: &Ui, terminal: &Rc<Terminal>, slice: &Slice) -> Html {
             }
             {pane.company().map(|words| text("span", "badge", words))}
             <span class="tools">
-                // A node shell's target is its helper pod, whose files and ports are not the node's.
-                if !pane.is_guest() && pane.spec.program.node.is_none() {
-                    <span class="wide">{super::tools::buttons(&super::tools::context(ui, &terminal.account), target)}</span>
+                if slice.is_bare {
+                    {action(ui, tile, "", "Find", Command::Find)}
+                    {action(ui, tile, "wide", "Save", Command::SaveScrollback)}
+                } else if has_tools {
+                    {action(ui, tile, "roomy", "Logs", Command::ToolBeside("logs"))}
+                    {action(ui, tile, "roomy", "Files", Command::ToolBeside("files"))}
                 }
-                {icon_button(glyph::SEARCH, "Find", run(Command::Find))}
                 if pane.owns_session() {
-                    <span class="wide">{icon_button(glyph::NAME, "Name this shell", tells(terminal, PaneMessage::StartNaming))}</span>
-                    {icon_button(glyph::SHARE, "Share", tells(terminal, PaneMessage::ShowSharing(true)))}
-                    {icon_button(glyph::DETACH, "Detach, and leave it running", tells(terminal, PaneMessage::Detach))}
+                    {action(ui, tile, if slice.is_bare { "" } else { "roomy" }, "Share", Command::Share)}
                 }
-                <span class="wide">{icon_button(glyph::SPLIT_RIGHT, "Split right", run(Command::SplitRight))}</span>
-                {icon_button(glyph::SPLIT_DOWN, "Split down", run(Command::SplitDown))}
-                {icon_button(glyph::CLOSE, "Close the terminal", run(Command::Close))}
+                if !slice.is_bare {
+                    {menu_button(ui, tile, &slice.place)}
+                    {icon_button(glyph::CLOSE, "Close the terminal", ui.sends(Message::RunAt(tile.clone(), Command::Close)))}
+                }
             </span>
         </div>
     }

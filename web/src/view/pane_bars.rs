@@ -1,7 +1,5 @@
 //! What a terminal says and asks: its state, its bars and its dialogs.
 
-use std::rc::Rc;
-
 use porthole_console::Message;
 use porthole_console::message::PaneMessage;
 use porthole_console::pane::{Choice, Dot, Pane, Prompt};
@@ -69,36 +67,6 @@ pub fn prompt(terminal: &Terminal, prompt: &Prompt, show_details: &Callback<Mous
     };
     let choices: Html = prompt.choices.iter().map(offer).collect();
     html! { <div class="prompt"><span class="grow" role="alert">{&prompt.words}</span>{choices}</div> }
-}
-
-/// Keys that a phone's keyboard lacks. Only touch screens show them.
-pub fn touch_keys(terminal: &Rc<Terminal>) -> Html {
-    const KEYS: [(&str, &str); 9] = [
-        ("Esc", "\x1b"),
-        ("Tab", "\t"),
-        ("^C", "\x03"),
-        ("^D", "\x04"),
-        ("^W", "\x17"),
-        ("←", "\x1b[D"),
-        ("↓", "\x1b[B"),
-        ("↑", "\x1b[A"),
-        ("→", "\x1b[C"),
-    ];
-    let key = |(label, keys): (&'static str, &'static str)| {
-        let terminal = terminal.clone();
-        let press = move |_| {
-            let widget = &terminal.widget;
-            let lead = if widget.application_cursor() {
-                "O"
-            } else {
-                "["
-            };
-            widget.type_text(&keys.replace('[', lead));
-            widget.focus();
-        };
-        button("small", label, press.into())
-    };
-    html! { <div class="touch-keys">{for KEYS.map(key)}</div> }
 }
 
 #[component]

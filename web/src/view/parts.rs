@@ -1,12 +1,12 @@
 //! Small pieces that several views use.
 
-use gloo_events::{EventListener, EventListenerOptions};
 use gloo_timers::callback::Timeout;
-use wasm_bindgen::{JsCast, JsValue};
+use wasm_bindgen::JsValue;
+use wasm_bindgen_futures::{JsFuture, spawn_local};
 use web_sys::{HtmlDialogElement, HtmlElement, HtmlInputElement};
 use yew::prelude::*;
 
-use crate::host;
+use crate::browser;
 
 /// The outlines of the icons, on a grid of 24.
 pub mod glyph {
@@ -16,12 +16,6 @@ pub mod glyph {
     pub const CLUSTERS: &str = "M4 4h16v6H4zm0 10h16v6H4zm4-7h.01M8 17h.01";
     pub const SIGN_OUT: &str = "M10 4H5v16h5m5-12 4 4-4 4m4-4H9";
     pub const CLOSE: &str = "m6 6 12 12M18 6 6 18";
-    pub const SPLIT_RIGHT: &str = "M4 5h16v14H4zm8 0v14";
-    pub const SPLIT_DOWN: &str = "M4 5h16v14H4zm0 7h16";
-    pub const SHARE: &str =
-        "M2 12s4-7 10-7 10 7 10 7-4 7-10 7S2 12 2 12m10-3a3 3 0 1 0 0 6 3 3 0 0 0 0-6";
-    pub const DETACH: &str = "m12 5 7 8H5zM5 18h14";
-    pub const NAME: &str = "M4 20h4L19 9l-4-4L4 16zm9-13 4 4";
     pub const REFRESH: &str = "M20 12a8 8 0 1 1-2.5-5.8L20 9m0-5v5h-5";
     pub const UP: &str = "m6 15 6-6 6 6";
     pub const DOWN: &str = "m6 9 6 6 6-6";
@@ -115,30 +109,6 @@ pub fn checkbox(label: &'static str, checked: bool, set: impl Fn(bool) + 'static
     html! { <label class="check"><input type="checkbox" {checked} {onchange} />{label}</label> }
 }
 
-/// Copies without the clipboard API, which pages on plain HTTP do not have.
-fn copy(text: &str) -> bool {
-    let Some(document) = host::window().document() else {
-        return false;
-    };
-    let text = text.to_owned();
-    let _listener = EventListener::new_with_options(
-        &document,
-        "copy",
-        EventListenerOptions::enable_prevent_default(),
-        move |event| {
-            event.prevent_default();
-            event
-                .unchecked_ref::<web_sys::ClipboardEvent>()
-                .clipboard_data()
-                .map(|data| data.set_data("text/plain", &text));
-        },
-    );
-    document
-        .unchecked_ref::<web_sys::HtmlDocument>()
-        .exec_command("copy")
-        == Ok(true)
-}
-
 #[derive(Properties, PartialEq)]
 pub struct CopyProps {
     #[prop_or_default]
@@ -163,11 +133,18 @@ pub fn CopyButton(props: &CopyProps) -> Html {
     let (text, make) = (props.text.clone(), props.make.clone());
     let onclick = move |_| {
         let made = make.as_ref().map(|make| make.emit(()));
-        outcome.set(Some(if copy(made.as_deref().unwrap_or(&text)) {
-            "Copied"
-        } else {
-            "The browser refused"
-        }))
+        let (copying, outcome) = (
+            browser::copy_text(made.as_deref().unwrap_or(&text)),
+            outcome.clone(),
+        );
+        spawn_local(async move {
+            let is_copied = JsFuture::from(copying).await.is_ok_and(|it| it.is_truthy());
+            outcome.set(Some(if is_copied {
+                "Copied"
+            } else {
+                "The browser refused"
+            }));
+        });
     };
     html! { <button type="button" class="small" aria-live="polite" {onclick}>{label}</button> }
 }
@@ -187,14 +164,21 @@ pub struct DialogProps {
     pub children: Html,
 }
 
-/// A modal dialog. The browser keeps the keyboard inside it, and gives it back.
-#[component]
-pub fn Dialog(props: &DialogProps) -> Html {
+/// A reference to a `dialog` that is modal from when it appears.
+#[hook]
+pub fn use_modal() -> NodeRef {
     let node = use_node_ref();
     use_effect_with(node.clone(), |node| {
         let dialog = node.cast::<HtmlDialogElement>();
         dialog.as_ref().map(HtmlDialogElement::show_modal);
     });
+    node
+}
+
+/// A modal dialog. The browser keeps the keyboard inside it, and gives it back.
+#[component]
+pub fn Dialog(props: &DialogProps) -> Html {
+    let node = use_modal();
     let dialog = node.clone();
     let close = Callback::from(move |_| {
         drop(

@@ -16,7 +16,6 @@ use crate::words;
 pub const TOOL: ToolKind = ToolKind {
     name: "ports",
     title: "Ports",
-    glyph: Some("M9 3v5m6-5v5M6 8h12v4a6 6 0 0 1-12 0zm6 10v3"),
     view: |props| later(View::Ports(props)),
 };
 

@@ -14,7 +14,6 @@ use crate::words;
 pub const TOOL: ToolKind = ToolKind {
     name: "ready",
     title: "Ready pod",
-    glyph: None,
     view: |props| later(View::Ready(props)),
 };
 

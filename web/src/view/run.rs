@@ -14,7 +14,6 @@ use crate::{host, words};
 pub const TOOL: ToolKind = ToolKind {
     name: "run",
     title: "Run",
-    glyph: None,
     view: |props| later(View::Run(props)),
 };
 
@@ -23,7 +22,9 @@ const LIMITS: [(&str, u32); 4] = [("10 s", 10), ("1 min", 60), ("10 min", 600), 
 #[component]
 pub fn RunOnMany(props: &ToolProps) -> Html {
     let (context, namespace) = (&props.context, &props.page.namespace);
-    let run = use_tool(context, props.shown, props.page.clone(), |page| Run::new(page, &context.api.host.state().runs));
+    let run = use_tool(context, props.shown, props.page.clone(), |page| {
+        Run::new(page, &context.api.host.state().runs)
+    });
     let field = use_focus();
     let state = run.state();
     if state.pods.is_empty() {
@@ -66,8 +67,13 @@ pub fn RunOnMany(props: &ToolProps) -> Html {
     let earlier = |(place, round): (usize, &Round)| {
         let (health, outcome) = match state.running && place + 1 == state.rounds.len() {
             true => ("wait", "Running".into()),
-            false if round.successes() == round.pods.len() => ("good", format!("All {} succeeded", round.pods.len())),
-            false => ("bad", format!("{} of {} succeeded", round.successes(), round.pods.len())),
+            false if round.successes() == round.pods.len() => {
+                ("good", format!("All {} succeeded", round.pods.len()))
+            }
+            false => (
+                "bad",
+                format!("{} of {} succeeded", round.successes(), round.pods.len()),
+            ),
         };
         html! {
             <li>
@@ -110,8 +116,12 @@ fn results(context: &ToolContext, run: &ToolStore<Run>, round: &Round) -> Html {
     let (state, left) = (run.state(), round.unanswered());
     let count = words::count(round.pods.len(), "pod");
     let head = match state.shows_running() {
-        true if state.stopping => html! { <>{waiting("Stopping…")}{button("small", "Do not wait for the output", run.click(Input::Stop))}</> },
-        true => html! { <>{waiting(format!("{} of {count} done", round.pods.len() - left.len()))}{button("small", "Stop", run.click(Input::Stop))}</> },
+        true if state.stopping => {
+            html! { <>{waiting("Stopping…")}{button("small", "Do not wait for the output", run.click(Input::Stop))}</> }
+        }
+        true => {
+            html! { <>{waiting(format!("{} of {count} done", round.pods.len() - left.len()))}{button("small", "Stop", run.click(Input::Stop))}</> }
+        }
         false => html! {
             <>
                 {text("p", "hint grow", format!("{} in {count}: {}", if left.is_empty() { "Finished" } else { "Started" }, round.command))}

@@ -21,7 +21,6 @@ const PEOPLE: &str =
 pub const RECORDINGS: ToolKind = ToolKind {
     name: "recordings",
     title: "Recordings",
-    glyph: None,
     view: |props| later(View::Script(props)),
 };
 

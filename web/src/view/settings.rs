@@ -2,7 +2,7 @@
 
 use porthole_console::Message;
 use porthole_console::account::AccountState;
-use porthole_console::keys::SHORTCUTS;
+use porthole_console::keys::{self, COMMANDS};
 use porthole_console::settings::{FONT_SIZES, Settings};
 use porthole_protocol::api::DurableShells;
 use yew::prelude::*;
@@ -37,7 +37,7 @@ pub fn SettingsDialog() -> Html {
     let keep = move |on| change(&app, |settings| settings.durable = on);
     let is_offered = |it: &AccountState| it.cluster.durable_shells == Some(DurableShells::Offered);
     let may_keep = ui.host.state().accounts.iter().any(is_offered);
-    let shortcut = |name: &'static str, key: &str| html! { <>{text("dt", "", name)}<dd>{text("kbd", "", format!("Ctrl+Shift+{key}"))}</dd></> };
+    let shortcut = |name: &'static str, key: &str| html! { <>{text("dt", "", name)}<dd>{text("kbd", "", keys::label(key))}</dd></> };
     html! {
         <Dialog title="Settings" onclose={ui.sets_overlay(None)}>
             <div class="columns">
@@ -53,10 +53,10 @@ pub fn SettingsDialog() -> Html {
             }
             {text("h3", "", "Shortcuts")}
             <dl class="shortcuts">
-                {for SHORTCUTS.map(|(_, key, name)| shortcut(name, key))}
+                {for COMMANDS.into_iter().filter(|it| !it.1.is_empty()).map(|(_, key, name)| shortcut(name, key))}
                 {shortcut("Copy", "C")}{shortcut("Paste", "V")}
             </dl>
-            {text("p", "hint", "On a Mac, Cmd works in place of Ctrl, and Cmd+C and Cmd+V copy and paste.")}
+            {text("p", "hint", "On a Mac, Cmd works in place of Ctrl, except with [ and ]. Cmd+C and Cmd+V copy and paste, and Option-drag selects while a program has the mouse.")}
         </Dialog>
     }
 }

@@ -1,4 +1,4 @@
-//! The strip of tabs, and their terminals.
+//! The strip of tabs.
 
 use std::rc::Rc;
 
@@ -6,13 +6,12 @@ use porthole_console::keys::Command;
 use porthole_console::message::PaneMessage;
 use porthole_console::pane::{PaneId, Status};
 use porthole_console::route::Route;
-use porthole_console::workspace::Tab;
+use porthole_console::workspace::{Tab, Tile};
 use porthole_console::{Console, Message};
 use porthole_protocol::api::ClusterInfo;
 use yew::prelude::*;
 
 use super::fleet::chip;
-use super::pane::PaneView;
 use super::pane_bars::dot_class;
 use super::parts::{glyph, icon_button, pod_name, text};
 use super::tools::ToolTab;
@@ -25,8 +24,14 @@ struct Strip {
     on_pods: bool,
     /// How many shells no pane here shows, where there is a list of them.
     elsewhere: Option<usize>,
-    terminals: Vec<TerminalTab>,
-    tools: Vec<ToolTab>,
+    tabs: Vec<Heading>,
+}
+
+/// A tab is called after its current tile.
+#[derive(PartialEq)]
+enum Heading {
+    Terminal(TerminalTab),
+    Tool(ToolTab),
 }
 
 #[derive(PartialEq)]
@@ -49,20 +54,23 @@ impl Strip {
         console.accounts.first()?;
         let shown = console.pane().map(|pane| pane.id);
         let terminal = |tab: &Tab| {
-            let pane = console.workspace.pane(tab.current)?;
+            let pane = match &tab.current {
+                Tile::Shell(id) => console.workspace.pane(*id)?,
+                Tile::Tool(page) => return Some(Heading::Tool(ToolTab::of(console, tab, page))),
+            };
             let cluster = console.account_by_id(pane.account)?.cluster.clone();
-            Some(TerminalTab {
+            Some(Heading::Terminal(TerminalTab {
                 id: tab.id,
-                current: tab.current,
-                count: tab.panes.len(),
+                current: pane.id,
+                count: tab.tiles().len(),
                 pod: pane.spec.target.pod.clone(),
                 namespace: (console.spans_namespaces()).then(|| pane.spec.target.namespace.clone()),
                 name: pane.spec.name.clone(),
                 is_marked: console.cluster_to_mark(&cluster.name).is_some(),
                 cluster,
                 status: console.status_of(pane),
-                is_shown: shown == Some(tab.current),
-            })
+                is_shown: shown == Some(pane.id),
+            }))
         };
         let elsewhere = matches!(console.route, Route::Access { .. } | Route::Explain);
         Some(Self {
@@ -70,8 +78,7 @@ impl Strip {
             pods: console.pods_route(),
             on_pods: shown.is_none() && console.tool().is_none() && !elsewhere,
             elsewhere: console.gateway.then(|| console.shells_elsewhere().len()),
-            terminals: console.workspace.tabs.iter().filter_map(terminal).collect(),
-            tools: ToolTab::all(console),
+            tabs: console.workspace.tabs.iter().filter_map(terminal).collect(),
         })
     }
 }
@@ -110,8 +117,10 @@ pub fn TabStrip() -> Html {
             {link("Pods", &strip.pods, strip.on_pods)}
             {access}
             {shells.unwrap_or_default()}
-            <>{for strip.terminals.iter().map(|tab| terminal_tab(&ui, tab))}</>
-            <>{for strip.tools.iter().map(|tab| tab.view(&ui))}</>
+            <>{for strip.tabs.iter().map(|tab| match tab {
+                Heading::Terminal(tab) => terminal_tab(&ui, tab),
+                Heading::Tool(tab) => tab.view(&ui),
+            })}</>
         </nav>
     }
 }
@@ -153,37 +162,4 @@ fn reveal_current(strip: &web_sys::Element) -> Option<()> {
         .min(tab.left() - room.left());
     strip.set_scroll_left(strip.scroll_left() + by.ceil() as i32);
     Some(())
-}
-
-/// Every tab's terminals. Those that are not on show are hidden, not removed.
-#[component]
-pub fn Terminals() -> Html {
-    let ui = use_app();
-    let tabs = use_slice(|console| {
-        let shown = console.pane().map(|pane| pane.id);
-        let layout = |tab: &Tab| {
-            let panes = Vec::from_iter(tab.panes.iter().map(|pane| pane.id));
-            (tab.id, panes, tab.stacked, shown == Some(tab.current))
-        };
-        Vec::from_iter(console.workspace.tabs.iter().map(layout))
-    });
-    let tab = |(id, panes, stacked, shown): &(u32, Vec<PaneId>, bool, bool)| {
-        let (terminals, split) = (
-            panes.iter().filter_map(|id| ui.terminal(*id)),
-            panes.len() > 1,
-        );
-        html! {
-            <div key={*id} class={classes!("panes", stacked.then_some("stacked"))} hidden={!shown}>
-                {for terminals.map(|terminal| html! { <PaneView key={terminal.id} terminal={terminal.clone()} {split} /> })}
-            </div>
-        }
-    };
-    html! {
-        <>
-            if tabs.iter().any(|(.., shown)| *shown) {
-                {text("h1", "unseen", "Terminals")}
-            }
-            <>{for tabs.iter().map(tab)}</>
-        </>
-    }
 }

@@ -17,8 +17,6 @@ pub struct ToolKind {
     /// Its name in links.
     pub name: &'static str,
     pub title: &'static str,
-    /// The icon of its button, if it is offered for any container.
-    pub glyph: Option<&'static str>,
     pub view: fn(ToolProps) -> Html,
 }
 

@@ -2,8 +2,10 @@
 
 use std::rc::Rc;
 
+use porthole_console::keys::{Command, POD_TOOLS};
 use porthole_console::pane::Spec;
 use porthole_console::tools::PageEffect;
+use porthole_console::workspace::{Tab, Tile};
 use porthole_console::{Console, Message};
 use porthole_protocol::api::{ClusterInfo, Feature};
 use porthole_protocol::target::Target;
@@ -12,6 +14,7 @@ use yew::prelude::*;
 use super::frame::renew_button;
 use super::parts::{glyph, icon_button, pod_name, text};
 use super::reason::AfterReason;
+use super::tiles::{Place, menu_button};
 use super::tool::{PlaceProps, ToolKind, ToolProps};
 use super::{Ui, use_app, use_slice, use_tokens};
 use crate::account::Account;
@@ -27,6 +30,7 @@ const TOOLS: &[ToolKind] = &[
     super::ports::TOOL,
     super::debug::TOOL,
     super::ready::TOOL,
+    super::replicas::TOOL,
     super::script_page::RECORDINGS,
     super::script_page::OPEN_NOW,
 ];
@@ -41,6 +45,7 @@ pub fn context(ui: &Ui, account: &Rc<Account>) -> ToolContext {
             ..Spec::default()
         }),
         PageEffect::OpenInPlaceOf(page, target) => app.send(Message::OpenInPlaceOf(page, target)),
+        PageEffect::OpenGrid(page, specs) => app.send(Message::OpenGrid(page, specs)),
         PageEffect::Go(route) => app.go(route),
         PageEffect::GoInstead(route) => app.send(Message::GoInstead(route)),
         PageEffect::SetQuery(route, query, how) => app.send(Message::SetQuery(route, query, how)),
@@ -86,30 +91,21 @@ fn enters_pods(page: &ToolRoute) -> bool {
     matches!(&*page.tool, "files" | "ports" | "run" | "debug")
 }
 
-/// A button for each tool that applies to `target`. Tools need the gateway.
-pub fn buttons(context: &ToolContext, target: &Target) -> Html {
-    let button = |tool: &ToolKind| {
-        let route = Route::Tool(ToolRoute::of(tool.name, target.clone()));
-        let go = context.page.reform(move |_| PageEffect::Go(route.clone()));
-        Some(icon_button(tool.glyph?, tool.title, go))
-    };
-    let offered = TOOLS.iter().filter(|_| !context.api.is_direct());
-    offered.filter_map(button).collect()
-}
-
-/// The same as links with words, for a pod's own page.
+/// Links to the other tools, for a pod's own page.
 pub fn links(target: &Target) -> Html {
     let link = |tool: &ToolKind| {
         let href = Route::Tool(ToolRoute::of(tool.name, target.clone())).href();
         html! { <a class="act" {href}>{tool.title}</a> }
     };
-    let is_offered = |tool: &&ToolKind| tool.glyph.is_some() && tool.name != POD_TOOL;
+    let is_offered = |tool: &&ToolKind| POD_TOOLS.contains(&tool.name) && tool.name != POD_TOOL;
     TOOLS.iter().filter(is_offered).map(link).collect()
 }
 
 /// An open tool's place in the tab strip.
 #[derive(PartialEq)]
 pub struct ToolTab {
+    id: u32,
+    others: usize,
     page: ToolRoute,
     shown: bool,
     mark: Option<Rc<ClusterInfo>>,
@@ -117,14 +113,15 @@ pub struct ToolTab {
 }
 
 impl ToolTab {
-    pub fn all(console: &Console) -> Vec<Self> {
-        let tab = |page: &ToolRoute| Self {
+    pub fn of(console: &Console, tab: &Tab, page: &ToolRoute) -> Self {
+        Self {
+            id: tab.id,
+            others: tab.tiles().len() - 1,
             page: page.clone(),
             shown: console.tool() == Some(page),
             mark: console.cluster_to_mark(&page.cluster),
             names_namespace: console.spans_namespaces() && !page.arguments.is_empty(),
-        };
-        console.tools.iter().map(tab).collect()
+        }
     }
 
     pub fn view(&self, ui: &Ui) -> Html {
@@ -147,9 +144,9 @@ impl ToolTab {
             .unwrap_or(subject)
             .to_owned();
         html! {
-            <div key={href.clone()} class={classes!("tab", shown.then_some("current"))}>
-                <a {href} aria-current={shown.then_some("page")}>{text("small", "", title)}{pod_name("span", &subject)}{namespace}{mark}</a>
-                {icon_button(glyph::CLOSE, format!("Close {title} {subject}"), ui.sends(Message::CloseTool(page.clone())))}
+            <div key={self.id} class={classes!("tab", shown.then_some("current"))}>
+                <a {href} aria-current={shown.then_some("page")}>{text("small", "", title)}{pod_name("span", &subject)}{namespace}{(self.others > 0).then(|| text("small", "", format!("+{}", self.others)))}{mark}</a>
+                {icon_button(glyph::CLOSE, format!("Close {title} {subject}"), ui.sends(Message::CloseTab(self.id)))}
             </div>
         }
     }
@@ -163,11 +160,16 @@ pub fn ToolPages() -> Html {
     let pages = use_slice(|console| {
         let open = |page: &ToolRoute| {
             let account = console.account_of(&page.cluster)?.id;
-            Some((page.clone(), account, console.tool() == Some(page)))
+            Some((
+                page.clone(),
+                account,
+                Place::of(console, &Tile::Tool(page.clone())),
+            ))
         };
         Vec::from_iter(console.tools.iter().filter_map(open))
     });
-    let draw = |(page, account, shown): (ToolRoute, _, bool)| {
+    let draw = |(page, account, place): (ToolRoute, _, Place)| {
+        let (shown, own) = (place.area.is_some(), page.clone());
         let (account, key) = (ui.account(account)?, Route::Tool(page.clone()).href());
         let sorry = |words| html! { <div class="page">{text("h1", "", words)}</div> };
         let off = feature_of(&page).and_then(|feature| account.cluster.why_not(feature));
@@ -191,7 +193,51 @@ pub fn ToolPages() -> Html {
                 }
             }
         };
-        Some(html! { <div {key} class="scroller" hidden={!shown}>{view}</div> })
+        Some(html! { <ToolTile {key} page={own} {place}>{view}</ToolTile> })
     };
     pages.iter().cloned().filter_map(draw).collect()
+}
+
+#[derive(Properties, PartialEq)]
+struct ToolTileProps {
+    page: ToolRoute,
+    place: Place,
+    children: Html,
+}
+
+/// A tool's page in its tab. Among others it has a head, as a terminal has.
+#[component]
+fn ToolTile(
+    ToolTileProps {
+        page,
+        place,
+        children,
+    }: &ToolTileProps,
+) -> Html {
+    let (ui, node, tile) = (use_app(), use_node_ref(), Tile::Tool(page.clone()));
+    let (host, own) = (ui.host.clone(), node.clone());
+    // Or the keys would go on to a terminal beside it.
+    use_effect_with(place.is_current && place.is_split, move |is_chosen| {
+        let own = own
+            .cast::<web_sys::HtmlElement>()
+            .filter(|_| *is_chosen && host.may_focus());
+        own.filter(|it| it.matches(":focus-within") == Ok(false))
+            .map(|it| it.focus());
+    });
+    let title = find(page).map_or("Unknown", |tool| tool.title);
+    let subject = page.arguments.first().unwrap_or(&page.namespace);
+    let close = ui.sends(Message::RunAt(tile.clone(), Command::Close));
+    html! {
+        <div class={place.classes()} hidden={place.area.is_none()} ~style={place.style()} tabindex="-1"
+            onfocusin={ui.sends(Message::TileFocused(tile.clone()))}>
+            <div class="tile-head" hidden={!place.is_split}>
+                if place.is_split {
+                    <span class="place">{text("span", "", format!("{title} · {} / ", page.namespace))}{pod_name("strong", subject)}</span>
+                    {place.mark.as_deref().map(super::fleet::chip)}
+                    <span class="tools">{menu_button(&ui, &tile, place)}{icon_button(glyph::CLOSE, "Close this pane", close)}</span>
+                }
+            </div>
+            <div ref={node} class="scroller" tabindex={if place.is_split { "0" } else { "-1" }}>{children.clone()}</div>
+        </div>
+    }
 }

@@ -15,7 +15,10 @@ pub const DOWNLOAD: &str = "M12 4v11m-5-4 5 5 5-5M5 20h14";
 pub fn list(context: &ToolContext, transfers: &Transfers, send: Callback<Input>) -> Html {
     let all = &transfers.list;
     let rows: Html = all.iter().map(|it| row(context, it, &send)).collect();
-    let done = all.iter().filter(|it| matches!(it.end, Some(Ok(_)))).count();
+    let done = all
+        .iter()
+        .filter(|it| matches!(it.end, Some(Ok(_))))
+        .count();
     html! {
         <div class="transfer-list" hidden={all.is_empty()}>
             <div class="actions" hidden={all.len() < 4}>

@@ -6,6 +6,7 @@ mod leftovers;
 mod namespaces;
 mod page;
 mod shells;
+mod tiles;
 mod tokens;
 
 use std::rc::Rc;
@@ -34,6 +35,10 @@ use crate::workspace::Workspace;
 pub enum Overlay {
     Clusters,
     Palette,
+    /// The palette, whose choice opens next to the current tile.
+    PaletteBeside,
+    /// The current tile's actions, with their top right corner here in the window.
+    Menu(i32, i32),
     /// Asks for another reason.
     Reason,
     Settings,
@@ -67,8 +72,10 @@ pub(crate) struct SigningOut {
 pub(crate) enum Cause {
     /// The page on which an action was refused.
     Page(Route),
-    /// A tab that can take no further terminal.
+    /// A tab that can take no further tile.
     FullTab,
+    /// A tool's edits that are not saved.
+    Edits,
     /// A sign-in that has failed, and has not since succeeded.
     SignIn,
 }
@@ -89,7 +96,7 @@ pub struct Console {
     pub accounts: Vec<AccountState>,
     pub workspace: Workspace,
     pub shells: Shells,
-    /// The tools that are open, each in a tab.
+    /// The tools that are open. Each has a tile in the workspace.
     pub tools: Vec<ToolRoute>,
     pub runs: KeptRuns,
     pub settings: Settings,
@@ -108,6 +115,8 @@ pub struct Console {
     pub(crate) queries: Vec<(String, Query)>,
     /// The account whose last pod list was that of all namespaces.
     pub(crate) lists_all: Option<AccountId>,
+    /// The tab whose tools close once its shells have.
+    pub(crate) closing_tab: Option<u32>,
     /// The tools that hold edits.
     pub(crate) unsaved: Vec<ToolRoute>,
     /// The notices that go by themselves.
@@ -179,7 +188,7 @@ impl Console {
         self.workspace.current().filter(|_| shown)
     }
 
-    /// The tool that is on show.
+    /// The tool that has the keyboard.
     pub fn tool(&self) -> Option<&ToolRoute> {
         match &self.route {
             Route::Tool(page) if self.account().is_some() => Some(page),

@@ -9,6 +9,7 @@ use porthole_protocol::target::Target;
 use super::request::Request;
 use crate::effect::History;
 use crate::kept_runs::KeptRun;
+use crate::pane::Spec;
 use crate::route::{Query, Route, ToolRoute};
 
 /// A tool's own number for some [`Work`].
@@ -63,6 +64,8 @@ pub enum PageEffect {
     OpenTerminal(Target, Program),
     /// Opens a shell in place of a tool's tab.
     OpenInPlaceOf(ToolRoute, Target),
+    /// The same for several, in a grid.
+    OpenGrid(ToolRoute, Vec<Spec>),
     Go(Route),
     GoInstead(Route),
     /// Puts what the tool at this route shows in its link.

@@ -301,7 +301,14 @@ impl Files {
             Change::Delete => (proposal.name.clone(), Change::Delete),
         };
         let folder = self.detour.outer(&proposal.folder);
-        Some(self.operate(CHANGE, Operation::Change { folder, name, change }))
+        Some(self.operate(
+            CHANGE,
+            Operation::Change {
+                folder,
+                name,
+                change,
+            },
+        ))
     }
 
     fn changed(&mut self, end: Result<String, Stop>) -> Vec<ToolEffect> {
@@ -354,7 +361,10 @@ impl Files {
     }
 
     fn report(&mut self, job: Job, event: Event) -> Vec<ToolEffect> {
-        let lacks_shell = matches!(event, Event::End(Err(Stop::Failed(Failure::NotStarted { .. }))));
+        let lacks_shell = matches!(
+            event,
+            Event::End(Err(Stop::Failed(Failure::NotStarted { .. })))
+        );
         let mut effects = Vec::new();
         if lacks_shell && self.detour == Detour::None {
             effects.push(self.detour.ask(&self.target, false));
@@ -370,7 +380,10 @@ impl Files {
                 document.into_iter().for_each(|it| it.read(event.clone()));
             }
             (SAVE, event) => {
-                let saved = self.documents.iter_mut().find(|it| it.stage == Stage::Saving);
+                let saved = self
+                    .documents
+                    .iter_mut()
+                    .find(|it| it.stage == Stage::Saving);
                 // Reading it again gives its new version.
                 if saved.is_some_and(|it| it.saving(event)) {
                     effects.push(self.load());

@@ -4,6 +4,7 @@ pub mod feed;
 pub mod order;
 pub mod picker;
 pub mod ready;
+pub mod replicas;
 pub mod roster;
 pub mod selector;
 mod summary;

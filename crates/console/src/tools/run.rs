@@ -66,7 +66,9 @@ impl Run {
             ..page.target()
         };
         let records = kept.of(&page.cluster, &page.namespace);
-        let rounds: Vec<Round> = records.filter_map(|it| serde_json::from_str(it).ok()).collect();
+        let rounds: Vec<Round> = records
+            .filter_map(|it| serde_json::from_str(it).ok())
+            .collect();
         Self {
             target,
             shown: rounds.iter().rposition(|it| it.pods == pods),
@@ -88,7 +90,8 @@ impl Run {
 
     /// What stopped the run on show or, with none, what would.
     pub fn trouble(&self) -> Option<&Stop> {
-        self.round().map_or(self.denial.as_ref(), |it| it.stop.as_ref())
+        self.round()
+            .map_or(self.denial.as_ref(), |it| it.stop.as_ref())
     }
 
     fn start(&mut self, started: u64) -> Option<Vec<ToolEffect>> {
@@ -129,10 +132,14 @@ impl Run {
         let differs = |place: &usize| self.rounds[*place].command != self.typed;
         let place = match earlier {
             true => (0..at).rfind(differs).unwrap_or(at),
-            false => (at + 1..self.rounds.len()).find(differs).unwrap_or(self.rounds.len()),
+            false => (at + 1..self.rounds.len())
+                .find(differs)
+                .unwrap_or(self.rounds.len()),
         };
         match self.rounds.get(place) {
-            Some(round) => (self.typed, self.recalled) = (round.command.clone(), Some((place, draft))),
+            Some(round) => {
+                (self.typed, self.recalled) = (round.command.clone(), Some((place, draft)))
+            }
             None => self.typed = draft,
         }
     }
@@ -255,7 +262,11 @@ mod tests {
         page.report(RUN, ran("c", "usual"));
         assert_eq!(page.tool.rounds[0].unanswered(), ["a"]);
         page.report(RUN, ran("a", "usual"));
-        let groups: Vec<_> = page.tool.rounds[0].groups.iter().map(|it| it.pods.concat()).collect();
+        let groups: Vec<_> = page.tool.rounds[0]
+            .groups
+            .iter()
+            .map(|it| it.pods.concat())
+            .collect();
         assert_eq!(groups, ["ac", "b"]);
         page.input(Input::Stop);
         assert_eq!(page.effects.last(), Some(&ToolEffect::Interrupt(RUN)));
@@ -279,13 +290,19 @@ mod tests {
         }
         let mut later = open_after(&kept);
         assert_eq!(later.tool.rounds.len(), 3);
-        assert_eq!(later.tool.round().unwrap().groups[0].ran.stdout, "two\nlines");
+        assert_eq!(
+            later.tool.round().unwrap().groups[0].ran.stdout,
+            "two\nlines"
+        );
         later.input(Input::Typed("draft".into()));
         let recalled = [true, true, true, false, false].map(|earlier| {
             later.input(Input::Recall(earlier));
             later.tool.typed.clone()
         });
-        assert_eq!(recalled, ["two\nlines", "one", "one", "two\nlines", "draft"]);
+        assert_eq!(
+            recalled,
+            ["two\nlines", "one", "one", "two\nlines", "draft"]
+        );
     }
 
     #[test]

@@ -89,9 +89,11 @@ impl<T: Tool> Harness<T> {
     #[track_caller]
     pub fn operation(&self, job: Job) -> (&Target, &Operation) {
         match self.work(job) {
-            Some(Work::Operation(target, operation) | Work::Upload(target, operation, _) | Work::Write(target, operation, _)) => {
-                (target, operation)
-            }
+            Some(
+                Work::Operation(target, operation)
+                | Work::Upload(target, operation, _)
+                | Work::Write(target, operation, _),
+            ) => (target, operation),
             other => panic!("no operation: {other:?}"),
         }
     }

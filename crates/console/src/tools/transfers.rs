@@ -173,8 +173,13 @@ impl Transfers {
         files: Vec<LocalFile>,
     ) -> Vec<ToolEffect> {
         if files.len() > MAX_FILES {
-            let words = format!("At most {MAX_FILES} files go up at once. Upload an archive of them.");
-            return [release(files), vec![ToolEffect::Page(PageEffect::Notify(words))]].concat();
+            let words =
+                format!("At most {MAX_FILES} files go up at once. Upload an archive of them.");
+            return [
+                release(files),
+                vec![ToolEffect::Page(PageEffect::Notify(words))],
+            ]
+            .concat();
         }
         for file in files {
             let path = join(folder, &file.name);
@@ -248,7 +253,8 @@ impl Transfers {
             }
             Input::DismissDone => {
                 let done = self.list.extract_if(.., |it| matches!(it.end, Some(Ok(_))));
-                done.filter_map(|it| it.file.map(ToolEffect::Release)).collect()
+                done.filter_map(|it| it.file.map(ToolEffect::Release))
+                    .collect()
             }
             Input::Dismiss(job) => {
                 let ended = |it: &mut Transfer| it.job == job && it.end.is_some();

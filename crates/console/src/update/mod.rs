@@ -1,6 +1,7 @@
 //! Every change to a console.
 
 mod accounts;
+mod actions;
 mod closing;
 mod clusters;
 mod command;
@@ -24,6 +25,7 @@ mod sign_in;
 mod sign_out;
 mod storing;
 mod terminals;
+mod tiles;
 
 use std::rc::Rc;
 
@@ -123,9 +125,17 @@ impl Console {
             }
             Message::SetQuery(route, query, history) => self.set_query(&route, query, history),
             Message::Run(command) => self.run(command),
+            Message::RunAt(tile, command) => self.run_at(&tile, command),
+            Message::TileFocused(tile) => self.tile_focused(&tile),
+            Message::Beside(message) => self.open_beside(*message, None),
+            Message::MoveDivider(place, to) => {
+                self.workspace
+                    .tab_mut()
+                    .and_then(|tab| tab.move_divider(place, to));
+            }
+            Message::OpenGrid(page, specs) => self.open_grid(&page, specs),
             Message::Open(spec) => self.open(spec),
             Message::OpenInPlaceOf(page, target) => self.open_in_place_of(&page, target),
-            Message::CloseTool(page) => self.close_tool(&page),
             Message::Unsaved(page, is_so) => {
                 self.unsaved.retain(|it| *it != page);
                 self.unsaved.extend(is_so.then_some(page));
@@ -175,6 +185,8 @@ impl Console {
     fn finish_update(&mut self) -> Vec<Effect> {
         self.align_secrets();
         self.follow_shells();
+        self.finish_closing_tab();
+        self.arrange();
         // A pane learns its container after it opens.
         if let Some(pane) = self.pane().filter(|pane| pane.spec.route() != self.route) {
             self.select(pane.id);

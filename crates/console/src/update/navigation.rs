@@ -6,8 +6,9 @@ use crate::effect::{Effect, History};
 use crate::pane::{Pane, Spec};
 use crate::route::{ALL_NAMESPACES, Query, Route, ToolRoute};
 use crate::sign_in::Attempts;
-use crate::state::{Console, Page};
+use crate::state::{Cause, Console, Page};
 use crate::storage::Key;
+use crate::workspace::{Tab, Tile};
 
 /// How many of a user's namespaces are remembered.
 const USED_NAMESPACES: usize = 20;
@@ -115,12 +116,19 @@ impl Console {
     pub(super) fn close_tool(&mut self, page: &ToolRoute) {
         if self.unsaved.contains(page) {
             self.go(Route::Tool(page.clone()));
-            return self.notify_here("Save or discard your edits before you close this.".into());
+            return self.notify_while(
+                Cause::Edits,
+                "Save or discard your edits before you close this.".into(),
+            );
         }
+        let is_among_others = self.shown_tab().is_some_and(Tab::is_split);
         self.tools.retain(|open| open != page);
+        self.workspace.align(&self.tools);
         self.keep_query(&Route::Tool(page.clone()), Query::default());
-        if self.tool() == Some(page) {
-            self.go(self.pods_route());
+        match self.workspace.tab().map(|tab| tab.current.clone()) {
+            _ if self.tool() != Some(page) => {}
+            Some(next) if is_among_others => self.show_tile(&next),
+            _ => self.go(self.pods_route()),
         }
     }
 
@@ -128,6 +136,8 @@ impl Console {
         // In place, or going back would open another shell.
         self.set_address(Route::Shell(target.clone()).href(), History::Replace);
         self.open(Spec::shell(target));
+        let (new, old) = (Tile::Shell(self.last_pane), Tile::Tool(page.clone()));
+        self.workspace.put_beside(&new, &old, None);
         self.close_tool(page);
     }
 }

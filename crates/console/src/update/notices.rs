@@ -1,7 +1,7 @@
 //! Sentences for the user that belong to no view.
 
 use crate::state::{Cause, Console};
-use crate::workspace::MAX_SPLIT;
+use crate::workspace::MAX_TILES;
 
 /// The most notices that are shown at once.
 const MAX_NOTICES: usize = 4;
@@ -37,8 +37,10 @@ impl Console {
 
     pub(super) fn withdraw_stale_notices(&mut self) {
         let (route, tab) = (self.route.clone(), self.workspace.tab());
-        let is_full = tab.is_some_and(|tab| tab.panes.len() >= MAX_SPLIT);
+        let is_full = tab.is_some_and(|tab| tab.tiles().len() >= MAX_TILES);
+        let has_edits = !self.unsaved.is_empty();
         self.withdraw_notices(|cause| match cause {
+            Cause::Edits => !has_edits,
             Cause::Page(page) => *page != route,
             Cause::FullTab => !is_full,
             Cause::SignIn => false,

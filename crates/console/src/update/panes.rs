@@ -18,14 +18,11 @@ impl Console {
         };
         match message {
             PaneMessage::Show => self.show(id),
-            PaneMessage::Focused => {
-                if self.pane().is_some_and(|current| current.id != id) {
-                    self.select(id);
+            PaneMessage::StopListening => {
+                self.workspace.listening.retain(|it| *it != id);
+                if let Some(&next) = self.workspace.listening.first() {
+                    self.show(next);
                 }
-            }
-            PaneMessage::Run(command) => {
-                self.select(id);
-                self.run(command);
             }
             PaneMessage::Close => self.ask_to_close(Subject::Panes(vec![id])),
             PaneMessage::Detach => self.detach(id),

@@ -5,10 +5,11 @@ use serde::Serialize;
 use crate::account::{AccountState, StoredAccount};
 use crate::effect::Effect;
 use crate::kept_runs::KeptRuns;
+use crate::pane::{PaneId, Spec};
 use crate::sign_in::{SharedToken, StoredToken};
 use crate::state::Console;
 use crate::storage::{Keep, Key};
-use crate::workspace::StoredTab;
+use crate::workspace::{Layout, StoredTab, Tile};
 
 impl Console {
     pub(super) fn restore(&mut self) {
@@ -56,27 +57,32 @@ impl Console {
         let tabs: Vec<StoredTab> = self.storage.load(Key::Workspace).unwrap_or_default();
         let mut current = None;
         for tab in tabs {
-            let mut is_first = true;
-            for (place, spec) in tab.panes.into_iter().enumerate() {
-                // A frame's page keeps this for it, and must not start a command that way.
-                let resumes = self.gateway && (spec.session.is_some() || spec.watch.is_some());
-                let Some(pane) = resumes.then(|| self.make_pane(spec)).flatten() else {
-                    continue;
-                };
-                let id = pane.id;
-                match std::mem::take(&mut is_first) {
-                    true => self.workspace.add(pane),
-                    false => self.workspace.split(pane, tab.stacked),
-                }
-                self.start_pane(id);
-                if tab.current == Some(place) {
-                    current = Some(id);
-                }
+            let shells = Vec::from_iter(tab.panes.into_iter().map(|spec| self.restore_pane(spec)));
+            let shell = |place: usize| shells.get(place).cloned().flatten();
+            let row = (0..shells.len()).map(|it| Layout::Tile(Tile::Shell(it as PaneId)));
+            let layout = tab.layout.unwrap_or_else(|| Layout::even(tab.stacked, row));
+            let layout = layout.map(&mut |tile| match tile {
+                Tile::Shell(place) => shell(*place as usize),
+                Tile::Tool(page) => self.tools.contains(page).then(|| tile.clone()),
+            });
+            if let Some(restored) = layout.and_then(|it| self.workspace.gather(&it)) {
+                restored.is_zoomed = tab.zoomed && restored.is_split();
             }
+            current = current.or(tab.current.and_then(shell));
         }
-        if let Some(id) = current {
-            self.workspace.select(id);
+        if let Some(tile) = current {
+            self.workspace.select(&tile);
         }
+    }
+
+    fn restore_pane(&mut self, spec: Spec) -> Option<Tile> {
+        // A frame's page keeps this for it, and must not start a command that way.
+        let resumes = self.gateway && (spec.session.is_some() || spec.watch.is_some());
+        let pane = resumes.then(|| self.make_pane(spec))??;
+        let id = pane.id;
+        self.workspace.add(pane);
+        self.start_pane(id);
+        Some(Tile::Shell(id))
     }
 
     /// Writes whatever has changed.

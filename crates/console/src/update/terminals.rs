@@ -1,14 +1,13 @@
 //! Opening, choosing and closing terminals.
 
 use porthole_protocol::api::DurableShells;
-use porthole_protocol::launch::Program;
 
 use crate::effect::{Effect, History, TerminalEffect};
-use crate::keys::Command;
+use crate::message::Message;
 use crate::pane::{Pane, PaneId, Phase, Spec};
-use crate::shells::Subject;
-use crate::state::{Cause, Console, Overlay};
-use crate::workspace::MAX_SPLIT;
+use crate::route::Route;
+use crate::state::Console;
+use crate::workspace::Tile;
 
 impl Console {
     /// Opens `spec` in a new tab.
@@ -57,96 +56,12 @@ impl Console {
 
     /// Puts a pane on show, with the keyboard.
     pub(super) fn show(&mut self, id: PaneId) {
-        self.select(id);
-        self.tell_terminal(id, TerminalEffect::FocusIfAllowed);
+        self.show_tile(&Tile::Shell(id));
     }
 
     /// Makes a pane the current one.
     pub(super) fn select(&mut self, id: PaneId) {
-        let Some(route) = self.workspace.pane(id).map(|pane| pane.spec.route()) else {
-            return;
-        };
-        self.workspace.select(id);
-        // Going back leads to the pod list, not through every terminal.
-        let history = match self.route.is_terminal() {
-            true => History::Replace,
-            false => History::Push,
-        };
-        self.set_address(route.href(), history);
-        self.route = route;
-    }
-
-    /// Carries out a shortcut.
-    pub(super) fn run(&mut self, command: Command) {
-        match (command, self.pane().map(|pane| pane.id)) {
-            _ if self.shells.asked().is_some() => {}
-            _ if self.is_bare()
-                && !matches!(
-                    command,
-                    Command::Find | Command::Keyboard | Command::ControlW
-                ) => {}
-            (Command::Palette, _) if self.account().is_some() => {
-                self.set_overlay(Some(Overlay::Palette));
-            }
-            (Command::Shells, _) if !self.shells.lists.is_empty() => {
-                self.set_overlay(Some(Overlay::Shells));
-            }
-            (Command::Pods, _) => self.go(self.pods_route()),
-            (Command::Next, _) => self.step(1),
-            (Command::Previous, _) => self.step(-1),
-            (Command::Find, Some(id)) => {
-                if let Some(pane) = self.workspace.pane_mut(id) {
-                    pane.finding = true;
-                }
-            }
-            (Command::SplitRight, Some(_)) => self.split(false),
-            (Command::SplitDown, Some(_)) => self.split(true),
-            (Command::Keyboard, Some(id)) => drop(self.move_keyboard(id, None)),
-            (Command::Close, Some(id)) => self.ask_to_close(Subject::Panes(vec![id])),
-            (Command::ControlW, Some(id)) => self.tell_terminal(id, TerminalEffect::Type("\x17")),
-            _ => {}
-        }
-    }
-
-    fn step(&mut self, by: isize) {
-        let ids = self.workspace.ids(&|_| true);
-        let current = self.workspace.current().map(|pane| pane.id);
-        if let Some(place) = ids.iter().position(|id| Some(*id) == current) {
-            let by = if self.pane().is_some() { by } else { 0 };
-            self.show(ids[(place as isize + by).rem_euclid(ids.len() as isize) as usize]);
-        }
-    }
-
-    /// Opens a shell beside the current pane, in the same place.
-    fn split(&mut self, stacked: bool) {
-        let Some((tab, beside)) = self.workspace.tab().zip(self.workspace.current()) else {
-            return;
-        };
-        if tab.panes.len() >= MAX_SPLIT {
-            return self.notify_while(
-                Cause::FullTab,
-                format!("A tab holds at most {MAX_SPLIT} terminals."),
-            );
-        }
-        let mut spec = Spec::shell(beside.spec.target.clone());
-        spec.program = Program {
-            command: None,
-            attach: None,
-            ..beside.spec.program.clone()
-        };
-        if !spec.target.pod.is_empty()
-            && let Some(pane) = self.make_pane(spec)
-        {
-            let id = pane.id;
-            self.workspace.split(pane, stacked);
-            self.show(id);
-        }
-    }
-
-    pub(super) fn close_tab(&mut self, id: u32) {
-        let tab = self.workspace.tabs.iter().find(|tab| tab.id == id);
-        let is_in_it = |pane: &Pane| tab.is_some_and(|tab| tab.holds(pane.id));
-        self.ask_to_close(Subject::Panes(self.workspace.ids(&is_in_it)));
+        self.select_tile(&Tile::Shell(id));
     }
 
     /// Hangs up a pane, and takes it away.
@@ -178,9 +93,11 @@ impl Console {
     /// Takes a pane away, and shows what is left.
     pub(super) fn remove(&mut self, id: PaneId) {
         self.discard(id);
-        match self.workspace.current() {
+        match self.workspace.tab().map(|tab| tab.current.clone()) {
             _ if !self.route.is_terminal() => {}
-            Some(next) => self.show(next.id),
+            Some(Tile::Shell(next)) => self.show(next),
+            // In place, here too.
+            Some(Tile::Tool(page)) => self.handle(Message::GoInstead(Route::Tool(page))),
             None => {
                 // In place, or going back would open the shell again.
                 self.set_address(self.pods_route().href(), History::Replace);

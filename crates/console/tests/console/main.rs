@@ -14,4 +14,5 @@ mod shells;
 mod sign_in;
 mod sign_out;
 mod storage;
+mod tiles;
 mod workspace;

@@ -70,14 +70,13 @@ fn what_the_released_page_stored_opens_whole() {
     );
     assert_eq!(console.namespace(&console.accounts[1]), "shop");
     assert_eq!(console.tools[0].arguments, ["web", "app"]);
-    let tabs = Vec::from_iter(
-        console
-            .workspace
-            .tabs
-            .iter()
-            .map(|it| (it.panes.len(), it.stacked)),
-    );
-    assert_eq!(tabs, [(2, true), (1, false)]);
+    let tabs = Vec::from_iter(console.workspace.tabs.iter().map(|it| {
+        (
+            it.tiles().len(),
+            it.plan().dividers.iter().any(|it| it.stacked),
+        )
+    }));
+    assert_eq!(tabs, [(2, true), (1, false), (1, false)]);
     assert_eq!(
         console
             .workspace
@@ -89,7 +88,11 @@ fn what_the_released_page_stored_opens_whole() {
             .as_deref(),
         Some("top")
     );
-    for name in ["accounts", "tools", "workspace"] {
+    let specs =
+        |it: &Browser| Vec::from_iter(it.console.workspace.panes().map(|it| it.spec.clone()));
+    assert_eq!(specs(&browser.load(released(), &[])), specs(&browser));
+    assert_eq!(specs(&browser).len(), 3);
+    for name in ["accounts", "tools"] {
         assert_eq!(
             browser.stored(name),
             released().storage.get(Keep::ForTab, name)

@@ -42,24 +42,21 @@ fn detaching_leaves_the_process_and_shows_the_neighbour() {
 }
 
 #[test]
-fn a_tab_holds_four_terminals_and_closes_them_together() {
+fn a_tab_holds_twelve_tiles_and_closes_them_together() {
     let mut browser = Browser::signed_in();
     let first = browser.shell("web");
-    for _ in 0..4 {
+    for _ in 0..12 {
         browser.send(Message::Run(Command::SplitDown));
     }
-    assert_eq!(
-        browser.console.notices,
-        ["A tab holds at most 4 terminals."]
-    );
+    assert_eq!(browser.console.notices, ["A tab holds at most 12 panes."]);
     browser.send(Message::Run(Command::Next));
     assert_eq!(browser.pane().id, first);
-    browser.send(Message::CloseTab(first));
+    browser.send(Message::CloseTab(browser.console.workspace.tabs[0].id));
     assert_eq!(
         browser
             .take(|it| matches!(it, Effect::Terminal(_, HangUp)).then_some(()))
             .len(),
-        4
+        12
     );
     assert!(browser.console.workspace.tabs.is_empty());
 }
@@ -152,7 +149,7 @@ fn a_notice_goes_with_its_cause() {
     assert_eq!(browser.console.notices.len(), 1);
 
     browser.shell("web");
-    (0..4).for_each(|_| browser.send(Message::Run(Command::SplitRight)));
+    (0..12).for_each(|_| browser.send(Message::Run(Command::SplitRight)));
     assert_eq!(browser.console.notices.len(), 2);
     browser.send(Message::Run(Command::Close));
     assert_eq!(browser.console.notices, ["A shell may still be running."]);

@@ -5,8 +5,8 @@ use porthole_audit::Activity;
 use porthole_basics::ids::hex;
 use porthole_protocol::api::Feature;
 use porthole_protocol::operation::{Change, Event, MAX_TEXT, Stop};
-use porthole_shell::{Piece, Script};
 use porthole_shell::files::{self, Checksum, Complaints};
+use porthole_shell::{Piece, Script};
 use ring::digest::{SHA256, digest};
 use serde_json::json;
 
@@ -114,7 +114,9 @@ pub async fn change(mut job: Job, folder: String, name: String, change: Change) 
     let path = |name| format!("{}/{name}", folder.trim_end_matches('/'));
     let mut activity = match &change {
         Change::MakeFolder => job.begin("make-folder", json!({"path": path(&name)})),
-        Change::Rename(to) => job.begin("rename-file", json!({"path": path(&name), "to": path(to)})),
+        Change::Rename(to) => {
+            job.begin("rename-file", json!({"path": path(&name), "to": path(to)}))
+        }
         Change::Delete => job.begin("delete-file", json!({"path": path(&name)})),
     };
     let changing = async {
@@ -135,13 +137,17 @@ async fn text_of(job: &Job, path: &str) -> Result<(String, String), Stop> {
             bytes.extend(more);
         }
         if bytes.len() > MAX_TEXT {
-            return Err(problem(format!("{path} is over 1 MiB, so it can only be downloaded.")));
+            return Err(problem(format!(
+                "{path} is over 1 MiB, so it can only be downloaded."
+            )));
         }
     }
     let version = hex(digest(&SHA256, &bytes).as_ref());
     match String::from_utf8(bytes) {
         Ok(text) if !text.contains('\0') => Ok((text, version)),
-        _ => Err(problem(format!("{path} is not text in UTF-8, so it can only be downloaded."))),
+        _ => Err(problem(format!(
+            "{path} is not text in UTF-8, so it can only be downloaded."
+        ))),
     }
 }
 

@@ -20,9 +20,9 @@ use porthole_protocol::operation::{
 use porthole_protocol::target::Target;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout, timeout_at};
-use tokio_util::sync::CancellationToken;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
+use tokio_util::sync::CancellationToken;
 
 use super::events::Outlet;
 use super::running::{Afterlife, Running, bytes_of};

@@ -41,7 +41,8 @@ pub fn view(files: &Rc<ToolStore<Files>>, document: &Document, trouble: Html) ->
     };
     let store = files.clone();
     let onkeydown = move |event: KeyboardEvent| {
-        let is_held = (event.ctrl_key() || event.meta_key()) && !event.shift_key() && !event.alt_key();
+        let is_held =
+            (event.ctrl_key() || event.meta_key()) && !event.shift_key() && !event.alt_key();
         match event.key().as_str() {
             "s" if is_held => event.prevent_default(),
             "Escape" => return store.send(Input::KeepEditing),
@@ -52,7 +53,10 @@ pub fn view(files: &Rc<ToolStore<Files>>, document: &Document, trouble: Html) ->
             store.send(Input::Save);
         }
     };
-    let before = document.original.clone().filter(|_| stage != Stage::Editing);
+    let before = document
+        .original
+        .clone()
+        .filter(|_| stage != Stage::Editing);
     html! {
         <div class="document" {onkeydown}>
             <p class="banner danger" role="alert" hidden={!document.is_outdated}>
@@ -98,13 +102,16 @@ fn Editor(props: &EditorProps) -> Html {
         }
     });
     let (files, was_shown) = (props.files.clone(), use_mut_ref(|| None));
-    use_effect_with((props.revision, props.before.clone()), move |(_, before)| {
-        // Reading the file again must not take the keyboard from another pane.
-        let has_turned = was_shown.replace(Some(before.is_some())) != Some(before.is_some());
-        let text = files.state().document().map(|it| it.text.clone());
-        if let Some((editor, text)) = editor.borrow().as_ref().zip(text) {
-            editor.show(&text, before.as_deref(), has_turned && ui.host.may_focus());
-        }
-    });
+    use_effect_with(
+        (props.revision, props.before.clone()),
+        move |(_, before)| {
+            // Reading the file again must not take the keyboard from another pane.
+            let has_turned = was_shown.replace(Some(before.is_some())) != Some(before.is_some());
+            let text = files.state().document().map(|it| it.text.clone());
+            if let Some((editor, text)) = editor.borrow().as_ref().zip(text) {
+                editor.show(&text, before.as_deref(), has_turned && ui.host.may_focus());
+            }
+        },
+    );
     html! { <div ref={node} class="editor" /> }
 }

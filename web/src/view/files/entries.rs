@@ -9,12 +9,12 @@ use wasm_bindgen::JsCast;
 use web_sys::{Element, HtmlElement, HtmlInputElement};
 use yew::prelude::*;
 
-use super::FOLDER;
 use crate::view::operation::utc;
 use crate::view::parts::{Dialog, button, icon, submit, text, value};
 use crate::view::tool::ToolStore;
 use crate::words;
 
+const FOLDER: &str = "M3 6h6l2 2h10v11H3z";
 const FILE: &str = "M6 3h8l4 4v14H6zm8 0v4h4";
 
 #[derive(Properties, PartialEq)]
@@ -51,7 +51,11 @@ pub fn Entries(props: &EntriesProps) -> Html {
 
 /// Moves among the rows in `list` by the arrows, and presses a row's button by its key.
 pub fn take_key(list: &Element, event: &KeyboardEvent) -> Option<()> {
-    let row = event.target()?.unchecked_ref::<Element>().closest("tr").ok()?;
+    let row = event
+        .target()?
+        .unchecked_ref::<Element>()
+        .closest("tr")
+        .ok()?;
     let find = |within: Element, selector| {
         let found = within.query_selector(selector).ok()??;
         event.prevent_default();
@@ -60,7 +64,9 @@ pub fn take_key(list: &Element, event: &KeyboardEvent) -> Option<()> {
     match (event.key().as_str(), row) {
         ("ArrowDown", None) => find(list.clone(), ".entry")?.focus().ok(),
         ("ArrowDown", Some(row)) => find(row.next_element_sibling()?, ".entry")?.focus().ok(),
-        ("ArrowUp", Some(row)) => find(row.previous_element_sibling()?, ".entry")?.focus().ok(),
+        ("ArrowUp", Some(row)) => find(row.previous_element_sibling()?, ".entry")?
+            .focus()
+            .ok(),
         ("F2", Some(row)) => find(row, ".rename").map(|it| it.click()),
         ("Delete", Some(row)) => find(row, ".delete").map(|it| it.click()),
         _ => None,
@@ -114,7 +120,11 @@ pub fn question(
         Change::Delete => (format!("Delete {name}?"), "danger", "Delete"),
     };
     let (store, typed) = (files.clone(), field.clone());
-    let extent = if proposal.is_folder { " with all that is in it" } else { "" };
+    let extent = if proposal.is_folder {
+        " with all that is in it"
+    } else {
+        ""
+    };
     html! {
         <Dialog {title} onclose={files.on(|()| Input::Dismiss)}>
             <form class="stack" onsubmit={submit(move || store.send(Input::Confirm(value(&typed))))}>

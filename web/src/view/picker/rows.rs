@@ -259,6 +259,7 @@ fn workload_cells(picker: &ToolStore<Picker>, place: usize, kind: String, name: 
             </th>
             <td class="more">
                 {link("ready", vec![short.clone(), name.clone()], "Shell", "pods/exec")}
+                {link("replicas", vec![short.clone(), name.clone()], "Grid", "pods/exec")}
                 {link("logs", vec![format!("{short}/{name}")], "Logs", "pods/log")}
             </td>
         </>

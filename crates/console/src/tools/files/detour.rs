@@ -22,7 +22,10 @@ pub enum Detour {
     /// Why there is no way.
     Closed(String),
     /// `container` has the files under `root`.
-    Through { container: String, root: String },
+    Through {
+        container: String,
+        root: String,
+    },
 }
 
 impl Detour {

@@ -168,20 +168,33 @@ fn a_terminals_folder_takes_its_place_in_the_link() {
     let Some(ToolEffect::Page(PageEffect::SetQuery(_, link, how))) = page.effects.pop() else {
         panic!("no link");
     };
-    assert_eq!((link.get("path"), link.get("shell"), how), ("/srv".into(), String::new(), History::Replace));
+    assert_eq!(
+        (link.get("path"), link.get("shell"), how),
+        ("/srv".into(), String::new(), History::Replace)
+    );
 }
 
 #[test]
 fn without_a_shell_a_debug_container_is_added_only_when_asked_and_then_used() {
     let plan = |containers| {
-        let debug = json!({"images": ["busybox"], "containers": containers, "root": "/proc/1/root"});
+        let debug =
+            json!({"images": ["busybox"], "containers": containers, "root": "/proc/1/root"});
         json!({"container": "app", "debug": debug, "attach": {"how": porthole_protocol::launch::Attach::default()}, "node": {"namespace": ""}})
     };
     let one = |state| json!([{"name": "d", "image": "busybox", "state": state, "detail": ""}]);
-    let adds = |page: &Harness<Files>| page.request(PLAN).body.as_ref().unwrap().contains("busybox");
+    let adds = |page: &Harness<Files>| {
+        page.request(PLAN)
+            .body
+            .as_ref()
+            .unwrap()
+            .contains("busybox")
+    };
     let mut page = linked("path=/etc");
     let (tried, message) = Default::default();
-    page.report(LIST, Event::End(Err(Failure::NotStarted { tried, message }.into())));
+    page.report(
+        LIST,
+        Event::End(Err(Failure::NotStarted { tried, message }.into())),
+    );
     assert!(!adds(&page));
     page.answer(PLAN, plan(one("ended")));
     page.input(Input::AddDebugContainer);
@@ -193,6 +206,9 @@ fn without_a_shell_a_debug_container_is_added_only_when_asked_and_then_used() {
     let (target, operation) = page.operation(LIST);
     assert_eq!(target.container.as_deref(), Some("d"));
     assert_eq!(operation, &Operation::List("/proc/1/root/etc".into()));
-    page.report(LIST, Event::Listing("/proc/1/root/etc".into(), Vec::new(), true));
+    page.report(
+        LIST,
+        Event::Listing("/proc/1/root/etc".into(), Vec::new(), true),
+    );
     assert_eq!(page.tool.path, "/etc");
 }

@@ -103,7 +103,8 @@ impl Round {
     /// It as JSON, with no more output than can be stored.
     pub(super) fn record(&self) -> String {
         let mut round = self.clone();
-        let outputs = (round.groups.iter_mut()).flat_map(|it| [&mut it.ran.stdout, &mut it.ran.stderr]);
+        let outputs =
+            (round.groups.iter_mut()).flat_map(|it| [&mut it.ran.stdout, &mut it.ran.stderr]);
         let outputs = Vec::from_iter(outputs.filter(|it| !it.is_empty()));
         if outputs.iter().map(|it| it.len()).sum::<usize>() > KEPT_OUTPUT {
             let share = KEPT_OUTPUT / outputs.len();
@@ -125,9 +126,17 @@ impl Round {
     }
 
     fn text(&self, place: &Target) -> String {
-        let mut text = format!("# {} / {}\n$ {}\n", place.cluster, place.namespace, self.command);
+        let mut text = format!(
+            "# {} / {}\n$ {}\n",
+            place.cluster, place.namespace, self.command
+        );
         for group in &self.groups {
-            let Ran { stdout, stderr, end, .. } = &group.ran;
+            let Ran {
+                stdout,
+                stderr,
+                end,
+                ..
+            } = &group.ran;
             let code = end.as_ref().ok().map(|code| format!("exit code {code}"));
             let end = code.or(group.error()).unwrap_or_default();
             text += &format!("\n## {}: {end}\n{stdout}", group.pods.join(", "));
@@ -187,7 +196,8 @@ mod tests {
     #[test]
     fn an_export_names_every_pod() {
         let export = |format| round("out\n").export(&target(), format).1;
-        let text = "# c / ns\n$ id\n\n## a: exit code 3\nout\n\n### Error output\noh\n\n## b: no result\n";
+        let text =
+            "# c / ns\n$ id\n\n## a: exit code 3\nout\n\n### Error output\noh\n\n## b: no result\n";
         assert_eq!(export(Format::Text), text);
         assert!(export(Format::Json).contains(r#""pod":"b","exitCode":null,"error":"no result""#));
     }

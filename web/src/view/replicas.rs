@@ -1,0 +1,34 @@
+//! The page that finds a workload's pods, and gives way to a grid of shells in them.
+
+use porthole_console::tools::pods::replicas::Replicas;
+use yew::prelude::*;
+
+use super::diagnosis::DiagnosisView;
+use super::later::{View, later};
+use super::parts::{button, text, waiting};
+use super::tool::{ToolKind, ToolProps, use_tool};
+
+pub const TOOL: ToolKind = ToolKind {
+    name: "replicas",
+    title: "Replicas",
+    view: |props| later(View::Replicas(props)),
+};
+
+#[component]
+pub fn ReplicasPage(props: &ToolProps) -> Html {
+    let search = use_tool(
+        &props.context,
+        props.shown,
+        props.page.clone(),
+        Replicas::new,
+    );
+    let again = button("primary", "Try again", search.click(()));
+    let body = match search.state().problem.clone() {
+        None => waiting("Finding the replicas…"),
+        Some(Ok(words)) => html! { <div class="card empty">{text("p", "", words)}{again}</div> },
+        Some(Err(diagnosis)) => {
+            html! { <div class="card"><DiagnosisView {diagnosis}>{again}</DiagnosisView></div> }
+        }
+    };
+    html! { <div class="page">{text("h1", "unseen", "Replicas")}{body}</div> }
+}
