@@ -3,7 +3,7 @@
 import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
 import https from "node:https";
-import { type Locator, expect, test } from "@playwright/test";
+import { type Locator, type Page, expect, test } from "@playwright/test";
 import { inTurns, ratio, report, seconds } from "../support/bench.ts";
 import { Cluster, NAMESPACE } from "../support/cluster.ts";
 import { Console } from "../support/console.ts";
@@ -12,31 +12,21 @@ import { idlePod } from "../support/pods.ts";
 
 const PER_WORKLOAD = 20;
 
-function adminToken(cluster: Cluster): Promise<string> {
-  return cluster.kubectl(["config", "view", "--minify", "--raw", "-o", "jsonpath={.users[0].user.token}"]);
-}
-
-/** Makes the pods with these numbers, in one namespace or spread over `namespaces`, many at a time. kubectl makes one after another. */
-async function fill(cluster: Cluster, token: string, from: number, to: number, namespaces = 0): Promise<void> {
+/** Makes the pods with these numbers, many at a time. kubectl makes one after another. */
+async function fill(cluster: Cluster, from: number, to: number): Promise<void> {
+  const { token } = await cluster.user([{ resources: ["pods"], verbs: ["create"] }]);
   const agent = new https.Agent({ ca: cluster.ca, keepAlive: true });
   const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
-  const create = async (path: string, object: object): Promise<void> => {
-    const request = https.request(`${cluster.server}/api/v1/${path}`, { method: "POST", agent, headers });
-    const [reply] = (await once(request.end(JSON.stringify(object)), "response")) as [IncomingMessage];
-    const body = (await reply.toArray()).join("");
-    if (reply.statusCode !== 201 && reply.statusCode !== 409) throw new Error(body);
-  };
-  for (let team = 0; team < namespaces; team++) {
-    await create("namespaces", { metadata: { name: `team-${team}` } });
-    await create(`namespaces/team-${team}/serviceaccounts`, { metadata: { name: "default" } });
-  }
   let made = from;
   const maker = async (): Promise<void> => {
     while (made < to) {
-      const workload = Math.floor(made / PER_WORKLOAD);
-      const [app, namespace] = [`service-${workload}`, namespaces ? `team-${workload % namespaces}` : NAMESPACE];
+      const app = `service-${Math.floor(made / PER_WORKLOAD)}`;
       const pod = idlePod(`${app}-abc-${made++}`, { app, tier: `t${made % 3}` }, app);
-      await create(`namespaces/${namespace}/pods`, pod);
+      const url = `${cluster.server}/api/v1/namespaces/${NAMESPACE}/pods`;
+      const request = https.request(url, { method: "POST", agent, headers }).end(JSON.stringify(pod));
+      const [reply] = (await once(request, "response")) as [IncomingMessage];
+      const body = (await reply.toArray()).join("");
+      if (reply.statusCode !== 201) throw new Error(body);
     }
   };
   await Promise.all(Array.from({ length: 16 }, maker));
@@ -53,11 +43,19 @@ async function type(field: Locator, text: string): Promise<string> {
     input.addEventListener("keydown", time);
     return times;
   });
+  // Unlike the time on the clock, this does not grow when the machine is busy.
+  const devtools = await field.page().context().newCDPSession(field.page());
+  await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
+  const worked = async (): Promise<number> =>
+    (await devtools.send("Performance.getMetrics")).metrics.find((it) => it.name === "TaskDuration")?.value ?? NaN;
+  const before = await worked();
   await field.pressSequentially(text, { delay: 100 });
   await expect(field.page().locator(".count")).toContainText(" of ");
   for (let left = text.length; left > 0; left--) await field.press("Backspace", { delay: 100 });
+  const work = (1000 * ((await worked()) - before)) / (2 * text.length);
+  await devtools.detach();
   const sorted = (await times.jsonValue()).sort((a, b) => a - b).map(Math.round);
-  return `median ${sorted[sorted.length >> 1]} ms, worst ${sorted.at(-1)} ms, over ${sorted.length} keys`;
+  return `median ${sorted[sorted.length >> 1]} ms, worst ${sorted.at(-1)} ms, over ${sorted.length} keys; ${work.toFixed(1)} ms of processor time a key`;
 }
 
 test("1,000 and 10,000 pods", async ({ page }) => {
@@ -83,7 +81,7 @@ test("1,000 and 10,000 pods", async ({ page }) => {
       return 1000 * (await seconds(listing));
     };
     const measure = async (from: number, to: number): Promise<number[]> => {
-      await fill(cluster, await adminToken(cluster), from, to);
+      await fill(cluster, from, to);
       console.log(`${to} pods`);
       const times = await inTurns(3, "ms", {
         "first rows": () => until("a.pod", ""),
@@ -103,44 +101,64 @@ test("1,000 and 10,000 pods", async ({ page }) => {
   }
 });
 
+/** Answers the list of all pods with `count` variants of the sandbox's checkout pod, as its API server gives that. */
+async function multiply(page: Page, count: number): Promise<void> {
+  let sample: { rows: object[] } | undefined;
+  await page.unrouteAll();
+  await page.route(/\/api\/v1\/pods\?(?!.*watch=)/, async (route) => {
+    const table = (sample ??= await (await route.fetch()).json());
+    const row = table.rows.map((it: object) => JSON.stringify(it)).find((it: string) => it.includes('["checkout-'));
+    const from = Number(new URL(route.request().url()).searchParams.get("continue"));
+    const rows = Array.from({ length: 500 }, (_, place) => {
+      const [number, workload] = [from + place, Math.floor((from + place) / PER_WORKLOAD)];
+      return row
+        .replaceAll("p4z8d", `${number}`)
+        .replaceAll("checkout", `service-${workload}`)
+        .replaceAll(NAMESPACE, `team-${workload % 200}`);
+    });
+    const metadata = { ...table.metadata, continue: from + 500 < count ? `${from + 500}` : "" };
+    const head = JSON.stringify({ ...table, metadata, rows: undefined }).slice(0, -1);
+    const headers = { "content-type": "application/json", "x-porthole-source": "cluster" };
+    await route.fulfill({ headers, body: `${head},"rows":[${rows.join()}]}` });
+  });
+}
+
 test("20,000 pods in 200 namespaces", async ({ page }) => {
   test.setTimeout(1_200_000);
   const cluster = await Cluster.start();
   const gateway = await Gateway.start(["--kubeconfig", cluster.kubeconfig, "--log-level=warn"]);
   try {
-    const [ui, token] = [new Console(page, gateway.url, cluster.name), await adminToken(cluster)];
-    const devtools = await page.context().newCDPSession(page);
-    await ui.signIn(token, `#/${cluster.name}/!access`);
-    /** Lists them in a fresh page, and gives the bytes of its wasm's memory, which never shrinks, and of its heap. */
-    const list = async (from: number, to: number): Promise<number> => {
+    const ui = new Console(page, gateway.url, cluster.name);
+    // A wasm memory never shrinks, so its size is the most that was ever held.
+    await page.addInitScript(() => {
+      const instantiate = WebAssembly.instantiateStreaming;
+      WebAssembly.instantiateStreaming = async (...given) => {
+        const made = await instantiate(...given);
+        const { memory } = made.instance.exports;
+        return memory ? (Object.assign(window, { memory }), made) : made;
+      };
+    });
+    await ui.signIn(await cluster.kubectl(["config", "view", "--minify", "--raw"]), `#/${cluster.name}/!access`);
+    await expect(ui.button("Sign out")).toBeVisible();
+    const list = async (count: number): Promise<number> => {
       await page.goto(`${ui.url}#/${cluster.name}/!access`);
-      await fill(cluster, token, from, to, 200);
       await page.reload();
-      await expect(ui.button("Sign out")).toBeVisible();
-      const taken = await seconds(async () => {
-        await page.evaluate((hash) => (location.hash = hash), `#/${cluster.name}/*`);
-        await page.locator(".roster-bar").getByText("Live").waitFor({ timeout: 120_000 });
-      });
-      await devtools.send("HeapProfiler.collectGarbage");
-      const { result } = await devtools.send("Runtime.evaluate", { expression: "WebAssembly.Memory.prototype" });
-      const { objects } = await devtools.send("Runtime.queryObjects", { prototypeObjectId: result.objectId ?? "" });
-      const wasm = await devtools.send("Runtime.callFunctionOn", {
-        objectId: objects.objectId ?? "",
-        functionDeclaration: "function () { return this.reduce((sum, it) => sum + it.buffer.byteLength, 0) }",
-      });
-      await devtools.send("Runtime.releaseObject", { objectId: objects.objectId ?? "" });
-      const bytes = Number(wasm.result.value) + (await devtools.send("Runtime.getHeapUsage")).usedSize;
-      report(`${to} pods`, `all rows in ${taken.toFixed(1)} s; the page holds ${(bytes / 2 ** 20).toFixed(1)} MiB`);
+      await multiply(page, count);
+      await page.goto(`${ui.url}#/${cluster.name}/*`);
+      await expect(page.locator(".count")).toHaveText(`${count} pods`, { timeout: 400_000 });
+      const bytes = await page.evaluate(
+        () => (window as { memory?: WebAssembly.Memory }).memory?.buffer.byteLength ?? NaN,
+      );
+      report(`wasm memory, ${count} pods`, `${(bytes / 2 ** 20).toFixed(1)} MiB`);
       return bytes;
     };
-    const [few, , many] = [await list(0, 5000), await list(5000, 10_000), await list(10_000, 20_000)];
+    const [few, many] = [await list(5000), await list(20_000)];
     ratio("memory, 20,000 pods over 5,000", [many], [few], { most: 4 });
-    await expect(page.locator(".count")).toHaveText(/^2000\d pods$/);
     const name = page.getByLabel("Pod", { exact: true });
-    report("key to paint, name", await type(name, "team-17/service-417 gated"));
-    report("key to paint, labels", await type(page.getByLabel("Labels"), "tier in (t1,t2),app"));
+    report("key to paint, name", await type(name, "team-17/service-417 run"));
+    report("key to paint, labels", await type(page.getByLabel("Labels"), "app!=service-417"));
     await ui.button("Name").click();
-    report("key to paint, sorted by name", await type(name, "service-417 gated"));
+    report("key to paint, sorted by name", await type(name, "service-417 run"));
   } finally {
     await gateway.process.stop();
     await cluster.stop();

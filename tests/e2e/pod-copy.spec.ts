@@ -6,6 +6,10 @@ import { inspect } from "../support/look.ts";
 import type { Defer } from "../support/network.ts";
 import { toolLink } from "../support/operations.ts";
 
+// A real node takes its time over each container.
+const POD_START = { timeout: 240_000 };
+test.describe.configure({ timeout: 600_000 });
+
 async function copies(cluster: Cluster): Promise<{ metadata: { labels: object }; spec: object }[]> {
   const list = await cluster.kubectl(["get", "pods", "-l", "app.kubernetes.io/name=porthole-pod-copy", "-o", "json"]);
   return JSON.parse(list).items;
@@ -17,7 +21,7 @@ async function crashing(cluster: Cluster, defer: Defer, prepare: string): Promis
   const app = {
     ...script("app", "touch /tmp/started; echo no config; exit 3"),
     env: [{ name: "APP", valueFrom: { fieldRef: { fieldPath: "metadata.labels['app']" } } }],
-    livenessProbe: { exec: { command: ["false"] }, periodSeconds: 1, failureThreshold: 1 },
+    livenessProbe: { tcpSocket: { port: 1 }, periodSeconds: 1, failureThreshold: 1 },
   };
   const spec = { initContainers: [script("prepare", prepare)], containers: [app] };
   await cluster.apply({ apiVersion: "v1", kind: "Pod", metadata: { name, labels: { app: "shop" } }, spec });
@@ -27,10 +31,14 @@ async function crashing(cluster: Cluster, defer: Defer, prepare: string): Promis
 
 test("from a crash's diagnosis to a shell in a copy, which goes with it", async ({ ui, page, cluster, defer }) => {
   const pod = await crashing(cluster, defer, "true");
-  const state = "--for=jsonpath={.status.containerStatuses[0].state.waiting.reason}=CrashLoopBackOff";
-  await cluster.kubectl(["wait", `pod/${pod}`, "--timeout=120s", state]);
+  const ended = "jsonpath={.status.containerStatuses[0].lastState.terminated.exitCode}";
+  await expect.poll(() => cluster.kubectl(["get", "pod", pod, "-o", ended]), POD_START).not.toBe("");
   await ui.signIn((await cluster.userWith("pod-copies", "logs")).token, ui.link(pod));
-  await expect(ui.diagnosis.getByRole("log")).toHaveText("no config");
+  // A shell can catch the container in the moment that it runs.
+  await expect(async () => {
+    await ui.button(/^(New shell|Try again)$/).click();
+    await expect(ui.diagnosis.getByRole("log")).toHaveText("no config", { timeout: 20_000 });
+  }).toPass(POD_START);
   await expect(ui.diagnosis).not.toContainText("kubectl");
   await inspect(page, "a crash's diagnosis");
   await ui.button("Open a shell in a copy…").click();
@@ -39,7 +47,7 @@ test("from a crash's diagnosis to a shell in a copy, which goes with it", async 
   expect(await copies(cluster)).toEqual([]);
 
   await ui.button("Open a shell in a copy").click();
-  await ui.prompt();
+  await expect(() => ui.prompt()).toPass(POD_START);
   await expect(ui.pane).toContainText(`copy of ${pod}`);
   expect(await ui.run("echo $APP; ls /tmp | grep -c started")).toBe("shop\n0");
   const [copy] = await copies(cluster);
@@ -48,7 +56,7 @@ test("from a crash's diagnosis to a shell in a copy, which goes with it", async 
   await ui.enter("exit");
   await expect.poll(() => copies(cluster)).toEqual([]);
   await ui.button("New shell").click();
-  await ui.shows(/new process[^]*[#$]$/);
+  await expect(() => ui.shows(/new process[^]*[#$]$/)).toPass(POD_START);
   await ui.button("Sign out").click();
   await expect.poll(() => copies(cluster)).toEqual([]);
   await cluster.kubectl(["get", "pod", pod]);
@@ -58,7 +66,7 @@ test("a copy whose init container fails says so, and is removed", async ({ ui, c
   const pod = await crashing(cluster, defer, "exit 7");
   await ui.signIn((await cluster.userWith("pod-copies")).token, toolLink(ui, "debug", pod));
   await ui.button("Open a shell in a copy").click();
-  await expect(ui.diagnosis).toContainText(/init container prepare.*exit code 7/);
+  await expect(ui.diagnosis).toContainText(/init container prepare.*exit code 7/, POD_START);
   await expect.poll(() => copies(cluster)).toEqual([]);
 });
 

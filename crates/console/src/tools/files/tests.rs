@@ -179,7 +179,7 @@ fn without_a_shell_a_debug_container_is_added_only_when_asked_and_then_used() {
     let plan = |containers| {
         let debug =
             json!({"images": ["busybox"], "containers": containers, "root": "/proc/1/root"});
-        json!({"container": "app", "debug": debug, "attach": {"how": porthole_protocol::launch::Attach::default()}, "node": {"namespace": ""}})
+        json!({"container": "app", "debug": debug, "copy": {}, "is_down": false, "attach": {"how": porthole_protocol::launch::Attach::default()}, "node": {"namespace": ""}})
     };
     let one = |state| json!([{"name": "d", "image": "busybox", "state": state, "detail": ""}]);
     let adds = |page: &Harness<Files>| {

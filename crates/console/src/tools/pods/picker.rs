@@ -307,6 +307,8 @@ impl Tool for Picker {
         let mut is_in_order = false;
         let mut effects = match message {
             ToolMessage::Opened | ToolMessage::Renewed => self.load(),
+            // Each key comes back this way, and must not be filtered for twice.
+            ToolMessage::Input(Input::Linked(query)) if query == self.query() => return Vec::new(),
             ToolMessage::Input(input) => {
                 let (query, is_linked) = (self.query(), matches!(input, Input::Linked(_)));
                 is_in_order = !matches!(input, Input::Clock(_) | Input::Refresh);
