@@ -73,7 +73,8 @@ for (const durable of [false, true]) {
     const { recording, session } = await audit.line({ action: "exec", event: "end" });
     const [typed, names] = [[""], [] as string[]];
     for (const [, code, data] of (await new Library(all[0], cluster, token).cast(recording)).events) {
-      if (code === "m") (typed.push(""), names.push(data.replace(/.*:| has the keyboard/g, "")));
+      if (code === "m" && data.endsWith("keyboard"))
+        (typed.push(""), names.push(data.replace(/.*:| has the keyboard/g, "")));
       // The terminal's own answers are input too.
       // eslint-disable-next-line no-control-regex
       else if (code === "i") typed.push(typed.pop() + data.replace(/\x1b\[[\d;]+R/g, ""));

@@ -64,7 +64,7 @@ test("an administrator on one replica watches and ends a busy shell on another",
   await row.getByRole("link", { name: "Watch" }).click();
   await colleague.shows(/^looping$/m);
   await expect(colleague.button("Ask for the keyboard")).toHaveCount(0);
-  await expect(ui.pane.getByText(new RegExp(`Watching: .*${admin.name}`))).toBeVisible();
+  await expect(ui.pane.locator(".prompt")).toHaveText(`Watching as an overseer: ${NAMESPACE}/${admin.name}.`);
   await audit.line({ action: "watch", session, overseer: true, user: expect.stringContaining(admin.name) });
 
   await page.getByRole("link", { name: "Open now" }).click();

@@ -73,6 +73,13 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// A user's name, in short if it is a service account's.
+pub fn user(name: &str) -> String {
+    porthole_protocol::claims::service_account(name).map_or(name.into(), |(namespace, name)| {
+        format!("{namespace}/{name}")
+    })
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

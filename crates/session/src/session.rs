@@ -9,7 +9,7 @@ use std::time::Instant;
 use porthole_protocol::channel::Size;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::launch::End;
-use porthole_protocol::session::{MAX_NAME, Position, SessionInfo};
+use porthole_protocol::session::{FromGateway, MAX_NAME, Position, SessionInfo};
 
 use crate::event::{By, Effects, Event, Holder, Limits, Request, Role, ToProcess, ViewerId};
 use crate::flow::Flow;
@@ -287,8 +287,13 @@ impl Session {
         };
         let viewer = &self.viewers[index];
         let info = viewer.is_due_a_welcome(&self.facts).then(|| self.info(now));
-        let company = (viewer.has_missed_a_visit(&self.facts))
-            .then(|| (self.timers.away.is_none(), self.guests()));
+        let overseers = self.present().filter(|it| !it.is_invited());
+        let company = (viewer.has_missed_a_visit(&self.facts)).then(|| FromGateway::Viewers {
+            stream: viewer.stream,
+            owner: self.timers.away.is_none(),
+            guests: self.guests(),
+            overseers: overseers.filter_map(|it| it.guest.clone()).collect(),
+        });
         self.viewers[index].next(&mut self.facts, info, company, inflates, now)
     }
 

@@ -65,7 +65,7 @@ pub struct Viewer {
     /// Its stream's number as a typist. An overseer has none.
     pub typist: Option<u64>,
     pub dismissal: Option<Dismissal>,
-    stream: StreamId,
+    pub stream: StreamId,
     /// Nothing for a session that was already released.
     flow: Option<Flow>,
     told: Told,
@@ -141,12 +141,12 @@ impl Viewer {
     }
 
     /// The next message. `info` is given when a welcome is due, and `company`,
-    /// which is the owner's presence and the guests' names, after a visit.
+    /// which says who is there, after a visit.
     pub fn next(
         &mut self,
         facts: &mut Facts,
         info: Option<SessionInfo>,
-        company: Option<(bool, Vec<String>)>,
+        company: Option<FromGateway>,
         inflates: bool,
         now: Instant,
     ) -> Next {
@@ -163,7 +163,8 @@ impl Viewer {
             told.attached = true;
             if is_guest {
                 (session.id, session.share, session.mark) = (None, None, None);
-                (session.work, session.keeper) = (Work::Unknown, None);
+                (session.work, session.keeper, session.program.reason) =
+                    (Work::Unknown, None, None);
             }
             return send(FromGateway::Attached { stream, session });
         }
@@ -196,13 +197,9 @@ impl Viewer {
                 told.recording = Some(state);
                 return send(FromGateway::Recording { stream, state });
             }
-            if let Some((owner, guests)) = company {
+            if let Some(frame) = company {
                 told.comings_and_goings = facts.comings_and_goings;
-                return send(FromGateway::Viewers {
-                    stream,
-                    owner,
-                    guests,
-                });
+                return send(frame);
             }
             // While the owner is locked out, so is everyone.
             if let (Some(flow), Some(output)) = (&mut self.flow, &mut facts.output)

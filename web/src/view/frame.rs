@@ -9,7 +9,6 @@ use porthole_console::route::Route;
 use porthole_console::state::{Overlay, Remedy, TokenWarning};
 use porthole_console::{Console, Message};
 use porthole_protocol::api::ClusterInfo;
-use porthole_protocol::claims::service_account;
 use yew::prelude::*;
 
 use super::parts::{button, changed_value, glyph, icon, icon_button, text};
@@ -102,9 +101,7 @@ fn cluster_choice(ui: &Ui, top: &Top) -> Html {
 }
 
 fn identity_button(ui: &Ui, cluster: &ClusterInfo, Identity { name, note, .. }: &Identity) -> Html {
-    let short = service_account(name).map_or(name.clone(), |(namespace, name)| {
-        format!("{namespace}/{name}")
-    });
+    let short = porthole_console::words::user(name);
     let verb = ui.host.embedder.as_ref().map_or("paste", |_| "get");
     let onclick = ui.signs_in(&cluster.name, SignInMessage::Renew);
     html! {

@@ -239,7 +239,9 @@ fn head(ui: &Ui, terminal: &Rc<Terminal>, slice: &Slice) -> Html {
                     {format!("{} skipped", words::bytes(pane.skipped))}
                 </span>
             }
-            {pane.company().map(|words| text("span", "badge", words))}
+            if let Some(words) = pane.company() {
+                <span class="badge company" title={words.clone()}>{words}</span>
+            }
             <span class="tools">
                 if slice.is_bare {
                     {action(ui, tile, "", "Find", Command::Find)}

@@ -101,7 +101,7 @@ pub fn buttons(ui: &Ui, cluster: &ClusterInfo, namespace: &str) -> Html {
     html! {
         <>
             if ui.gateway {
-                <span class="wide">{button(&OPEN_NOW, PEOPLE)}</span>
+                {button(&OPEN_NOW, PEOPLE)}
             }
             if cluster.recorded {
                 {button(&RECORDINGS, FILM)}

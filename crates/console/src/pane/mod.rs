@@ -1,6 +1,6 @@
 //! One terminal, and how the process behind it stands.
 
-mod keyboard;
+mod company;
 mod remains;
 mod status;
 
@@ -191,6 +191,8 @@ pub struct Pane {
     /// The key that lets guests watch.
     pub share: Option<String>,
     pub guests: Vec<String>,
+    /// Those of them whom the owner did not invite.
+    pub overseers: Vec<String>,
     pub keyboard: Keyboard,
     /// Whether keys were pressed since another has had the keyboard.
     pub typed_in_vain: bool,
@@ -234,6 +236,7 @@ impl Pane {
             held_input: 0,
             share: None,
             guests: Vec::new(),
+            overseers: Vec::new(),
             keyboard: Keyboard::default(),
             typed_in_vain: false,
             wants_keyboard: false,
@@ -318,22 +321,6 @@ impl Pane {
             PasteVerdict::Ask
         } else {
             PasteVerdict::Send
-        }
-    }
-
-    /// Who else sees it, in a few words.
-    pub fn company(&self) -> Option<String> {
-        match (self.is_guest(), self.guests.as_slice()) {
-            (true, _) if self.takes_input() => Some(format!("{}’s shell", self.owner.as_ref()?)),
-            (true, _) => Some(format!("Read-only: {}’s shell", self.owner.as_ref()?)),
-            (false, []) => self.share.as_ref().map(|_| "Shared".to_owned()),
-            (false, all) if all.iter().all(|name| !name.is_empty()) => {
-                Some(format!("Watching: {}", all.join(", ")))
-            }
-            (false, all) => Some(format!(
-                "Watching: {}",
-                crate::words::count(all.len(), "guest")
-            )),
         }
     }
 }

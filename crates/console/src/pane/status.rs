@@ -56,7 +56,7 @@ pub enum Choice {
 }
 
 /// The line under a terminal, when there is something to say or decide.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Prompt {
     pub words: String,
     pub choices: Vec<Choice>,
@@ -170,14 +170,17 @@ impl Pane {
                 ),
                 vec![Choice::SendHeldInput, Choice::DiscardHeldInput],
             ),
-            _ if self.ends.is_none() => return self.keyboard_prompt(),
-            _ => (
-                format!(
-                    "The gateway that holds this shell is stopping. In {} it hangs up an idle shell, and leaves a job running but cut off.",
-                    words::span(self.ends? - now)
-                ) + &self.keyboard_prompt().map(|it| format!(" {}", it.words)).unwrap_or_default(),
-                self.keyboard_prompt().map(|it| it.choices).unwrap_or_default(),
-            ),
+            _ => {
+                let Some(ends) = self.ends else {
+                    return self.company_prompt();
+                };
+                let Prompt { words, choices } = self.company_prompt().unwrap_or_default();
+                let warning = format!(
+                    "The gateway that holds this shell is stopping. In {} it hangs up an idle shell, and leaves a job running but cut off. {words}",
+                    words::span(ends - now)
+                );
+                (warning.trim_end().into(), choices)
+            }
         };
         Some(Prompt { words, choices })
     }

@@ -258,8 +258,12 @@ impl Console {
             }
             StreamEvent::Linked(is_up) => pane.is_unlinked = !is_up,
             StreamEvent::Gap(count) => pane.skipped += count,
-            StreamEvent::Viewers { owner, guests } => {
-                (pane.owner_away, pane.guests) = (!owner, guests);
+            StreamEvent::Viewers {
+                owner,
+                guests,
+                overseers,
+            } => {
+                (pane.owner_away, pane.guests, pane.overseers) = (!owner, guests, overseers);
             }
             StreamEvent::Keyboard(keyboard) => {
                 pane.keyboard = keyboard;
@@ -333,7 +337,7 @@ impl Console {
         if let Some(pane) = self.workspace.pane_mut(id) {
             (pane.phase, pane.share, pane.sharing, pane.paste) = (phase, None, false, None);
             (pane.guests, pane.ends, pane.deadline, pane.naming) = (Vec::new(), None, None, false);
-            (pane.keyboard, pane.typed_in_vain) = Default::default();
+            (pane.keyboard, pane.typed_in_vain, pane.overseers) = Default::default();
             self.tell_terminal(id, TerminalEffect::MarkEnd);
         }
     }

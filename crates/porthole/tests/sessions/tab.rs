@@ -88,7 +88,7 @@ impl Terminal {
                 self.write(&bytes);
             }
             StreamEvent::Gap(bytes) => self.skipped += bytes,
-            StreamEvent::Viewers { owner, guests } => self.viewers = (owner, guests),
+            StreamEvent::Viewers { owner, guests, .. } => self.viewers = (owner, guests),
             StreamEvent::Keyboard(_) => {}
             StreamEvent::KeyboardRefused(_) | StreamEvent::Dropped(_) => panic!("{event:?}"),
             StreamEvent::Shared(key) => self.key = key,

@@ -246,6 +246,9 @@ pub enum FromGateway {
         owner: bool,
         /// The guests' names, empty where the API server gives none.
         guests: Vec<String>,
+        /// Those of them who came by their own right, with no link.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        overseers: Vec<String>,
     },
     /// Who types. Without this frame the owner does, and nobody else may.
     Keyboard {

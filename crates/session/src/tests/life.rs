@@ -386,5 +386,6 @@ fn an_overseer_needs_no_key_or_room_and_is_always_seen() {
         stream: 1,
         owner: true,
         guests: vec!["cy".into()],
+        overseers: vec!["cy".into()],
     }));
 }

@@ -63,6 +63,8 @@ pub enum StreamEvent {
         owner: bool,
         /// The guests' names, empty where the API server gives none.
         guests: Vec<String>,
+        /// Those of them who came by their own right, with no link.
+        overseers: Vec<String>,
     },
     /// Who types, or who asks to, has changed.
     Keyboard(Keyboard),

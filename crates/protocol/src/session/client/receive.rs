@@ -63,9 +63,17 @@ impl Client {
                 stream,
                 owner,
                 guests,
+                overseers,
             } => {
                 if self.attached(stream).is_some() {
-                    self.emit(stream, StreamEvent::Viewers { owner, guests });
+                    self.emit(
+                        stream,
+                        StreamEvent::Viewers {
+                            owner,
+                            guests,
+                            overseers,
+                        },
+                    );
                 }
             }
             FromGateway::Keyboard { stream, state } => self.keyboard_changed(stream, state),
