@@ -52,6 +52,8 @@ test("only listed headers pass, either way, and impersonation is refused aloud",
   // A recorder stands in for the API server, which does not say what it was sent.
   const seen: http.IncomingHttpHeaders[] = [];
   const recorder = http.createServer((request, reply) => {
+    if (request.url?.endsWith("/selfsubjectreviews"))
+      return void reply.end(JSON.stringify({ status: { userInfo: { username: "ann" } } }));
     seen.push(request.headers);
     reply
       .writeHead(302, { location: "/elsewhere", "set-cookie": "a=b" })
