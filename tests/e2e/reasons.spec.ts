@@ -27,7 +27,7 @@ test("every way into a pod is refused without a reason that will do", async ({ s
     return answers.flatMap(([name, text]) => (text.includes("reason-required") ? [name] : [])).join(" ");
   };
   const ways =
-    "shell command attach nodeShell takeUp list directories download upload read save change run preview debug";
+    "shell command attach nodeShell podCopy takeUp list directories download upload read save change run preview debug";
   for (const reason of [undefined, "because", "INC-1\nINC-2"])
     expect(await refused(reason)).toBe(`${ways} relayedExec relayedAttach forward`);
   expect(await refused("INC-1 für dich")).toBe("");

@@ -36,8 +36,8 @@ export async function tryEveryFeature(
     const protocols = ["v1.session.porthole", subprotocol(token)];
     return answer(`${gateway.url}api/sessions`, protocols, all, /^\{"(refused|ended|sessions)"/);
   };
-  const open = (program: object): Promise<string> =>
-    ask([{ open: { stream: 1, target, program: { ...program, reason }, size: { cols: 80, rows: 24 } } }]);
+  const open = (program: object, place: object = target): Promise<string> =>
+    ask([{ open: { stream: 1, target: place, program: { ...program, reason }, size: { cols: 80, rows: 24 } } }]);
   const mark = "0123456789abcdef";
   const kept = { target, program: { reason }, mark, keeper: `/tmp/porthole-keeper-${mark}` };
   const post = async (route: string, body: object): Promise<string> =>
@@ -62,6 +62,7 @@ export async function tryEveryFeature(
     command: await open({ command: "true" }),
     attach: await open({ attach: { stdin: true, tty: true } }),
     nodeShell: await open({ node: "no-such-node" }),
+    podCopy: await open({ copy: "no-such-pod" }, { ...target, container: "app" }),
     takeUp: await ask([{ "take-up": { stream: 1, session: kept, size: { cols: 80, rows: 24 }, take: true } }]),
     logs: await operate({ Logs: { follow: false, previous: false, resume: "" } }),
     list: await operate({ List: "/" }),
