@@ -52,7 +52,11 @@ for (const [layout, hours] of Object.entries({ "90 days": 90 * 24, "one day": 23
       const growth = { words: "no more for each than in half the store", met: each <= 1.25 * lastEach };
       report(`${size}, a new gateway's first page`, spread(first, "ms"), { words: "1 s", met: median(first) <= 1000 });
       report("  the whole search", spread(whole, "ms"));
-      report("  its processor time", `${spread(cost, "ms")}, ${each.toFixed(0)} µs each`, lastEach ? growth : undefined);
+      report(
+        "  its processor time",
+        `${spread(cost, "ms")}, ${each.toFixed(0)} µs each`,
+        lastEach ? growth : undefined,
+      );
       report("  the same again", spread(again, "ms"));
       lastEach = each;
     }
