@@ -104,6 +104,6 @@ test("tools that fail or are stopped pass axe and fit", async ({ ui, page, clust
   await expect(ui.button("Stop")).toBeVisible();
   await inspect(page, "a run under way");
   await ui.button("Stop").click();
-  await expect(page.getByRole("alert").filter({ visible: true })).toContainText("No result from 1 pod");
+  await expect(page.getByRole("alert").filter({ visible: true })).toContainText("You stopped it.");
   await inspect(page, "a stopped run");
 });

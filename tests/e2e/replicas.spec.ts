@@ -76,7 +76,7 @@ test("tabs and a guest on different replicas share one shell", async ({
   await web.button("Take it back").click();
   await expect(twin.getByText("Open elsewhere")).toBeVisible();
   await web.reload();
-  await web.button("Share").click();
+  await web.choose("Share this shell…");
   await web.button("Make a link").click();
   await web.button("Copy").click();
   const fragment = new URL(await web.clipboard()).hash;
@@ -154,7 +154,7 @@ test("downloads and previews work through every replica", async ({ web, page, re
   const numbers = await cluster.exec("seq 50000 | tee /tmp/numbers", app.pod);
   await replicas.via(web, 0);
   await web.signIn(token, toolLink(web, "files", app.pod));
-  await page.locator(".entries[aria-busy=false], .files > .empty").waitFor();
+  await page.locator(".entries[aria-busy=false], .files .empty").waitFor();
   await page.getByLabel("Path").fill("/tmp/numbers");
   const file = await download(web, "Download");
   expect(fs.readFileSync(await file.path(), "utf8")).toBe(numbers);
