@@ -73,11 +73,14 @@ for (const durable of [false, true]) {
     const { recording, session } = await audit.line({ action: "exec", event: "end" });
     const [typed, names] = [[""], [] as string[]];
     for (const [, code, data] of (await new Library(all[0], cluster, token).cast(recording)).events) {
-      if (code === "m" && data.endsWith("keyboard"))
-        (typed.push(""), names.push(data.replace(/.*:| has the keyboard/g, "")));
-      // The terminal's own answers are input too.
-      // eslint-disable-next-line no-control-regex
-      else if (code === "i") typed.push(typed.pop() + data.replace(/\x1b\[[\d;]+R/g, ""));
+      if (code === "m" && data.endsWith("keyboard")) {
+        typed.push("");
+        names.push(data.replace(/.*:| has the keyboard/g, ""));
+      } else if (code === "i") {
+        // The terminal's own answers are input too.
+        // eslint-disable-next-line no-control-regex
+        typed.push(typed.pop() + data.replace(/\x1b\[[\d;]+R/g, ""));
+      }
     }
     expect(typed).toEqual([...turns.slice(0, -1), "!\r\x04exit\r"]);
     expect(names).toEqual(Array(3).fill([guest.name, "test-sa"]).flat());
