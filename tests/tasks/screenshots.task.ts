@@ -26,7 +26,7 @@ test("an incident", async ({ ui, page, cluster, serve }) => {
   await ui.signIn(await cluster.token("on-call", "--duration=8h"), `#/demo/${NAMESPACE}/${CHECKOUT}`);
   await page.emulateMedia({ colorScheme: "dark" });
   await ui.prompt();
-  await ui.enter("clear; cd /root; cat config.yaml; ps -o pid,user,time,comm");
+  await ui.enter("clear; cd /root; cat config.yaml; ps -o pid,user,rss,comm");
   await ui.shows(/COMMAND/);
   await ui.button("Logs").click();
   await expect(page.locator(".log-line").nth(20)).toBeAttached({ timeout: 90_000 });
