@@ -183,6 +183,56 @@ test("it is suggested when a job is cut off, and an ordinary shell where it cann
   await expect(badge(web)).toBeHidden();
 });
 
+for (const [what, button] of Object.entries({ "a close": /^Close/, "a sign-out": /^Sign out$/ })) {
+  test(`${what} while no gateway runs is carried out by the next`, async ({ ui, serve, defer, cluster, token }) => {
+    const [gateway, pod] = await Promise.all([serve(), cluster.pod()]);
+    const wire = await Wire.to(gateway.port, defer);
+    const web = ui.at(wire.url);
+    await web.prefer({ durable: true });
+    await web.shell(token, pod);
+    await web.enter("echo be''gan; sleep 7400");
+    await web.shows(/began$/);
+    await gateway.process.stop("SIGKILL");
+    await expect(web.status).toHaveText("Reconnecting…");
+    await web.button(button).first().click();
+    await web.endWork();
+    await expect(web.status).toBeHidden();
+    // A page that is left now still knows of it.
+    expect(await web.page.evaluate(() => JSON.stringify({ ...localStorage }))).toContain("/porthole-keeper-");
+    wire.port = (await serve()).port;
+    await expectNoKeeper(cluster, pod);
+    await expect(web.page.getByText(/may still be running/)).toBeHidden();
+  });
+}
+
+test("it says why it is out of reach, and that its pod went meanwhile @sandbox", async ({ ui, serve, defer }) => {
+  const cluster = await Cluster.start();
+  defer(() => cluster.stop());
+  const [pod, token] = await Promise.all([cluster.pod(), cluster.token("test-sa")]);
+  const start = (): Promise<Gateway> => serve(["--kubeconfig", cluster.kubeconfig]);
+  let gateway = await start();
+  const wire = await Wire.to(gateway.port, defer);
+  const web = ui.at(wire.url, cluster.name);
+  await web.prefer({ durable: true });
+  await web.shell(token, pod);
+  const prompt = web.pane.locator(".prompt");
+  await cluster.fault("bad-certificate");
+  await cluster.fault("drop");
+  await expect(prompt).toContainText(/keeps trying: .*certificate/);
+  await gateway.process.stop("SIGKILL");
+  wire.port = (gateway = await start()).port;
+  await web.page.reload();
+  await expect(prompt).toContainText(/keeps trying: .*certificate/);
+  await cluster.fault("none");
+  await expect(web.status).toHaveText("Connected");
+  await expect(prompt).toBeHidden();
+
+  await gateway.process.stop("SIGKILL");
+  await cluster.kubectl(["delete", "pod", pod]);
+  wire.port = (await start()).port;
+  await expect(prompt).toContainText("The pod was deleted.");
+});
+
 test("it runs as nobody, on a read-only root with one volume @real", async ({ ui, cluster, token }) => {
   const securityContext = { readOnlyRootFilesystem: true, runAsUser: 65534, capabilities: { drop: ["ALL"] } };
   const volumeMounts = [{ name: "data", mountPath: "/data" }];

@@ -152,6 +152,8 @@ pub enum Event<'a> {
     Linked(Linked),
     /// That link is lost.
     Unlinked,
+    /// Tries at a new one have failed for some time, the last for this reason.
+    Unreached(Failure),
     /// The keeper has given the terminal this typist's input, up to this offset.
     Took(u64, u64),
     /// The keeper holds no output before this offset. These bytes stand for what is lost.

@@ -220,7 +220,7 @@ impl Session {
                 holder,
                 take: false,
                 ..
-            } if !self.facts.keyboard.is_owners(holder.typist()) => {
+            } if !self.facts.keyboard.is_owners(holder.typist()) && !self.is_unclaimed() => {
                 (holder.stream, None, Some(Dismissal::TakenOver))
             }
             Role::Owner { holder, size, .. } => {
@@ -282,19 +282,23 @@ impl Session {
 
     /// Moves a viewer on by at most one message, which is compressed only if its client `inflates`.
     pub fn next_for_viewer(&mut self, id: ViewerId, inflates: bool, now: Instant) -> Next {
-        let Some(index) = self.viewers.iter().position(|it| it.id == id) else {
-            return Next::Wait(None);
-        };
-        let viewer = &self.viewers[index];
-        let info = viewer.is_due_a_welcome(&self.facts).then(|| self.info(now));
-        let overseers = self.present().filter(|it| !it.is_invited());
-        let company = (viewer.has_missed_a_visit(&self.facts)).then(|| FromGateway::Viewers {
-            stream: viewer.stream,
-            owner: self.timers.away.is_none(),
-            guests: self.guests(),
-            overseers: overseers.filter_map(|it| it.guest.clone()).collect(),
-        });
-        self.viewers[index].next(&mut self.facts, info, company, inflates, now)
+        let mut next = Next::Wait(None);
+        if let Some(index) = self.viewers.iter().position(|it| it.id == id) {
+            let viewer = &self.viewers[index];
+            let info = viewer.is_due_a_welcome(&self.facts).then(|| self.info(now));
+            let overseers = self.present().filter(|it| !it.is_invited());
+            let company = (viewer.has_missed_a_visit(&self.facts)).then(|| FromGateway::Viewers {
+                stream: viewer.stream,
+                owner: self.timers.away.is_none(),
+                guests: self.guests(),
+                overseers: overseers.filter_map(|it| it.guest.clone()).collect(),
+            });
+            next = self.viewers[index].next(&mut self.facts, info, company, inflates, now);
+        }
+        match next {
+            Next::Wait(_) if let Some(frame) = self.obstacle_for(id) => Next::Send(frame.into()),
+            next => next,
+        }
     }
 
     /// What to send to the process next. Input waits until it is known to run.

@@ -3,7 +3,6 @@
 use std::rc::Rc;
 
 use futures_util::future::abortable;
-use gloo_timers::future::TimeoutFuture;
 use porthole_console::Message;
 use porthole_console::account::{AccountId, ClusterToken};
 use porthole_console::tools::Request;
@@ -15,11 +14,7 @@ use wasm_bindgen_futures::spawn_local;
 use super::App;
 use super::sign_in::read;
 use crate::api::Api;
-use crate::host::now_ms;
 use crate::transport::SessionSocket;
-
-/// How long a sign-out waits for the gateway to look for lost shells.
-const LOOK_WAIT_MS: u64 = 30_000;
 
 /// The secret or the code that `call` asks for.
 pub async fn ask(api: &Api, call: &Call) -> Result<Option<String>, Failure> {
@@ -47,12 +42,7 @@ impl App {
         socket.with_client(|client| {
             client.inspect(Some(Vec::new()), shells);
         });
-        let deadline = now_ms() + LOOK_WAIT_MS;
         self.report_closing(id, async move {
-            let has_answer = || socket.drive(|it, now| it.with_client(now, |it| it.is_idle()));
-            while !has_answer() && now_ms() < deadline {
-                TimeoutFuture::new(50).await;
-            }
             socket.sign_out().await;
         });
     }

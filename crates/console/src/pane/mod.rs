@@ -178,6 +178,8 @@ pub struct Pane {
     pub is_resumable: bool,
     /// Whether its durable shell is out of reach for the moment.
     pub is_unlinked: bool,
+    /// Why, once that has lasted.
+    pub obstacle: Option<String>,
     /// Whether a durable shell is on offer in its cluster.
     pub may_be_durable: bool,
     /// Whether the terminal holds anything worth keeping on show.
@@ -229,6 +231,7 @@ impl Pane {
             spec,
             is_resumable: false,
             is_unlinked: false,
+            obstacle: None,
             may_be_durable: false,
             has_output: false,
             got_401: false,

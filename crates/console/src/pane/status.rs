@@ -163,6 +163,10 @@ impl Pane {
                 format!("The shell cannot be resumed yet: {}", refusal.message()),
                 Vec::new(),
             ),
+            _ if let Some(why) = &self.obstacle => (
+                format!("This durable shell cannot be reached, and Porthole keeps trying: {why}"),
+                Vec::new(),
+            ),
             _ if self.held_input > 0 => (
                 format!(
                     "What you typed while disconnected has not been sent ({}).",

@@ -207,7 +207,7 @@ impl Console {
         (pane.phase, pane.spec.session, pane.skipped) = (Phase::Connecting, None, 0);
         (pane.is_resumable, pane.held_input, pane.spec.exit) = (false, 0, None);
         (pane.spec.mark, pane.spec.name, pane.cause, pane.remains) = (None, None, None, None);
-        (pane.spec.keeper, pane.is_unlinked) = (None, false);
+        (pane.spec.keeper, pane.is_unlinked, pane.obstacle) = (None, false, None);
         if !same_command {
             (pane.spec.program.command, pane.spec.program.attach) = (None, None);
         }
@@ -243,11 +243,13 @@ impl Console {
                     list.told((*session).clone(), self.now);
                 }
                 // Another gateway knows of no guest.
-                if pane.spec.session != session.id {
+                let has_moved = pane.spec.session != session.id;
+                let lost_its_guests = has_moved && pane.share.is_some() && session.keeper.is_some();
+                if has_moved {
                     pane.keyboard = Default::default();
                 }
                 (pane.spec.mark, pane.spec.name) = (session.mark, session.name);
-                (pane.spec.keeper, pane.is_unlinked) = (session.keeper, false);
+                (pane.spec.keeper, pane.is_unlinked, pane.obstacle) = (session.keeper, false, None);
                 pane.deadline = session.ends_seconds.map(|it| self.now + i64::from(it));
                 (pane.phase, pane.share, pane.owner) = (Phase::Live, session.share, session.owner);
                 (pane.spec.session, pane.spec.target, pane.spec.program) =
@@ -255,8 +257,14 @@ impl Console {
                 let (account, reason) = (pane.account, pane.spec.program.reason.clone());
                 let own = reason.filter(|_| !pane.is_guest());
                 self.recall_reason(account, own);
+                if lost_its_guests {
+                    self.notify("A shared shell has moved to another gateway, so its link has ended. Share it again for a new one.".into());
+                }
             }
-            StreamEvent::Linked(is_up) => pane.is_unlinked = !is_up,
+            StreamEvent::Linked(is_up) => (pane.is_unlinked, pane.obstacle) = (!is_up, None),
+            StreamEvent::Unreached(why) => {
+                pane.obstacle = Some(porthole_diagnosis::printable(&why.message()));
+            }
             StreamEvent::Gap(count) => pane.skipped += count,
             StreamEvent::Viewers {
                 owner,

@@ -73,12 +73,17 @@ impl Console {
     /// Ends a pane's process, or stops watching.
     pub(super) fn hang_up(&mut self, id: PaneId) {
         self.forget_exited(id);
+        let has_owners = self.has_owners();
         let pane = self
             .workspace
             .pane(id)
             .map(|it| (it.account, it.phase.clone()));
         if let Some(((account, phase), (list, shell))) = pane.zip(self.list_of(id)) {
             match phase {
+                // It must not be forgotten before a gateway has heard.
+                Phase::Connecting | Phase::Live if list.is_unreachable && has_owners => {
+                    self.end_shell(account, &shell);
+                }
                 Phase::Connecting | Phase::Live => list.remove(&shell.id.unwrap_or_default()),
                 Phase::Failed(_) => drop(self.end_shell(account, &shell)),
                 _ => {}

@@ -94,6 +94,7 @@ impl Terminal {
             StreamEvent::Shared(key) => self.key = key,
             StreamEvent::Recording(state) => panic!("recording is off, yet {state:?}"),
             StreamEvent::Draining(left) => self.draining = left > 0,
+            StreamEvent::Unreached(_) => {}
             StreamEvent::Linked(up) => self.unlinked += usize::from(!up),
             StreamEvent::Cause(words) => self.cause = Some(words),
             StreamEvent::Ended(end) => self.end = Some(end),

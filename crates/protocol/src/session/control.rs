@@ -285,6 +285,13 @@ pub enum FromGateway {
         /// Whether it has one.
         up: bool,
     },
+    /// Tries at such a link have failed for some time, and go on. It may precede `attached`.
+    Unreached {
+        /// The stream.
+        stream: StreamId,
+        /// Why the last one failed.
+        failure: Failure,
+    },
     /// The answer to `share`.
     Shared {
         /// The stream.

@@ -5,14 +5,15 @@
 
 use std::time::{Duration, Instant};
 
-use porthole_protocol::failure::Refusal;
+use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::launch::End;
-use porthole_protocol::session::Position;
+use porthole_protocol::session::{FromGateway, Position};
 
 use super::Session;
 use crate::event::{Event, Holder, Linked, Role, ToProcess, ViewerId};
 use crate::input::Input;
 use crate::keyboard::Keyboard;
+use crate::viewer::Viewer;
 
 /// What a session knows of its keeper.
 pub struct Keeper {
@@ -26,6 +27,8 @@ pub struct Keeper {
     /// What this link has been told. A turn is known by its alias and its first offset.
     typist: Option<(u64, u64)>,
     grace: Option<Duration>,
+    /// Why there is no link, and the viewers who have been told.
+    obstacle: Option<(Failure, Vec<ViewerId>)>,
 }
 
 impl Keeper {
@@ -37,6 +40,7 @@ impl Keeper {
             waiting: Vec::new(),
             typist: None,
             grace: None,
+            obstacle: None,
         })
     }
 
@@ -66,6 +70,7 @@ impl Session {
             Event::NotKept => self.keeper = None,
             Event::Linked(linked) => self.link(linked, now),
             Event::Unlinked => self.facts.unlinked = true,
+            Event::Unreached(why) => keeper.obstacle = Some((why, Vec::new())),
             Event::Skipped(offset, bytes) => self.facts.output.as_mut()?.skip_to(offset, bytes),
             Event::Attached(id, role, from) if is_behind => keeper.waiting.push((id, role, from)),
             Event::Resized(id, new) if is_behind => {
@@ -103,7 +108,7 @@ impl Session {
             self.facts.keyboard.confirm(typist, offset);
         }
         keeper.first_end.get_or_insert(linked.end);
-        (keeper.typist, keeper.grace) = (None, None);
+        (keeper.typist, keeper.grace, keeper.obstacle) = (None, None, None);
         (self.facts.unlinked, self.new_size) = (false, Some(output.size()));
     }
 
@@ -119,6 +124,26 @@ impl Session {
                 self.attach(id, role, from, now);
             }
         }
+    }
+
+    /// Tells the owner, attached or waiting to be, why there is no link.
+    pub(super) fn obstacle_for(&mut self, id: ViewerId) -> Option<FromGateway> {
+        let keeper = self.keeper.as_mut().filter(|_| self.facts.end.is_none())?;
+        let (why, told) = keeper.obstacle.as_mut().filter(|it| !it.1.contains(&id))?;
+        let is_attached = |it: &Viewer| it.id == id && it.guest.is_none() && it.dismissal.is_none();
+        let stream = match keeper.waiting.iter().find(|it| it.0 == id) {
+            Some((_, Role::Owner { holder, .. }, _)) => holder.stream,
+            _ if self.viewers.iter().any(is_attached) => self.holder.stream,
+            _ => return None,
+        };
+        told.push(id);
+        let failure = why.clone();
+        Some(FromGateway::Unreached { stream, failure })
+    }
+
+    /// Whether it was to be taken up, and no keeper has said who held it.
+    pub(super) fn is_unclaimed(&self) -> bool {
+        (self.keeper.as_ref()).is_some_and(|it| it.is_taken_up && it.first_end.is_none())
     }
 
     /// What the link to the keeper must be told before any more input.

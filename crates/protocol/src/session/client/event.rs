@@ -76,6 +76,8 @@ pub enum StreamEvent {
     Recording(Recording),
     /// A durable shell is out of reach, or within reach again. Input waits meanwhile.
     Linked(bool),
+    /// It has been out of reach for some time, for this reason.
+    Unreached(Failure),
     /// Sharing is now on, with this key, or off.
     Shared(Option<String>),
     /// Its gateway will stop in this many seconds, and end it or, if it is busy, leave it cut off.

@@ -49,6 +49,9 @@ struct OpenSocket {
     welcome: Option<Welcome>,
     liveness: Liveness,
     outbox: VecDeque<FromClient>,
+    /// The inspections that this socket inherited with remembered shells. Its gateway
+    /// may be a new one, which can end those at a sign-out only once it has answered.
+    reminders: Vec<u32>,
 }
 
 impl Client {
@@ -84,12 +87,17 @@ impl Client {
         outbox.extend(self.listing.then_some(FromClient::List));
         let short = self.inspections.iter().filter(|it| is_short(it));
         outbox.extend(short.cloned().map(FromClient::Inspect));
-        outbox.extend(self.signing_out.then_some(FromClient::SignOut));
+        let reminders = self
+            .inspections
+            .iter()
+            .filter(|it| !it.remembered.is_empty());
         self.link = Some(OpenSocket {
             welcome: None,
             liveness: Liveness::new(now),
             outbox,
+            reminders: reminders.map(|it| it.request).collect(),
         });
+        self.send_sign_out();
     }
 
     /// The socket has closed, or is being dropped.
@@ -285,7 +293,7 @@ impl Client {
     pub fn sign_out(&mut self) {
         self.streams.clear();
         self.signing_out = true;
-        self.send(FromClient::SignOut);
+        self.send_sign_out();
     }
 
     /// Whether nothing here needs a socket.
@@ -334,6 +342,12 @@ impl Client {
             && inspection.remembered.pop().is_some()
         {}
         self.send(FromClient::Inspect(inspection));
+    }
+
+    fn send_sign_out(&mut self) {
+        if self.signing_out && (self.link.as_ref()).is_some_and(|it| it.reminders.is_empty()) {
+            self.send(FromClient::SignOut);
+        }
     }
 
     fn set_sharing(&mut self, stream: StreamId, on: bool) {

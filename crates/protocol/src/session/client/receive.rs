@@ -94,6 +94,11 @@ impl Client {
                     self.emit(stream, StreamEvent::Linked(up));
                 }
             }
+            FromGateway::Unreached { stream, failure } => {
+                if self.stream(stream).is_some_and(|found| !found.ended) {
+                    self.emit(stream, StreamEvent::Unreached(failure));
+                }
+            }
             FromGateway::Shared { stream, key } => {
                 if let Some(found) = self.attached(stream) {
                     found.shares.pop_front();
@@ -112,6 +117,12 @@ impl Client {
             }
             FromGateway::Inspected(answer) => {
                 self.inspections.retain(|it| it.request != answer.request);
+                if let Some(link) = &mut self.link
+                    && link.reminders.contains(&answer.request)
+                {
+                    link.reminders.retain(|it| *it != answer.request);
+                    self.send_sign_out();
+                }
                 self.events.push_back(Event::Inspected(answer));
             }
             FromGateway::Ended { stream, end } if self.begins_to_move(stream, &end) => {}

@@ -259,3 +259,20 @@ fn held_input_waits_until_it_is_let_go() {
     };
     assert_eq!(Data::parse(&frame).unwrap().payload, b"reboot\r");
 }
+
+#[test]
+fn a_new_gateway_is_told_of_remembered_shells_before_a_sign_out() {
+    let mut client = attached();
+    client.disconnected();
+    let request = client.inspect(None, vec![SessionInfo::default()]);
+    client.sign_out();
+    welcome(&mut client, "another", 1);
+    assert!(matches!(&sent(&mut client)[..], [only] if only.contains("inspect")));
+    let answer = crate::session::Inspected {
+        request,
+        sessions: Vec::new(),
+        complete: true,
+    };
+    client.received(FromGateway::Inspected(answer).into(), 2);
+    assert_eq!(sent(&mut client), ["\"sign-out\""]);
+}

@@ -29,6 +29,8 @@ use link::{Over, Thread};
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const ATTACHED_PAUSE: Duration = Duration::from_secs(1);
 const DETACHED_PAUSE: Duration = Duration::from_secs(10);
+/// After this long without a link, the owner is told why.
+const BRIEF_LOSS: Duration = Duration::from_secs(5);
 
 /// Why a container cannot have a keeper.
 fn no_keeper(why: &str) -> Failure {
@@ -154,6 +156,7 @@ impl Process<'_> {
         let (grant, shell, target) = (self.grant, self.shell, &self.shell.request.target);
         let path = target.exec_path(&keeper::link(folder), false);
         let (mut retry, mut pause) = (RetryAfterOutage::default(), FIRST_PAUSE);
+        let (began, mut told) = (Instant::now(), None);
         if was_lost {
             retry.excuses(&Failure::gateway(Refusal::Unreachable, ""));
         }
@@ -171,6 +174,9 @@ impl Process<'_> {
                 },
                 Err(failure) => failure,
             };
+            if began.elapsed() >= BRIEF_LOSS && told.as_ref() != Some(&failure) {
+                shell.tell(Event::Unreached(told.insert(failure.clone()).clone()));
+            }
             match failure {
                 _ if retry.excuses(&failure) || failure.is(Refusal::Unreachable) => {}
                 _ if failure.is(Refusal::KeeperGone) || is_gone(&failure) => {

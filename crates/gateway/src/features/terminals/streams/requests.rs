@@ -372,12 +372,13 @@ impl Streams {
     }
 
     fn close(&mut self, stream: StreamId, id: Option<String>) {
-        self.remove(stream);
         let holder = self.holder(stream);
         let found = self.find(|shell| match &id {
             Some(id) => shell.request.id == *id,
             None => shell.read(|it| it.is_held_by(&holder)),
         });
+        // Only now, since a stream that waits for a link holds its shell no longer than that.
+        self.remove(stream);
         match found {
             Ok(shell) => {
                 shell.stop(ended("the session's owner closed it"), By::Owner);
