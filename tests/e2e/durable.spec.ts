@@ -48,6 +48,7 @@ test("a job and an unsaved vi come through 20 failures", async ({ ui, serve, def
   await web.enter("vi /tmp/notes");
   await web.shows(/~/);
   await web.page.keyboard.type("i");
+  expect(audit.lines({ action: "link-lost" })).toEqual([]);
 
   const failures = {
     "gateway killed": async () => {

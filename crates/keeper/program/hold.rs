@@ -77,7 +77,8 @@ pub fn run(folder: Folder, environment: Environment) -> Outcome {
     // one stays to collect it, which many a container's first process would not.
     if let Some(keeper) = system::fork().inspect_err(|_| folder.remove())? {
         drop((link, terminal, shells_end, listener));
-        set_standard([nothing.as_fd(); 3])?;
+        // Stderr stays open, since containerd closes an exec's stdin when either output ends.
+        set_standard([nothing.as_fd(), nothing.as_fd(), standard(2)])?;
         process::waitpid(Some(keeper), WaitOptions::empty()).ok();
         folder.remove();
         return Ok(());

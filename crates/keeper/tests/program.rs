@@ -33,7 +33,8 @@ impl Link {
         let command = command
             .arg(mode)
             .stdin(Stdio::piped())
-            .stdout(Stdio::piped());
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         let (process, output) = (command.spawn().unwrap(), String::new());
         Self { process, output }
     }
@@ -97,6 +98,9 @@ fn holds_a_shell_across_links(machine: &str) {
     first.until(|_, output| output.contains("31 99"));
     first.send(ToKeeper::Input(b"one\n"));
     first.until(|_, output| output.contains("one"));
+    // containerd would close stdin at the end of stderr.
+    let mut errors = first.process.stderr.take().unwrap();
+    let errors = std::thread::spawn(move || errors.read_to_end(&mut Vec::new()));
 
     let mut stranger = Link::open(machine, &program, "link");
     stranger.greet([8; 32]);
@@ -110,6 +114,7 @@ fn holds_a_shell_across_links(machine: &str) {
     second.send(ToKeeper::Input(b"two\n"));
     second.until(|frame, _| frame == FromKeeper::Exit(5));
     assert_eq!(second.output, "31 99\r\none\r\ntwo\r\none+two\r\n");
+    assert!(!errors.is_finished());
     second.send(ToKeeper::Done);
     for mut link in [first, second] {
         assert!(link.process.wait().unwrap().success());
