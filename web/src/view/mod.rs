@@ -109,7 +109,9 @@ fn CurrentPage() -> Html {
     let is_list_next = matches!(page, Page::SignIn(_))
         && matches!(ui.host.state().route, Route::Home | Route::Pods { .. });
     use_effect_with(is_list_next, |is_next| {
-        drop(is_next.then(later::prefetch_pods))
+        if *is_next {
+            later::prefetch_pods();
+        }
     });
     let page = match page {
         Page::Explain => Some(later(View::Explain)),
