@@ -38,10 +38,10 @@ test("kubectl gives its reason in the server's address", async ({ serve, strict,
   const exec = ["exec", "test-pod", "--", "echo", "in"];
   expect((await kubectl(exec)).stderr).toMatch(/requires a reason.*Name the incident.*add \/reason\/TEXT/);
   await audit.line({ action: "exec", outcome: "denied", code: "reason-required", pod: "test-pod" });
-  const server = `--server=${gateway.url}clusters/${cluster.name}/reason/INC-7 für "dich"`;
+  const server = `--server=${gateway.url}clusters/${cluster.name}/reason/INC-7 a/b%2Fapi für "dich"`;
   for (const spdy of [false, true]) {
     expect(await kubectl([server, ...exec], { spdy })).toMatchObject({ code: 0, stdout: "in\n" });
-    await audit.line({ event: "end", protocol: spdy ? "spdy" : "channel", statedReason: 'INC-7 für "dich"' });
+    await audit.line({ event: "end", protocol: spdy ? "spdy" : "channel", statedReason: 'INC-7 a/b/api für "dich"' });
   }
 });
 

@@ -130,7 +130,7 @@ impl Ports {
     /// The commands that forward `port` through the gateway whose Kubernetes routes are at
     /// `server`. A cluster of its own keeps kubectl from expecting the API server's authority.
     pub fn kubectl(&self, server: &str, reason: Option<&str>, port: u16) -> String {
-        // kubectl would decode a slash, and so end the reason there.
+        // kubectl takes a slash for part of the path, and some, as in `/..`, would change that.
         let stated = reason.map(|it| {
             format!(
                 "{server}/{}/{}",

@@ -61,19 +61,25 @@ pub struct Route {
 impl Route {
     /// Decodes and normalises `/clusters/<name>[/reason/<text>]/…`, and looks it up.
     pub fn judge(method: &Method, uri: &Uri) -> Result<Self, Failure> {
-        let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         // Before the rest is decoded, so that nothing in a reason is taken for part of the path.
-        let (path, reason) = match Vec::from_iter(uri.path().splitn(6, '/'))[..] {
-            ["", first, cluster, reason::SEGMENT, reason, rest] => {
-                let path = ["", first, cluster, rest].map(decode).join("/");
-                (path, Some(decode(reason)))
+        let (path, reason) = match Vec::from_iter(uri.path().split('/'))[..] {
+            ["", first, cluster, reason::SEGMENT, ref tail @ ..] if tail.len() > 1 => {
+                // kubectl decodes a `%2F` in its server's address, so a reason can have slashes.
+                let length = (1..tail.len()).find(|at| is_kubernetes_path(&tail[*at..]));
+                let (reason, rest) = tail.split_at(length.unwrap_or(1));
+                let path = format!("/{first}/{cluster}/{}", rest.join("/"));
+                (decode(&path), Some(decode(&reason.join("/"))))
             }
             _ => (decode(uri.path()), None),
         };
         let refuse = || {
-            let message = format!(
+            let mut message = format!(
                 "{method} {path:?} is not among the Kubernetes routes that Porthole passes"
             );
+            if reason.is_some() {
+                message += "; a reason ends at a slash before api/v1, apis or openapi";
+            }
             Failure::gateway(Refusal::RouteNotAllowed, message)
         };
         let mut parts = path
@@ -118,6 +124,17 @@ impl Route {
     }
 }
 
+/// Whether `segments` start as a path of the API server's does, listed or not.
+fn is_kubernetes_path(segments: &[&str]) -> bool {
+    matches!(
+        segments,
+        ["api" | "version"]
+            | ["api" | "version", ""]
+            | ["api", "v1", ..]
+            | ["apis" | "openapi", ..]
+    )
+}
+
 fn matches(pattern: &str, segments: &[&str]) -> bool {
     pattern.split('/').count() == segments.len()
         && pattern.split('/').zip(segments).all(|(want, got)| {
@@ -156,6 +173,32 @@ mod tests {
         let route = Route::judge(&Method::GET, &uri).unwrap();
         assert_eq!(route.reason.unwrap(), "INC-1 ../é");
         assert_eq!(route.upstream, "/api/v1/pods");
+    }
+
+    #[test]
+    fn a_reason_with_slashes_ends_where_the_kubernetes_path_begins() {
+        let judge = |tail: &str| {
+            let uri = format!("/clusters/c/reason/{tail}").parse().unwrap();
+            Route::judge(&Method::GET, &uri)
+        };
+        for reason in ["a/b", "web/api", "api/version/../x"] {
+            for path in [
+                "/api",
+                "/version",
+                "/apis/apps/v1",
+                "/api/v1/namespaces/api",
+            ] {
+                let route = judge(&format!("{reason}{path}")).unwrap();
+                assert_eq!([route.reason.unwrap(), route.upstream], [reason, path]);
+            }
+        }
+        for tail in [
+            "a/api/v1/namespaces/a/secrets/api",
+            "a/openapi/v3/apis/apps/v1",
+            "slow/api/v1/orders/api/v1/pods",
+        ] {
+            assert!(judge(tail).unwrap_err().message().contains("at a slash"));
+        }
     }
 
     #[test]
