@@ -122,6 +122,7 @@ test("all containers, levels, exclusion, an expression and a range, in one link 
   await page.reload();
   await expect(output).toHaveText(["prepare WARN migrating", "app ERROR lost"]);
   await expect(page.getByLabel("Exclude lines")).toHaveValue("health|^$");
+  await expect(page.getByText("Exclude", { exact: true })).toBeVisible();
   const saved = await download(ui, "Download the log");
   expect(fs.readFileSync(await saved.path(), "utf8")).toContain(`==> ${pod}/prepare <==`);
 

@@ -191,6 +191,8 @@ test("from a service's name to why it was killed, across namespaces", async ({ u
   await expect(page).toHaveURL(`${ui.url}#/${cluster.name}/*?pod=${name}&state=failing&sort=restarts`);
   await expect(page.locator("a.pod")).toHaveText([name]);
   await inspect(page, "all namespaces");
+  const heading = page.getByRole("columnheader", { name: "Namespace" });
+  expect(await heading.evaluate((cell) => cell.scrollWidth - cell.clientWidth)).toBe(0);
 
   // The gateway's answer shows that the route passes. No test cluster has a metrics server to give one.
   await page.route(/metrics\.k8s\.io/, async (route) => {

@@ -85,8 +85,11 @@ pub fn Controls(ControlsProps { logs, search_box }: &ControlsProps) -> Html {
                     <button type="button" class="small unfold" aria-expanded={is_unfolded.to_string()} onclick={move |_| unfolded.set(!is_unfolded)}>{"Options"}</button>
                 </span>
                 {toggle("Only matches", wanted.only_matches, Input::OnlyMatches)}
-                <input type="search" class="exclude" aria-label="Exclude lines" placeholder="Exclude" spellcheck="false" autocapitalize="off"
-                    value={wanted.exclude.clone()} aria-invalid={invalid(&sieve.exclude)} oninput={typing(Input::Exclude)} />
+                <label class="choice exclude">
+                    {text("span", "", "Exclude")}
+                    <input type="search" aria-label="Exclude lines" spellcheck="false" autocapitalize="off"
+                        value={wanted.exclude.clone()} aria-invalid={invalid(&sieve.exclude)} oninput={typing(Input::Exclude)} />
+                </label>
                 {toggle("Regex", wanted.regex, Input::Regex)}
                 {preset("Level", &LEVELS, wanted.level, logs.on(Input::Level))}
             </div>
