@@ -216,6 +216,14 @@ test("a recording is found by its filters or its id, and its text by a search", 
     await page.getByLabel(label, { exact: true }).clear();
   }
 
+  await expect(page).toHaveURL(/\/default\?until=2026-03-0[^&]+$/);
+  await page.reload();
+  await expect(rows).toHaveText([/db-0.*ann/]);
+  await expect(page.getByLabel("Until")).toHaveValue("2026-03-02T23:59");
+  await page.evaluate(() => (location.hash = location.hash.replace(/\?.*/, "?user=bob")));
+  await expect(rows).toHaveText([/bob/]);
+  await expect(page.getByLabel("User", { exact: true })).toHaveValue("bob");
+
   await page.getByLabel("A recording’s id").fill(JSON.stringify({ action: "exec", recording: id }));
   await page.keyboard.press("Enter");
   await expect(page).toHaveURL(new RegExp(`/!recordings/${NAMESPACE}/${id}$`));
@@ -227,7 +235,13 @@ test("a recording is found by its filters or its id, and its text by a search", 
   await page.getByLabel("Search its text").fill("le (");
   await page.getByRole("button", { name: "10:00 needle (1)" }).click();
   await expect(screen).toContainText("needle (1)");
+  await expect(page.getByText("The player’s clock leaves out long pauses")).toBeVisible();
   await inspect(page, "a search in a replay");
+  const [field, match] = await Promise.all(
+    [page.getByLabel("Search its text"), page.getByRole("button", { name: "needle" })].map((it) => it.boundingBox()),
+  );
+  expect([match?.x, match?.width]).toEqual([field?.x, field?.width]);
+  expect(match?.y).toBeLessThan((field?.y ?? 0) + 150);
   await expect(screen).not.toContainText("the end");
   const saved = await download(ui, "Save the text");
   expect(fs.readFileSync(await saved.path(), "utf8")).toBe("$ drop table\nneedle (1)\nthe end\n");

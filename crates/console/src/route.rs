@@ -224,6 +224,12 @@ impl Route {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Query(String);
 
+impl From<String> for Query {
+    fn from(text: String) -> Self {
+        Self(text)
+    }
+}
+
 impl Query {
     /// Those of `pairs` that have a value.
     pub fn of(pairs: &[(&str, &str)]) -> Self {
@@ -245,6 +251,11 @@ impl Query {
         let mut pairs = self.0.split('&').filter_map(|pair| pair.split_once('='));
         let found = pairs.find(|pair| pair.0 == name);
         found.map(|pair| decode(pair.1)).unwrap_or_default()
+    }
+
+    /// How it stands in a link.
+    pub fn as_str(&self) -> &str {
+        &self.0
     }
 
     pub fn is_empty(&self) -> bool {

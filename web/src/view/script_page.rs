@@ -1,5 +1,7 @@
 //! The pages that `js/pages` draws: recordings, and what is open now.
 
+use porthole_console::Message;
+use porthole_console::effect::History;
 use porthole_console::tools::Request;
 use porthole_protocol::api::ClusterInfo;
 use porthole_protocol::target::encode;
@@ -8,10 +10,10 @@ use wasm_bindgen_futures::future_to_promise;
 use web_sys::{AbortController, AbortSignal, Node};
 use yew::prelude::*;
 
-use super::Ui;
 use super::later::{View, later};
 use super::parts::icon_button;
 use super::tool::{ToolKind, ToolProps};
+use super::{Ui, use_app, use_slice};
 use crate::route::{Route, ToolRoute};
 
 const FILM: &str = "M4 5h16v14H4zm6 4v6l5-3z";
@@ -43,7 +45,14 @@ extern "C" {
         subject: Option<String>,
         ask: &Ask,
         stop: Option<AbortSignal>,
-    );
+    ) -> Link;
+
+    /// The query in a page's link.
+    type Link;
+    #[wasm_bindgen(method)]
+    fn follow(this: &Link, query: &str);
+    #[wasm_bindgen(method, setter)]
+    fn set_keep(this: &Link, keep: &Closure<dyn Fn(String)>);
 }
 
 #[component]
@@ -56,7 +65,17 @@ pub fn ScriptPage(ToolProps { context, page, .. }: &ToolProps) -> Html {
     use_effect_with(context.clone(), move |context| {
         latest.replace(context.api.clone());
     });
+    let (ui, route) = (use_app(), Route::Tool(page.clone()));
+    let (watched, link) = (route.clone(), use_mut_ref(|| None));
+    let (query, made) = (use_slice(move |it| it.query_of(&watched)), link.clone());
     use_effect_with(context.secret.clone(), move |_| {
+        let keep = Closure::new(move |query: String| {
+            ui.send(Message::SetQuery(
+                route.clone(),
+                query.into(),
+                History::Replace,
+            ));
+        });
         let ask = Ask::new(move |path: String, stop: AbortSignal, deletes| {
             let api = api.borrow().clone();
             future_to_promise(async move {
@@ -70,7 +89,7 @@ pub fn ScriptPage(ToolProps { context, page, .. }: &ToolProps) -> Html {
         let stop = AbortController::new().ok();
         let signal = stop.as_ref().map(AbortController::signal);
         let subject = page.arguments.first().cloned();
-        show(
+        let link = show(
             &page.tool,
             root.get(),
             &page.cluster,
@@ -79,9 +98,16 @@ pub fn ScriptPage(ToolProps { context, page, .. }: &ToolProps) -> Html {
             &ask,
             signal,
         );
+        link.set_keep(&keep);
+        made.replace(Some(link));
         move || {
             stop.inspect(|stop| stop.abort());
-            drop(ask);
+            drop((ask, keep));
+        }
+    });
+    use_effect_with((context.secret.clone(), query), move |(_, query)| {
+        if let Some(link) = &*link.borrow() {
+            link.follow(query.as_str());
         }
     });
     html! { <div ref={node} class="page stack oversight" /> }

@@ -20,7 +20,19 @@ const FILTERS = [
 ] as const;
 
 export function show(page: Page): void {
-  void new List(page).search();
+  new List(page).follow();
+}
+
+/** The filters in a link's query. */
+function filtersIn(query: string): URLSearchParams {
+  const [given, names] = [new URLSearchParams(query), [...FILTERS.map(([name]) => name), "mine"]];
+  return new URLSearchParams(names.filter((name) => given.has(name)).map((name) => [name, given.get(name) ?? ""]));
+}
+
+/** `time` as a field for local times holds it, if it can be read. */
+function local(time: string): string {
+  const date = new Date(time);
+  return isNaN(+date) ? "" : new Date(+date - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
 }
 
 function form(label: string, onsubmit: () => unknown, ...children: Node[]): HTMLFormElement {
@@ -60,6 +72,19 @@ class List {
     );
     adopt(page.root, styles, page.stop);
     page.stop.addEventListener("abort", () => this.#loading.abort());
+    page.link.addEventListener("change", () => `${filtersIn(page.link.query)}` === `${this.#query}` || this.follow());
+  }
+
+  /** Starts afresh, with the link's filters. */
+  follow(): void {
+    this.#query = filtersIn(this.page.link.query);
+    for (const field of this.#fields) {
+      const value = this.#query.get(field.name) ?? "";
+      field.value = field.type === "text" ? value : local(value);
+    }
+    this.#mine.checked = this.#query.has("mine");
+    this.#rows.replaceChildren();
+    void this.#load("");
   }
 
   /** The form that leads from an audit line to its recording. */
@@ -89,6 +114,7 @@ class List {
       given.map(({ name, type, value }) => [name, type === "text" ? value : new Date(value).toISOString()]),
     );
     if (this.#mine.checked) this.#query.set("mine", "");
+    this.page.link.keep(`${this.#query}`);
     this.#rows.replaceChildren();
     return this.#load("");
   }
@@ -116,7 +142,7 @@ class List {
 
   #add({ recordings, audits, namespaces }: Found): void {
     for (const namespace of namespaces) this.#audited.add(namespace);
-    this.#onlyMine.hidden = audits === null && this.#audited.size === 0;
+    this.#onlyMine.hidden = audits === null && this.#audited.size === 0 && !this.#mine.checked;
     this.#lead.textContent =
       audits === "cluster"
         ? "As an auditor, you see everyone’s in this cluster."

@@ -5,7 +5,7 @@ import { adopt } from "../adopt.ts";
 import type { Page } from "../index.ts";
 import { button, element, problem, waiting } from "../parts.ts";
 import { type Recording, download, fetchCast, partsButton, save, summary } from "./recording.ts";
-import { type Line, transcribe } from "./transcript.ts";
+import { type Line, search, transcribe } from "./transcript.ts";
 
 /** The player holds a whole recording in memory, several times over. */
 const MAX_REPLAY = 50_000_000;
@@ -86,6 +86,7 @@ function finder(lines: () => Line[], hasMarkers: boolean, jump: (seconds: number
     element("p", { className: "hint", role: "status" }),
     element("ul", { ariaLabel: "Matches" }),
   ];
+  const clocks = element("p", { className: "hint" }, "Times are real. The player’s clock leaves out long pauses.");
   const match = ({ text, time, played }: Line, pattern: RegExp): HTMLElement => {
     const [start, found] = [text.search(pattern), pattern.exec(text)?.[0] ?? ""];
     const [before, end] = [text.slice(Math.max(start - CONTEXT, 0), start), start + found.length];
@@ -95,8 +96,9 @@ function finder(lines: () => Line[], hasMarkers: boolean, jump: (seconds: number
   };
   const find = (): void => {
     const pattern = new RegExp(field.value.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
-    const isWanted = ({ text, isMarker }: Line): unknown => (field.value ? pattern.test(text) : isMarker);
-    const found = field.value || hasMarkers ? lines().filter(isWanted) : [];
+    const markers = (): Line[] => (hasMarkers ? lines().filter(({ isMarker }) => isMarker) : []);
+    const found = field.value ? search(lines(), pattern) : markers();
+    clocks.hidden = found.length === 0;
     const shown = found.length > MAX_MATCHES ? `, of which these are the first ${MAX_MATCHES}` : "";
     count.textContent = field.value && `${found.length} ${found.length === 1 ? "line" : "lines"}${shown}`;
     matches.replaceChildren(...found.slice(0, MAX_MATCHES).map((line) => match(line, pattern)));
@@ -105,5 +107,5 @@ function finder(lines: () => Line[], hasMarkers: boolean, jump: (seconds: number
   field.onkeydown = ({ key }) => void (key === "Enter" && matches.querySelector("button")?.click());
   find();
   const label = element("label", { className: "field" }, "Search its text", field);
-  return element("div", { className: "finder", role: "search" }, label, count, matches);
+  return element("div", { className: "finder", role: "search" }, label, count, clocks, matches);
 }

@@ -13,6 +13,8 @@ export interface Line {
   played: number;
   /** Whether it is a marker, such as who has the keyboard, and so no output. */
   isMarker?: boolean;
+  /** On the last piece of a line that markers have split: how it read in the end, and all its pieces. */
+  split?: { whole: string; pieces: Line[] };
 }
 
 /** A control sequence or string, one that is cut off by the end of the text, a control character, or plain text. */
@@ -31,6 +33,9 @@ class Transcriber {
   #column = 0;
   #written = this.now;
   #unfinished = "";
+  /** The pieces of this line that stand before a marker, and how it read after the last of them. */
+  #pieces: Line[] = [];
+  #told = "";
 
   print(output: string): void {
     const text = this.#unfinished + output;
@@ -45,17 +50,29 @@ class Transcriber {
     }
   }
 
-  /** Adds a line of its own, before the one that is being written. */
+  /** Adds a line of its own. It splits the one that is being written, which two people may have typed. */
   note(text: string): void {
+    this.#endPiece();
     this.lines.push({ text: `[${text}]`, isMarker: true, ...this.now });
   }
 
   endLine(evenIfEmpty = false): void {
-    const text = Array.from(this.#cells, (cell) => cell ?? " ")
-      .join("")
-      .trimEnd();
-    if (text || evenIfEmpty) this.lines.push({ text, ...(text ? this.#written : this.now) });
-    [this.#cells, this.#column] = [[], 0];
+    this.#endPiece();
+    const [pieces, last] = [this.#pieces, this.#pieces.at(-1)];
+    if (!last && evenIfEmpty) this.lines.push({ text: "", ...this.now });
+    if (last && pieces.length > 1) last.split = { whole: this.#told.trimEnd(), pieces };
+    [this.#cells, this.#column, this.#pieces, this.#told] = [[], 0, [], ""];
+  }
+
+  /** Adds what is new in the line or, if its earlier pieces have been edited, all of it. */
+  #endPiece(): void {
+    const line = Array.from(this.#cells, (cell) => cell ?? " ").join("");
+    const old = [this.#told, this.#told.trimEnd()].find((start) => line.startsWith(start)) ?? "";
+    const piece = { text: line.slice(old.length).trimEnd(), ...this.#written };
+    this.#told = line;
+    if (!piece.text) return;
+    this.lines.push(piece);
+    this.#pieces.push(piece);
   }
 
   #write(text: string): void {
@@ -90,4 +107,14 @@ export function transcribe(events: string[]): Line[] {
   }
   transcriber.endLine();
   return transcriber.lines;
+}
+
+/** The lines that `pattern` matches. Where only the whole of a split line does, that stands for its last piece. */
+export function search(lines: Line[], pattern: RegExp): Line[] {
+  const matches = ({ text }: Line): boolean => pattern.test(text);
+  return lines.flatMap((line) => {
+    if (matches(line)) return [line];
+    const { split } = line;
+    return split && pattern.test(split.whole) && !split.pieces.some(matches) ? [{ ...line, text: split.whole }] : [];
+  });
 }
