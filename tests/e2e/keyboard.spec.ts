@@ -85,7 +85,9 @@ for (const durable of [false, true]) {
     expect(typed).toEqual([...turns.slice(0, -1), "!\r\x04exit\r"]);
     expect(names).toEqual(Array(3).fill([guest.name, "test-sa"]).flat());
     const turn = { session, user: expect.stringContaining(guest.name), owner: expect.stringContaining("test-sa") };
-    expect(audit.lines({ action: "keyboard", event: "end" })).toMatchObject(Array(3).fill({ ...turn, bytes: 13 }));
+    expect(audit.lines({ action: "keyboard", event: "end" })).toMatchObject(
+      Array(3).fill({ ...turn, recording, bytes: 13 }),
+    );
   });
 }
 
@@ -118,4 +120,54 @@ test("a guest in a small window sees the live line, and their terminal answers w
   await inspect(ui.page, "a keyboard that is lent");
   await ui.button("Take it back").click();
   expect(await ui.run("echo mine")).toBe("mine");
+});
+
+test("the owner can type as soon as a guest has lost their rights", async ({
+  ui,
+  colleague,
+  serve,
+  cluster,
+  token,
+}) => {
+  const [gateway, guest] = await Promise.all([serve(["--session-recheck=1s"]), cluster.userWith("shell")]);
+  [ui, colleague] = [ui.at(gateway.url), colleague.at(gateway.url)];
+  await ui.shell(token);
+  await colleague.signIn(guest.token, await ui.share());
+  await lend(ui, colleague);
+  await cluster.kubectl(["delete", "rolebinding", `${guest.name}-porthole-shell`]);
+  // The keyboard's return is told before the guest's leaving is.
+  await expect(ui.pane.locator(".company")).toHaveText("Shared");
+  expect(await line(ui).count()).toBe(0);
+  expect(await ui.run("echo mine")).toBe("mine");
+});
+
+test("a guest's keys from an outage end with their turn, and so does their reload", async ({
+  ui,
+  colleague,
+  gateway,
+  cluster,
+  token,
+  defer,
+}) => {
+  const [wire, guest] = await Promise.all([Wire.to(gateway.port, defer), cluster.userWith("shell")]);
+  colleague = colleague.at(wire.url);
+  await colleague.page.clock.install();
+  await ui.shell(token);
+  await colleague.signIn(guest.token, await ui.share());
+  await lend(ui, colleague);
+  wire.down();
+  await expect(colleague.status).toHaveText("Reconnecting…");
+  await colleague.enter("echo stale");
+  await ui.page.keyboard.press(KEY);
+  expect(await ui.run("echo mine")).toBe("mine");
+  await colleague.page.clock.fastForward(5000);
+  wire.restore();
+  await expect(line(colleague)).toContainText(/test-sa has the keyboard.*were not sent/);
+  await lend(ui, colleague);
+  expect(await colleague.run("echo fresh")).toBe("fresh");
+  expect(await colleague.text()).not.toContain("stale");
+
+  await colleague.reload();
+  await expect(line(colleague)).toContainText("has the keyboard");
+  expect(await line(colleague).innerText()).toContain("test-sa has the keyboard");
 });

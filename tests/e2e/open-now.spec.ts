@@ -33,7 +33,7 @@ test("an administrator on one replica watches and ends a busy shell on another",
   defer,
 }) => {
   const [{ all }, admin, other] = await Promise.all([
-    Replicas.start((flags) => serve([...flags, ...audit.flags()]), defer),
+    Replicas.start((flags) => serve([...flags, ...audit.flags("on")]), defer),
     cluster.userWith("overseer"),
     cluster.userWith("shell"),
   ]);
@@ -42,7 +42,7 @@ test("an administrator on one replica watches and ends a busy shell on another",
   const [pid, mark] = [await ui.run("echo $$"), `${100_000 + Math.floor(Math.random() * 800_000)}`];
   await ui.enter(`echo lo''oping; while :; do sleep ${mark}; done`);
   await ui.shows(/^looping$/m);
-  const { session } = await audit.line({ action: "exec", event: "start" });
+  const { session, recording } = await audit.line({ action: "exec", event: "start" });
 
   // The right to exec there is no right over other people's shells.
   const stranger = routes(all[2], cluster, other.token);
@@ -77,7 +77,14 @@ test("an administrator on one replica watches and ends a busy shell on another",
   await expect(page.getByText(/^Ended: shell/)).not.toContainText("may remain");
   expect([await cluster.hasProcess(pid), (await cluster.exec("ps")).includes(mark)]).toEqual([false, false]);
   await expect(ui.pane.locator(".prompt")).toContainText(`${admin.name} closed it, saying “<b>Change freeze</b>”`);
-  await audit.line({ action: "end-session", session, outcome: "succeeded", message: "<b>Change freeze</b>" });
+  await ui.button("Details").click();
+  await expect(ui.diagnosis.getByRole("heading", { level: 2 })).toContainText(`${admin.name} closed it, saying`);
+  await expect(ui.diagnosis).not.toContainText(/failed|not reached|too long/);
+  expect(recording).toBeDefined();
+  const ended = { action: "end-session", outcome: "succeeded", message: "<b>Change freeze</b>" };
+  await audit.line({ ...ended, session, recording });
+  await colleague.button("Refresh").click();
+  await expect(page.getByText(/^Ended: shell/)).toBeHidden();
   expect((await routes(all[2], cluster, admin.token).end(session)).status).toBe(404);
 });
 

@@ -59,6 +59,11 @@ impl Activity {
         self.recorder.as_ref()
     }
 
+    /// The id of that, if any of it is in the store.
+    pub fn recording(&self) -> Option<&str> {
+        self.recorder()?.id()
+    }
+
     /// Waits until a recording that is required has failed.
     pub async fn must_stop(&self) -> Failure {
         match self.recorder().filter(|it| it.is_required()) {

@@ -124,11 +124,16 @@ impl Diagnosis {
         self.report_for(false)
     }
 
+    /// The hop that failed, if that is known. None has where a shell was ended on purpose.
+    pub fn broken_hop(&self) -> Option<Hop> {
+        (self.understood && self.code != Code::SessionEnded).then_some(self.hop)
+    }
+
     /// [`Diagnosis::report`], with a choice of the grant's form.
     pub fn report_for(&self, only_this_object: bool) -> String {
         let mut out = format!("{}\nCode: {}\n", self.summary, self.code.as_str());
-        if self.understood {
-            out += &format!("Hop: {}\n", self.hop.label());
+        if let Some(hop) = self.broken_hop() {
+            out += &format!("Hop: {}\n", hop.label());
         }
         if let Some(words) = &self.server_said {
             let words = words.replace("\r\n", "\n").replace('\n', "\n  ");

@@ -27,6 +27,11 @@ pub trait Open: Send + Sync {
         None
     }
 
+    /// The id of its recording, if it has one.
+    fn recording(&self) -> Option<&str> {
+        None
+    }
+
     /// Ends it, with `why` for its user, and says why a process may remain.
     fn end(&self, why: Failure) -> BoxFuture<'_, Option<String>>;
 }

@@ -238,6 +238,9 @@ impl Session {
                     .map(Dismissal::Refused),
             ),
         };
+        if let (Some(name), Some(typist), None, None) = (&guest, typist, &dismissal, &from) {
+            self.begin_afresh(name, typist);
+        }
         self.facts.comings_and_goings += u64::from(dismissal.is_none());
         let output = self.facts.output.as_mut().filter(|_| dismissal.is_none());
         let mut viewer = Viewer::new(id, stream, guest, output.map(|it| (it, from, now)));

@@ -58,7 +58,7 @@ export function show(page: Page): void {
 
 class OpenNow {
   readonly #lead = element("p", { className: "lead" });
-  readonly #refresh = button("small", "Refresh", () => this.load());
+  readonly #refresh = button("small", "Refresh", () => (this.#outcome.replaceChildren(), this.load()));
   readonly #outcome = element("div", { role: "status" });
   readonly #rows = element("ul", { ariaLabel: "Open now" });
   readonly #foot = element("div", {});
@@ -144,6 +144,7 @@ class OpenNow {
   }
 
   async #end(session: Session, message: string, place: HTMLElement): Promise<void> {
+    this.#outcome.replaceChildren();
     place.replaceChildren(waiting("Ending it…"));
     try {
       const path = `sessions/${session.id}?${new URLSearchParams({ message })}`;

@@ -60,14 +60,14 @@ pub fn DiagnosisView(
     let fixes = (diagnosis.fixes.iter()).filter(|fix| !has_tools || fix.step.is_none());
     html! {
         <div class="diagnosis" data-code={diagnosis.code.as_str()}>
-            if diagnosis.understood && diagnosis.hop.is_news() {
-                {hops(diagnosis.hop, ui.gateway)}
+            if let Some(hop) = diagnosis.broken_hop().filter(|it| it.is_news()) {
+                {hops(hop, ui.gateway)}
             }
             <div role="alert">
                 {text("h2", "", diagnosis.summary.clone())}
                 {text("code", "code", diagnosis.code.as_str())}
-                if diagnosis.understood && !diagnosis.hop.is_news() {
-                    {hops(diagnosis.hop, ui.gateway)}
+                if let Some(hop) = diagnosis.broken_hop().filter(|it| !it.is_news()) {
+                    {hops(hop, ui.gateway)}
                 }
             </div>
             {last_words.map(|pod| later(View::Cause(pod.clone()))).unwrap_or_default()}

@@ -45,7 +45,7 @@ pub fn ReasonForm(props: &ReasonProps) -> Html {
     let typed = field.clone();
     let give = move || ui.send(Message::Reason(id, ReasonMessage::Typed(value(&typed))));
     let lead = format!(
-        "{} asks why you go into its pods. Auditors see your answer, and this tab uses it for {}.",
+        "{} asks why you go into its pods. Auditors see your answer. It is used for {}, in tabs that you open meanwhile too.",
         cluster.title(),
         words::span(REMEMBERED)
     );

@@ -167,13 +167,7 @@ impl Pane {
                 format!("This durable shell cannot be reached, and Porthole keeps trying: {why}"),
                 Vec::new(),
             ),
-            _ if self.held_input > 0 => (
-                format!(
-                    "What you typed while disconnected has not been sent ({}).",
-                    words::count(self.held_input, "byte")
-                ),
-                vec![Choice::SendHeldInput, Choice::DiscardHeldInput],
-            ),
+            _ if self.held_input > 0 => return Some(self.held_input_prompt()),
             _ => {
                 let Some(ends) = self.ends else {
                     return self.company_prompt();
@@ -187,6 +181,20 @@ impl Pane {
             }
         };
         Some(Prompt { words, choices })
+    }
+
+    fn held_input_prompt(&self) -> Prompt {
+        let count = words::count(self.held_input, "byte");
+        let mut words = format!("What you typed while disconnected has not been sent ({count}).");
+        if self.is_guest() {
+            words += " Discarding it gives the keyboard back.";
+        }
+        if let Some(company) = self.company_prompt() {
+            words = format!("{} {words}", company.words);
+        }
+        let send = self.has_keyboard().then_some(Choice::SendHeldInput);
+        let choices = send.into_iter().chain([Choice::DiscardHeldInput]).collect();
+        Prompt { words, choices }
     }
 
     fn choices_at_the_end(&self, is_bare: bool) -> Vec<Choice> {
@@ -218,9 +226,8 @@ fn is_only_a_lost_link(code: Code) -> bool {
 
 /// Why a shell is over, in one sentence.
 fn reason(diagnosis: &Diagnosis) -> String {
-    match (diagnosis.code, &diagnosis.server_said) {
-        (Code::SessionEnded, Some(why)) => format!("The gateway ended this shell: {why}."),
-        (Code::GatewayStopping, _) => "The gateway was told to stop.".into(),
+    match diagnosis.code {
+        Code::GatewayStopping => "The gateway was told to stop.".into(),
         _ => diagnosis.summary.clone(),
     }
 }

@@ -36,6 +36,19 @@ impl Console {
         Some(())
     }
 
+    /// A guest's keys from an outage cannot count once their turn is over, even in a later turn.
+    /// So they go to the gateway unasked, which drops those that it has not had, and says so.
+    pub(super) fn give_up_held_keys(&mut self, id: PaneId) {
+        if let Some(pane) = self.workspace.pane_mut(id)
+            && pane.held_input > 0
+            && pane.is_guest()
+            && !pane.has_keyboard()
+        {
+            pane.held_input = 0;
+            self.tell_terminal(id, TerminalEffect::SendHeldInput);
+        }
+    }
+
     pub(super) fn keyboard_refused(&mut self, id: PaneId, why: &Failure) -> Option<()> {
         if !why.is(Refusal::ReasonRequired) {
             self.notify(format!("You cannot have the keyboard: {}.", why.message()));

@@ -95,7 +95,10 @@ impl Console {
             PaneMessage::OutputBegan if pane.spec.exit.is_some() => pane.has_output = true,
             PaneMessage::OutputBegan => (pane.has_output, pane.phase) = (true, Phase::Live),
             PaneMessage::Stream(event) => self.handle_stream(id, event),
-            PaneMessage::InputHeld(count) => pane.held_input = count,
+            PaneMessage::InputHeld(count) => {
+                pane.held_input = count;
+                self.give_up_held_keys(id);
+            }
             PaneMessage::Diagnosed(diagnosis) if pane.phase == Phase::Failed(None) => {
                 pane.phase = Phase::Failed(Some(diagnosis));
             }
@@ -276,6 +279,7 @@ impl Console {
             StreamEvent::Keyboard(keyboard) => {
                 pane.keyboard = keyboard;
                 pane.typed_in_vain &= !pane.has_keyboard();
+                self.give_up_held_keys(id);
             }
             StreamEvent::KeyboardRefused(why) => drop(self.keyboard_refused(id, &why)),
             StreamEvent::Dropped(_) => pane.typed_in_vain = true,

@@ -1,6 +1,7 @@
 use porthole_console::effect::TerminalEffect;
 use porthole_console::keys::Command;
 use porthole_console::message::PaneMessage;
+use porthole_console::pane::Choice;
 use porthole_console::{Effect, Message};
 use porthole_protocol::session::{Asker, Keyboard, SessionInfo, Standing, StreamEvent};
 
@@ -57,4 +58,39 @@ fn the_owners_one_key_takes_the_keyboard_back_before_it_gives_it() {
     assert!(!browser.pane().takes_input());
     attach(&mut browser, "at another gateway");
     assert!(browser.pane().takes_input());
+}
+
+#[test]
+fn a_guest_is_asked_about_keys_from_an_outage_only_while_they_have_the_keyboard() {
+    let mut browser = Browser::signed_in();
+    browser.go("#/a/!watch/the-key");
+    browser.tell(PaneMessage::Resized(SIZE));
+    attach(&mut browser, "first");
+    let stand = |you| {
+        let state = Keyboard {
+            you,
+            ..Keyboard::default()
+        };
+        PaneMessage::Stream(StreamEvent::Keyboard(state))
+    };
+    browser.tell(stand(Standing::Typing));
+    browser.tell(PaneMessage::InputHeld(3));
+    let (id, prompt) = (browser.pane().id, browser.console.prompt_of(browser.pane()));
+    let prompt = prompt.unwrap();
+    assert!(prompt.words.starts_with("You have the keyboard. What you"));
+    assert!(prompt.words.ends_with("gives the keyboard back."));
+    assert!(prompt.choices.contains(&Choice::SendHeldInput));
+    assert!(!(browser.terminal_effects(id)).contains(&TerminalEffect::SendHeldInput));
+
+    for news in [stand(Standing::MayAsk), PaneMessage::InputHeld(3)] {
+        browser.tell(news);
+        assert_eq!(
+            browser.terminal_effects(id),
+            [TerminalEffect::SendHeldInput]
+        );
+    }
+    browser.tell(PaneMessage::Stream(StreamEvent::Dropped(3)));
+    let prompt = browser.console.prompt_of(browser.pane()).unwrap();
+    assert!(prompt.words.starts_with("The owner has the keyboard. Keys"));
+    assert_eq!(prompt.choices, [Choice::AskForKeyboard]);
 }

@@ -80,12 +80,11 @@ pub(super) fn refusal(evidence: &Evidence, refusal: Refusal, message: &str) -> D
             "Open a new shell",
             "The old one has ended, belongs to another sign-in, or was lost when the gateway restarted.",
         ),
-        Refusal::SessionEnded => simple(
+        Refusal::SessionEnded => Diagnosis::new(
             Code::SessionEnded,
-            "The gateway ended this shell.",
-            "Open a new shell",
-            "A shell ends when it is closed, sits at its prompt for too long, or reaches the operator's limit.",
-        ),
+            &format!("The gateway ended this shell: {message}."),
+        )
+        .fix(Fix::new("Open a new shell, if you still need one")),
         Refusal::CutOff => simple(
             Code::CutOff,
             "The link to this shell is gone, and what ran in it was left running.",

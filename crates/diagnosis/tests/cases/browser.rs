@@ -182,6 +182,17 @@ fn only_refusals_of_the_token_end_the_sign_in() {
 }
 
 #[test]
+fn a_shell_that_was_ended_on_purpose_says_by_whom_and_blames_no_hop() {
+    let failure = Failure::gateway(Refusal::SessionEnded, "olga closed it, saying “Freeze”");
+    let diagnosis = inquire(failure.clone(), context(), |_| Err(failure.clone()));
+    assert_eq!(
+        diagnosis.summary,
+        "The gateway ended this shell: olga closed it, saying “Freeze”."
+    );
+    assert_eq!(diagnosis.broken_hop(), None);
+}
+
+#[test]
 fn a_lost_connection_says_what_is_wrong_now() {
     for (reply, hop) in [
         (offline(), Hop::Gateway),

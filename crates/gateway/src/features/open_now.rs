@@ -130,7 +130,9 @@ async fn end(
         let message = "nothing is open under this id; it may have ended";
         Failure::gateway(Refusal::UnknownSession, message)
     })?;
-    let details = json!({"session": id, "owner": entry.session.user, "message": message});
+    let (owner, recording) = (&entry.session.user, entry.open.recording());
+    let details =
+        json!({"session": id, "owner": owner, "recording": recording, "message": message});
     services.audit.admit(&grant)?;
     let mut activity = (services.audit).begin("end-session", &grant, &entry.target, details);
     let ended = hang_up(&grant, &entry, message).await;

@@ -64,6 +64,16 @@ impl Session {
         }
     }
 
+    /// A guest who comes with an empty terminal has reloaded, if their stream with the keyboard
+    /// is gone. That one will not be back.
+    pub(super) fn begin_afresh(&mut self, name: &str, typist: u64) {
+        let theirs = self.facts.keyboard.guest();
+        let theirs = theirs.filter(|it| !name.is_empty() && it.name == name && it.typist != typist);
+        if theirs.is_some_and(|guest| self.present().all(|it| it.typist != Some(guest.typist))) {
+            self.facts.keyboard.take_back(0);
+        }
+    }
+
     /// A guest types with the owner's rights, so only while the owner is there and can take it back.
     pub(super) fn watch_over_keyboard(&mut self, now: Instant) {
         let keyboard = &mut self.facts.keyboard;

@@ -81,6 +81,18 @@ fn the_keyboard_goes_back_when_either_leaves_or_the_owner_cannot_watch() {
 }
 
 #[test]
+fn a_guests_reload_returns_the_keyboard_but_their_second_tab_does_not() {
+    let mut world = World::lent();
+    world.watch(3, "key");
+    world.tell(Event::Left(2));
+    assert_eq!(world.session.typist(), Some("bo"));
+    world.watch(4, "wrong");
+    assert_eq!(world.session.typist(), Some("bo"));
+    world.watch(5, "key");
+    assert_eq!(world.session.typist(), None);
+}
+
+#[test]
 fn a_guest_keeps_the_keyboard_through_the_owners_reload() {
     let mut world = World::lent();
     world.tell(Event::Left(1));

@@ -160,12 +160,17 @@ pub struct Tap {
 /// The part of a tap that the register of what is open reaches.
 struct Live {
     kind: Kind,
+    recording: Option<String>,
     traffic: Mutex<Traffic>,
     /// Why it may not go on.
     stop: SetOnce<Failure>,
 }
 
 impl Open for Live {
+    fn recording(&self) -> Option<&str> {
+        self.recording.as_deref()
+    }
+
     fn state(&self) -> BoxFuture<'_, State> {
         let traffic = lock(&self.traffic);
         let is_used = traffic.last.is_some_and(|at| at.elapsed() < BUSY_FOR);
@@ -248,6 +253,7 @@ impl Tap {
             "attach" => Kind::Attach,
             _ => Kind::PortForward,
         };
+        let recording = activity.recording().map(Into::into);
         Ok(Self {
             services: services.clone(),
             grant,
@@ -257,6 +263,7 @@ impl Tap {
             id,
             live: Arc::new(Live {
                 kind,
+                recording,
                 traffic: Mutex::new(traffic),
                 stop: SetOnce::new(),
             }),

@@ -48,6 +48,10 @@ impl Open for Shell {
         Some(self.read(|it| it.info(now()).age_seconds))
     }
 
+    fn recording(&self) -> Option<&str> {
+        self.recording.get().map(String::as_str)
+    }
+
     fn end(&self, why: Failure) -> BoxFuture<'_, Option<String>> {
         Box::pin(async {
             self.stop(why, By::Operator);

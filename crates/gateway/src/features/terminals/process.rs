@@ -121,6 +121,9 @@ pub async fn audited(processes: &Processes<'_>) -> Left {
             return keeper.map_or(Left::Nothing, |_| Left::CutOff(failure));
         }
     };
+    if let Some(id) = activity.recording() {
+        shell.recording.get_or_init(|| id.into());
+    }
     let process = Process {
         processes,
         activity: &activity,

@@ -1,6 +1,6 @@
 //! A session's state machine, with a clock and the tasks that act for it.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use porthole_audit::Party;
@@ -34,6 +34,8 @@ pub struct Shell {
     pub check_wanted: Notify,
     /// When it was opened, by the clock that pods' times are on.
     pub opened: jiff::Timestamp,
+    /// The id of its recording, once it has one.
+    pub recording: OnceLock<String>,
     state: Mutex<State>,
 }
 
@@ -74,6 +76,7 @@ impl Shell {
             changes: watch::Sender::new(()),
             check_wanted: Notify::new(),
             opened: jiff::Timestamp::now(),
+            recording: OnceLock::new(),
             state: Mutex::new(State {
                 session,
                 sockets: Vec::new(),
@@ -230,7 +233,8 @@ impl Shell {
 
     /// The fields that name it in a line about someone's dealings with it.
     pub fn about(&self) -> Value {
-        json!({"session": self.request.id, "owner": self.request.owner})
+        let Request { id, owner, .. } = &self.request;
+        json!({"session": id, "owner": owner, "recording": self.recording.get()})
     }
 
     /// The namespace whose overseers may watch it. A node shell has none.

@@ -10,7 +10,7 @@ use porthole_basics::lock;
 use porthole_basics::memory::Charge;
 use porthole_protocol::failure::Failure;
 use porthole_protocol::session::Position;
-use porthole_session::{Next, Role};
+use porthole_session::{Event, Next, Role};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -89,7 +89,7 @@ impl Guest {
     pub fn next(&mut self, wake: &Arc<Notify>, inflates: bool, now: Instant) -> Next {
         let verdict = lock(&self.verdict).clone();
         if let Some(Err(failure)) = verdict {
-            return Next::Refuse(failure);
+            return self.refuse(failure);
         }
         if let Some((role, from)) = self.asked.take_if(|_| verdict.is_some()) {
             self.attachment = Some(self.shell.attach(role, from, wake));
@@ -99,6 +99,14 @@ impl Guest {
         };
         let next = attachment.next(inflates, now);
         let held = self.shell.read(|it| it.bytes_of(attachment.viewer));
-        (self.charge.try_set(Self::BYTES + held)).map_or_else(Next::Refuse, |()| next)
+        (self.charge.try_set(Self::BYTES + held)).map_or_else(|why| self.refuse(why), |()| next)
+    }
+
+    /// This stream will not be back, so the keyboard does not wait for it.
+    fn refuse(&self, why: Failure) -> Next {
+        if let Some(attachment) = &self.attachment {
+            self.shell.tell(Event::Detached(attachment.viewer, true));
+        }
+        Next::Refuse(why)
     }
 }
