@@ -315,6 +315,7 @@ test("the whole console finds its way without the page's address, in the page's 
   await expect(all.element.locator(".pane")).toHaveCount(2);
   await all.prompt();
   await page.keyboard.press("Control+Shift+X");
+  await expect(all.element.locator(".pane")).toHaveCount(1);
   await page.getByRole("heading", { name: "Portal" }).click();
   await page.keyboard.press("Control+Shift+X");
   await all.element.getByRole("link", { name: "Access" }).click();

@@ -66,12 +66,14 @@ test("folders are made, uploaded, renamed and deleted, by keyboard too", async (
   await page.locator("input[webkitdirectory]").setInputFiles(local);
   await expect(transfers(ui)).toContainText(/\/tmp\/site\/a b\/f.*Checked/);
   await ui.button("New folder…").click();
+  await expect(page.getByLabel("Name", { exact: true })).toBeFocused();
   await ui.enter("-new");
   await ui.button("-new").waitFor();
   await inspect(page, "a folder");
 
   await page.getByLabel("Path").press("ArrowDown");
   await page.keyboard.press("F2");
+  await expect(page.getByLabel("Name", { exact: true })).toHaveValue("-new");
   await ui.enter("site");
   await expect(page.getByRole("dialog")).toContainText("site exists already.");
   await page.getByLabel("Name", { exact: true }).fill("z");

@@ -141,4 +141,5 @@ test("no pod is made where the operator has not allowed it, or the user could no
     expect(await helpers(cluster)).toEqual([]);
     await ui.button("Close the terminal").click();
   }
+  await page.unrouteAll({ behavior: "ignoreErrors" });
 });
