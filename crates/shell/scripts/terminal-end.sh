@@ -7,8 +7,8 @@ end() {
   # rest, which have no such thing, it goes to every process.
   only=
   case $comm:$front in bash:[1-9]*|zsh:[1-9]*) only=$front; esac
-  # The shell is first, so that it starts nothing when its child ends.
-  next="$shell $scripts" sent=''
+  # Each is before its child, so that it starts nothing when that ends.
+  next="$scripts $shell" sent=''
   for pause in 0.02 0.05 0.2 1 1 ''; do
     [ -n "$found" ] || break
     ending=
