@@ -108,8 +108,9 @@ test("a guest in a small window sees the live line, and their terminal answers w
   await colleague.page.keyboard.insertText(`: ${"wide ".repeat(18)}`);
   await colleague.shows(/(wide ){17}wide$/);
   await expect(cursor).toBeInViewport({ ratio: 0.9 });
-  await colleague.enter("; clear");
-  await colleague.shows(/^[^\n]*[#$]$/m);
+  // With its prompt on the first row, busybox takes the cursor's report for a key, and drops the next ten.
+  await colleague.enter("; clear; echo clean");
+  await colleague.shows(/^clean\n.*[#$]$/m);
   await expect(cursor).toBeInViewport({ ratio: 0.9 });
   const answers = "{ dd bs=1 count=4 2>/dev/null; stty min 0 time 10; cat; } | tr -cd n | wc -c";
   expect(await colleague.run(`stty -echo -icanon min 1; printf '\\033[5n'; ${answers}; stty sane`)).toBe("1");
