@@ -20,8 +20,8 @@ test("a shell types, copies, pastes and outlives a reload, beside its log and a 
   await tab.signIn(`${gateway.url}#/${cluster.name}/${NAMESPACE}/${pod}`, token);
   await tab.shows(/[#$]$/);
   expect(await tab.run("cd /tmp; echo old >f; echo $((6 * 7)) é日本")).toBe("42 é日本");
-  await tab.press(...[..."clear"].map((key) => [key]), [KEY.enter]);
-  await tab.shows(/^.*[#$]$/);
+  await tab.press(...[..."echo keys"].map((key) => [key]), [KEY.enter]);
+  await tab.shows(/^keys\n.*[#$]$/m);
   await tab.enter("clear; echo first second");
   await tab.shows(/^first second\n.*[#$]$/m);
   await tab.terminal("(it) => it.select(6, it.buffer.active.baseY, 6)");
