@@ -6,8 +6,19 @@
 
 use crate::route::POD_TOOL;
 
-/// The tools that are about one pod.
-pub const POD_TOOLS: [&str; 5] = [POD_TOOL, "logs", "files", "ports", "debug"];
+/// The tools that are about one pod, by their names in links and for people.
+pub const POD_TOOLS: [(&str, &str); 5] = [
+    (POD_TOOL, "Overview"),
+    ("logs", "Logs"),
+    ("files", "Files"),
+    ("ports", "Ports"),
+    ("debug", "Debug"),
+];
+
+/// Whether one of those has this `name` in links.
+pub fn is_pod_tool(name: &str) -> bool {
+    POD_TOOLS.iter().any(|it| it.0 == name)
+}
 
 /// Something that a shortcut, a tile's menu or the palette does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

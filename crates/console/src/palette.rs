@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use porthole_protocol::target::{Target, is_name};
 
-use crate::keys::{self, Command};
+use crate::keys::{self, Command, POD_TOOLS};
 use crate::message::{Message, PaneMessage, ShellsMessage, SignInMessage};
 use crate::pane::{PaneId, Spec};
-use crate::route::{ALL_NAMESPACES, POD_TOOL, Route, ToolRoute};
+use crate::route::{ALL_NAMESPACES, Route, ToolRoute};
 use crate::shells::ShellRow;
 use crate::state::{Console, Overlay};
 use crate::tools::pods::{Pages, PodSummary};
@@ -18,15 +18,6 @@ const ALL: Job = Job(1);
 const MAX_PODS: usize = 40;
 /// How many seconds a list of every namespace's pods is good for, and how many if it lacks what is typed.
 const KEPT: (i64, i64) = (120, 5);
-
-/// The tools that open a pod, by their names in links and for people. Typed first, a name chooses its tool.
-const TOOLS: [(&str, &str); 5] = [
-    (POD_TOOL, "Overview"),
-    ("logs", "Logs"),
-    ("files", "Files"),
-    ("ports", "Ports"),
-    ("debug", "Debug"),
-];
 
 /// What the palette offers of the console's state.
 #[derive(Default, PartialEq)]
@@ -261,7 +252,7 @@ fn commands(scope: &Scope) -> Vec<PaletteEntry> {
         }
     }
     if let Some(target) = &scope.subject {
-        for (tool, title) in TOOLS {
+        for (tool, title) in POD_TOOLS {
             let (name, open) = (
                 format!("{title} of this pod"),
                 open_tool(tool, target.clone()),
@@ -337,7 +328,7 @@ impl Tool for Palette {
             ToolMessage::Input(Input::Typed(text)) => {
                 (self.typed, self.selected) = (text.trim().to_ascii_lowercase(), 0);
                 let (first, rest) = self.typed.split_once(' ').unwrap_or_default();
-                self.tool = TOOLS
+                self.tool = POD_TOOLS
                     .into_iter()
                     .find(|it| it.1.eq_ignore_ascii_case(first));
                 self.sought = self.tool.map_or(&*self.typed, |_| rest.trim()).into();

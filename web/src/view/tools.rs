@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use porthole_console::keys::{Command, POD_TOOLS};
+use porthole_console::keys::{Command, is_pod_tool};
 use porthole_console::pane::Spec;
 use porthole_console::tools::PageEffect;
 use porthole_console::workspace::{Tab, Tile};
@@ -97,7 +97,7 @@ pub fn links(target: &Target) -> Html {
         let href = Route::Tool(ToolRoute::of(tool.name, target.clone())).href();
         html! { <a class="act" {href}>{tool.title}</a> }
     };
-    let is_offered = |tool: &&ToolKind| POD_TOOLS.contains(&tool.name) && tool.name != POD_TOOL;
+    let is_offered = |tool: &&ToolKind| is_pod_tool(tool.name) && tool.name != POD_TOOL;
     TOOLS.iter().filter(is_offered).map(link).collect()
 }
 

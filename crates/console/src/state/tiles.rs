@@ -3,7 +3,7 @@
 use porthole_protocol::target::{Target, is_name};
 
 use super::Console;
-use crate::keys::{COMMANDS, Command, POD_TOOLS};
+use crate::keys::{COMMANDS, Command, is_pod_tool};
 use crate::pane::{Pane, PaneId};
 use crate::workspace::{Area, Tab, Tile};
 
@@ -23,7 +23,7 @@ impl Console {
     /// target is its helper pod, whose files and ports are not the node's.
     pub fn subject(&self) -> Option<Target> {
         let shell = (self.pane()).filter(|it| !it.is_guest() && it.spec.program.node.is_none());
-        let tool = self.tool().filter(|page| POD_TOOLS.contains(&&*page.tool));
+        let tool = self.tool().filter(|page| is_pod_tool(&page.tool));
         let target = (shell.map(|it| it.spec.target.clone())).or(tool.map(|it| it.target()));
         target.filter(|it| self.gateway && is_name(&it.pod))
     }
