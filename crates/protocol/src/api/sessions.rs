@@ -106,8 +106,14 @@ pub struct Ended {
 }
 
 impl OpenSession {
-    /// The namespace whose rights count. A node shell has none, so only the whole cluster's do.
+    /// Its [`scope`].
     pub fn scope(&self) -> &str {
-        self.node.as_ref().map_or(&self.namespace, |_| "")
+        scope(&self.namespace, self.node.as_deref())
     }
+}
+
+/// The namespace whose overseers may watch and end a session. A shell on a `node`
+/// has none, so only the whole cluster's may.
+pub fn scope<'a>(namespace: &'a str, node: Option<&str>) -> &'a str {
+    node.map_or(namespace, |_| "")
 }

@@ -9,6 +9,7 @@ use porthole_basics::lock;
 use porthole_basics::metrics::METRICS;
 use porthole_basics::quota::Slot;
 use porthole_cluster::{Permission, Subresource};
+use porthole_protocol::api::sessions;
 use porthole_protocol::failure::Failure;
 use porthole_protocol::launch::End;
 use porthole_protocol::session::{Data, Position, Work};
@@ -237,12 +238,11 @@ impl Shell {
         json!({"session": id, "owner": owner, "recording": self.recording.get()})
     }
 
-    /// The namespace whose overseers may watch it. A node shell has none.
     pub fn scope(&self) -> &str {
         let Request {
             target, program, ..
         } = &self.request;
-        program.node.as_ref().map_or(&target.namespace, |_| "")
+        sessions::scope(&target.namespace, program.node.as_deref())
     }
 
     /// What its owner and its guests must be allowed.
