@@ -14,6 +14,7 @@ use tokio::time::{sleep, timeout};
 
 use super::cursor::{Cursor, Verdict};
 use super::members::source;
+use super::range::RangeEnd;
 use super::reader::{RawLine, Reader, selection};
 use crate::operations::Job;
 use crate::operations::styled::{Styled, last_state, readable};
@@ -139,22 +140,18 @@ impl<'a> ContainerLog<'a> {
             last => last?,
         };
         let mut reader = self.open(previous, false).await?;
-        let until = self.options.until.unwrap_or(u64::MAX);
-        let seconds_late =
-            |line: &RawLine| (line.time.unwrap_or_default() / 1_000_000_000).saturating_sub(until);
-        while let Some((_, lines)) = reader.next().await {
-            // A node cannot be told where to stop, and its two streams can be a little out of order.
-            let is_past = lines.iter().any(|line| seconds_late(line) > 1);
-            self.send(lines.into_iter().filter(|line| seconds_late(line) == 0))
-                .await;
-            if is_past {
+        let mut end = RangeEnd::new(self.options.until);
+        while let Some((_, mut lines)) = reader.next().await {
+            lines.retain(|line| end.admits(line.time));
+            self.send(lines).await;
+            if end.is_past {
                 return Ok(());
             }
         }
         let rest = reader
             .finish_whole(self.job, &self.target, self.options, last)
             .await?;
-        self.send(rest.filter(|line| seconds_late(line) == 0)).await;
+        self.send(rest.filter(|line| end.admits(line.time))).await;
         Ok(())
     }
 

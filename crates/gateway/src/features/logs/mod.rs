@@ -3,6 +3,7 @@
 mod container;
 mod cursor;
 mod members;
+mod range;
 mod reader;
 
 use std::collections::{BTreeMap, HashSet};
@@ -21,6 +22,7 @@ use crate::operations::{Download, Ended, Job, problem};
 use container::{Batch, ContainerLog, is_waiting};
 use cursor::Cursor;
 use members::{Found, MAX_PODS, Member, await_another, find, means_several, source, wants_all};
+use range::RangeEnd;
 use reader::{RawLine, Reader, selection};
 
 /// How often a workload is searched for new pods: without a watch, and with one.
@@ -250,13 +252,18 @@ async fn download_all(job: &Job, options: &LogOptions) -> Ended {
         let reaches = |line: &RawLine, oldest: &mut u64| {
             line.time.is_some_and(|time| time / 1_000_000 <= *oldest)
         };
-        while let Some((bytes, lines)) = reader.next().await {
+        let mut end = RangeEnd::new(options.until);
+        while !end.is_past
+            && let Some((bytes, lines)) = reader.next().await
+        {
             oldest.take_if(|oldest| lines.iter().any(|line| reaches(line, oldest)));
-            download.write(bytes).await?;
+            download.write(end.cut(bytes)).await?;
         }
-        let rest = reader.finish_whole(job, &target, options, Some(last));
-        let rest = rest.await?;
-        oldest.take_if(|oldest| rest.is_some_and(|line| reaches(&line, oldest)));
+        if !end.is_past {
+            let rest = reader.finish_whole(job, &target, options, Some(last));
+            let rest = rest.await?;
+            oldest.take_if(|oldest| rest.is_some_and(|line| reaches(&line, oldest)));
+        }
         lacking.extend(oldest.map(|_| name));
     }
     download.finish().await?;

@@ -176,6 +176,13 @@ impl Reader {
     }
 }
 
+/// The time at the start of a line, in nanoseconds, and how many bytes it takes with its space.
+pub fn stamp(line: &[u8]) -> Option<(u64, usize)> {
+    let end = memchr::memchr(b' ', line)?;
+    let time: Timestamp = str::from_utf8(&line[..end]).ok()?.parse().ok()?;
+    Some((time.as_nanosecond().try_into().ok()?, end + 1))
+}
+
 impl RawLine {
     fn add(&mut self, bytes: &[u8]) {
         self.length += bytes.len();
@@ -197,12 +204,9 @@ impl RawLine {
 
     fn timed(mut self) -> Self {
         self.left_out = self.length - self.bytes.len();
-        let end = memchr::memchr(b' ', &self.bytes).unwrap_or_default();
-        let stamp = str::from_utf8(&self.bytes[..end]).ok();
-        let stamp = stamp.and_then(|stamp| stamp.parse::<Timestamp>().ok());
-        self.time = stamp.and_then(|stamp| stamp.as_nanosecond().try_into().ok());
-        if self.time.is_some() {
-            self.bytes.drain(..=end);
+        if let Some((time, length)) = stamp(&self.bytes) {
+            self.time = Some(time);
+            self.bytes.drain(..length);
         }
         self
     }
