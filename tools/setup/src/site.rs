@@ -81,8 +81,11 @@ pub fn build(root: &Path, work: &Path, out: &Path, profile: Profile) -> anyhow::
         .omit_default_module_path(true)
         .remove_name_section(profile == Profile::Small)
         .remove_producers_section(true)
-        .generate(bindings)
+        .generate(&bindings)
         .context("wasm-bindgen failed")?;
+    if profile == Profile::Small {
+        number_imports(&bindings).context("cannot shorten the wasm's imports")?;
+    }
     run_quietly(
         node("node")?
             .arg("bundle.js")
@@ -112,9 +115,31 @@ fn split(wasm: &Path, folder: &Path) -> anyhow::Result<PathBuf> {
 /// Writes a part again without its functions' names and the linker's padding, which
 /// are a third of its download. wasm-bindgen does the same for the rest.
 fn compact(part: &Path) -> anyhow::Result<()> {
-    let mut config = walrus::ModuleConfig::new();
-    config
+    read_bare(part)?.emit_wasm_file(part)
+}
+
+/// Gives the wasm's imports numbers for names. wasm-bindgen's each hold a hash, which
+/// does not compress, and is sent twice: in the wasm and in its script.
+fn number_imports(bindings: &Path) -> anyhow::Result<()> {
+    let [wasm, script] = ["porthole_web_bg.wasm", "porthole_web.js"].map(|it| bindings.join(it));
+    let (mut module, mut text) = (read_bare(&wasm)?, fs::read_to_string(&script)?);
+    let imports = module.imports.iter_mut();
+    for (number, import) in imports
+        .filter(|it| it.name.starts_with("__wbg_"))
+        .enumerate()
+    {
+        let name = std::mem::replace(&mut import.name, format!("i{number}"));
+        text = text.replace(&format!("{name}:"), &format!("i{number}:"));
+        anyhow::ensure!(!text.contains(&name), "the script uses {name} in a new way");
+    }
+    fs::write(script, text)?;
+    module.emit_wasm_file(wasm)
+}
+
+/// A module that will be written with no names of functions or tools.
+fn read_bare(wasm: &Path) -> anyhow::Result<walrus::Module> {
+    walrus::ModuleConfig::new()
         .generate_name_section(false)
-        .generate_producers_section(false);
-    config.parse_file(part)?.emit_wasm_file(part)
+        .generate_producers_section(false)
+        .parse_file(wasm)
 }
