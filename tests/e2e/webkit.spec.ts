@@ -8,8 +8,6 @@ import { KEY, test } from "../support/webkit.ts";
 
 const { control, shift } = KEY;
 
-test.skip(!process.env.PORTHOLE_TEST_WEBKIT, "WebKit's driver is not installed");
-
 test("a shell types, copies, pastes and outlives a reload, beside its log and a file that is edited", async ({
   tab,
   gateway,

@@ -50,6 +50,7 @@ pub fn programs(with_other_browsers: bool) -> anyhow::Result<Programs> {
     }
     if with_other_browsers {
         programs.insert("PORTHOLE_TEST_FIREFOX", firefox()?);
+        // Without it only its own tests fail.
         programs.extend(webkit().map(|path| ("PORTHOLE_TEST_WEBKIT", path)));
     }
     Ok(programs)
