@@ -65,7 +65,7 @@ test("folders are made, uploaded, renamed and deleted, by keyboard too", async (
   await ui.button("link").waitFor();
   await page.locator("input[webkitdirectory]").setInputFiles(local);
   await expect(transfers(ui)).toContainText(/\/tmp\/site\/a b\/f.*Checked/);
-  await ui.button("New folder…").click();
+  await ui.goTo("new fol", "New folder…");
   await expect(page.getByLabel("Name", { exact: true })).toBeFocused();
   await ui.enter("-new");
   await ui.button("-new").waitFor();
@@ -73,13 +73,17 @@ test("folders are made, uploaded, renamed and deleted, by keyboard too", async (
 
   await page.getByLabel("Path").press("ArrowDown");
   await page.keyboard.press("F2");
+  await expect(page.getByLabel("Name", { exact: true })).toBeFocused();
+  await page.keyboard.press("Enter");
+  await expect(page.getByRole("dialog")).toBeHidden();
+  await ui.button("-new").press("F2");
   await expect(page.getByLabel("Name", { exact: true })).toHaveValue("-new");
   await ui.enter("site");
   await expect(page.getByRole("dialog")).toContainText("site exists already.");
   await page.getByLabel("Name", { exact: true }).fill("z");
   await page.keyboard.press("Enter");
   await ui.button("z").waitFor();
-  await ui.button("Delete link").click();
+  await ui.goTo("delete li", "Delete link");
   await ui.button("Delete").click();
   await expect.poll(tree).toBe(". ./site ./site/a b ./site/a b/f ./z ");
   await ui.button("site").press("Delete");
@@ -90,7 +94,14 @@ test("folders are made, uploaded, renamed and deleted, by keyboard too", async (
 
   await ui.button("z").click();
   await page.reload();
+  await expect(page.getByText("This folder is empty.")).toBeVisible();
   await expect(page.getByLabel("Path")).toHaveValue("/tmp/z");
+  const devtools = await page.context().newCDPSession(page);
+  for (const type of ["dragEnter", "dragOver", "drop"] as const) {
+    const data = { items: [], files: [local], dragOperationsMask: 1 };
+    await devtools.send("Input.dispatchDragEvent", { type, x: 300, y: 400, data });
+  }
+  await expect.poll(tree).toBe(". ./z ./z/site ./z/site/a b ./z/site/a b/f ");
   await page.goBack();
   await expect(ui.button("z")).toBeVisible();
 });

@@ -137,6 +137,10 @@ test("all containers, levels, exclusion, an expression and a range, in one link 
   await expect(page.getByText("End of the range")).toBeVisible();
   await expect(output.first()).toHaveText("prepare WARN migrating");
   await expect(page.getByRole("log")).not.toContainText("lost");
+  const part = fs.readFileSync(await (await download(ui, "Download the log")).path(), "utf8");
+  expect(part).toMatch(/^(?![^]*lost)[^]*WARN migrating/);
+  await ui.goTo("times", "Times");
+  await expect(page).toHaveURL(/times=yes/);
   await inspect(page, "a range of a log");
   await page.getByLabel("From").fill("2999-01-01T00:00");
   await page.getByLabel("Until").fill("2999-01-02T00:00");

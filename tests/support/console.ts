@@ -112,6 +112,14 @@ export class Console {
     await this.root.getByRole("menuitem", { name, exact: true }).click();
   }
 
+  /** Types `words` into the palette, and takes its first line, which must be `label`. */
+  async goTo(words: string, label: string): Promise<void> {
+    await this.page.keyboard.press("Control+Shift+K");
+    await this.root.getByRole("dialog", { name: "Go to" }).getByRole("combobox").fill(words);
+    await expect(this.root.locator("#choice-0 .grow")).toHaveText(label);
+    await this.page.keyboard.press("Enter");
+  }
+
   /** The terminal that has the keyboard. */
   get pane(): Locator {
     return this.root.locator(".pane.current");

@@ -15,7 +15,8 @@ use crate::tools::{Job, Tool, ToolEffect, ToolMessage, Work};
 
 const HERE: Job = Job(0);
 const ALL: Job = Job(1);
-const MAX_PODS: usize = 40;
+/// The most pods, and the most buttons, that are listed.
+const MAX_FOUND: usize = 40;
 /// How many seconds a list of every namespace's pods is good for, and how many if it lacks what is typed.
 const KEPT: (i64, i64) = (120, 5);
 
@@ -75,11 +76,28 @@ impl Scope {
     }
 }
 
+/// A button, link or checkbox of the page that is on show.
+pub struct Button {
+    pub label: String,
+    /// Whether it is ticked, if it is a checkbox.
+    pub is_on: Option<bool>,
+    /// Whether each row of a table has one like it.
+    pub is_in_row: bool,
+}
+
+/// What a line of the palette does.
+#[derive(Clone)]
+pub enum Deed {
+    Send(Message),
+    /// Presses the page's [`Button`] of this label.
+    Press(String),
+}
+
 /// One line of the palette.
 pub struct PaletteEntry {
     pub label: String,
     pub detail: String,
-    pub message: Message,
+    pub deed: Deed,
 }
 
 impl PaletteEntry {
@@ -87,7 +105,20 @@ impl PaletteEntry {
         Self {
             label: label.into(),
             detail: detail.into(),
-            message,
+            deed: Deed::Send(message),
+        }
+    }
+
+    fn button(Button { label, is_on, .. }: &Button) -> Self {
+        let detail = match is_on {
+            Some(true) => "Turn off",
+            Some(false) => "Turn on",
+            None => "On this page",
+        };
+        Self {
+            label: label.clone(),
+            detail: detail.into(),
+            deed: Deed::Press(label.clone()),
         }
     }
 
@@ -110,6 +141,7 @@ fn named(name: &Option<String>, place: &str) -> String {
 pub enum Input {
     Typed(String),
     Select(usize),
+    Buttons(Vec<Button>),
 }
 
 /// The pods of every namespace, and when they were listed.
@@ -123,9 +155,7 @@ pub struct Palette {
     /// The place of the entry that Enter takes.
     pub selected: usize,
     typed: String,
-    /// The tool that the first word names, and the other words.
-    tool: Option<(&'static str, &'static str)>,
-    sought: String,
+    buttons: Vec<Button>,
     pub everywhere: Everywhere,
     opened: i64,
     namespace: String,
@@ -162,26 +192,36 @@ impl Palette {
     }
 
     pub fn entries(&self, scope: &Scope) -> Vec<PaletteEntry> {
-        let mut entries = commands(scope);
-        entries.retain(|entry| {
-            let label = entry.label.to_ascii_lowercase();
+        let fits = |label: &str| {
+            let label = label.to_ascii_lowercase();
             (self.typed.split_whitespace()).all(|word| label.contains(word))
-        });
+        };
+        let mut entries = commands(scope);
+        entries.retain(|entry| fits(&entry.label));
+        // A row's button is asked for by its verb, as in "rename conf", or it would bury the pods.
+        let verb = self.typed.split(' ').next().unwrap_or_default();
+        let is_asked_for = |it: &&Button| {
+            let has_verb =
+                (it.label.split(' ').next()).is_some_and(|it| it.eq_ignore_ascii_case(verb));
+            !scope.is_beside && (has_verb || !it.is_in_row) && fits(&it.label)
+        };
+        let buttons = self.buttons.iter().filter(is_asked_for).take(MAX_FOUND);
+        entries.extend(buttons.map(PaletteEntry::button));
+        let (tool, sought) = self.sought();
         let found = self.matching(&scope.namespace);
         let entry = |target: Target, windows, detail: &str| {
             let mut entry = PaletteEntry::shell(target.clone(), windows, detail);
             entry.detail += &scope.cluster_mark;
-            if let Some((tool, title)) = self.tool {
+            if let Some((tool, title)) = tool {
                 entry.detail = format!("{title} · {}", entry.detail);
-                entry.message = open_tool(tool, target);
+                entry.deed = Deed::Send(open_tool(tool, target));
             }
             entry
         };
-        let pods = found.iter().take(MAX_PODS);
+        let pods = found.iter().take(MAX_FOUND);
         entries
             .extend(pods.map(|it| entry(it.target(&scope.cluster, None), it.windows, &it.status)));
-        let (namespace, pod) =
-            (self.sought.split_once('/')).unwrap_or((&scope.namespace, &self.sought));
+        let (namespace, pod) = (sought.split_once('/')).unwrap_or((&scope.namespace, sought));
         if found.is_empty() && is_name(namespace) && is_name(pod) {
             let target = Target {
                 cluster: scope.cluster.clone(),
@@ -194,6 +234,13 @@ impl Palette {
         entries
     }
 
+    /// The tool that the first word names, and the words that name a pod.
+    fn sought(&self) -> (Option<(&'static str, &'static str)>, &str) {
+        let (first, rest) = self.typed.split_once(' ').unwrap_or_default();
+        let tool = (POD_TOOLS.into_iter()).find(|it| it.1.eq_ignore_ascii_case(first));
+        (tool, tool.map_or(&self.typed, |_| rest.trim()))
+    }
+
     fn next_page(&self, job: Job) -> Vec<ToolEffect> {
         let start = |request| ToolEffect::Start(job, Work::Request(request));
         Vec::from_iter(self.lists[job.0 as usize].0.request().map(start))
@@ -202,14 +249,13 @@ impl Palette {
     /// The pods that fit: those of that very name first, then those in `namespace`.
     fn matching(&self, namespace: &str) -> Vec<&PodSummary> {
         // A sort would add kilobytes to the wasm.
+        let sought = self.sought().1;
         let mut ranks: [Vec<&PodSummary>; 4] = Default::default();
         let all = (self.everywhere.0.as_ref()).map_or(&self.lists[1].1, |(_, pods)| pods);
         let others = all.iter().filter(|it| it.namespace != self.namespace);
-        for pod in
-            (self.lists[0].1.iter().chain(others)).filter(|it| it.matches(&self.sought, true))
-        {
+        for pod in (self.lists[0].1.iter().chain(others)).filter(|it| it.matches(sought, true)) {
             let elsewhere = usize::from(pod.namespace != namespace);
-            ranks[2 * usize::from(pod.name != self.sought) + elsewhere].push(pod);
+            ranks[2 * usize::from(pod.name != sought) + elsewhere].push(pod);
         }
         ranks.concat()
     }
@@ -327,11 +373,6 @@ impl Tool for Palette {
             }
             ToolMessage::Input(Input::Typed(text)) => {
                 (self.typed, self.selected) = (text.trim().to_ascii_lowercase(), 0);
-                let (first, rest) = self.typed.split_once(' ').unwrap_or_default();
-                self.tool = POD_TOOLS
-                    .into_iter()
-                    .find(|it| it.1.eq_ignore_ascii_case(first));
-                self.sought = self.tool.map_or(&*self.typed, |_| rest.trim()).into();
                 let is_lacking = self.matching(&self.namespace).is_empty();
                 let kept = if is_lacking { KEPT.1 } else { KEPT.0 };
                 if self.age.take_if(|age| *age >= kept).is_some() {
@@ -339,6 +380,7 @@ impl Tool for Palette {
                 }
             }
             ToolMessage::Input(Input::Select(place)) => self.selected = place,
+            ToolMessage::Input(Input::Buttons(buttons)) => self.buttons = buttons,
             _ => {}
         }
         Vec::new()
@@ -414,7 +456,27 @@ mod tests {
             ..Scope::default()
         };
         let entry = palette.tool.entries(&scope).remove(0);
-        assert!(matches!(entry.message, Message::Go(it) if it.href() == "#/c/!logs/shop/web"));
+        assert!(
+            matches!(entry.deed, Deed::Send(Message::Go(it)) if it.href() == "#/c/!logs/shop/web")
+        );
+    }
+
+    #[test]
+    fn the_pages_buttons_are_listed_and_those_of_rows_only_by_their_verb() {
+        let mut palette = open(Everywhere::default(), 0);
+        palette.answer(HERE, table(&["here/web"]));
+        let button = |label: &str, is_in_row| Button {
+            label: label.into(),
+            is_on: None,
+            is_in_row,
+        };
+        palette.input(Input::Buttons(vec![
+            button("Upload…", false),
+            button("Delete web.xml", true),
+        ]));
+        assert!(labels(&mut palette, "").contains(&"Upload…".into()));
+        assert_eq!(labels(&mut palette, "web"), ["here/web"]);
+        assert_eq!(labels(&mut palette, "delete web"), ["Delete web.xml"]);
     }
 
     #[test]

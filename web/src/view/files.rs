@@ -15,7 +15,7 @@ use self::entries::Entries;
 use super::dropped::use_drop;
 use super::later::{View, later};
 use super::operation::{Stopped, containers};
-use super::parts::{button, changed_value, glyph, icon_button, property, submit, text, waiting};
+use super::parts::{button, changed_value, property, submit, text, waiting};
 use super::tool::{ToolKind, ToolProps, ToolStore, use_query, use_tool};
 use super::transfers::list;
 use crate::route::{Query, Route};
@@ -140,10 +140,10 @@ pub fn FilesPage(props: &ToolProps) -> Html {
         <div ref={zone} class="files" onfocusin={move |_| *noted.borrow_mut() = true}>
             {text("h1", "unseen", format!("Files of {place}"))}
             <form class="bar" onsubmit={submit(move || go.send(Input::Go))}>
-                {icon_button(glyph::UP, "Parent folder", files.click(Input::Parent))}
+                <button type="button" aria-label="Up to the parent folder" onclick={files.click(Input::Parent)}>{"Up"}</button>
                 <input class="mono grow" aria-label="Path" spellcheck="false" autocapitalize="off" value={state.path.clone()}
                     oninput={files.on(|event: InputEvent| Input::PathTyped(changed_value(&event)))} onkeydown={leave_field} />
-                {icon_button(glyph::REFRESH, "Refresh", files.click(Input::Refresh))}
+                {button("", "Refresh", files.click(Input::Refresh))}
                 {containers(&state.containers, chosen, files.on(Input::Container))}
                 {button("", "Download", files.click(Input::Download(None)))}
                 if !state.is_file() {

@@ -54,23 +54,26 @@ impl Top {
 #[component]
 pub fn TopBar() -> Html {
     let (ui, top) = (use_app(), use_slice(Top::of));
+    let signed_in = top.cluster.as_ref().zip(top.identity.as_ref());
     html! {
         <div class="top" data-color={top.cluster.as_ref().and_then(|cluster| cluster.color.clone())}>
             <a class="brand" href={top.pods.href()} aria-label="Porthole">{icon(glyph::LOGO)}{text("span", "wide", "Porthole")}</a>
             {cluster_choice(&ui, &top)}
-            if top.clusters.len() > 1 {
-                {icon_button(glyph::CLUSTERS, "All clusters", ui.sets_overlay(Some(Overlay::Clusters)))}
-            }
             <span class="grow" />
-            if let Some((cluster, identity)) = top.cluster.as_ref().zip(top.identity.as_ref()) {
-                {identity_button(&ui, cluster, identity)}
-                {super::script_page::buttons(&ui, cluster, &identity.namespace)}
-                {icon_button(glyph::SEARCH, "Go to a pod or a command (Ctrl+Shift+K)", ui.sends(Message::Run(Command::Palette)))}
-            }
-            {icon_button(glyph::SETTINGS, "Settings", ui.sets_overlay(Some(Overlay::Settings)))}
-            if top.holds_tokens && ui.host.embedder.is_none() {
-                {icon_button(glyph::SIGN_OUT, "Sign out", ui.sends(Message::SignOut))}
-            }
+            {signed_in.map(|(cluster, identity)| identity_button(&ui, cluster, identity))}
+            <div class="tools">
+                if let Some((cluster, identity)) = signed_in {
+                    <button type="button" class="quiet" title="A pod or a command (Ctrl+Shift+K)" onclick={ui.sends(Message::Run(Command::Palette))}>{"Go to…"}</button>
+                    {super::script_page::buttons(&ui, cluster, &identity.namespace)}
+                }
+                if top.clusters.len() > 1 {
+                    {button("quiet", "All clusters", ui.sets_overlay(Some(Overlay::Clusters)))}
+                }
+                {button("quiet", "Settings", ui.sets_overlay(Some(Overlay::Settings)))}
+                if top.holds_tokens && ui.host.embedder.is_none() {
+                    {button("quiet", "Sign out", ui.sends(Message::SignOut))}
+                }
+            </div>
         </div>
     }
 }

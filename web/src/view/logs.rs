@@ -18,9 +18,9 @@ use self::scrolling::use_scroller;
 use super::explain::explained;
 use super::later::{View, later};
 use super::operation::Stopped;
-use super::parts::{CopyButton, Dialog, button, icon_button, pod_name, text, waiting};
+use super::parts::{CopyButton, Dialog, button, pod_name, text, waiting};
 use super::tool::{ToolKind, ToolProps, ToolStore, use_query, use_tool};
-use super::transfers::{DOWNLOAD, list};
+use super::transfers::list;
 use crate::jobs::ToolContext;
 use crate::route::Route;
 use crate::{host, words};
@@ -117,8 +117,8 @@ pub fn LogsPage(props: &ToolProps) -> Html {
                 {dropped.unwrap_or_default()}
                 <span class="tools">
                     <CopyButton label="Copy lines" make={Some(copy)} />
-                    {icon_button("M5 4h14M6 16l6-6 6 6", "Go to the oldest line", logs.click(Input::Oldest))}
-                    {icon_button(DOWNLOAD, "Download the log", logs.click(Input::Download))}
+                    <button type="button" class="quiet" aria-label="Go to the oldest line" onclick={logs.click(Input::Oldest)}>{"Oldest"}</button>
+                    <button type="button" class="quiet" aria-label="Download the log" onclick={logs.click(Input::Download)}>{"Download"}</button>
                 </span>
             </div>
             <controls::Controls logs={logs.clone()} {search_box} />

@@ -1,12 +1,16 @@
 //! The command palette: any pod, open terminal or command, by typing.
 
+mod buttons;
+
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use gloo_timers::callback::Timeout;
 use porthole_console::Message;
-use porthole_console::palette::{Input, Palette, PaletteEntry, Scope};
+use porthole_console::palette::{Deed, Input, Palette, PaletteEntry, Scope};
 use porthole_console::state::Overlay;
-use web_sys::HtmlInputElement;
+use wasm_bindgen::JsCast;
+use web_sys::{Element, HtmlDialogElement, HtmlInputElement};
 use yew::prelude::*;
 
 use super::later::{View, later};
@@ -79,18 +83,32 @@ pub fn Choices(
     let (choices, selected) = (palette.state().entries(&scope), palette.state().selected);
     use_effect_with((selected, list.clone()), |(_, list)| {
         let chosen = list
-            .cast::<web_sys::Element>()
+            .cast::<Element>()
             .and_then(|list| list.query_selector("[aria-selected=true]").ok()?);
         chosen.inspect(|item| item.scroll_into_view_with_bool(false));
     });
 
     let (count, at) = (choices.len(), selected.min(choices.len().saturating_sub(1)));
-    let (app, is_beside) = (ui.clone(), scope.is_beside);
-    let pick = Callback::from(move |(message, with_shift): (Message, bool)| {
-        app.choose(match is_beside || with_shift {
-            true => Message::Beside(Box::new(message)),
-            false => message,
-        })
+    let (app, is_beside, inside) = (ui.clone(), scope.is_beside, list.clone());
+    let pick = Callback::from(move |(deed, with_shift)| match deed {
+        Deed::Send(it) if is_beside || with_shift => app.choose(Message::Beside(Box::new(it))),
+        Deed::Send(message) => app.choose(message),
+        Deed::Press(label) => {
+            let console = inside
+                .cast::<Element>()
+                .and_then(|it| it.closest(".console").ok()?);
+            // Closed by the browser, the dialog gives the keyboard back.
+            let dialog = inside
+                .cast::<Element>()
+                .and_then(|it| it.closest("dialog").ok()?);
+            dialog.map(|it| it.unchecked_into::<HtmlDialogElement>().close());
+            app.send(Message::SetOverlay(None));
+            // Once it is gone, since the button may open another.
+            Timeout::new(0, move || {
+                console.and_then(|it| buttons::press(&it, &label));
+            })
+            .forget();
+        }
     });
     let (app, store, chosen) = (ui.clone(), palette.clone(), pick.clone());
     let onkeydown = move |event: KeyboardEvent| {
@@ -101,7 +119,7 @@ pub fn Choices(
         match event.key().as_str() {
             "Enter" if !event.is_composing() => {
                 if let Some(entry) = entries.into_iter().nth(at) {
-                    chosen.emit((entry.message, event.shift_key()));
+                    chosen.emit((entry.deed, event.shift_key()));
                 }
             }
             "ArrowDown" => store.send(Input::Select((at + 1) % count)),
@@ -118,20 +136,21 @@ pub fn Choices(
         if let Some(field) = field.cast::<HtmlInputElement>() {
             field.set_value(&text);
             field.focus().ok();
+            store.send(Input::Buttons(buttons::read(&field)));
         }
         if !text.is_empty() {
             store.send(Input::Typed(text));
         }
         let first = store.state().entries(&known).into_iter().next();
         if let Some(entry) = first.filter(|_| entered) {
-            chosen.emit((entry.message, false));
+            chosen.emit((entry.deed, false));
         }
     });
     let oninput = palette.on(|event: InputEvent| Input::Typed(changed_value(&event)));
     let item = |(index, choice): (usize, &PaletteEntry)| {
-        let message = choice.message.clone();
+        let deed = choice.deed.clone();
         html! {
-            <li id={format!("choice-{index}")} role="option" aria-selected={(index == at).to_string()} onclick={pick.reform(move |event: MouseEvent| (message.clone(), event.shift_key()))}>
+            <li id={format!("choice-{index}")} role="option" aria-selected={(index == at).to_string()} onclick={pick.reform(move |event: MouseEvent| (deed.clone(), event.shift_key()))}>
                 {text("span", "grow", choice.label.clone())}{text("span", "hint", choice.detail.clone())}
             </li>
         }

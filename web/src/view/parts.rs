@@ -11,12 +11,7 @@ use crate::browser;
 /// The outlines of the icons, on a grid of 24.
 pub mod glyph {
     pub const LOGO: &str = "M12 2a10 10 0 1 0 0 20 10 10 0 0 0 0-20M7.5 9l3 3-3 3m5.5 0h3.5";
-    pub const SEARCH: &str = "M11 4a7 7 0 1 0 0 14 7 7 0 0 0 0-14m5 12 4.5 4.5";
-    pub const SETTINGS: &str = "M4 7h9m4 0h3M15 4v6M4 17h3m4 0h9M9 14v6";
-    pub const CLUSTERS: &str = "M4 4h16v6H4zm0 10h16v6H4zm4-7h.01M8 17h.01";
-    pub const SIGN_OUT: &str = "M10 4H5v16h5m5-12 4 4-4 4m4-4H9";
     pub const CLOSE: &str = "m6 6 12 12M18 6 6 18";
-    pub const REFRESH: &str = "M20 12a8 8 0 1 1-2.5-5.8L20 9m0-5v5h-5";
     pub const UP: &str = "m6 15 6-6 6 6";
     pub const DOWN: &str = "m6 9 6 6 6-6";
     pub const CHECK: &str = "m5 13 4 4L19 7";
@@ -26,7 +21,7 @@ pub fn icon(path: &'static str) -> Html {
     html! { <svg class="icon" viewBox="0 0 24 24" aria-hidden="true"><path d={path} /></svg> }
 }
 
-/// A button that shows only an icon.
+/// A button that shows only a cross or an arrow. Any other has words.
 pub fn icon_button(
     path: &'static str,
     label: impl Into<AttrValue>,

@@ -16,7 +16,7 @@ use yew::prelude::*;
 
 use self::rows::Rows;
 use super::diagnosis::DiagnosisView;
-use super::parts::{button, changed_value, glyph, icon_button, submit, text, use_focus, waiting};
+use super::parts::{button, changed_value, submit, text, use_focus, waiting};
 use super::tool::{PlaceProps, ToolStore, use_query, use_tool};
 use crate::jobs::ToolContext;
 use crate::route::{ALL_NAMESPACES, Route};
@@ -113,7 +113,7 @@ pub fn PodList(props: &PlaceProps) -> Html {
                     </label>
                     <button hidden=true />
                     if !direct {
-                        {icon_button(glyph::REFRESH, "Refresh", picker.click(Input::Refresh))}
+                        {button("", "Refresh", picker.click(Input::Refresh))}
                     }
                 </form>
             </div>

@@ -11,14 +11,10 @@ use web_sys::{AbortController, AbortSignal, Node};
 use yew::prelude::*;
 
 use super::later::{View, later};
-use super::parts::icon_button;
+use super::parts::button;
 use super::tool::{ToolKind, ToolProps};
 use super::{Ui, use_app, use_slice};
 use crate::route::{Route, ToolRoute};
-
-const FILM: &str = "M4 5h16v14H4zm6 4v6l5-3z";
-const PEOPLE: &str =
-    "M9 5a3 3 0 1 0 0 6 3 3 0 0 0 0-6M3 19a6 5 0 0 1 12 0m1-14a3 3 0 0 1 0 6m2 3.5a6 5 0 0 1 3 4.5";
 
 pub const RECORDINGS: ToolKind = ToolKind {
     name: "recordings",
@@ -115,22 +111,22 @@ pub fn ScriptPage(ToolProps { context, page, .. }: &ToolProps) -> Html {
 
 /// The ways to them, where the gateway has them.
 pub fn buttons(ui: &Ui, cluster: &ClusterInfo, namespace: &str) -> Html {
-    let button = |tool: &ToolKind, glyph| {
+    let link = |tool: &ToolKind| {
         let route = Route::Tool(ToolRoute {
             cluster: cluster.name.clone(),
             tool: tool.name.into(),
             namespace: namespace.into(),
             arguments: Vec::new(),
         });
-        icon_button(glyph, tool.title, ui.on(move |app| app.go(route.clone())))
+        button("quiet", tool.title, ui.on(move |app| app.go(route.clone())))
     };
     html! {
         <>
             if ui.gateway {
-                {button(&OPEN_NOW, PEOPLE)}
+                {link(&OPEN_NOW)}
             }
             if cluster.recorded {
-                {button(&RECORDINGS, FILM)}
+                {link(&RECORDINGS)}
             }
         </>
     }

@@ -10,8 +10,6 @@ use super::parts::{button, glyph, icon_button, text};
 use crate::jobs::ToolContext;
 use crate::words;
 
-pub const DOWNLOAD: &str = "M12 4v11m-5-4 5 5 5-5M5 20h14";
-
 pub fn list(context: &ToolContext, transfers: &Transfers, send: Callback<Input>) -> Html {
     let all = &transfers.list;
     let rows: Html = all.iter().map(|it| row(context, it, &send)).collect();

@@ -293,6 +293,9 @@ impl Files {
     }
 
     fn confirm(&mut self, typed: String) -> Option<ToolEffect> {
+        let is_same =
+            |it: &mut Proposal| matches!(it.change, Change::Rename(_)) && it.name == typed;
+        self.proposal.take_if(is_same);
         let proposal = self.proposal.as_mut().filter(|it| !it.is_running)?;
         (proposal.is_running, proposal.stop) = (true, None);
         let (name, change) = match proposal.change {
