@@ -65,6 +65,7 @@ test("folders are made, uploaded, renamed and deleted, by keyboard too", async (
   await ui.button("link").waitFor();
   await page.locator("input[webkitdirectory]").setInputFiles(local);
   await expect(transfers(ui)).toContainText(/\/tmp\/site\/a b\/f.*Checked/);
+  await ui.button("site").waitFor();
   await ui.goTo("new fol", "New folder…");
   await expect(page.getByLabel("Name", { exact: true })).toBeFocused();
   await ui.enter("-new");
