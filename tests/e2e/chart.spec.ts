@@ -44,6 +44,11 @@ test("the chart renders the same each time, as Argo CD needs", async () => {
   expect(second).toEqual(first);
 });
 
+test("values with no httpRoute, as --reuse-values keeps them from an older chart, still render", async () => {
+  const { stdout, stderr } = await helm(["install", "porthole", CHART, "--dry-run=client"], { httpRoute: null });
+  expect(stdout, stderr).toContain("port-forward service/porthole");
+});
+
 test("a bare off, which Helm reads as false, reaches the gateway as off", async () => {
   const config = { recording: false, durableShells: false, clusters: [{ name: "a", durableShells: false }] };
   const { stdout } = await helm(["template", CHART], { config });

@@ -1,4 +1,5 @@
-{{- if .Values.httpRoute.host }}
+{{- /* `helm upgrade --reuse-values` leaves out a key that the installed chart did not have. */}}
+{{- if (.Values.httpRoute).host }}
 {{- $route := .Values.httpRoute }}
 {{- if not $route.parentRefs }}
 {{- fail "httpRoute.parentRefs must name the Gateway that serves httpRoute.host" }}
