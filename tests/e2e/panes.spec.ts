@@ -87,6 +87,7 @@ test("the scrollback is saved, and a terminal's question is answered by keyboard
   await page.getByRole("dialog").getByRole("combobox").pressSequentially("save the scroll\n");
   const numbers = Array.from({ length: 100 }, (_, at) => at + 1);
   expect(fs.readFileSync(await (await saving).path(), "utf8")).toContain(`${numbers.join("\n")}\n${numbers.join(" ")}`);
+  await expect(page.getByLabel("Terminal input")).toBeFocused();
   for (const key of ["Tab", "Control+Shift+Y"]) {
     await ui.enter("exit");
     await ui.button("New shell").waitFor();

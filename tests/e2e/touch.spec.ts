@@ -38,6 +38,12 @@ test.describe("on a phone", () => {
     await page.keyboard.insertText("w");
     await page.keyboard.insertText("w");
     await ui.shows(/[#$] second w\s*$/);
+    await ui.button("Ctrl").tap();
+    await ui.button("←").tap();
+    await ui.button("Ctrl").tap();
+    await ui.button("←").tap();
+    await page.keyboard.insertText("x");
+    await ui.shows(/[#$] xsecond w\s*$/);
     await inspect(page, "touch keys");
   });
 });

@@ -63,7 +63,8 @@ export function look(element: HTMLElement, dark: boolean, fontSize: number): ITe
     fontFamily: chosen("font", style.fontFamily) ?? FONT,
     fontSize: parseFloat(chosen("font-size", style.fontSize) ?? "") || fontSize,
     // The light theme's white would vanish on its own background, and any colour may on a page's.
-    minimumContrastRatio: background === DARK.background ? 1 : 3,
+    // xterm.js draws reverse video at exactly this contrast.
+    minimumContrastRatio: background === DARK.background ? 1 : 4.5,
     theme: {
       ...own,
       background,

@@ -120,6 +120,7 @@ export function drawKeys(terminal: Terminal, row: HTMLElement, clipboard: Clipbo
   return (typed) => {
     if (control.ariaPressed !== "true") return typed;
     control.ariaPressed = "false";
+    if (typed.startsWith("\x1b") && /^.[[O][A-D]$/.test(typed)) return `\x1b[1;5${typed.at(-1)}`;
     return /^[ @-_a-z]$/.test(typed) ? String.fromCharCode(typed.charCodeAt(0) & 0x1f) : typed;
   };
 }

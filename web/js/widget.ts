@@ -245,7 +245,8 @@ export class Widget {
   /** Saves the scrollback and the screen, and after them that of a full-screen program, with wrapped lines joined. */
   save(name: string): void {
     const { normal, active } = this.#terminal.buffer;
-    let text = "";
+    const { scrollback = 0 } = this.#terminal.options;
+    let text = normal.baseY < scrollback ? "" : `[The terminal keeps ${scrollback} lines, so earlier ones are lost.]\n`;
     for (const buffer of new Set([normal, active])) {
       for (let row = 0; row < buffer.length; row++) {
         const goesOn = buffer.getLine(row + 1)?.isWrapped;
