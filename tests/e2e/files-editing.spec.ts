@@ -15,15 +15,27 @@ test("a save shows the difference, keeps line ends and mode, and notices another
   const file = (): Promise<string> => cluster.exec("stat -c %a /tmp/app.yaml; cat /tmp/app.yaml", pod);
   const [editor, status] = [page.getByLabel("The file’s text"), page.locator(".document [role=status]")];
   await ui.signIn(token, toolLink(ui, "files", pod) + "?path=/tmp");
-  await ui.button("app.yaml").click();
+  await ui.button("app.yaml").waitFor();
+  await expect(page.locator(".files .contents")).toBeFocused();
+  await page.keyboard.press("ArrowDown");
+  await page.keyboard.press("Enter");
   await expect(editor).toBeFocused();
   await page.keyboard.press("Control+End");
   await page.keyboard.type("debug: true\n");
+  await page.keyboard.press("ArrowUp");
+  await page.keyboard.press("Control+Shift+K");
+  await expect(page.getByRole("dialog").getByRole("combobox")).toBeFocused();
+  await page.keyboard.press("Escape");
+  await ui.button("Discard edits").click();
+  await expect(editor).not.toContainText("debug");
+  await ui.button("Bring them back").click();
   await inspect(page, "a file being edited");
 
   await page.goBack();
   await ui.button(`Close Files ${pod}`).click();
-  await expect(page.getByText("Save or discard your edits before")).toBeVisible();
+  await expect(page.getByRole("dialog")).toContainText("Your edits to /tmp/app.yaml");
+  await inspect(page, "a question before edits are lost");
+  await ui.button("Cancel").click();
   await ui.button("Open it").click();
   await expect(editor).toBeFocused();
   await page.keyboard.press("Control+s");
@@ -33,7 +45,7 @@ test("a save shows the difference, keeps line ends and mode, and notices another
   await expect(status).toHaveText("Saved");
   expect(await file()).toBe("640\n# é\r\nport: 80\r\ndebug: true\r\n");
 
-  await page.keyboard.type("mine");
+  await editor.pressSequentially("mine");
   await ui.button("Review and save…").click();
   await cluster.exec("printf 'theirs\\r\\n' >>/tmp/app.yaml", pod);
   await ui.button("Save").click();
@@ -44,6 +56,13 @@ test("a save shows the difference, keeps line ends and mode, and notices another
   await ui.button("Overwrite it").click();
   await expect(status).toHaveText("Saved");
   expect(await file()).toMatch(/^(?![^]*theirs)[^]*mine/);
+  await editor.pressSequentially("again");
+  await ui.button("Review and save…").click();
+  await cluster.exec("rm /tmp/app.yaml", pod);
+  await ui.button("Save").click();
+  await ui.button("Make it again").click();
+  await expect(status).toHaveText("Saved");
+  expect(await file()).toMatch(/again[^]*\r\n/);
 
   await cluster.exec("printf '\\377' >/tmp/binary; head -c 1048577 /dev/zero | tr '\\0' a >/tmp/big", pod);
   for (const [name, words] of Object.entries({ binary: "is not text in UTF-8", big: "is over 1 MiB" })) {

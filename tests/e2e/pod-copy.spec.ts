@@ -58,8 +58,38 @@ test("from a crash's diagnosis to a shell in a copy, which goes with it", async 
   await ui.button("New shell").click();
   await expect(() => ui.shows(/new process[^]*[#$]$/)).toPass(POD_START);
   await ui.button("Sign out").click();
+  await expect(ui.question).toContainText(`deletes the copy of ${pod}`);
+  await ui.endWork();
   await expect.poll(() => copies(cluster)).toEqual([]);
   await cluster.kubectl(["get", "pod", pod]);
+});
+
+test("a copy outlasts a reload while it starts, and a cut stream @sandbox", async ({ ui, page, cluster, defer }) => {
+  const pod = await crashing(cluster, defer, "sleep 3");
+  await ui.signIn((await cluster.userWith("pod-copies")).token, toolLink(ui, "debug", pod));
+  await ui.button("Open a shell in a copy").click();
+  await expect(ui.pane).toContainText("Starting a copy of the pod…");
+  await expect.poll(() => copies(cluster)).toHaveLength(1);
+  page.once("dialog", (dialog) => dialog.accept());
+  await page.reload();
+  // On a slow machine the copy may have started first, and is then resumed unasked.
+  await expect(async () => {
+    if (await ui.button("Resume").isVisible()) await ui.button("Resume").click();
+    expect(await ui.text()).toMatch(/[#$]$/);
+  }).toPass();
+  await expect(ui.pane).toContainText(`copy of ${pod}`);
+  await ui.run("echo notes >/tmp/n");
+
+  defer(() => cluster.fault("none"));
+  await cluster.fault("drop");
+  await expect(ui.pane).toContainText("Ending it deletes the copy.");
+  await cluster.fault("none");
+  await ui.button("New shell").click();
+  await ui.shows(/new process[^]*[#$]$/);
+  expect(await ui.run("cat /tmp/n")).toBe("notes");
+  await ui.button("Sign out").click();
+  await ui.endWork();
+  await expect.poll(() => copies(cluster)).toEqual([]);
 });
 
 test("a copy whose init container fails says so, and is removed", async ({ ui, cluster, defer }) => {

@@ -110,12 +110,12 @@ test("eight pods run at a time, and a lost node is a failure @sandbox", async ({
   for (const pod of pods.slice(0, 8)) await expect.poll(() => cluster.exec("ls /tmp", pod)).toContain("began");
   expect(await cluster.exec("ls /tmp", pods[8])).not.toContain("began");
   await cluster.fault("drop");
-  await expect(ui.page.locator(".result > h2")).toHaveText(["8 pods: failed", "1 pod: exit code 0"]);
+  await expect(ui.page.locator(".result > h2")).toHaveText(["8 pods: no exit code", "1 pod: exit code 0"]);
 });
 
 test("without the right, the reason is shown before anything is typed", async ({ ui, cluster }) => {
   await ui.signIn((await cluster.userWith("logs")).token, toolLink(ui, "run", "test-pod", "bash-pod"));
   await expect(ui.diagnosis).toContainText("pods/exec");
   await start(ui, "true");
-  await expect(ui.page.locator(".result > h2")).toHaveText(["2 pods: failed"]);
+  await expect(ui.page.locator(".result > h2")).toHaveText(["2 pods: no exit code"]);
 });

@@ -59,8 +59,8 @@ pub enum Message {
     /// Opens a shell in place of a tool's tab.
     OpenInPlaceOf(ToolRoute, Target),
     KeepRun(KeptRun),
-    /// Whether a tool holds edits that closing it would lose.
-    Unsaved(ToolRoute, bool),
+    /// What closing a tool would lose, in words.
+    AtStake(ToolRoute, Option<String>),
     /// Closes all that is in a tab, after asking if that would end work.
     CloseTab(u32),
     Pane(PaneId, PaneMessage),

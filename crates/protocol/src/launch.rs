@@ -42,7 +42,16 @@ impl Program {
 
     /// Whether it runs in a pod that is made for it, and ends with it.
     pub fn has_own_pod(&self) -> bool {
-        self.node.is_some() || self.copy.is_some()
+        self.own_pod_stem().is_some()
+    }
+
+    /// How the name of that pod starts. A hyphen and random digits follow.
+    pub fn own_pod_stem(&self) -> Option<&'static str> {
+        match (&self.node, &self.copy) {
+            (Some(_), _) => Some("porthole-node"),
+            (_, Some(_)) => Some("porthole-copy"),
+            _ => None,
+        }
     }
 }
 

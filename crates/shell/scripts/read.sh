@@ -1,4 +1,4 @@
-# Prints a regular file.
-[ -e "$1" ] || fail "There is no file $1"
+# Prints a regular file, or says that there is none.
+[ -e "$1" ] || { say missing; exit 0; }
 [ -f "$1" ] || fail "$1 is not a regular file."
 cat <"$1"

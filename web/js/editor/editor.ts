@@ -1,6 +1,6 @@
 // CodeMirror, as an editor and as a view of what was changed. It is fetched for the first file.
 
-import { defaultKeymap, history, historyKeymap, indentWithTab } from "@codemirror/commands";
+import { defaultKeymap, deleteLine, history, historyKeymap, indentWithTab } from "@codemirror/commands";
 import { unifiedMergeView } from "@codemirror/merge";
 import { search, searchKeymap } from "@codemirror/search";
 import { EditorState, type Extension } from "@codemirror/state";
@@ -31,7 +31,8 @@ export class Editor {
     this.#editing = [
       history(),
       highlightActiveLineGutter(),
-      keymap.of([...defaultKeymap, ...historyKeymap, indentWithTab]),
+      // The key that deletes a line is the palette's.
+      keymap.of([...defaultKeymap.filter(({ run }) => run !== deleteLine), ...historyKeymap, indentWithTab]),
       EditorView.contentAttributes.of({ "aria-label": "The file’s text", tabindex: "0" }),
       EditorView.clipboardInputFilter.of((text) => text.replaceAll("\r\n", "\n")),
       EditorView.updateListener.of(({ docChanged, state }) => {

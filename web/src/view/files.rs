@@ -4,7 +4,6 @@ mod editor;
 mod entries;
 
 use js_sys::{Array, Reflect};
-use porthole_console::Message;
 use porthole_console::tools::files::{Detour, Files, Input};
 use porthole_protocol::operation::{Change, Stop};
 use wasm_bindgen::JsCast;
@@ -16,7 +15,7 @@ use super::dropped::use_drop;
 use super::later::{View, later};
 use super::operation::{Stopped, containers};
 use super::parts::{button, changed_value, property, submit, text, waiting};
-use super::tool::{ToolKind, ToolProps, ToolStore, use_query, use_tool};
+use super::tool::{ToolKind, ToolProps, ToolStore, use_query, use_stake, use_tool};
 use super::transfers::list;
 use crate::route::{Query, Route};
 
@@ -38,13 +37,13 @@ pub fn FilesPage(props: &ToolProps) -> Html {
     });
     use_query(route.clone(), linked.clone());
     // Another sign-in starts the tool afresh, at the same link.
-    let (host, page) = (context.api.host.clone(), props.page.clone());
+    let host = context.api.host.clone();
     use_effect_with(files.clone(), move |_| {
         let query = host.state().query_of(&route);
         linked.emit(query);
-        // Its edits go with it.
-        move || host.send(Message::Unsaved(page, false))
     });
+    let stake = files.state().at_stake();
+    use_stake(&props.page, stake);
     let upload = files.on_files(Input::Upload);
     let zone = use_drop(context, upload.clone());
     let (pickers, name_field) = ([use_node_ref(), use_node_ref()], use_node_ref());
@@ -63,14 +62,21 @@ pub fn FilesPage(props: &ToolProps) -> Html {
     use_effect_with(proposal.map(|it| it.name.clone()), move |name| {
         name.as_ref().inspect(|it| entries::offer_name(&field, it));
     });
-    let (list_box, has_keyboard) = (use_node_ref(), use_mut_ref(|| false));
+    let may_focus = context.api.host.may_focus();
+    let (list_box, has_keyboard) = (use_node_ref(), use_mut_ref(|| may_focus));
     let (held, kept) = (list_box.clone(), has_keyboard.clone());
-    // The row that had the keyboard may be gone.
+    // The row that had the keyboard may be gone, or nothing in the page have it yet.
     use_effect_with((state.listing.clone(), state.is_file()), move |_| {
-        let lost = crate::host::window().document().filter(|_| *kept.borrow());
-        if lost.is_some_and(|it| it.active_element() == it.body().map(Into::into)) {
-            held.cast::<HtmlElement>().map(|it| it.focus());
-        }
+        let document = crate::host::window().document();
+        let is_lost = document.is_some_and(|it| it.active_element() == it.body().map(Into::into));
+        let around = if is_lost {
+            ".tile.current"
+        } else {
+            ".scroller:focus"
+        };
+        let list = held.cast::<HtmlElement>().filter(|_| *kept.borrow());
+        list.filter(|it| it.closest(around).is_ok_and(|it| it.is_some()))
+            .map(|it| it.focus());
     });
 
     let trouble = |stop: Option<&Stop>, retry| {

@@ -5,11 +5,13 @@ use std::rc::Rc;
 use porthole_console::keys::Command;
 use porthole_console::message::PaneMessage;
 use porthole_console::pane::{Pane, PaneId, Phase, Prompt, Remains, Status};
+use porthole_console::route::{Route, ToolRoute};
 use porthole_console::settings::FONT_SIZES;
 use porthole_console::words;
 use porthole_console::workspace::Tile;
 use porthole_console::{Console, Message};
 use porthole_diagnosis::{Code, Diagnosis};
+use porthole_protocol::target::Target;
 use yew::prelude::*;
 
 use super::diagnosis::DiagnosisView;
@@ -114,9 +116,13 @@ pub fn PaneView(PaneProps { terminal }: &PaneProps) -> Html {
         _ if pane.is_offering() => {
             Some(html! { <super::sessions::Offer terminal={terminal.clone()} /> })
         }
+        Phase::Connecting | Phase::Live if pane.spec.program.node.is_some() => {
+            passive("Starting a pod on the node…")
+        }
+        Phase::Connecting | Phase::Live if pane.spec.program.copy.is_some() => {
+            passive("Starting a copy of the pod…")
+        }
         Phase::Connecting => passive("Connecting…"),
-        Phase::Live if pane.spec.program.node.is_some() => passive("Starting a pod on the node…"),
-        Phase::Live if pane.spec.program.copy.is_some() => passive("Starting a copy of the pod…"),
         Phase::Live if pane.spec.program.attach.is_some() => {
             passive("Waiting for output. A shell shows its prompt after Enter.")
         }
@@ -159,7 +165,7 @@ pub fn PaneView(PaneProps { terminal }: &PaneProps) -> Html {
             {prompt.unwrap_or_default()}
             // A modal dialog in a hidden tab would freeze the page.
             if let Some(text) = pane.paste.as_ref().filter(|_| is_current) {
-                {pane_bars::paste_dialog(terminal, text)}
+                {pane_bars::paste_dialog(terminal, text, slice.listeners + 1)}
             }
             if is_current && pane.sharing {
                 {pane_bars::share_dialog(terminal, pane)}
@@ -189,6 +195,9 @@ fn explained(ui: &Ui, terminal: &Rc<Terminal>, slice: &Slice, diagnosis: &Rc<Dia
         <DiagnosisView diagnosis={diagnosis.clone()} onpick={Some(onpick)}>
             if diagnosis.token_rejected {
                 {renew_button("primary", ui, &terminal.account)}
+            }
+            if let Some(pod) = pane.spec.program.copy.clone() {
+                {button("", "Other ways in…", ui.sends(Message::Go(Route::Tool(ToolRoute::of("debug", Target { pod, ..pane.spec.target.clone() })))))}
             }
             if diagnosis.code == Code::NoKeeper && pane.spec.session.is_none() {
                 {button(again, "Open an ordinary one", tells(terminal, PaneMessage::RestartAs { durable: false }))}

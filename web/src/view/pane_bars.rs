@@ -140,8 +140,8 @@ pub fn NameBar(PaneProps { terminal, .. }: &PaneProps) -> Html {
     }
 }
 
-/// Asks before a paste that could run at once.
-pub fn paste_dialog(terminal: &Terminal, pasted: &str) -> Html {
+/// Asks before a paste that could run at once, in so many `shells`.
+pub fn paste_dialog(terminal: &Terminal, pasted: &str, shells: usize) -> Html {
     const SHOWN: usize = 2000;
     let start = &pasted[..pasted.floor_char_boundary(SHOWN)];
     let more = if start.len() < pasted.len() {
@@ -156,8 +156,12 @@ pub fn paste_dialog(terminal: &Terminal, pasted: &str) -> Html {
             .count(),
         "line",
     );
+    let title = match shells {
+        1 => format!("Paste {lines}?"),
+        _ => format!("Paste {lines} into {shells} shells?"),
+    };
     html! {
-        <Dialog title={format!("Paste {lines}?")} onclose={tells(terminal, PaneMessage::AnswerPaste(false))}>
+        <Dialog {title} onclose={tells(terminal, PaneMessage::AnswerPaste(false))}>
             {text("p", "lead", "It holds line breaks or control keys, so the shell may run it at once.")}
             <pre class="said" tabindex="0">{printable(&start.replace("\r\n", "\n").replace('\r', "\n"))}{more}</pre>
             <div class="actions">

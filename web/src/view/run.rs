@@ -7,7 +7,7 @@ use yew::prelude::*;
 use super::later::{View, later};
 use super::operation::{Stopped, preset, utc};
 use super::parts::{Dialog, button, changed_value, property, submit, text, use_focus, waiting};
-use super::tool::{ToolKind, ToolProps, ToolStore, use_tool};
+use super::tool::{ToolKind, ToolProps, ToolStore, use_stake, use_tool};
 use crate::jobs::ToolContext;
 use crate::{host, words};
 
@@ -25,7 +25,8 @@ pub fn RunOnMany(props: &ToolProps) -> Html {
     let run = use_tool(context, props.shown, props.page.clone(), |page| {
         Run::new(page, &context.api.host.state().runs)
     });
-    let field = use_focus();
+    let (field, stake) = (use_focus(), run.state().at_stake());
+    use_stake(&props.page, stake);
     let state = run.state();
     if state.pods.is_empty() {
         return html! { <div class="page">{text("h1", "", "Choose pods in the list first")}</div> };
@@ -70,6 +71,14 @@ pub fn RunOnMany(props: &ToolProps) -> Html {
             false if round.successes() == round.pods.len() => {
                 ("good", format!("All {} succeeded", round.pods.len()))
             }
+            false if !round.unanswered().is_empty() => (
+                "wait",
+                format!(
+                    "No result from {} of {}",
+                    round.unanswered().len(),
+                    round.pods.len()
+                ),
+            ),
             false => (
                 "bad",
                 format!("{} of {} succeeded", round.successes(), round.pods.len()),
@@ -139,7 +148,7 @@ fn results(context: &ToolContext, run: &ToolStore<Run>, round: &Round) -> Html {
             if !left.is_empty() && !state.shows_running() {
                 <section class="card stack" role="alert">
                     {text("h2", "state bad", format!("No result from {}", words::count(left.len(), "pod")))}
-                    {text("p", "", "There the command did not start, or was stopped partway. If only this page’s connection was lost, it runs on to its end or its time limit.")}
+                    {text("p", "", "There the command did not start, or was stopped partway. If this page was reloaded or lost its connection, it runs on to its end or its time limit.")}
                     {names(&left)}
                 </section>
             }
@@ -161,7 +170,11 @@ fn group(context: &ToolContext, target: &Target, group: &Group) -> Html {
             let mut stopped = Stopped::default();
             stopped.target.clone_from(target);
             stopped.target.pod = group.example().into();
-            ("state bad", "failed".into(), stopped.view(context, stop))
+            (
+                "state bad",
+                "no exit code".into(),
+                stopped.view(context, stop),
+            )
         }
     };
     let output = |label, class, printed: &String| {

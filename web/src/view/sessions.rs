@@ -98,6 +98,7 @@ pub fn EndQuestion() -> Html {
     html! {
         <Dialog key={question.number} title={question.title} onclose={ui.sends(send(Answer::Cancel))}>
             {list(None, &question.shells)}
+            <div class="stack">{for question.losses.iter().map(|it| text("p", "banner danger", it.clone()))}</div>
             {text("p", "lead", question.lead)}
             <div class="actions">{for question.answers.iter().map(answer)}</div>
         </Dialog>

@@ -4,6 +4,7 @@ use std::cell::{Ref, RefCell};
 use std::convert::Infallible;
 use std::rc::{Rc, Weak};
 
+use porthole_console::Message;
 use porthole_console::tools::transfers::LocalFile;
 use porthole_console::tools::{Tool, ToolMessage};
 use yew::prelude::*;
@@ -145,6 +146,20 @@ pub fn use_query(route: Route, follow: Callback<Query>) {
         // The tool may have moved on since this was drawn.
         let latest = ui.host.state().query_of(&route);
         follow.emit(latest);
+    });
+}
+
+/// Has the user asked, in these `words`, before the tool of `page` is closed.
+#[hook]
+pub fn use_stake(page: &ToolRoute, words: Option<String>) {
+    let ui = use_app();
+    use_effect_with((page.clone(), words), move |(page, words)| {
+        ui.send(Message::AtStake(page.clone(), words.clone()));
+    });
+    let ui = use_app();
+    use_effect_with(page.clone(), |page| {
+        let page = page.clone();
+        move || ui.send(Message::AtStake(page, None))
     });
 }
 

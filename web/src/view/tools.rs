@@ -50,7 +50,6 @@ pub fn context(ui: &Ui, account: &Rc<Account>) -> ToolContext {
         PageEffect::GoInstead(route) => app.send(Message::GoInstead(route)),
         PageEffect::SetQuery(route, query, how) => app.send(Message::SetQuery(route, query, how)),
         PageEffect::Notify(words) => app.host.send(Message::NotifyHere(words)),
-        PageEffect::Unsaved(page, is_so) => app.send(Message::Unsaved(page, is_so)),
         PageEffect::KeepRun(run) => app.send(Message::KeepRun(run)),
         PageEffect::PreviewOpened => owner.note_preview(),
     };
@@ -101,6 +100,21 @@ pub fn links(target: &Target) -> Html {
     TOOLS.iter().filter(is_offered).map(link).collect()
 }
 
+/// What `page` is about, and what tells it from another page about that.
+fn subject_of(page: &ToolRoute) -> (&str, Option<String>) {
+    match (&*page.tool, page.arguments.as_slice()) {
+        (_, []) => (&page.namespace, None),
+        ("run", [pod, more @ ..]) => (
+            pod,
+            more.first().map(|_| format!("and {} more", more.len())),
+        ),
+        // A recording's id starts with its time, which is all of it that says anything.
+        ("recordings", [id, ..]) => (id.get(..15).unwrap_or(id), None),
+        ("replicas" | "ready", [_, name, ..]) => (name, None),
+        (_, [pod, rest @ ..]) => (pod, rest.first().map(|container| format!("/ {container}"))),
+    }
+}
+
 /// An open tool's place in the tab strip.
 #[derive(PartialEq)]
 pub struct ToolTab {
@@ -134,18 +148,10 @@ impl ToolTab {
         let href = Route::Tool(page.clone()).href();
         let title = find(page).map_or("Unknown", |tool| tool.title);
         let mark = mark.as_deref().map(super::fleet::chip).unwrap_or_default();
-        let subject = page.arguments.first().unwrap_or(&page.namespace);
-        // A recording's id starts with its time, which is all of it that says anything.
-        let is_replay =
-            page.tool == super::script_page::RECORDINGS.name && !page.arguments.is_empty();
-        let subject = subject
-            .get(..15)
-            .filter(|_| is_replay)
-            .unwrap_or(subject)
-            .to_owned();
+        let (subject, more) = subject_of(page);
         html! {
             <div key={self.id} class={classes!("tab", shown.then_some("current"))}>
-                <a {href} aria-current={shown.then_some("page")}>{text("small", "", title)}{pod_name("span", &subject)}{namespace}{(self.others > 0).then(|| text("small", "", format!("+{}", self.others)))}{mark}</a>
+                <a {href} aria-current={shown.then_some("page")}>{text("small", "", title)}{pod_name("span", subject)}{more.map(|it| text("small", "", it))}{namespace}{(self.others > 0).then(|| text("small", "", format!("+{}", self.others)))}{mark}</a>
                 {icon_button(glyph::CLOSE, format!("Close {title} {subject}"), ui.sends(Message::CloseTab(self.id)))}
             </div>
         }
@@ -225,14 +231,16 @@ fn ToolTile(
             .map(|it| it.focus());
     });
     let title = find(page).map_or("Unknown", |tool| tool.title);
-    let subject = page.arguments.first().unwrap_or(&page.namespace);
+    let (subject, more) = subject_of(page);
+    // The other tools have headings of their own.
+    let has_head = place.is_split || page.tool == super::files::TOOL.name;
     let close = ui.sends(Message::RunAt(tile.clone(), Command::Close));
     html! {
         <div class={place.classes()} hidden={place.area.is_none()} ~style={place.style()} tabindex="-1"
             onfocusin={ui.sends(Message::TileFocused(tile.clone()))}>
-            <div class="tile-head" hidden={!place.is_split}>
-                if place.is_split {
-                    <span class="place">{text("span", "", format!("{title} · {} / ", page.namespace))}{pod_name("strong", subject)}</span>
+            <div class="tile-head" hidden={!has_head}>
+                if has_head {
+                    <span class="place">{text("span", "", format!("{title} · {} / ", page.namespace))}{pod_name("strong", subject)}{more.map(|it| text("span", "", format!(" {it}")))}</span>
                     {place.mark.as_deref().map(super::fleet::chip)}
                     <span class="tools">{menu_button(&ui, &tile, place)}{icon_button(glyph::CLOSE, "Close this pane", close)}</span>
                 }

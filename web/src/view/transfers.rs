@@ -11,7 +11,7 @@ use crate::jobs::ToolContext;
 use crate::words;
 
 pub fn list(context: &ToolContext, transfers: &Transfers, send: Callback<Input>) -> Html {
-    let all = &transfers.list;
+    let (all, conflicts) = (&transfers.list, transfers.conflicts().len());
     let rows: Html = all.iter().map(|it| row(context, it, &send)).collect();
     let done = all
         .iter()
@@ -22,6 +22,11 @@ pub fn list(context: &ToolContext, transfers: &Transfers, send: Callback<Input>)
             <div class="actions" hidden={all.len() < 4}>
                 {text("span", "hint grow", format!("{done} of {} transferred", all.len()))}
                 {button("quiet", "Clear those", send.reform(|_| Input::DismissDone))}
+            </div>
+            <div class="actions" hidden={conflicts < 2}>
+                {text("span", "state wait grow", format!("{conflicts} files exist already."))}
+                {button("small", "Replace them all", send.reform(|_| Input::AnswerAll(Input::Replace)))}
+                {button("small", "Keep the old files", send.reform(|_| Input::AnswerAll(Input::Dismiss)))}
             </div>
             <ul class="transfers" aria-label="Transfers">{rows}</ul>
         </div>

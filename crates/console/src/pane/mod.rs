@@ -97,8 +97,18 @@ impl Spec {
                 cluster: self.target.cluster.clone(),
                 key: None,
             },
-            None => Route::Shell(self.target.clone()),
+            None => Route::Shell(self.linked()),
         }
+    }
+
+    /// What its address names. Until a pod is made for it, that is not the pod that it
+    /// started from, or a reload would open a shell in that one.
+    fn linked(&self) -> Target {
+        let mut target = self.target.clone();
+        if let (Some(stem), None) = (self.program.own_pod_stem(), &self.session) {
+            target.pod = stem.into();
+        }
+        target
     }
 
     /// Whether this open terminal is the one that a link asks for.
@@ -111,7 +121,7 @@ impl Spec {
             (None, None) => {
                 let mut target = wanted.target.clone();
                 target.container = target.container.or(self.target.container.clone());
-                self.target == target
+                self.linked() == target
             }
             _ => false,
         }

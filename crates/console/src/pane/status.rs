@@ -104,10 +104,16 @@ impl Pane {
         now: i64,
     ) -> Option<Prompt> {
         let ended = |words: &str| {
-            let words = match &self.cause {
+            let mut words = match &self.cause {
                 Some(cause) => format!("{cause} {words}"),
                 None => words.to_owned(),
             };
+            if self.spec.program.copy.is_some() && !self.is_guest() {
+                words += match self.is_cut_off() {
+                    true => " Ending it deletes the copy.",
+                    false => " The copy goes with it, and a new shell gets a new one.",
+                };
+            }
             (words, self.choices_at_the_end(is_bare))
         };
         let is_durable = self.spec.keeper.is_some();
@@ -122,7 +128,8 @@ impl Pane {
                 self.remains,
                 Some(Remains::Reported(_) | Remains::CutOff(Work::Running(_) | Work::Unknown))
             );
-            if was_busy && self.may_be_durable && !is_durable && !is_bare {
+            let could_be_durable = self.may_be_durable && self.spec.program.is_exec();
+            if was_busy && could_be_durable && !is_durable && !is_bare {
                 words = format!(
                     "{words} Next time, take a durable shell: {}",
                     words::DURABLE

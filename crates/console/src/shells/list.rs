@@ -33,9 +33,9 @@ impl Known {
         self.info.id == other.id || (other.mark.is_some() && self.info.mark == other.mark)
     }
 
-    /// Whether ending it could lose work.
+    /// Whether ending it could lose work. A copy goes with it, and whatever else runs there.
     pub fn is_busy(&self) -> bool {
-        self.info.may_run() && self.info.work.is_busy()
+        self.info.may_run() && (self.info.work.is_busy() || self.info.program.copy.is_some())
     }
 
     pub fn opened(&self) -> i64 {

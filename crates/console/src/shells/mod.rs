@@ -11,6 +11,7 @@ pub(crate) use self::memory::{Remembered, owner_label, owner_of};
 pub use self::row::ShellRow;
 use crate::account::AccountId;
 use crate::pane::PaneId;
+use crate::route::ToolRoute;
 
 /// All that a console knows of its shells.
 #[derive(Default)]
@@ -29,6 +30,7 @@ pub(crate) enum Subject {
     Panes(Vec<PaneId>),
     /// A shell that no pane here is on.
     Listed(AccountId, Box<SessionInfo>),
+    Tool(ToolRoute),
     SignOut,
 }
 
@@ -63,6 +65,8 @@ pub struct Question {
     pub lead: &'static str,
     /// The shells that are busy, or may be.
     pub shells: Vec<ShellRow>,
+    /// What would be lost besides, a sentence for each.
+    pub losses: Vec<String>,
     /// The answers on offer with their labels, a harmless one first.
     pub answers: Vec<(Answer, &'static str)>,
 }

@@ -74,8 +74,6 @@ pub(crate) enum Cause {
     Page(Route),
     /// A tab that can take no further tile.
     FullTab,
-    /// A tool's edits that are not saved.
-    Edits,
     /// A sign-in that has failed, and has not since succeeded.
     SignIn,
 }
@@ -117,8 +115,8 @@ pub struct Console {
     pub(crate) lists_all: Option<AccountId>,
     /// The tab whose tools close once its shells have.
     pub(crate) closing_tab: Option<u32>,
-    /// The tools that hold edits.
-    pub(crate) unsaved: Vec<ToolRoute>,
+    /// What closing a tool would lose, for each that would lose anything.
+    pub(crate) stakes: Vec<(ToolRoute, String)>,
     /// The notices that go by themselves.
     pub(crate) causes: Vec<(String, Cause)>,
     pub(crate) shared_tokens: Vec<SharedToken>,
@@ -225,7 +223,7 @@ impl Console {
         // A visit to a provider leads back here, where sessions are resumed.
         let is_in_use = |pane: &Pane| pane.takes_input() || pane.owns_session();
         let is_at_risk = |pane: &Pane| is_in_use(pane) && !(self.leaving && pane.is_resumable);
-        self.workspace.panes().any(is_at_risk) || !self.unsaved.is_empty()
+        self.workspace.panes().any(is_at_risk) || !self.stakes.is_empty()
     }
 
     /// Whether the dark theme is in use.

@@ -29,9 +29,15 @@ impl Console {
         };
         let wanted = Spec::shell(link.target.clone());
         self.rows_where(&|account, Known { info, .. }| {
+            let fits = match info.program.own_pod_stem() {
+                // The page was reloaded while the pod started.
+                Some(stem) => {
+                    stem == link.target.pod && info.target.namespace == link.target.namespace
+                }
+                None => info.program.is_exec() && Spec::resuming(info).fits(&wanted),
+            };
             account == pane.account
-                && info.program.is_exec()
-                && Spec::resuming(info).fits(&wanted)
+                && fits
                 && self.pane_on(account, info).is_none_or(Pane::is_taken_over)
         })
     }
@@ -70,6 +76,7 @@ impl Console {
         for list in &self.shells.lists {
             let is_ended = |known: &&Known| match subject {
                 Subject::SignOut => true,
+                Subject::Tool(_) => false,
                 Subject::Listed(account, shell) => *account == list.account && known.is(shell),
                 Subject::Panes(ids) => (self.pane_on(list.account, &known.info))
                     .is_some_and(|pane| ids.contains(&pane.id) && !pane.is_taken_over()),
@@ -80,6 +87,15 @@ impl Console {
         ended
     }
 
+    /// What the tools that close with `subject` would lose.
+    pub(crate) fn lost_by(&self, subject: &Subject) -> Vec<String> {
+        let closes = |page| {
+            matches!(subject, Subject::Tool(it) if it == page) || *subject == Subject::SignOut
+        };
+        let lost = self.stakes.iter().filter(|it| closes(&it.0));
+        lost.map(|it| it.1.clone()).collect()
+    }
+
     pub(crate) fn direct_shells_ended_by(&self, subject: &Subject) -> Vec<&DirectShell> {
         Vec::from_iter((self.direct_shells.iter()).filter(|it| it.is_ended_by(subject)))
     }
@@ -88,8 +104,11 @@ impl Console {
     pub fn question(&self) -> Option<Question> {
         use Answer::{Cancel, Detach, End};
         let closing = self.shells.asked()?;
-        let mut shells = Vec::new();
+        let (mut shells, mut losses) = (Vec::new(), self.lost_by(&closing.subject));
         for (list, known) in self.ended_by(&closing.subject) {
+            losses.extend(known.info.program.copy.as_ref().map(|pod| {
+                format!("Ending it deletes the copy of {pod}, with its files and all else that runs there.")
+            }));
             let is_awaited = closing.awaited.iter().any(|it| it.0 == list.account);
             let is_checked = !is_awaited || list.is_unreachable;
             shells.extend(known.is_busy().then(|| self.row(list, known, is_checked)));
@@ -101,6 +120,20 @@ impl Console {
         }
         let is_lost = |id: &_| matches!(self.workspace.pane(*id), Some(it) if matches!(it.phase, Phase::Failed(_)));
         let (title, lead, answers) = match &closing.subject {
+            Subject::Tool(_) => (
+                "Close, and lose work?",
+                "",
+                vec![(Cancel, "Cancel"), (End, "Close anyway")],
+            ),
+            Subject::SignOut
+                if shells.is_empty() && !losses.is_empty() && closing.awaited.is_empty() =>
+            {
+                (
+                    "Sign out, and lose work?",
+                    "",
+                    vec![(Cancel, "Cancel"), (End, "Sign out anyway")],
+                )
+            }
             Subject::SignOut if self.gateway => (
                 "Sign out, and end running work?",
                 match shells.is_empty() {
@@ -114,11 +147,16 @@ impl Console {
                         "Signing out ends all your shells. If you detach them, you find them again when you next sign in with this browser."
                     }
                 },
-                vec![
-                    (Detach, "Detach and sign out"),
-                    (End, "End and sign out"),
-                    (Cancel, "Cancel"),
-                ],
+                {
+                    let mut answers = vec![
+                        (Detach, "Detach and sign out"),
+                        (End, "End and sign out"),
+                        (Cancel, "Cancel"),
+                    ];
+                    // Detaching keeps only shells.
+                    answers.rotate_right(usize::from(!self.stakes.is_empty()));
+                    answers
+                },
             ),
             // Neither direct mode nor a bare element has a list to find a detached shell in.
             Subject::Panes(ids) if self.gateway && !self.is_bare() => (
@@ -142,6 +180,7 @@ impl Console {
             title,
             lead,
             shells,
+            losses,
             answers,
         })
     }

@@ -73,8 +73,6 @@ pub enum PageEffect {
     Notify(String),
     /// Keeps the record of a command across reloads, in place of any older one of that run.
     KeepRun(KeptRun),
-    /// Whether the tool at this route holds edits that closing it would lose.
-    Unsaved(ToolRoute, bool),
     /// The sign-in has a preview, which must end when it does.
     PreviewOpened,
 }

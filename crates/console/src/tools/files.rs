@@ -47,8 +47,12 @@ pub enum Input {
     Edited(String),
     /// Shows the difference or, if that is on show, saves.
     Save,
+    /// Saves over someone else's change, which `Save` never does.
+    Overwrite,
     KeepEditing,
     Discard,
+    /// Brings back what was discarded.
+    Restore,
 
     /// Asks about a change to the entry of this name.
     Propose(String, Change),
@@ -136,6 +140,19 @@ impl Files {
 
     fn has_edits(&self) -> bool {
         self.documents.iter().any(Document::is_edited)
+    }
+
+    /// What closing the page would lose.
+    pub fn at_stake(&self) -> Option<String> {
+        let edited = self.documents.iter().filter(|it| it.is_edited());
+        let lose = |it: &Document| {
+            format!(
+                "Your edits to {} in {} would be lost.",
+                it.path, self.target.pod
+            )
+        };
+        let all = Vec::from_iter(edited.map(lose).chain(self.transfers.at_stake()));
+        Some(all.join(" ")).filter(|it| !it.is_empty())
     }
 
     /// The folder that an upload would go to. A path is not one if it has just
@@ -263,11 +280,13 @@ impl Files {
             (_, Stage::Saving) => {}
             (Input::Edited(text), _) => document.edit(&text),
             (Input::Discard, _) => document.discard(),
+            (Input::Restore, _) => document.restore(),
             (Input::KeepEditing, _) => document.stage = Stage::Editing,
             (Input::Save, Stage::Editing) if document.is_edited() => {
                 document.stage = Stage::Reviewing;
             }
-            (Input::Save, Stage::Reviewing) if !is_saving => {
+            (Input::Save, _) if document.is_outdated => {}
+            (Input::Save | Input::Overwrite, Stage::Reviewing) if !is_saving => {
                 let (mut operation, bytes) = document.save()?;
                 if let Operation::Save { path, .. } = &mut operation {
                     *path = self.detour.outer(path);
@@ -413,8 +432,7 @@ impl Tool for Files {
     type Input = Input;
 
     fn update(&mut self, message: ToolMessage<Input>) -> Vec<ToolEffect> {
-        let had_edits = self.has_edits();
-        let mut effects = match message {
+        match message {
             ToolMessage::Renewed => vec![self.load()],
             ToolMessage::Input(input) => self.input(input),
             ToolMessage::Reported(job, event) => self.report(job, event),
@@ -428,11 +446,6 @@ impl Tool for Files {
             ToolMessage::Elapsed(job) => self.transfers.elapsed(job),
             ToolMessage::PieceSent(job, readable) => self.transfers.piece_sent(job, readable),
             _ => Vec::new(),
-        };
-        if had_edits != self.has_edits() {
-            let unsaved = PageEffect::Unsaved(self.page.clone(), !had_edits);
-            effects.push(ToolEffect::Page(unsaved));
         }
-        effects
     }
 }

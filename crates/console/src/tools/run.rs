@@ -88,6 +88,15 @@ impl Run {
         self.running && self.shown == self.rounds.len().checked_sub(1)
     }
 
+    /// What closing the page would lose.
+    pub fn at_stake(&self) -> Option<String> {
+        let round = self.rounds.last().filter(|_| self.running)?;
+        Some(format!(
+            "“{}” still runs. It would be stopped, and its output lost.",
+            round.command
+        ))
+    }
+
     /// What stopped the run on show or, with none, what would.
     pub fn trouble(&self) -> Option<&Stop> {
         self.round()

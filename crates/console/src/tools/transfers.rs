@@ -38,6 +38,8 @@ pub enum Input {
     Dismiss(Job),
     /// Dismisses all that have succeeded.
     DismissDone,
+    /// Gives this answer to each upload that has found a file in its way.
+    AnswerAll(fn(Job) -> Input),
 }
 
 /// One download or upload. It keeps its target, whatever its page shows later.
@@ -223,6 +225,23 @@ impl Transfers {
         (self.list.iter()).any(|transfer| transfer.file.is_some() && transfer.end.is_none())
     }
 
+    /// What closing their page would lose.
+    pub fn at_stake(&self) -> Option<String> {
+        let mut unfinished = self.list.iter().filter(|it| it.end.is_none());
+        unfinished
+            .next()
+            .map(|_| "Transfers that have not finished would be cancelled.".into())
+    }
+
+    /// The uploads that wait to hear whether to replace a file.
+    pub fn conflicts(&self) -> Vec<Job> {
+        let waiting = self
+            .list
+            .iter()
+            .filter(|it| it.end == Some(Err(Stop::Exists)));
+        waiting.map(|it| it.job).collect()
+    }
+
     pub(super) fn is_upload(&self, job: Job) -> bool {
         (self.list.iter()).any(|transfer| transfer.job == job && transfer.file.is_some())
     }
@@ -250,6 +269,10 @@ impl Transfers {
                 (transfer.progress, transfer.sent) = ((0, None), 0);
                 (transfer.key, transfer.tries, transfer.is_interrupted) = (None, 0, false);
                 self.advance()
+            }
+            Input::AnswerAll(answer) => {
+                let jobs = self.conflicts().into_iter();
+                jobs.flat_map(|job| self.input(answer(job))).collect()
             }
             Input::DismissDone => {
                 let done = self.list.extract_if(.., |it| matches!(it.end, Some(Ok(_))));

@@ -110,7 +110,7 @@ impl Console {
         self.tools.retain(|page| page.cluster != cluster.name);
         self.runs.forget(&cluster.name);
         self.save_runs();
-        self.unsaved.retain(|page| page.cluster != cluster.name);
+        self.stakes.retain(|it| it.0.cluster != cluster.name);
         (self.queries).retain(|(link, _)| Route::parse(link).cluster() != Some(&cluster.name));
         if self.accounts.is_empty() {
             self.store_text(Key::Workspace, None);

@@ -63,7 +63,8 @@ impl Console {
             ended.retain(|(_, it)| !closing.agreed.iter().flatten().any(|id| *id == it.info.id));
             let direct = self.direct_shells_ended_by(&closing.subject);
             let is_busy = ended.iter().any(|(_, known)| known.is_busy())
-                || direct.iter().any(|it| it.is_busy());
+                || direct.iter().any(|it| it.is_busy())
+                || (closing.agreed.is_none() && !self.lost_by(&closing.subject).is_empty());
             let is_unsure = ended.iter().any(|(_, it)| it.info.work == Work::Unknown);
             let all_awaited = |is_so: &dyn Fn(AccountId) -> Option<bool>| {
                 (closing.awaited.iter()).all(|(id, _)| is_so(*id).unwrap_or(true))
@@ -146,6 +147,10 @@ impl Console {
         match subject {
             Subject::Panes(ids) => ids.into_iter().for_each(|id| self.close(id)),
             Subject::Listed(account, shell) => drop(self.end_shell(account, &shell)),
+            Subject::Tool(page) => {
+                self.stakes.retain(|it| it.0 != page);
+                self.close_tool(&page);
+            }
             Subject::SignOut => self.sign_out(),
         }
     }

@@ -136,9 +136,9 @@ impl Console {
             Message::OpenGrid(page, specs) => self.open_grid(&page, specs),
             Message::Open(spec) => self.open(spec),
             Message::OpenInPlaceOf(page, target) => self.open_in_place_of(&page, target),
-            Message::Unsaved(page, is_so) => {
-                self.unsaved.retain(|it| *it != page);
-                self.unsaved.extend(is_so.then_some(page));
+            Message::AtStake(page, words) => {
+                self.stakes.retain(|it| it.0 != page);
+                self.stakes.extend(words.map(|it| (page, it)));
             }
             Message::KeepRun(run) => {
                 if self.account_of(&run.cluster).is_some() {

@@ -5,8 +5,9 @@ use porthole_protocol::target::{Target, is_name};
 use crate::effect::{Effect, History};
 use crate::pane::{Pane, Spec};
 use crate::route::{ALL_NAMESPACES, Query, Route, ToolRoute};
+use crate::shells::Subject;
 use crate::sign_in::Attempts;
-use crate::state::{Cause, Console, Page};
+use crate::state::{Console, Page};
 use crate::storage::Key;
 use crate::workspace::{Tab, Tile};
 
@@ -112,14 +113,11 @@ impl Console {
         });
     }
 
-    /// Closes the tab of `page`, which stops whatever it was doing.
+    /// Closes the tab of `page`, after asking if that would lose anything.
     pub(super) fn close_tool(&mut self, page: &ToolRoute) {
-        if self.unsaved.contains(page) {
-            self.go(Route::Tool(page.clone()));
-            return self.notify_while(
-                Cause::Edits,
-                "Save or discard your edits before you close this.".into(),
-            );
+        if self.stakes.iter().any(|it| it.0 == *page) {
+            self.ask_to_close(Subject::Tool(page.clone()));
+            return self.settle_closings();
         }
         let is_among_others = self.shown_tab().is_some_and(Tab::is_split);
         self.tools.retain(|open| open != page);

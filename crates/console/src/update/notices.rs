@@ -38,9 +38,7 @@ impl Console {
     pub(super) fn withdraw_stale_notices(&mut self) {
         let (route, tab) = (self.route.clone(), self.workspace.tab());
         let is_full = tab.is_some_and(|tab| tab.tiles().len() >= MAX_TILES);
-        let has_edits = !self.unsaved.is_empty();
         self.withdraw_notices(|cause| match cause {
-            Cause::Edits => !has_edits,
             Cause::Page(page) => *page != route,
             Cause::FullTab => !is_full,
             Cause::SignIn => false,

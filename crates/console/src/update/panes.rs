@@ -207,6 +207,10 @@ impl Console {
         let Some(pane) = self.workspace.pane_mut(id) else {
             return;
         };
+        // That copy is still there.
+        if pane.is_cut_off() {
+            pane.spec.program.copy = None;
+        }
         (pane.phase, pane.spec.session, pane.skipped) = (Phase::Connecting, None, 0);
         (pane.is_resumable, pane.held_input, pane.spec.exit) = (false, 0, None);
         (pane.spec.mark, pane.spec.name, pane.cause, pane.remains) = (None, None, None, None);

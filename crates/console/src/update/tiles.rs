@@ -93,6 +93,7 @@ impl Console {
                 program: Program {
                     command: None,
                     attach: None,
+                    copy: spec.program.copy.clone().filter(|_| spec.session.is_none()),
                     ..spec.program.clone()
                 },
                 ..Spec::shell(spec.target.clone())

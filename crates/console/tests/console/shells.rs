@@ -2,10 +2,11 @@ use porthole_console::account::SocketStatus;
 use porthole_console::effect::TerminalEffect::{Detach, Dispose, HangUp, Name, Resume, Start};
 use porthole_console::keys::Command;
 use porthole_console::message::{PaneMessage, ShellsMessage};
-use porthole_console::pane::{Choice, PaneId};
+use porthole_console::pane::{Choice, PaneId, Spec};
 use porthole_console::shells::Answer;
 use porthole_console::storage::Keep;
 use porthole_console::{Effect, Message};
+use porthole_protocol::channel::Size;
 use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::launch::End;
 use porthole_protocol::session::{Inspected, Inspection, SessionInfo, StreamEvent, Work};
@@ -380,4 +381,47 @@ fn a_row_says_how_a_shell_stands_and_until_when() {
         }),
         "Exited with code 137|The pod was deleted.|opened 2 min ago · kept for 1 h|View|Dismiss"
     );
+}
+
+/// A shell in a copy of `web`, as the gateway lists it.
+fn copy() -> SessionInfo {
+    let mut copy = shell(1, Work::Idle);
+    (copy.target.pod, copy.program.copy) = ("porthole-copy-0a".into(), Some("web".into()));
+    copy
+}
+
+/// A browser that has asked for that shell.
+fn copying() -> Browser {
+    let mut browser = Browser::signed_in();
+    browser.listed = None;
+    let mut spec = Spec::shell(shell(1, Work::Idle).target);
+    spec.program = copy().program;
+    browser.send(Message::Open(spec));
+    browser.tell(PaneMessage::Resized(Size { cols: 80, rows: 24 }));
+    browser
+}
+
+#[test]
+fn a_reload_while_a_copy_starts_offers_that_and_opens_no_shell_in_the_original() {
+    let address = copying().address().to_owned();
+    assert_eq!(address, "#/a/ns/porthole-copy/app");
+    let mut later = Browser::signed_in();
+    later.listed = Some(vec![copy()]);
+    later.go(&address);
+    assert!(later.pane().is_offering());
+}
+
+#[test]
+fn a_split_joins_a_copy_and_closing_its_first_shell_asks_even_if_that_is_idle() {
+    let mut browser = copying();
+    stream(&mut browser, StreamEvent::Attached(Box::new(copy())));
+    browser.send(Message::Run(Command::SplitRight));
+    let second = &browser.pane().spec;
+    assert_eq!(
+        (&second.target, &second.program.copy),
+        (&copy().target, &None)
+    );
+    browser.send(Message::Pane(1, PaneMessage::Close));
+    answer(&mut browser, &[copy()]);
+    assert!(browser.console.question().unwrap().losses[0].contains("deletes the copy of web"));
 }

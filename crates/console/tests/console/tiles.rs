@@ -1,8 +1,10 @@
 use porthole_console::Message;
 use porthole_console::keys::Command;
 use porthole_console::message::PaneMessage;
+use porthole_console::message::ShellsMessage;
 use porthole_console::pane::Spec;
 use porthole_console::route::Route;
+use porthole_console::shells::Answer;
 use porthole_console::workspace::Tile;
 use porthole_protocol::launch::End;
 use porthole_protocol::session::StreamEvent;
@@ -76,14 +78,31 @@ fn the_keyboard_goes_to_a_neighbour_of_what_is_closed() {
 }
 
 #[test]
-fn a_tab_closes_its_tools_with_its_shells_but_not_one_with_edits() {
+fn a_tab_closes_its_tools_with_its_shells_but_asks_about_one_with_edits() {
     let mut browser = three();
     run(&mut browser, Command::ToolBeside("files"));
     let files = browser.console.tool().unwrap().clone();
-    browser.send(Message::Unsaved(files.clone(), true));
+    browser.send(Message::AtStake(files, Some("Edits".into())));
     browser.send(Message::CloseTab(browser.console.workspace.tabs[0].id));
     assert_eq!(shown(&browser), ["files 0 0"]);
     assert!(browser.console.asks_before_leaving());
+    assert_eq!(browser.console.question().unwrap().losses, ["Edits"]);
+    browser.send(Message::Shells(ShellsMessage::Answer(Answer::End)));
+    assert!(browser.console.tools.is_empty() && !browser.console.asks_before_leaving());
+}
+
+#[test]
+fn a_sign_out_asks_about_what_a_tool_would_lose() {
+    let mut browser = Browser::signed_in();
+    browser.go("#/a/!run/ns/web");
+    let run = browser.console.tool().unwrap().clone();
+    browser.send(Message::AtStake(run, Some("A command".into())));
+    for (answer, accounts) in [(Answer::Cancel, 1), (Answer::End, 0)] {
+        browser.send(Message::SignOut);
+        assert_eq!(browser.console.question().unwrap().losses, ["A command"]);
+        browser.send(Message::Shells(ShellsMessage::Answer(answer)));
+        assert_eq!(browser.console.accounts.len(), accounts);
+    }
 }
 
 #[test]

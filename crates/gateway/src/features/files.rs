@@ -79,7 +79,8 @@ pub async fn read(mut job: Job, path: String) -> Ended {
     let mut activity = job.begin("download", json!({"path": path}));
     let reading = async {
         choose_container(&mut job, &mut activity).await?;
-        let (text, version) = text_of(&job, &path).await?;
+        let found = text_of(&job, &path).await?;
+        let (text, version) = found.ok_or_else(|| problem(format!("There is no file {path}")))?;
         activity.set("bytes", text.len() as u64);
         job.events.send(Event::Text(text, version)).await;
         Ok(String::new())
@@ -95,7 +96,7 @@ pub async fn save(mut job: Job, path: String, size: u64, version: String, pieces
     let saving = async {
         choose_container(&mut job, &mut activity).await?;
         let is_unchanged = async {
-            let (text, found) = text_of(&job, &path).await?;
+            let (text, found) = text_of(&job, &path).await?.unwrap_or_default();
             if found == version {
                 return Ok(());
             }
@@ -128,13 +129,15 @@ pub async fn change(mut job: Job, folder: String, name: String, change: Change) 
     activity.ending(ended)
 }
 
-/// The text of a file, and its version.
-async fn text_of(job: &Job, path: &str) -> Result<(String, String), Stop> {
+/// The text of a file and its version, if there is such a file.
+async fn text_of(job: &Job, path: &str) -> Result<Option<(String, String)>, Stop> {
     let mut script = RunningScript::start(&job.grant, &job.target, &files::read(path)?).await?;
     let mut bytes = Vec::new();
     while let Some(piece) = script.next_or_fail().await? {
-        if let Piece::Out(more) = piece {
-            bytes.extend(more);
+        match piece {
+            Piece::Out(more) => bytes.extend(more),
+            Piece::Said(_) => return Ok(None),
+            _ => {}
         }
         if bytes.len() > MAX_TEXT {
             return Err(problem(format!(
@@ -144,7 +147,7 @@ async fn text_of(job: &Job, path: &str) -> Result<(String, String), Stop> {
     }
     let version = hex(digest(&SHA256, &bytes).as_ref());
     match String::from_utf8(bytes) {
-        Ok(text) if !text.contains('\0') => Ok((text, version)),
+        Ok(text) if !text.contains('\0') => Ok(Some((text, version))),
         _ => Err(problem(format!(
             "{path} is not text in UTF-8, so it can only be downloaded."
         ))),

@@ -31,13 +31,31 @@ pub fn view(files: &Rc<ToolStore<Files>>, document: &Document, trouble: Html) ->
         Stage::Saving => "Saving…",
         Stage::Reviewing => "This is what saving would change.",
         Stage::Editing if is_edited => "Edited",
+        Stage::Editing if document.can_restore() => "Your edits are discarded.",
         Stage::Editing if document.is_saved => "Saved",
         Stage::Editing => "",
     };
-    let save = match stage {
-        Stage::Editing => "Review and save…",
-        _ if document.is_outdated => "Overwrite it",
-        _ => "Save",
+    let (class, save, input) = match stage {
+        Stage::Editing => ("primary", "Review and save…", Input::Save),
+        _ if document.is_gone() => ("danger", "Make it again", Input::Overwrite),
+        _ if document.is_outdated => ("danger", "Overwrite it", Input::Overwrite),
+        _ => ("primary", "Save", Input::Save),
+    };
+    let warning = match document.is_gone() {
+        true => {
+            "This file is no longer in the container. Saving would make a new one, with the default mode."
+        }
+        false => {
+            "This file has changed in the container since you opened it. Saving would undo that change."
+        }
+    };
+    let save = html! {
+        <button type="button" {class} title={(class == "primary").then_some("Ctrl+S")} disabled={!is_edited || stage == Stage::Saving} onclick={files.click(input)}>{save}</button>
+    };
+    // Not where Save was, so that a second click cannot hit it.
+    let (overwrite, save) = match class {
+        "danger" => (save, Html::default()),
+        _ => (Html::default(), save),
     };
     let store = files.clone();
     let onkeydown = move |event: KeyboardEvent| {
@@ -59,21 +77,20 @@ pub fn view(files: &Rc<ToolStore<Files>>, document: &Document, trouble: Html) ->
         .filter(|_| stage != Stage::Editing);
     html! {
         <div class="document" {onkeydown}>
-            <p class="banner danger" role="alert" hidden={!document.is_outdated}>
-                {"This file has changed in the container since you opened it. Saving would undo that change."}
-            </p>
+            <div class="banner danger" hidden={!document.is_outdated}><span class="grow" role="alert">{warning}</span>{overwrite}</div>
             <div class="trouble">{trouble}</div>
             <Editor key={document.path.clone()} files={files.clone()} revision={document.revision} {before} />
             <div class="bar foot">
                 <span class="hint grow" role="status">{state}</span>
                 {text("span", "hint", if document.is_crlf { "CRLF" } else { "" })}
-                <span hidden={!is_edited || stage == Stage::Saving}>
+                <span hidden={!(is_edited || document.can_restore()) || stage == Stage::Saving}>
                     {match stage {
+                        Stage::Editing if !is_edited => button("", "Bring them back", files.click(Input::Restore)),
                         Stage::Editing => button("", "Discard edits", files.click(Input::Discard)),
                         _ => button("", "Keep editing", files.click(Input::KeepEditing)),
                     }}
                 </span>
-                <button type="button" class="primary" title="Ctrl+S" disabled={!is_edited || stage == Stage::Saving} onclick={files.click(Input::Save)}>{save}</button>
+                {save}
             </div>
         </div>
     }

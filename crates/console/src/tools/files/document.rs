@@ -32,7 +32,10 @@ pub struct Document {
     /// Counts the times that `text` was replaced other than by typing.
     pub revision: u32,
     pub stop: Option<Stop>,
+    /// Empty if the container no longer has the file.
     version: String,
+    /// The edits that were discarded, and the version that they were made to, if that was still the file's.
+    discarded: Option<(Rc<str>, Option<String>)>,
 }
 
 impl Document {
@@ -47,13 +50,34 @@ impl Document {
         self.original.as_ref().is_some_and(|it| *it != self.text)
     }
 
+    pub fn is_gone(&self) -> bool {
+        self.original.is_some() && self.version.is_empty()
+    }
+
+    pub fn can_restore(&self) -> bool {
+        self.discarded.is_some()
+    }
+
     pub(super) fn edit(&mut self, text: &str) {
         if self.stage == Stage::Editing {
-            (self.text, self.is_saved) = (text.into(), false);
+            (self.text, self.is_saved, self.discarded) = (text.into(), false, None);
         }
     }
 
     pub(super) fn discard(&mut self) {
+        let version = (!self.is_outdated).then(|| self.version.clone());
+        self.discarded = Some((self.text.clone(), version));
+        self.show_original();
+    }
+
+    pub(super) fn restore(&mut self) {
+        if let Some((text, version)) = self.discarded.take() {
+            (self.text, self.is_outdated) = (text, version.as_ref() != Some(&self.version));
+            self.revision += 1;
+        }
+    }
+
+    fn show_original(&mut self) {
         self.text = self.original.clone().unwrap_or_default();
         (self.stage, self.is_outdated, self.stop) = (Stage::Editing, false, None);
         self.revision += 1;
@@ -82,7 +106,9 @@ impl Document {
     /// Takes the file as the container has it now. Edits stay.
     fn found(&mut self, text: &str, version: String) {
         let (was_edited, lines) = (self.is_edited(), text.matches('\n').count());
-        self.is_crlf = lines > 0 && text.matches("\r\n").count() == lines;
+        if !version.is_empty() {
+            self.is_crlf = lines > 0 && text.matches("\r\n").count() == lines;
+        }
         let text: Rc<str> = match self.is_crlf {
             true => text.replace("\r\n", "\n").into(),
             false => text.into(),
@@ -91,7 +117,7 @@ impl Document {
         (self.version, self.is_saved) = (version, self.is_saved && !is_news);
         match was_edited && self.is_edited() {
             true => self.is_outdated |= is_news,
-            false => self.discard(),
+            false => self.show_original(),
         }
     }
 

@@ -137,18 +137,71 @@ fn a_file_that_changed_meanwhile_is_reviewed_again_against_its_new_text() {
     assert!(document.is_outdated && document.stage == Stage::Reviewing);
     assert_eq!(document.original.as_deref(), Some("theirs"));
     page.input(Input::Save);
+    assert_eq!(page.tool.document().unwrap().stage, Stage::Reviewing);
+    page.input(Input::Overwrite);
     assert_eq!(sent(&page), ("2".into(), "mine".into()));
     page.report(SAVE, Event::End(Ok(String::new())));
-    assert!(!page.tool.has_edits());
+    assert_eq!(page.tool.at_stake(), None);
+}
+
+#[test]
+fn a_file_that_went_meanwhile_can_be_made_again_with_its_line_ends() {
+    let mut page = reading("old\r\n");
+    save(&mut page, "mine\n");
+    page.report(SAVE, Event::Text(String::new(), String::new()));
+    page.report(SAVE, Event::End(Err(Stop::Exists)));
+    assert!(page.tool.document().unwrap().is_gone());
+    page.input(Input::Overwrite);
+    assert_eq!(sent(&page), (String::new(), "mine\r\n".into()));
+}
+
+#[test]
+fn discarded_edits_come_back_and_are_outdated_if_the_file_has_changed() {
+    for (now, version, is_outdated) in [("old", "1", false), ("theirs", "2", true)] {
+        let mut page = reading("old");
+        page.input(Input::Edited("mine".into()));
+        page.input(Input::Discard);
+        page.report(READ, Event::Text(now.into(), version.into()));
+        assert_eq!(&*page.tool.document().unwrap().text, now);
+        page.input(Input::Restore);
+        let document = page.tool.document().unwrap();
+        assert_eq!(
+            (&*document.text, document.is_outdated),
+            ("mine", is_outdated)
+        );
+    }
+}
+
+#[test]
+fn uploads_are_at_stake_until_they_end_and_one_answer_serves_all_that_ask() {
+    let mut page = at("/etc");
+    page.input(Input::Upload(vec![file(0, 1), file(1, 1)]));
+    assert!(page.tool.at_stake().is_some());
+    let jobs = [FIRST, Job(FIRST.0 + 1)];
+    for job in jobs {
+        page.report(job, Event::End(Err(Stop::Exists)));
+    }
+    assert_eq!(page.tool.at_stake(), None);
+    page.input(Input::Transfer(transfers::Input::AnswerAll(
+        transfers::Input::Replace,
+    )));
+    for job in jobs {
+        assert!(matches!(
+            page.operation(job).1,
+            Operation::Upload {
+                overwrite: true,
+                ..
+            }
+        ));
+    }
 }
 
 #[test]
 fn edits_outlast_a_visit_elsewhere_and_hold_their_container() {
     let mut page = reading("old");
     page.input(Input::Edited("mine".into()));
-    let unsaved = PageEffect::Unsaved(page.tool.page.clone(), true);
-    assert_eq!(page.effects, [ToolEffect::Page(unsaved)]);
     page.input(Input::Parent);
+    assert!(page.tool.at_stake().unwrap().contains("/etc/f in web"));
     list(&mut page, "/etc");
     page.input(Input::Container("side".into()));
     assert_eq!(page.tool.target.container.as_deref(), Some("app"));

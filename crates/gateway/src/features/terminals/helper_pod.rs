@@ -1,5 +1,6 @@
 //! A shell in a pod that is made first, and deleted when the session ends: a privileged
-//! one that leads to a node, or a copy of another. A busy shell that is only cut off keeps it, until its deadline.
+//! one that leads to a node, or a copy of another. A busy shell that is only cut off keeps it until
+//! its deadline, and so does any in a copy, where its user may have files.
 
 use std::time::Duration;
 
@@ -23,8 +24,6 @@ use super::life::until_stopped;
 use super::process::Process;
 use super::processes::{Left, Processes};
 
-const NODE_PREFIX: &str = "porthole-node-";
-const COPY_PREFIX: &str = "porthole-copy-";
 const CONTAINER: &str = "shell";
 /// How long the pod may take to start, with the pull of its image.
 const START_WAIT: Duration = Duration::from_secs(180);
@@ -36,24 +35,21 @@ const EXPIRY_MARGIN: Duration = Duration::from_secs(30);
 const PATIENCE: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_secs(1);
 
-/// Points `target` at a helper pod that has yet to be made. The name is random,
-/// so a pod that has it is this session's own.
+/// Points `target` at the helper pod that has yet to be made, if `program` has one.
+/// The name is random, so a pod that has it is this session's own.
 pub fn name_helper(target: &mut Target, program: &Program) {
-    let prefix = match program.node {
-        Some(_) => {
-            target.container = Some(CONTAINER.into());
-            NODE_PREFIX
-        }
-        None => COPY_PREFIX,
-    };
-    target.pod = format!("{prefix}{:016x}", u64::from_be_bytes(random()));
+    if program.node.is_some() {
+        target.container = Some(CONTAINER.into());
+    }
+    if let Some(stem) = program.own_pod_stem() {
+        target.pod = format!("{stem}-{:016x}", u64::from_be_bytes(random()));
+    }
 }
 
-/// Whether `target` is in a helper pod.
-pub fn is_helper(target: &Target) -> bool {
-    [NODE_PREFIX, COPY_PREFIX]
-        .iter()
-        .any(|it| target.pod.starts_with(it))
+/// Whether `target` is in a pod that was made for `program`.
+pub fn is_helper(target: &Target, program: &Program) -> bool {
+    let stem = target.pod.rsplit_once('-').map(|it| it.0);
+    stem.is_some() && stem == program.own_pod_stem()
 }
 
 /// Deletes the helper pod, unless what is `left` in it must be spared.

@@ -194,6 +194,12 @@ impl Process<'_> {
             };
         }
         match end {
+            Some(End::Failed(Failure::Lost { .. }))
+                if request.program.copy.is_some() && Box::pin(self.check()).await.is_some() =>
+            {
+                let words = "its copy of the pod is kept, and a new shell opens there";
+                return Left::CutOff(Failure::gateway(Refusal::CutOff, words));
+            }
             None | Some(End::Failed(Failure::Lost { .. })) => {}
             Some(End::Failed(why)) if self.is_durable() && !shell.read(Session::must_hang_up) => {
                 return self.left_without_a_link(why).await;

@@ -43,7 +43,7 @@ pub fn adopt(
     if is_durable {
         grant.for_reason(program.reason.as_deref())?;
     }
-    if !helper_pod::is_helper(&target) {
+    if !helper_pod::is_helper(&target, &program) {
         (program.node, program.copy) = (None, None);
     }
     let request = Request {

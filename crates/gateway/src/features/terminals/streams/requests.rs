@@ -172,9 +172,7 @@ impl Streams {
         program: Program,
         size: Size,
     ) -> Result<Option<Arc<Shell>>, Failure> {
-        if program.has_own_pod() {
-            helper_pod::name_helper(&mut target, &program);
-        }
+        helper_pod::name_helper(&mut target, &program);
         check_target(&self.grant, &target, &program)?;
         self.terminals.wants_keeper(&target.cluster, &program)?;
         self.grant.for_reason(program.reason.as_deref())?;
