@@ -78,6 +78,7 @@ test("an entity's tab opens shells and logs, and leaving it loses nothing", asyn
   await entityTab("Shell").click();
   await page.getByRole("button", { name: `Shell: app in ${pod}` }).click();
   const shell = new Embedded(ui, page.locator("porthole-terminal"));
+  await expect(shell.element).toBeInViewport({ ratio: 0.99 });
   await shell.enterShell();
   expect(await shell.run("mine=$((6 * 7)); hostname")).toBe(pod);
   await shell.enter("sleep 98765 &");

@@ -3,8 +3,8 @@
 import { type Entity, stringifyEntityRef } from "@backstage/catalog-model";
 import { InfoCard, WarningPanel } from "@backstage/core-components";
 import { useEntity } from "@backstage/plugin-catalog-react";
-import { Box, Tab, Tabs } from "@material-ui/core";
-import { useEffect, useState } from "react";
+import { Tab, Tabs } from "@material-ui/core";
+import { useEffect, useRef, useState } from "react";
 import { loadPorthole } from "../../package/index.js";
 import { type Gateway, useGateway } from "./gateway.ts";
 import { Panel } from "./panel.tsx";
@@ -28,11 +28,18 @@ function Workspace({ entity, gateway }: { entity: Entity; gateway: Gateway }) {
     );
   }, [gateway]);
 
+  // What is opened lands under the pods, which on a laptop is off the screen.
+  const box = useRef<HTMLDivElement>(null);
+  const [opened, setOpened] = useState<string>();
+  useEffect(() => {
+    if (opened && elements === "loaded") box.current?.scrollIntoView({ block: "end" });
+  }, [opened, elements]);
+
   const advice = `Check that ${gateway.url} is up, and is in the script-src of backend.csp. Then reload.`;
   return (
-    <Box display="grid" gridGap={16} gridTemplateColumns="minmax(0, 1fr)">
+    <div ref={box} style={{ display: "grid", gap: 16, gridTemplateColumns: "minmax(0, 1fr)" }}>
       {elements === "failed" && <WarningPanel title="Porthole could not be loaded" message={advice} defaultExpanded />}
-      <Pods entity={entity} onOpen={views.add} />
+      <Pods entity={entity} onOpen={(kind, place) => setOpened(views.add(kind, place))} />
       {elements === "loaded" && views.shown && (
         <InfoCard>
           <Tabs
@@ -63,6 +70,6 @@ function Workspace({ entity, gateway }: { entity: Entity; gateway: Gateway }) {
           ))}
         </InfoCard>
       )}
-    </Box>
+    </div>
   );
 }

@@ -58,9 +58,11 @@ export function useViews(entityRef: string) {
     open: views.open,
     shown: views.open.find(({ id }) => id === views.shown) ?? views.open.at(-1),
     show: (id: string) => change(({ open }) => ({ open, shown: id })),
-    add(kind: View["kind"], place: Place) {
+    /** Gives the new view's id. */
+    add(kind: View["kind"], place: Place): string {
       const id = `porthole-${crypto.getRandomValues(new Uint32Array(2)).join("-")}`;
       change(({ open }) => ({ open: [...open, { ...place, kind, id }], shown: id }));
+      return id;
     },
     remove: (id: string) => change((views) => ({ ...views, open: views.open.filter((view) => view.id !== id) })),
   };
