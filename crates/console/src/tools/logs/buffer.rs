@@ -8,12 +8,12 @@ use std::rc::Rc;
 
 use porthole_protocol::operation::Line;
 
-use super::level::Level;
+use super::level::{Grader, Level};
 use super::sieve::{Pattern, Sieve};
 
 const MAX_LINES: usize = 50_000;
 /// How many logs' last levels are remembered.
-const MAX_LEVELS: usize = 400;
+const MAX_GRADERS: usize = 400;
 const MAX_BYTES: usize = 16 * 1024 * 1024;
 
 /// A line that is held.
@@ -81,8 +81,8 @@ pub struct Buffer {
     /// How many lines have had to make room.
     pub dropped: u64,
     pub sieve: Rc<Sieve>,
-    /// The level of each log's last line, for the lines that go on from it.
-    levels: BTreeMap<String, Level>,
+    /// One for each log.
+    graders: BTreeMap<String, Grader>,
     /// How many lines match the search.
     pub hits: usize,
 }
@@ -140,18 +140,14 @@ impl Buffer {
         if line.kind != Line::OUTPUT {
             return Level::Info;
         }
-        let named = Level::of(&line.text);
-        if let Some(last) = self.levels.get_mut(&line.pod) {
-            *last = named.unwrap_or(*last);
-            return *last;
+        if let Some(grader) = self.graders.get_mut(&line.pod) {
+            return grader.grade(&line.text);
         }
-        if self.levels.len() == MAX_LEVELS {
-            self.levels.clear();
+        if self.graders.len() == MAX_GRADERS {
+            self.graders.clear();
         }
-        *self
-            .levels
-            .entry(line.pod.clone())
-            .or_insert(named.unwrap_or(Level::Info))
+        let grader = self.graders.entry(line.pod.clone()).or_default();
+        grader.grade(&line.text)
     }
 
     fn uncount(&mut self, row: &Row) {
