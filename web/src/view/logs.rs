@@ -21,6 +21,7 @@ use super::operation::Stopped;
 use super::parts::{CopyButton, Dialog, button, pod_name, text, waiting};
 use super::tool::{ToolKind, ToolProps, ToolStore, use_query, use_tool};
 use super::transfers::list;
+use super::use_slice;
 use crate::jobs::ToolContext;
 use crate::route::Route;
 use crate::{host, words};
@@ -45,6 +46,7 @@ pub fn LogsPage(props: &ToolProps) -> Html {
     use_query(route, logs.on(linked));
     let search_box = use_node_ref();
     let (scroller, onscroll) = use_scroller(logs.clone());
+    use_keyboard(props, scroller.clone());
     let narrow = use_state(|| false);
     let state = logs.state();
     let host = context.api.host.clone();
@@ -131,6 +133,24 @@ pub fn LogsPage(props: &ToolProps) -> Html {
     }
 }
 
+/// Gives `lines` the keyboard when their page becomes the current one, unless one of its controls has it.
+#[hook]
+fn use_keyboard(props: &ToolProps, lines: NodeRef) {
+    let (host, page) = (props.context.api.host.clone(), props.page.clone());
+    let is_current = *use_slice(move |console| console.tool() == Some(&page));
+    use_effect_with(is_current && props.shown, move |is_current| {
+        let is_in_use = |lines: &HtmlElement| {
+            let tile = lines.closest(".tile").ok().flatten();
+            let used = ":is(.logs, .tile-head):focus-within";
+            tile.is_some_and(|it| matches!(it.query_selector(used), Ok(Some(_))))
+        };
+        let lines = lines.cast::<HtmlElement>();
+        lines
+            .filter(|it| *is_current && host.may_focus() && !is_in_use(it))
+            .map(|it| it.focus());
+    });
+}
+
 /// Why the stream stopped, or why there are no lines.
 fn aside(context: &ToolContext, logs: &ToolStore<Logs>) -> Html {
     let state = logs.state();
@@ -146,6 +166,7 @@ fn aside(context: &ToolContext, logs: &ToolStore<Logs>) -> Html {
         };
         return stopped.view(context, &Stop::Failed(failure.clone()));
     }
+    let fruitless = state.fruitless_tail();
     match &state.phase {
         Phase::Stopped(stop) => {
             let mut target = state.target.clone();
@@ -161,6 +182,12 @@ fn aside(context: &ToolContext, logs: &ToolStore<Logs>) -> Html {
             };
             stopped.view(context, stop)
         }
+        _ if fruitless.is_some() => html! {
+            <p class="waiting" role="status">
+                {format!("No line matches, but only the last {} were read.", words::count(fruitless.unwrap_or_default() as usize, "line"))}
+                {button("small", "Search all lines", logs.click(Input::Tail(None)))}
+            </p>
+        },
         _ if !state.viewport.window.is_empty() => Html::default(),
         Phase::Connecting => waiting("Connecting…"),
         _ if state.viewport.buffer.count() > 0 => text("p", "waiting", "No line matches."),

@@ -148,6 +148,26 @@ impl Logs {
         container.map_or(source, |it| it.1)
     }
 
+    /// The start that the names of all its logs have, up to a hyphen.
+    pub fn shared_start(&self) -> &str {
+        let mut names = (self.pods.iter().map(|it| self.label(it))).filter(|it| !it.is_empty());
+        let first = names.next().unwrap_or_default();
+        let pod = first.split('/').next().unwrap_or_default();
+        let mut starts = pod.rmatch_indices('-').map(|(at, _)| &pod[..=at]);
+        let shared = starts.find(|start| names.clone().all(|it| it.starts_with(start)));
+        shared.unwrap_or_default()
+    }
+
+    /// How many last lines were asked for, if the filters find nothing and there may be earlier ones.
+    pub fn fruitless_tail(&self) -> Option<u32> {
+        let (buffer, tail) = (&self.viewport.buffer, self.choices.options().tail?);
+        let is_fruitless = || match buffer.sieve.search.is_set() {
+            true => buffer.hits == 0,
+            false => !buffer.output().any(|row| row.is_shown()),
+        };
+        (buffer.count() >= tail as usize && is_fruitless()).then_some(tail)
+    }
+
     /// The container of that log.
     pub fn target_of(&self, source: &str) -> Target {
         let (pod, container) = source.split_once('/').unzip();
@@ -232,7 +252,7 @@ impl Logs {
             Input::Container(name) => choices.container = Some(name),
             Input::Tail(lines) => choices.tail = lines,
             Input::Since(seconds, now) => {
-                (choices.since, choices.from, choices.until) = (seconds, None, None);
+                choices.set_since(seconds);
                 self.start_since(now);
             }
             Input::From(at) => choices.from = at,

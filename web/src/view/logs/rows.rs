@@ -40,7 +40,8 @@ impl<T: ?Sized> PartialEq for Same<T> {
 pub fn Lines(props: &LinesProps) -> Html {
     let state = props.logs.state();
     let rows = props.window.0.iter();
-    rows.map(|it| props.row(it, &state)).collect()
+    let shared = state.shared_start();
+    rows.map(|it| props.row(it, &state, shared)).collect()
 }
 
 impl LinesProps {
@@ -56,7 +57,7 @@ impl LinesProps {
         }
     }
 
-    fn row(&self, row: &Row, state: &Logs) -> Html {
+    fn row(&self, row: &Row, state: &Logs, shared: &str) -> Html {
         let (line, workload, pods) = (&row.line, state.has_several(), &state.pods);
         let mut parts = Vec::new();
         if self.timed && line.time > 0 {
@@ -65,11 +66,11 @@ impl LinesProps {
         if workload && !line.pod.is_empty() {
             let known = pods.iter().position(|it| *it == line.pod);
             let number = known.unwrap_or_else(|| line.pod.bytes().map(usize::from).sum());
-            parts.push(text(
-                "span",
-                POD_COLOURS[number % 6],
-                format!("{} ", state.label(&line.pod)),
-            ));
+            let label = state.label(&line.pod);
+            let (shared, own) = (label.strip_prefix(shared)).map_or(("", label), |it| (shared, it));
+            parts.push(html! {
+                <span class={POD_COLOURS[number % 6]}>{text("span", "shared", shared.to_owned())}{format!("{own} ")}</span>
+            });
         }
         let search = &self.sieve.0.search;
         let (words, styles) = row.drawn(self.readable, search);

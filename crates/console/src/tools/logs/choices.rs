@@ -33,6 +33,11 @@ pub struct Choices {
     pub readable: bool,
 }
 
+/// Whoever names a time means all of its lines.
+fn default_tail(since: Option<u32>) -> Option<u32> {
+    since.is_none().then_some(DEFAULT_TAIL)
+}
+
 impl Default for Choices {
     fn default() -> Self {
         Self::read(&Query::default()).0
@@ -49,9 +54,9 @@ impl Choices {
             read(&text)
         };
         let count = |text: &str| text.parse::<u32>().ok().filter(|it| *it > 0).map(u64::from);
-        let tail = (query.get("last") != "all")
-            .then(|| number("last", count).map_or(DEFAULT_TAIL, |it| it as u32));
+        let last = (query.get("last") != "all").then(|| number("last", count).map(|it| it as u32));
         let since = number("since", count).map(|it| it as u32);
+        let tail = last.and_then(|lines| lines.or(default_tail(since)));
         let (from, until) = (number("from", time::typed), number("until", time::typed));
         let level = number("level", |text| {
             LEVELS
@@ -89,7 +94,7 @@ impl Choices {
         );
         let at = |at: Option<u64>| at.map(|it| time::text(it) + "Z").unwrap_or_default();
         let last = match self.tail {
-            Some(DEFAULT_TAIL) => String::new(),
+            tail if tail == default_tail(self.since) => String::new(),
             tail => tail.map_or("all".into(), |it| it.to_string()),
         };
         let wanted = &self.wanted;
@@ -119,6 +124,14 @@ impl Choices {
             ("wrap", no(self.wrap)),
             ("readable", no(self.readable)),
         ])
+    }
+
+    /// Takes the place of any range. A number of lines that was chosen stays.
+    pub(super) fn set_since(&mut self, since: Option<u32>) {
+        if self.tail == default_tail(self.since) {
+            self.tail = default_tail(since);
+        }
+        (self.since, self.from, self.until) = (since, None, None);
     }
 
     pub fn has_range(&self) -> bool {

@@ -239,7 +239,7 @@ fn a_bar_leads_to_its_first_error_or_becomes_the_range() {
 
 #[test]
 fn a_link_carries_every_choice_and_names_what_it_cannot_read() {
-    let link = "?container=%2A&search=a%7Cb&only=yes&exclude=c&regex=yes&level=warning&last=all&since=60\
+    let link = "?container=%2A&search=a%7Cb&only=yes&exclude=c&regex=yes&level=warning&last=5&since=60\
         &from=1970-01-01T00%3A01%3A00Z&until=1970-01-02T00%3A00%3A00Z&follow=no&previous=yes&times=yes&wrap=no&readable=no";
     let (mut page, query) = (showing(0..0), Query::split(link).1.unwrap());
     page.input(Input::Linked(query.clone(), 0));
@@ -255,4 +255,59 @@ fn a_link_carries_every_choice_and_names_what_it_cannot_read() {
     assert_eq!(page.tool.unread, ["last", "from"]);
     assert_eq!(page.tool.choices, Choices::default());
     assert_eq!(page.operation(STREAM).0.container, target().container);
+}
+
+#[test]
+fn since_lifts_the_default_number_of_lines_but_not_one_that_was_chosen() {
+    let mut page = showing(0..0);
+    page.input(Input::Since(Some(600), 0));
+    assert_eq!((asked(&page).since, asked(&page).tail), (Some(600), None));
+    assert_eq!(page.tool.choices.query().as_str(), "since=600");
+    page.input(Input::Since(None, 0));
+    assert_eq!(page.tool.choices, Choices::default());
+
+    for (link, tail) in [
+        ("since=60", None),
+        ("last=all", None),
+        ("last=1000&since=60", Some(1000)),
+    ] {
+        page.input(Input::Linked(link.to_owned().into(), 0));
+        assert_eq!(page.tool.choices.query().as_str(), link);
+        page.input(Input::Since(Some(600), 0));
+        assert_eq!(asked(&page).tail, tail);
+    }
+}
+
+#[test]
+fn a_filter_that_finds_nothing_says_when_earlier_lines_were_not_read() {
+    let mut page = reading(&["one", "two", "three"]);
+    page.input(Input::Search("zero".into()));
+    assert_eq!(page.tool.fruitless_tail(), None);
+    page.input(Input::Tail(Some(2)));
+    assert_eq!(page.tool.fruitless_tail(), Some(2));
+    for found in ["two", ""] {
+        page.input(Input::Search(found.into()));
+        assert_eq!(page.tool.fruitless_tail(), None);
+    }
+    page.input(Input::Level(Level::Error));
+    assert_eq!(page.tool.fruitless_tail(), Some(2));
+    page.input(Input::Tail(None));
+    assert_eq!(page.tool.fruitless_tail(), None);
+}
+
+#[test]
+fn what_the_names_of_merged_logs_share_ends_at_a_hyphen() {
+    let mut logs = Logs::new(Target {
+        pod: "app=pay".into(),
+        ..target()
+    });
+    for (pod, shared) in [
+        ("pay-eu-b2/a-b", "pay-eu-"),
+        ("", "pay-eu-"),
+        ("pay-es-b2/a-b", "pay-"),
+        ("db", ""),
+    ] {
+        logs.pods.push(pod.into());
+        assert_eq!(logs.shared_start(), shared);
+    }
 }
