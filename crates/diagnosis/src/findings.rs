@@ -12,7 +12,7 @@ use crate::text::{between, has_any};
 
 pub(crate) mod client;
 mod kubelet;
-mod nearby;
+pub(crate) mod nearby;
 mod path;
 mod pod;
 pub(crate) mod rights;

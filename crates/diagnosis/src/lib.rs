@@ -26,6 +26,7 @@ pub use code::{Code, Hop};
 pub use diagnosis::{Diagnosis, Suggestion};
 pub use evidence::{Action, Context, Request};
 pub use explain::{ExplainError, Explanation, MAX_EXPLAIN_LEN, explain};
+pub use findings::nearby::workload_in;
 pub use fix::{Fix, Snippet, Step};
 pub use grant::MissingRights;
 pub use inquiry::{Inquiry, Probe};

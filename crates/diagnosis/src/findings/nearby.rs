@@ -36,14 +36,14 @@ pub(super) fn instead(evidence: &Evidence) -> Vec<Suggestion> {
 /// The newest running pod of the target's workload.
 pub(super) fn newer(evidence: &Evidence) -> Vec<Suggestion> {
     let target = &evidence.context.target;
-    let Some(stem) = workload(&target.pod) else {
+    let Some(stem) = workload_in(&target.pod) else {
         return Vec::new();
     };
     let pods = evidence.pods().unwrap_or_default();
     let newest = pods
         .items
         .iter()
-        .filter(|pod| name(pod) != target.pod && workload(name(pod)) == Some(stem))
+        .filter(|pod| name(pod) != target.pod && workload_in(name(pod)) == Some(stem))
         .filter(|pod| pod.status.phase == "Running" && pod.metadata.deletion_timestamp.is_none())
         .max_by_key(|pod| &pod.metadata.creation_timestamp);
     let why = format!("the newest pod of {stem}");
@@ -70,7 +70,7 @@ fn suggestion(evidence: &Evidence, pod: &str, why: &str, container: Option<Strin
 /// A pod's name without what controllers add: five random characters, and
 /// before them a ReplicaSet's hash or a CronJob's time. A pod that is gone has
 /// no owner left to ask.
-fn workload(pod: &str) -> Option<&str> {
+pub fn workload_in(pod: &str) -> Option<&str> {
     // Kubernetes leaves vowels out of what it generates.
     let generated = |part: &str| !part.contains(['a', 'e', 'i', 'o', 'u']);
     let (stem, suffix) = pod

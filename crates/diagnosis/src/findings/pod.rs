@@ -75,13 +75,21 @@ pub(super) fn by_state(evidence: &Evidence) -> Option<Diagnosis> {
     if pod.container(name).is_none() {
         return Some(no_container(evidence, &pod));
     }
-    let status = pod.status_of(name).cloned().unwrap_or_default();
+    let own = pod.status_of(name).cloned().unwrap_or_default();
+    let mut container = format!("Container {}", quoted(name));
+    let awaited = awaited(&pod, &own);
+    if let Some(init) = awaited {
+        container += " waits for the init container ";
+        container += &quoted(&init.name);
+        container += ", which";
+    }
+    let (name, status) = awaited.map_or((name, &own), |init| (&init.name, init));
     let (state, phase) = (&status.state, &pod.status.phase);
     let waiting = state.waiting.clone().unwrap_or_default();
-    let container = format!("Container {}", quoted(name));
     let has_run = status.last_state.terminated.is_some() || state.terminated.is_some();
     // A log outlives its container, so a stop does not explain a failure to read it.
-    if state.running.is_some() || (has_run && evidence.context.action == Action::Logs) {
+    let is_readable = has_run && evidence.context.action == Action::Logs;
+    if awaited.is_none() && (state.running.is_some() || is_readable) {
         return None;
     }
     let mut diagnosis = if pod.has_finished() {
@@ -92,7 +100,7 @@ pub(super) fn by_state(evidence: &Evidence) -> Option<Diagnosis> {
         diagnosis.suggestions = nearby::newer(evidence);
         diagnosis
     } else if waiting.reason.as_deref() == Some("CrashLoopBackOff")
-        || (has_run && restarts(&pod, &status))
+        || (has_run && restarts(&pod, status))
     {
         let last = if state.terminated.is_some() {
             state
@@ -123,6 +131,8 @@ pub(super) fn by_state(evidence: &Evidence) -> Option<Diagnosis> {
     } else if state.terminated.is_some() {
         let summary = format!("{container} has stopped{}.", exit(state));
         Diagnosis::new(Code::ContainerNotRunning, &summary).fix(logs(evidence))
+    } else if state.running.is_some() {
+        pending(evidence, &(container + " is still running")).fix(logs(evidence))
     } else if pod.spec.node_name.is_none() {
         let scheduled = pod.condition("PodScheduled");
         let why = scheduled.map_or(String::new(), |it| reason(&it.reason, &it.message));
@@ -138,6 +148,17 @@ pub(super) fn by_state(evidence: &Evidence) -> Option<Diagnosis> {
     };
     diagnosis.suggestions.extend(running(evidence, &pod));
     Some(diagnosis)
+}
+
+/// The init container that keeps the container of `status` from starting.
+fn awaited<'a>(pod: &'a Pod, status: &ContainerStatus) -> Option<&'a ContainerStatus> {
+    let reason = status.state.waiting.as_ref()?.reason.as_deref();
+    let holds_up = |it: &&ContainerStatus| {
+        let is_sidecar = (pod.container(&it.name)).is_some_and(|it| it.restart_policy.is_some());
+        !(pod.is_over(&it.name) || (is_sidecar && it.state.running.is_some()))
+    };
+    let first = pod.status.init_container_statuses.iter().find(holds_up);
+    first.filter(|it| reason == Some("PodInitializing") && it.name != status.name)
 }
 
 /// Whether a container that has stopped is being started again and again.

@@ -1,6 +1,6 @@
 //! Replies that the sandbox's API server does not give.
 
-use porthole_diagnosis::{Code, Inquiry, Request};
+use porthole_diagnosis::{Code, Inquiry, Request, Step};
 use porthole_protocol::failure::Failure;
 use proptest::prelude::*;
 use serde_json::json;
@@ -114,6 +114,51 @@ fn an_unknown_error_is_shown_as_it_came() {
     assert_eq!(
         diagnosis.server_said.as_deref(),
         Some("etcdserver: leader changed")
+    );
+}
+
+#[test]
+fn the_init_container_that_holds_a_pod_up_is_named() {
+    let diagnose = |migrate: serde_json::Value| {
+        let pod = json!({
+            "spec": {
+                "nodeName": "n",
+                "containers": [{"name": "app"}],
+                "initContainers": [{"name": "done"}, {"name": "mesh", "restartPolicy": "Always"}, {"name": "migrate"}],
+            },
+            "status": {
+                "containerStatuses": [{"name": "app", "state": {"waiting": {"reason": "PodInitializing"}}}],
+                "initContainerStatuses": [
+                    {"name": "done", "state": {"terminated": {}}},
+                    {"name": "mesh", "state": {"running": {}}},
+                    migrate,
+                ],
+            },
+        });
+        let failure = status(500, "container not found (\"app\")");
+        inquire(failure, context(), |_| Ok(pod.to_string()))
+    };
+    let start = r#"Container "app" waits for the init container "migrate", which"#;
+    let looping = diagnose(json!({
+        "name": "migrate",
+        "restartCount": 2,
+        "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+        "lastState": {"terminated": {"exitCode": 3}},
+    }));
+    assert_eq!(
+        looping.summary,
+        format!("{start} keeps stopping (restarts: 2, exit code 3), so there is nothing to enter.")
+    );
+    let (step, target) = looping.fixes[0].step.clone().unwrap();
+    assert_eq!(
+        (step, &*target.container.unwrap()),
+        (Step::PreviousLog, "migrate")
+    );
+
+    let slow = diagnose(json!({"name": "migrate", "state": {"running": {}}}));
+    assert_eq!(
+        (slow.code, slow.summary),
+        (Code::PodPending, format!("{start} is still running."))
     );
 }
 
