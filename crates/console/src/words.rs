@@ -1,5 +1,7 @@
 //! Numbers and phrases, worded the same on every page.
 
+use porthole_diagnosis::workload_in;
+
 /// What choosing a durable shell does.
 pub const DURABLE: &str = "Porthole puts a small program in the container, so that the shell \
                            carries on when the gateway, the API server or the kubelet restarts.";
@@ -57,15 +59,19 @@ pub fn lack(verb: &str, resource: &str, namespace: &str) -> String {
     format!("you lack {verb} on {resource} in {namespace}")
 }
 
-/// A pod's name as the part that may be cut short, and the end that tells it from its replicas.
-pub fn name_parts(name: &str) -> (&str, &str) {
+/// A name in the parts that are cut differently: the start and the end of its workload's
+/// name, a ReplicaSet's hash, which tells nothing, and what tells it from its replicas.
+pub fn name_parts(name: &str) -> [&str; 4] {
     const SHORT: usize = 20;
     const LONGEST_END: usize = 12;
     if name.len() <= SHORT {
-        return ("", name);
+        return ["", "", "", name];
     }
-    let earliest = name.floor_char_boundary(name.len() - LONGEST_END);
-    name.split_at(name.rfind('-').map_or(earliest, |at| at.max(earliest)))
+    let (workload, added) = name.split_at(workload_in(name).unwrap_or(name).len());
+    let (hash, own) = added.split_at(added.rfind('-').unwrap_or_default());
+    let kept = LONGEST_END.min(workload.len() / 2);
+    let (start, end) = workload.split_at(workload.floor_char_boundary(workload.len() - kept));
+    [start, end, hash, own]
 }
 
 /// A count and its noun.
@@ -83,14 +89,18 @@ pub fn user(name: &str) -> String {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn the_end_of_a_long_name_is_kept() {
-        let names = [
-            "web-0",
-            "checkout-6c9f7b5d84-p4z8d",
-            "kube-proxy-ip.eu.compute.internal",
-        ];
-        let ends = names.map(|name| super::name_parts(name).1);
-        assert_eq!(ends, ["web-0", "-p4z8d", "ute.internal"]);
+    fn a_long_name_is_parted_at_what_tells_it_from_others() {
+        for parts in [
+            "|||web-0",
+            "chec|kout|-6c9f7b5d84|-p4z8d",
+            "payments-settlement-wo|rker-eu-west|-7d4b9c6f58|-abcde",
+            "payments-settlement-wo|rker-eu-west||",
+            "node-exporte|r-eu-west-1a||-x4s8d",
+            "kube-proxy-ip.eu.comp|ute.internal||",
+            "ééééé|éééééé||",
+        ] {
+            assert_eq!(super::name_parts(&parts.replace('|', "")).join("|"), parts);
+        }
     }
 
     #[test]

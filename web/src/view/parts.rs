@@ -41,10 +41,11 @@ pub fn text(tag: &'static str, class: &'static str, words: impl Into<AttrValue>)
     html! { <@{tag} {class}>{words.into()}</@> }
 }
 
-/// A pod's name. Where there is no room for it, its middle is cut and not its end.
+/// A pod's or a workload's name. Where there is no room for it, its hash is cut, and then its middle.
 pub fn pod_name(tag: &'static str, name: &str) -> Html {
-    let (start, end) = crate::words::name_parts(name);
-    html! { <@{tag} class="pod-name">{text("span", "", start.to_owned())}{text("span", "", end.to_owned())}</@> }
+    let parts = crate::words::name_parts(name);
+    let part = |at: usize| text("span", "", parts[at].to_owned());
+    html! { <@{tag} class="pod-name">{for (0..4).map(part)}</@> }
 }
 
 /// Says that something is being waited for.
