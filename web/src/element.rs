@@ -5,8 +5,9 @@ use std::rc::Rc;
 
 use js_sys::Promise;
 use porthole_console::Message;
+use porthole_console::effect::History;
 use porthole_console::message::SignInMessage;
-use porthole_console::route::Route;
+use porthole_console::route::{Query, Route};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::spawn_local;
 use yew::AppHandle;
@@ -58,7 +59,11 @@ impl Embedded {
 
     /// Follows one of its own links.
     pub fn go(&self, fragment: &str) {
-        self.app.go(Route::parse(fragment));
+        let route = Route::parse(fragment);
+        if let Some(query) = Query::split(fragment).1 {
+            (self.app).send(Message::SetQuery(route.clone(), query, History::Replace));
+        }
+        self.app.go(route);
     }
 
     /// Takes the page's colours afresh, and reports how it stands.

@@ -22,6 +22,8 @@ pub(crate) enum Key<'a> {
     Runs,
     /// The filters and folders of the lists and tools.
     Queries,
+    /// The cluster whose pod list spans all namespaces. It is not JSON.
+    ListsAll,
     /// What a visit to a provider needs on its return.
     Visit,
     /// The fragment that an element shows. It is not JSON.
@@ -87,6 +89,7 @@ impl Key<'_> {
             Self::Tools => "tools".into(),
             Self::Queries => "queries".into(),
             Self::UsedNamespaces { cluster, user } => format!("namespaces:{cluster}:{user}"),
+            Self::ListsAll => "lists-all".into(),
             Self::Visit => "visit".into(),
             Self::Place => "place".into(),
             Self::Secret(cluster) => format!("secret:{cluster}"),

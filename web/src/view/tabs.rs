@@ -21,6 +21,8 @@ use super::{Ui, use_app, use_slice};
 struct Strip {
     route: Route,
     pods: Route,
+    /// The link to that, with its filters.
+    pods_link: String,
     on_pods: bool,
     /// How many shells no pane here shows, where there is a list of them.
     elsewhere: Option<usize>,
@@ -73,9 +75,11 @@ impl Strip {
             }))
         };
         let elsewhere = matches!(console.route, Route::Access { .. } | Route::Explain);
+        let pods = console.pods_route();
         Some(Self {
             route: console.route.clone(),
-            pods: console.pods_route(),
+            pods_link: console.query_of(&pods).link(&pods),
+            pods,
             on_pods: shown.is_none() && console.tool().is_none() && !elsewhere,
             elsewhere: console.gateway.then(|| console.shells_elsewhere().len()),
             tabs: console.workspace.tabs.iter().filter_map(terminal).collect(),
@@ -88,19 +92,28 @@ pub fn TabStrip() -> Html {
     let (ui, strip, node) = (use_app(), use_slice(Strip::of), use_node_ref());
     let route = (*strip).as_ref().map(|strip| strip.route.clone());
     use_effect_with((route, node.clone()), |(_, node)| {
-        node.cast().and_then(|strip| reveal_current(&strip));
+        // A narrow strip scrolls as a whole, and a wide one only its open tabs.
+        let strip = node.cast::<web_sys::Element>();
+        let open = strip.as_ref().and_then(|it| it.last_element_child());
+        for scroller in [open, strip].iter().flatten() {
+            reveal_current(scroller);
+        }
     });
     let Some(strip) = &*strip else {
         return Html::default();
     };
-    let link = |label: &'static str, route: &Route, is_current: bool| {
-        html! { <a class={classes!("tab", is_current.then_some("current"))} aria-current={is_current.then_some("page")} href={route.href()}>{label}</a> }
+    let link = |label: &'static str, href: String, is_current: bool| {
+        html! { <a class={classes!("tab", is_current.then_some("current"))} aria-current={is_current.then_some("page")} {href}>{label}</a> }
     };
     let access = match strip.pods.clone() {
         Route::Pods { cluster, .. } => {
             let namespace = strip.route.namespace().map(str::to_owned);
             let is_current = matches!(strip.route, Route::Access { .. });
-            link("Access", &Route::Access { cluster, namespace }, is_current)
+            link(
+                "Access",
+                Route::Access { cluster, namespace }.href(),
+                is_current,
+            )
         }
         _ => Html::default(),
     };
@@ -114,13 +127,13 @@ pub fn TabStrip() -> Html {
     });
     html! {
         <nav ref={node} class="tabs" aria-label="Pages and terminals">
-            {link("Pods", &strip.pods, strip.on_pods)}
+            {link("Pods", strip.pods_link.clone(), strip.on_pods)}
             {access}
             {shells.unwrap_or_default()}
-            <>{for strip.tabs.iter().map(|tab| match tab {
+            <div class="open-tabs">{for strip.tabs.iter().map(|tab| match tab {
                 Heading::Terminal(tab) => terminal_tab(&ui, tab),
                 Heading::Tool(tab) => tab.view(&ui),
-            })}</>
+            })}</div>
         </nav>
     }
 }

@@ -111,8 +111,8 @@ pub struct Console {
 
     /// What each list and tool shows, by its link. The latest is last.
     pub(crate) queries: Vec<(String, Query)>,
-    /// The account whose last pod list was that of all namespaces.
-    pub(crate) lists_all: Option<AccountId>,
+    /// The cluster whose last pod list was that of all namespaces.
+    pub(crate) lists_all: Option<String>,
     /// The tab whose tools close once its shells have.
     pub(crate) closing_tab: Option<u32>,
     /// What closing a tool would lose, for each that would lose anything.

@@ -61,7 +61,8 @@ impl Console {
     /// The pod list of the current cluster: that of all namespaces if the user
     /// came from there, and else the current one's.
     pub fn pods_route(&self) -> Route {
-        let lists_all = (self.account()).is_some_and(|it| self.lists_all == Some(it.id));
+        let lists_all =
+            (self.account()).is_some_and(|it| self.lists_all.as_ref() == Some(&it.cluster.name));
         let namespace = (lists_all.then_some(ALL_NAMESPACES)).or(self.route.namespace());
         self.cluster().map_or(Route::Home, |cluster| Route::Pods {
             cluster: cluster.name.clone(),

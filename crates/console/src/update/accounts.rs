@@ -112,6 +112,7 @@ impl Console {
         self.save_runs();
         self.stakes.retain(|it| it.0.cluster != cluster.name);
         (self.queries).retain(|(link, _)| Route::parse(link).cluster() != Some(&cluster.name));
+        self.lists_all.take_if(|it| *it == cluster.name);
         if self.accounts.is_empty() {
             self.store_text(Key::Workspace, None);
         }

@@ -52,8 +52,9 @@ impl Console {
 
     /// Remembers where the user has been, for the list of all their namespaces.
     fn note_namespace(&mut self) -> Option<()> {
-        if let Page::Pods(id, namespace) = self.page() {
-            self.lists_all = (namespace == ALL_NAMESPACES).then_some(id);
+        if let Page::Pods(_, namespace) = self.page() {
+            let cluster = self.cluster().filter(|_| namespace == ALL_NAMESPACES);
+            self.lists_all = cluster.map(|it| it.name.clone());
         }
         let name = self.route.namespace().filter(|it| is_name(it))?;
         let account = self

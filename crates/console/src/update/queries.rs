@@ -8,10 +8,12 @@ use crate::state::{Console, Page};
 const KEPT: usize = 64;
 
 impl Console {
-    /// Takes the query of a link that was followed. One with none leaves the page as it was.
+    /// Takes the query of a link that was followed. One with none leaves a tool as it was,
+    /// since that stays open, and shows a list with no filter.
     pub(super) fn take_query(&mut self, fragment: &str) {
-        if let (path, Some(query)) = Query::split(fragment) {
-            self.keep_query(&Route::parse(path), query);
+        let (route, query) = (Route::parse(fragment), Query::split(fragment).1);
+        if query.is_some() || matches!(route, Route::Pods { .. }) {
+            self.keep_query(&route, query.unwrap_or_default());
         }
     }
 

@@ -22,6 +22,7 @@ impl Console {
         }
         self.tools = self.storage.load(Key::Tools).unwrap_or_default();
         self.queries = self.storage.load(Key::Queries).unwrap_or_default();
+        self.lists_all = self.storage.text(Key::ListsAll).map(Into::into);
         if !self.may_store(Key::Accounts) {
             return;
         }
@@ -32,6 +33,7 @@ impl Console {
             self.tools.clear();
             self.save_runs();
             self.queries.clear();
+            self.lists_all = None;
             return self.store_text(Key::Workspace, None);
         }
         self.runs = KeptRuns::read(self.storage.load(Key::Runs).unwrap_or_default());
@@ -95,6 +97,7 @@ impl Console {
         self.store_text(Key::After, after.map(|at| at.to_string()));
         self.store_text(Key::Tools, list(&self.tools));
         self.store_text(Key::Queries, list(&self.queries));
+        self.store_text(Key::ListsAll, self.lists_all.clone());
         // An element's terminals are still to be restored while it waits for a token.
         if !self.accounts.is_empty() {
             self.store(Key::Workspace, &self.workspace.stored());
@@ -128,7 +131,9 @@ impl Console {
             (Some(_), Key::Workspace | Key::Secret(_) | Key::User(_)) => true,
             (Some(_), Key::Ran | Key::DirectShells) => true,
             // The attributes alone say what a bare element shows.
-            (Some(element), Key::Tools | Key::Queries | Key::Place) => !element.is_bare,
+            (Some(element), Key::Tools | Key::Queries | Key::ListsAll | Key::Place) => {
+                !element.is_bare
+            }
             // That storage is another site's, and gets no token.
             (Some(_), _) => false,
             // A visit to a provider leaves the page, and its note holds no token.

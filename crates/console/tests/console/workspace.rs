@@ -166,12 +166,34 @@ fn a_lists_filter_outlasts_a_shell_and_a_reload_but_not_a_sign_out() {
         History::Replace,
     ));
     browser.shell("web");
-    assert_eq!(browser.load(site(None), &[]).console.query_of(&list), query);
+    let reloaded = browser.load(site(None), &[]).console;
+    assert_eq!(
+        (reloaded.query_of(&list), reloaded.pods_route()),
+        (query, list)
+    );
     browser.send(Message::Run(Command::Close));
     assert_eq!(browser.address(), "#/a/*?pod=web");
     assert_eq!(browser.console.known_namespaces(), ["ns"]);
     browser.sign_out();
-    assert_eq!(browser.stored("queries"), None);
+    assert_eq!(
+        ["queries", "lists-all"].map(|it| browser.stored(it)),
+        [None; 2]
+    );
+}
+
+#[test]
+fn a_bare_link_to_a_list_has_no_filter_but_one_to_an_open_tool_changes_nothing() {
+    let mut browser = Browser::signed_in();
+    let follow = |browser: &mut Browser, link: &str| {
+        browser.history.push(link.into());
+        *browser = browser.load(site(None), &[]);
+    };
+    for link in ["#/a/ns?pod=old", "#/a/!logs/ns/web?search=x", "#/a/ns"] {
+        follow(&mut browser, link);
+        assert_eq!(browser.address(), link);
+    }
+    follow(&mut browser, "#/a/!logs/ns/web");
+    assert_eq!(browser.address(), "#/a/!logs/ns/web?search=x");
 }
 
 #[test]
