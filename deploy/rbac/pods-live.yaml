@@ -1,4 +1,5 @@
 # The live pod list, with each pod's overview, events and use of CPU and memory.
+# `get` on services finds pods by the name of their Service.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -10,6 +11,9 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get]
   - apiGroups: [metrics.k8s.io]
     resources: [pods]
     verbs: [get]

@@ -143,6 +143,15 @@ test("a long list is drawn in part, filtered, grouped and chosen from", async ({
     `#/${cluster.name}/!logs/${NAMESPACE}/deployment%2F${app}`,
   );
   expect(await page.getByRole("row").count()).toBeLessThan(60);
+  await field(page, "Pod").focus();
+  for (let row = 0; row <= 70; row++) await page.keyboard.press("ArrowDown");
+  await expect(podLink(page, nth(70))).toBeFocused();
+  await expect(podLink(page, nth(70))).toBeInViewport();
+  await podLink(page, `Logs of ${nth(70)}`).focus();
+  for (let row = 0; row < 70; row++) await page.keyboard.press("ArrowUp");
+  await expect(podLink(page, `Logs of ${nth(0)}`)).toBeFocused();
+  await page.keyboard.press("ArrowUp");
+  await expect(field(page, "Pod")).toBeFocused();
   await heading.hover();
   await page.mouse.wheel(0, 100_000);
   await expect(podLink(page, nth(119))).toBeInViewport();
@@ -219,6 +228,42 @@ test("from a service's name to why it was killed, across namespaces", async ({ u
   await page.unrouteAll({ behavior: "ignoreErrors" });
   await podLink(page, "Pods").click();
   await expect(field(page, "Pod")).toHaveValue(name);
+});
+
+test("a Service's name leads to its pods, and a failing one to the container that fails", async ({
+  ui,
+  page,
+  cluster,
+  defer,
+}) => {
+  const [name, service] = [unique("held"), unique("front")];
+  const script = (name: string, text: string): object => ({ name, image: BUSYBOX, command: ["sh", "-c", text] });
+  const spec = { containers: [script("app", "sleep 600")], initContainers: [script("migrate", "echo no db; exit 3")] };
+  const selector = { app: name };
+  await cluster.apply(
+    { apiVersion: "v1", kind: "Pod", metadata: { name, labels: selector }, spec },
+    { apiVersion: "v1", kind: "Service", metadata: { name: service }, spec: { selector, ports: [{ port: 80 }] } },
+  );
+  defer(() => cluster.kubectl(["delete", `pod/${name}`, `service/${service}`, "--wait=false"]));
+  await ui.signIn((await cluster.userWith("pods-live", "logs")).token);
+  await field(page, "Pod").fill(service);
+  const offer = podLink(page, `Show the pods of the Service ${service} in ${NAMESPACE}`);
+  await expect(offer).toBeVisible();
+  await inspect(page, "a Service's name");
+  await offer.click();
+  await expect(page.locator("a.pod")).toHaveText([name]);
+
+  await expect(podRow(page, name)).toContainText(/Init:(Error|CrashLoopBackOff)/, POD_START);
+  await podLink(page, `Logs of ${name}`).click();
+  await expect(page.getByRole("log")).toContainText("no db");
+  await page.keyboard.press("/");
+  await expect(field(page, "Search the log")).toBeFocused();
+
+  await podLink(page, "Pods").click();
+  await expect(field(page, "Labels")).toHaveValue(`app=${name}`);
+  await page.getByLabel("State").selectOption("Completed");
+  await ui.button("Clear the filters").click();
+  await expect(page).toHaveURL(`${ui.url}#/${cluster.name}/${NAMESPACE}`);
 });
 
 test("a first sign-in lands in the cluster's named namespaces, or asks for one", async ({

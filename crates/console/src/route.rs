@@ -73,6 +73,15 @@ impl ToolRoute {
         }
     }
 
+    /// What to call it after: a pod, or a workload without its kind.
+    pub fn subject(&self) -> Option<&String> {
+        let named = match &*self.tool {
+            "ready" | "replicas" => self.arguments.get(1),
+            _ => None,
+        };
+        named.or(self.arguments.first())
+    }
+
     /// The container that the first two arguments name.
     pub fn target(&self) -> Target {
         Target {

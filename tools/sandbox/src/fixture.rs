@@ -41,6 +41,13 @@ pub async fn create(api: &Api) -> Result<Vec<(&'static str, String)>> {
         )
         .await?;
     }
+    let spec =
+        json!({"selector": {"app": "checkout"}, "ports": [{"port": 80, "targetPort": "http"}]});
+    api.post(
+        &format!("/api/v1/namespaces/{NAMESPACE}/services"),
+        &json!({"metadata": {"name": "billing"}, "spec": spec}),
+    )
+    .await?;
     let pods = try_join_all(pods().into_iter().map(|pod| settle(api, pod)));
     let (tokens, _, ()) = tokio::try_join!(accounts(api), pods, aggregate_roles(api))?;
     Ok(tokens)
@@ -113,6 +120,7 @@ async fn bind_on_call(api: &Api) -> Result<()> {
     let rules = [
         rule(&["pods"], &["get", "list", "watch"]),
         rule(&["namespaces", "events"], &["list"]),
+        rule(&["services"], &["get", "list"]),
         rule(&["pods/log"], &["get"]),
         rule(
             &["pods/exec", "pods/attach", "pods/portforward"],

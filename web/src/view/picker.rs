@@ -1,5 +1,6 @@
 //! The pod list, with its filters.
 
+mod arrows;
 mod rows;
 
 use std::rc::Rc;
@@ -11,6 +12,7 @@ use porthole_console::tools::pods::feed::Freshness;
 use porthole_console::tools::pods::picker::{Input, Picker, STATES};
 use porthole_console::tools::{Tool, ToolMessage};
 use porthole_diagnosis::Diagnosis;
+use porthole_protocol::pod::Metadata;
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
@@ -99,7 +101,7 @@ pub fn PodList(props: &PlaceProps) -> Html {
                 <form class="pick" onsubmit={&enter}>
                     <label class="field">
                         {"Pod"}
-                        <input ref={filter_box} type="search" value={state.typed.clone()} oninput={typing(Input::NameTyped)} {placeholder}
+                        <input ref={&filter_box} onkeydown={|event| { arrows::enter(&event); }} type="search" value={state.typed.clone()} oninput={typing(Input::NameTyped)} {placeholder}
                             spellcheck="false" autocapitalize="off" autocomplete="off" />
                     </label>
                     <label class="field" hidden={!can_list}>
@@ -130,13 +132,13 @@ pub fn PodList(props: &PlaceProps) -> Html {
                     </label>
                 </form>
             </div>
-            {body(context, &picker)}
+            {body(context, &picker, &filter_box)}
         </div>
     }
 }
 
 /// The table, or why there is none.
-fn body(context: &ToolContext, picker: &Rc<ToolStore<Picker>>) -> Html {
+fn body(context: &ToolContext, picker: &Rc<ToolStore<Picker>>, filter_box: &NodeRef) -> Html {
     let state = picker.state();
     let open_by_name = state.typed_target().map(|_| {
         html! { <button type="button" class="primary" onclick={picker.click(Input::OpenTyped)}>{format!("Open {}", state.typed.trim())}</button> }
@@ -157,12 +159,28 @@ fn body(context: &ToolContext, picker: &Rc<ToolStore<Picker>>) -> Html {
             "This namespace has no pods, or does not exist. Try another.",
             None,
         ),
-        _ if state.lines.is_empty() => empty(
-            "No pod matches",
-            "The filter looks at names, states and containers, and after node: at nodes.",
-            open_by_name,
-        ),
-        _ => html! { <Rows picker={picker.clone()} /> },
+        _ if state.lines.is_empty() => {
+            let services = state.services.found.iter().map(|service| {
+                let Metadata { name, namespace, .. } = &service.metadata;
+                html! { <p><a href={service.link(&context.cluster.name)}>{format!("Show the pods of the Service {name} in {namespace}")}</a></p> }
+            });
+            let field = filter_box.clone();
+            let clear = picker.on(move |_| {
+                field.cast::<HtmlInputElement>().map(|it| it.focus());
+                Input::ClearFilters
+            });
+            // A Service's name is no pod's.
+            let open_by_name = open_by_name.filter(|_| state.services.found.is_empty());
+            empty(
+                "No pod matches",
+                "The filter looks at names, states and containers, and after node: at nodes.",
+                Some(html! { <>
+                    <div role="status">{for services}</div>
+                    <div class="actions">{button("", "Clear the filters", clear)}{open_by_name}</div>
+                </> }),
+            )
+        }
+        _ => html! { <Rows picker={picker.clone()} leave={filter_box.clone()} /> },
     }
 }
 

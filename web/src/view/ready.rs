@@ -1,6 +1,7 @@
 //! The link that opens a shell in a ready pod of a workload or a label
 //! selector, and so still works after a rollout.
 
+use porthole_console::tools::pods::PodSummary;
 use porthole_console::tools::pods::ready::{Ready, Search};
 use yew::prelude::*;
 
@@ -8,7 +9,7 @@ use super::diagnosis::diagnosis_card;
 use super::later::{View, later};
 use super::parts::{text, waiting};
 use super::tool::{ToolKind, ToolProps, use_tool};
-use crate::route::Route;
+use crate::route::{POD_TOOL, Route, ToolRoute};
 use crate::words;
 
 pub const TOOL: ToolKind = ToolKind {
@@ -24,7 +25,12 @@ pub fn ReadyPage(props: &ToolProps) -> Html {
         let embedder = context.api.host.embedder.as_ref();
         Ready::new(page, embedder.and_then(|it| it.container()))
     });
-    let Ready { wanted, search, .. } = &*ready.state();
+    let Ready {
+        wanted,
+        search,
+        worst,
+        ..
+    } = &*ready.state();
     let body = match search {
         Search::Looking => waiting("Looking for a ready pod…"),
         Search::Failed(diagnosis) => diagnosis_card(diagnosis.clone()),
@@ -39,8 +45,14 @@ pub fn ReadyPage(props: &ToolProps) -> Html {
                 words::count(*count, "pod"),
                 page.namespace
             );
-            html! { <div class="card empty" role="status">{text("h2", "", "No pod is ready")}{text("p", "hint", words)}<a href={list.href()}>{"See the pods"}</a></div> }
+            html! { <div class="card empty" role="status">{text("h2", "", "No pod is ready")}{text("p", "hint", words)}{worst.as_ref().map(|it| why_link(&page.cluster, it))}<a href={list.href()}>{"See the pods"}</a></div> }
         }
     };
     html! { <div class="page">{text("h1", "unseen", format!("A ready pod of {wanted}"))}{body}</div> }
+}
+
+/// A pod's state, and the way to its overview.
+pub fn why_link(cluster: &str, pod: &PodSummary) -> Html {
+    let href = Route::Tool(ToolRoute::of(POD_TOOL, pod.target(cluster, None))).href();
+    html! { <p>{format!("{}: {}. ", pod.name, pod.status)}<a {href}>{"See why"}</a></p> }
 }

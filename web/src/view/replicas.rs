@@ -6,6 +6,7 @@ use yew::prelude::*;
 use super::diagnosis::DiagnosisView;
 use super::later::{View, later};
 use super::parts::{button, text, waiting};
+use super::ready::why_link;
 use super::tool::{ToolKind, ToolProps, use_tool};
 
 pub const TOOL: ToolKind = ToolKind {
@@ -23,9 +24,12 @@ pub fn ReplicasPage(props: &ToolProps) -> Html {
         Replicas::new,
     );
     let again = button("primary", "Try again", search.click(()));
+    let why = (search.state().worst.as_ref()).map(|it| why_link(&props.page.cluster, it));
     let body = match search.state().problem.clone() {
         None => waiting("Finding the replicas…"),
-        Some(Ok(words)) => html! { <div class="card empty">{text("p", "", words)}{again}</div> },
+        Some(Ok(words)) => {
+            html! { <div class="card empty">{text("p", "", words)}{why}{again}</div> }
+        }
         Some(Err(diagnosis)) => {
             html! { <div class="card"><DiagnosisView {diagnosis}>{again}</DiagnosisView></div> }
         }

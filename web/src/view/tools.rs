@@ -110,7 +110,7 @@ fn subject_of(page: &ToolRoute) -> (&str, Option<String>) {
         ),
         // A recording's id starts with its time, which is all of it that says anything.
         ("recordings", [id, ..]) => (id.get(..15).unwrap_or(id), None),
-        ("replicas" | "ready", [_, name, ..]) => (name, None),
+        ("replicas" | "ready", [first, ..]) => (page.subject().unwrap_or(first), None),
         (_, [pod, rest @ ..]) => (pod, rest.first().map(|container| format!("/ {container}"))),
     }
 }

@@ -7,8 +7,10 @@ pub mod ready;
 pub mod replicas;
 pub mod roster;
 pub mod selector;
+pub mod services;
 mod summary;
 mod table;
+pub(super) mod trouble;
 
 pub(super) use self::summary::role;
 pub use self::summary::{Health, PodSummary};

@@ -211,7 +211,7 @@ impl Console {
                 self.pane().and_then(|it| it.spec.name.as_ref()),
                 Some(&target.pod),
             ),
-            Route::Tool(page) => (Some(&page.tool), page.arguments.first()),
+            Route::Tool(page) => (Some(&page.tool), page.subject()),
             _ => (None, None),
         };
         let namespace = self.route.namespace().filter(|_| self.spans_namespaces());

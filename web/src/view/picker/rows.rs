@@ -12,6 +12,7 @@ use porthole_protocol::target::Target;
 use web_sys::{Element, HtmlInputElement};
 use yew::prelude::*;
 
+use super::arrows;
 use crate::route::{POD_TOOL, Route};
 use crate::view::parts::{pod_name, text};
 use crate::view::tool::ToolStore;
@@ -25,6 +26,8 @@ const SPARE: usize = 12;
 #[derive(Properties)]
 pub struct RowsProps {
     pub picker: Rc<ToolStore<Picker>>,
+    /// Where the keyboard goes from the first row up.
+    pub leave: NodeRef,
 }
 
 impl PartialEq for RowsProps {
@@ -41,7 +44,7 @@ fn rows_above(body: &Element) -> Option<u32> {
 }
 
 #[component]
-pub fn Rows(RowsProps { picker }: &RowsProps) -> Html {
+pub fn Rows(RowsProps { picker, leave }: &RowsProps) -> Html {
     let (body, above) = (use_node_ref(), use_state_eq(|| 0_u32));
     let (measured, set_above, redraw) = (body.clone(), above.setter(), use_force_update());
     use_effect_with((), move |()| {
@@ -60,6 +63,15 @@ pub fn Rows(RowsProps { picker }: &RowsProps) -> Html {
         });
         move || drop(listeners)
     });
+
+    let (measured, set_above, leave) = (body.clone(), above.setter(), leave.clone());
+    let onkeydown = move |event: KeyboardEvent| {
+        arrows::step(&event, &leave);
+        // A held key can be quicker than the scroll's event.
+        if let Some(rows) = measured.cast().and_then(|body| rows_above(&body)) {
+            set_above.set(rows);
+        }
+    };
 
     let state = picker.state();
     let (roster, lines) = (&state.feed.roster, &state.lines);
@@ -114,7 +126,7 @@ pub fn Rows(RowsProps { picker }: &RowsProps) -> Html {
                     <td />
                 </tr>
             </thead>
-            <tbody ref={body} ~style={padding}>{for (start..end).map(row)}</tbody>
+            <tbody ref={body} ~style={padding} {onkeydown}>{for (start..end).map(row)}</tbody>
         </table>
     }
 }
@@ -199,8 +211,9 @@ fn pod_cells(picker: &ToolStore<Picker>, Entry { pod, chosen }: &Entry) -> Html 
             _ => shell(Some(name), "chip", label.clone(), label.into()),
         }
     });
-    let tool = |tool, title, resource| {
-        let route = state.tool_route(tool, &pod.namespace, vec![pod.name.clone()]);
+    let tool = |tool, title, resource, container: Option<&str>| {
+        let arguments = [&*pod.name].into_iter().chain(container).map(Into::into);
+        let route = state.tool_route(tool, &pod.namespace, arguments.collect());
         tool_link(&state, route, title, &pod.name, resource)
     };
     let health = match pod.health(now) {
@@ -209,10 +222,9 @@ fn pod_cells(picker: &ToolStore<Picker>, Entry { pod, chosen }: &Entry) -> Html 
         Health::Failing => "state bad",
         Health::Completed => "state done",
     };
-    let restarts = match pod.restarted.filter(|_| pod.restarts != "0") {
-        Some(at) => format!("{}, {} ago", pod.restarts, words::span(now - at)),
-        None => pod.restarts.clone(),
-    };
+    let has_restarted = pod.restarts != "0";
+    let restarted = (pod.restarted.filter(|_| has_restarted))
+        .map(|at| text("span", "", format!(", {} ago", words::span(now - at))));
     html! {
         <>
             {tick(picker, &pod.name, *chosen, Among::Pod(pod.namespace.clone(), pod.name.clone()))}
@@ -220,17 +232,17 @@ fn pod_cells(picker: &ToolStore<Picker>, Entry { pod, chosen }: &Entry) -> Html 
             if state.feed.lists_all() {
                 {text("td", "namespace", pod.namespace.clone())}
             }
-            <td class="status"><span class={health}>{&pod.status}</span></td>
+            <td class="status" title={pod.status.clone()}><span class={health}>{text("span", "", pod.status.clone())}</span></td>
             {text("td", "ready", pod.ready.clone())}
-            {text("td", "restarts", restarts)}
+            <td class={classes!("restarts", has_restarted.then_some("some"))}>{&pod.restarts}{restarted}</td>
             {text("td", "age", words::span(now - pod.created))}
-            {text("td", "node", pod.node.clone())}
+            <td class="node" title={pod.node.clone()}>{&pod.node}</td>
             <td class="containers">{for containers}</td>
             <td class="more">
                 {shell(None, "act shell", format!("Shell in {}", pod.name), "Shell".into())}
-                {tool("logs", "Logs", "pods/log")}
-                {tool("files", "Files", "pods/exec")}
-                {tool(POD_TOOL, "Overview", "pods")}
+                {tool("logs", "Logs", "pods/log", pod.failing_container(now))}
+                {tool("files", "Files", "pods/exec", None)}
+                {tool(POD_TOOL, "Overview", "pods", None)}
             </td>
         </>
     }
@@ -244,7 +256,15 @@ fn workload_cells(picker: &ToolStore<Picker>, place: usize, kind: String, name: 
         &roster.0[place].pod.namespace,
     );
     let ready = entries.iter().filter(|entry| entry.pod.is_ready).count();
-    let (subject, short) = (format!("{kind} {name}"), kind.to_ascii_lowercase());
+    let within = match state.feed.lists_all() {
+        true => format!(" in {namespace}"),
+        false => String::new(),
+    };
+    let (subject, short) = (format!("{kind} {name}{within}"), kind.to_ascii_lowercase());
+    let failing = roster.failing_container(place, state.filter.now);
+    let logs = [format!("{short}/{name}")]
+        .into_iter()
+        .chain(failing.map(Into::into));
     let link = |tool, arguments, title, resource| {
         let route = state.tool_route(tool, namespace, arguments);
         tool_link(&state, route, title, &subject, resource)
@@ -254,13 +274,13 @@ fn workload_cells(picker: &ToolStore<Picker>, place: usize, kind: String, name: 
         <>
             {tick(picker, &subject, all_ticked(&state, entries), among)}
             <th scope="row" colspan={if state.feed.lists_all() { "8" } else { "7" }}>
-                {text("span", "", name.clone())}
-                {text("span", "hint", format!("{kind} · {ready} of {} ready", entries.len()))}
+                {pod_name("span", &name)}
+                {text("span", "hint", format!("{kind}{within} · {ready} of {} ready", entries.len()))}
             </th>
             <td class="more">
                 {link("ready", vec![short.clone(), name.clone()], "Shell", "pods/exec")}
                 {link("replicas", vec![short.clone(), name.clone()], "Grid", "pods/exec")}
-                {link("logs", vec![format!("{short}/{name}")], "Logs", "pods/log")}
+                {link("logs", logs.collect(), "Logs", "pods/log")}
             </td>
         </>
     }

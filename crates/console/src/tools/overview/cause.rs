@@ -7,6 +7,7 @@ use super::PodEvent;
 use super::setup::Setup;
 use super::usage::memory;
 use crate::time::seconds;
+use crate::tools::pods::trouble::{crashed, is_killed_for_memory, stuck};
 use crate::words;
 
 #[derive(Debug, Default, PartialEq)]
@@ -55,15 +56,11 @@ pub(super) fn find(pod: &Pod, whole: &Value, events: &[PodEvent], now: i64) -> O
     {
         return Some(Cause::new("No node has taken it", &[&unmet.message]));
     }
-    // An init container that fails holds up all the others.
-    let own = || (status.init_container_statuses.iter()).chain(&status.container_statuses);
-    if let Some(cause) = own().find_map(|it| cannot_start(pod, it)) {
-        return Some(cause);
+    if let Some((container, waiting)) = stuck(pod) {
+        return Some(cannot_start(pod, &container.name, waiting));
     }
     let is_ready = pod.condition("Ready").is_some_and(|it| it.status == "True");
-    let failures = own().filter_map(|it| Some((it, failed_run(it)?)));
-    let worst = failures.max_by_key(|(it, end)| (it.state.running.is_none(), &end.finished_at));
-    if let Some((container, end)) = worst {
+    if let Some((container, end)) = crashed(pod) {
         let mut cause = ended(pod, whole, container, end, now);
         cause.is_past = is_ready;
         // A failed probe is why the kubelet itself stops a container.
@@ -87,27 +84,13 @@ pub(super) fn find(pod: &Pod, whole: &Value, events: &[PodEvent], now: i64) -> O
     Some(Cause::new(headline, &[&warning, &unmet]))
 }
 
-fn cannot_start(pod: &Pod, container: &ContainerStatus) -> Option<Cause> {
-    let (waiting, name) = (container.state.waiting.as_ref()?, &container.name);
-    let headline = match waiting.reason.as_deref()? {
-        "ContainerCreating" | "PodInitializing" | "CrashLoopBackOff" => return None,
-        reason if reason.contains("Image") => {
-            format!("The image {} cannot be pulled", pod.container(name)?.image)
-        }
-        reason => format!("The container {name} cannot be started: {reason}"),
+fn cannot_start(pod: &Pod, name: &str, waiting: &Stage) -> Cause {
+    let reason = waiting.reason.as_deref().unwrap_or_default();
+    let headline = match pod.container(name).filter(|_| reason.contains("Image")) {
+        Some(container) => format!("The image {} cannot be pulled", container.image),
+        None => format!("The container {name} cannot be started: {reason}"),
     };
-    Some(Cause::new(headline, &[&waiting.message]))
-}
-
-/// The container's last end, if that was a failure or it keeps being restarted after it.
-fn failed_run(container: &ContainerStatus) -> Option<&Stage> {
-    let end = (container.state.terminated.as_ref()).or(container.last_state.terminated.as_ref())?;
-    let is_looping = container.state.waiting.is_some();
-    (end.exit_code != 0 || is_killed_for_memory(end) || is_looping).then_some(end)
-}
-
-fn is_killed_for_memory(end: &Stage) -> bool {
-    end.reason.as_deref() == Some("OOMKilled")
+    Cause::new(headline, &[&waiting.message])
 }
 
 fn ended(pod: &Pod, whole: &Value, container: &ContainerStatus, end: &Stage, now: i64) -> Cause {

@@ -1,5 +1,6 @@
 //! How a container is set up, in words. A reference to a Secret stays a reference.
 
+use porthole_protocol::paste::shell_quote;
 use serde_json::Value;
 
 use super::usage::quantity;
@@ -36,6 +37,11 @@ fn variant<'a>(union: &'a Value, beside: &[&str]) -> (&'a str, &'a Value) {
 
 fn joined(parts: impl IntoIterator<Item = String>, between: &str) -> String {
     Vec::from_iter(parts.into_iter().filter(|it| !it.is_empty())).join(between)
+}
+
+/// `words` as a shell would take them.
+fn command_line<'a>(words: impl Iterator<Item = &'a Value>) -> String {
+    joined(words.map(|it| shell_quote(&plain(it))), " ")
 }
 
 /// What a reference or a volume leads to.
@@ -85,10 +91,7 @@ impl<'a> Setup<'a> {
         let probes = ["startup", "readiness", "liveness"].map(|kind| self.probe(kind));
         [
             ("Image", plain(&self.container["image"])),
-            (
-                "Command",
-                joined(own("command").chain(own("args")).map(plain), " "),
-            ),
+            ("Command", command_line(own("command").chain(own("args")))),
             ("Requests", self.resources("requests")),
             ("Limits", self.resources("limits")),
             ("Ports", joined(ports, ", ")),
@@ -138,7 +141,7 @@ impl<'a> Setup<'a> {
             (Some(port), ..) => format!("GET :{port}{}", plain(&probe["httpGet"]["path"])),
             (_, Some(port), _) => format!("TCP :{port}"),
             (.., Some(port)) => format!("gRPC :{port}"),
-            _ => joined(items(&probe["exec"]["command"]).iter().map(plain), " "),
+            _ => command_line(items(&probe["exec"]["command"]).iter()),
         };
         let [period, timeout, tries] =
             ["periodSeconds", "timeoutSeconds", "failureThreshold"].map(|key| plain(&probe[key]));

@@ -195,3 +195,10 @@ fn only_the_managed_fields_are_left_out_of_the_yaml() {
     let wanted = "metadata:\n  name: web\nspec:\n  containers:\n  - name: app\n";
     assert_eq!(without_managed_fields(yaml), wanted);
 }
+
+#[test]
+fn a_command_keeps_its_words_apart() {
+    let app = json!({"name": "app", "command": ["sh", "-c"], "args": ["echo a; exit 2", ""]});
+    let [_, command, ..] = Setup::of(&json!({"spec": {"containers": [app]}}), "app").facts();
+    assert_eq!(command.1, "sh -c 'echo a; exit 2' ''");
+}

@@ -8,6 +8,7 @@ use super::feed::{FREE_JOB, Feed, Freshness};
 use super::order::{Column, Sort, arrange};
 use super::roster::{Filter, Line};
 use super::selector::Selector;
+use super::services::Services;
 use super::{Health, Pages, PodSummary};
 use crate::effect::History;
 use crate::route::{ALL_NAMESPACES, Query, Route, ToolRoute};
@@ -17,6 +18,7 @@ use crate::words;
 const RULES: Job = FREE_JOB;
 /// Looks for pods elsewhere, when the namespace was only a guess and has none to show.
 const SCOUT: Job = Job(FREE_JOB.0 + 1);
+const SERVICES: Job = Job(FREE_JOB.0 + 2);
 
 /// The choices of the state filter: each one's name for people, and in links.
 pub const STATES: [(&str, &str, Option<Health>); 5] = [
@@ -44,12 +46,13 @@ pub enum Input {
     CommandTyped(String),
     Durable(bool),
     Health(Option<Health>),
+    ClearFilters,
     SortBy(Column),
     /// The link has this query.
     Linked(Query),
     /// It is now this many seconds since the Unix epoch.
     Clock(i64),
-    /// Opens the best match, or else the pod that the text names.
+    /// Opens the best match, or else the Service or pod that the text names.
     Enter,
     /// Opens the pod that the text names.
     OpenTyped,
@@ -80,6 +83,8 @@ pub struct Picker {
     pub unreadable: Option<String>,
     /// Whether what it opens is to be durable.
     pub durable: bool,
+    /// Those that the Pod field names, while it matches no pod.
+    pub services: Services,
     /// The places of all pods, in the order of the rows.
     order: Vec<usize>,
     scout: Option<Pages>,
@@ -154,6 +159,17 @@ impl Picker {
         let all = Route::pods(&self.feed.place.cluster, ALL_NAMESPACES);
         // Someone who has begun to type means this namespace.
         (self.typed.is_empty()).then_some(ToolEffect::Page(PageEffect::GoInstead(all)))
+    }
+
+    fn seek_services(&mut self) -> Option<ToolEffect> {
+        let namespaces = match &self.feed.freshness {
+            Freshness::Loading | Freshness::Failed(_) => &[],
+            Freshness::Piecemeal(readable) => &readable[..],
+            _ => std::slice::from_ref(&self.feed.place.namespace),
+        };
+        let name = Some(&*self.filter.words)
+            .filter(|it| self.lines.is_empty() && !namespaces.is_empty() && is_name(it));
+        self.services.seek(SERVICES, name, namespaces)
     }
 
     /// The namespace of the ticked pods, if they are all in one.
@@ -244,7 +260,9 @@ impl Picker {
         if self.direct {
             return Vec::new();
         }
+        self.services = Services::default();
         let mut effects = self.feed.restart();
+        effects.push(SERVICES.cancel());
         if !self.feed.lists_all() {
             effects.push(RULES.request(Request::rules(&self.feed.place.namespace)));
         }
@@ -266,16 +284,34 @@ impl Picker {
             Input::CommandTyped(text) => self.command = text,
             Input::Durable(on) => self.durable = on,
             Input::Health(health) => self.filter.health = health,
+            Input::ClearFilters => {
+                let sort = self.sort;
+                self.follow(&Query::default());
+                self.sort = sort;
+            }
             Input::SortBy(column) => self.sort = Sort::after(self.sort, column),
             Input::Linked(query) => self.follow(&query),
             Input::Clock(now) => self.filter.now = now,
+            Input::Enter if !self.services.found.is_empty() => {
+                let (list, query) = self.services.found[0].pods(&self.feed.place.cluster);
+                let go = (list != self.route()).then(|| PageEffect::Go(list.clone()));
+                let effects = [PageEffect::SetQuery(list, query, History::Push)];
+                return effects
+                    .into_iter()
+                    .chain(go)
+                    .map(ToolEffect::Page)
+                    .collect();
+            }
             Input::Enter => {
                 let exact = self.matching().find(|pod| pod.name == self.filter.words);
                 let best = exact.or(self.matching().next());
                 return match best
                     .filter(|_| !(self.labels.is_empty() && self.filter.words.is_empty()))
                 {
-                    Some(pod) => self.open(pod.target(&self.feed.place.cluster, None), pod.windows),
+                    Some(pod) => {
+                        let container = pod.container_meant(&self.filter.words);
+                        self.open(pod.target(&self.feed.place.cluster, container), pod.windows)
+                    }
                     None => self.input(Input::OpenTyped),
                 };
             }
@@ -324,6 +360,10 @@ impl Tool for Picker {
                 Vec::new()
             }
             ToolMessage::Replied(SCOUT, reply) => Vec::from_iter(self.scouted(reply)),
+            ToolMessage::Elapsed(SERVICES) => Vec::from_iter(self.services.ask(SERVICES)),
+            ToolMessage::Replied(SERVICES, reply) => {
+                Vec::from_iter(self.services.take(SERVICES, reply))
+            }
             other => self.feed.take(other),
         };
         effects.extend(self.start_scout());
@@ -337,6 +377,7 @@ impl Tool for Picker {
                     .count();
             }
             self.lines = roster.lines(&self.order, &self.filter, self.sort.is_none());
+            effects.extend(self.seek_services());
         }
         effects
     }
@@ -349,7 +390,7 @@ mod tests {
     use super::*;
     use crate::tools::pods::feed::STEP;
     use crate::tools::pods::feed::tests::table;
-    use crate::tools::testing::Harness;
+    use crate::tools::testing::{Harness, refused};
 
     fn listing(names: &[&str]) -> Harness<Picker> {
         let mut page = Harness::open(Picker::new("c", "ns", false));
@@ -472,5 +513,67 @@ mod tests {
                 assert_eq!(page.effects, [ToolEffect::Page(all)]);
             }
         }
+    }
+
+    #[test]
+    fn clearing_the_filters_keeps_the_order() {
+        let mut page = listing(&["a", "b"]);
+        let link = "pod=x&labels=y&state=failing&sort=-name";
+        page.input(Input::Linked(link.to_owned().into()));
+        page.input(Input::ClearFilters);
+        assert_eq!(
+            (&*names(&page), page.tool.query().as_str()),
+            ("ba", "sort=-name")
+        );
+    }
+
+    /// A list of `namespace` that has no pod for "billing", and has asked whether it may read Services.
+    fn seeking(namespace: &str, is_allowed: bool) -> Harness<Picker> {
+        let mut page = Harness::open(Picker::new("c", namespace, false));
+        page.answer(STEP, table(&["pay"], "1"));
+        page.allow(STEP, true);
+        page.input(Input::NameTyped("pa".into()));
+        assert_eq!(page.work(SERVICES), None);
+        page.input(Input::NameTyped("billing".into()));
+        page.elapse(SERVICES);
+        page.allow(SERVICES, is_allowed);
+        page
+    }
+
+    #[test]
+    fn a_services_name_leads_to_the_pods_that_it_selects() {
+        let billing = json!({"metadata": {"namespace": "ns"}, "spec": {"selector": {"app": "pay", "v": "2"}}});
+        let external = json!({"metadata": {"namespace": "other"}, "spec": {}});
+        for (namespace, path, reply) in [
+            ("ns", "/ns/services/billing", billing.clone()),
+            ("*", "name%3Dbilling", json!({"items": [external, billing]})),
+        ] {
+            let mut page = seeking(namespace, true);
+            assert!(page.request(SERVICES).path.ends_with(path));
+            page.answer(SERVICES, reply);
+            let links = Vec::from_iter(page.tool.services.found.iter().map(|it| it.link("c")));
+            assert_eq!(links, ["#/c/ns?labels=app%3Dpay%2Cv%3D2"]);
+            page.effects.clear();
+            page.input(Input::Enter);
+            assert!(matches!(
+                &page.effects[0],
+                ToolEffect::Page(PageEffect::SetQuery(list, query, _)) if query.link(list) == links[0]
+            ));
+            assert_eq!(page.effects.len(), 1 + usize::from(namespace == "*"));
+
+            page.input(Input::NameTyped("billings".into()));
+            page.elapse(SERVICES);
+            page.fail(SERVICES, refused(404));
+            assert!(page.tool.services.found.is_empty() && page.work(SERVICES).is_none());
+        }
+    }
+
+    #[test]
+    fn services_that_are_forbidden_are_never_asked_for() {
+        let mut page = seeking("ns", false);
+        assert_eq!(page.work(SERVICES), None);
+        page.input(Input::NameTyped("other".into()));
+        page.elapse(SERVICES);
+        assert_eq!(page.work(SERVICES), None);
     }
 }

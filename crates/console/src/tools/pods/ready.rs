@@ -26,6 +26,8 @@ pub struct Ready {
     /// A workload, such as `deployment/web`, or a label selector.
     pub wanted: String,
     pub search: Search,
+    /// The pod of those that is worst off.
+    pub worst: Option<PodSummary>,
     page: ToolRoute,
     container: Option<String>,
     shown: bool,
@@ -41,6 +43,7 @@ impl Ready {
         Self {
             wanted: page.arguments.join("/"),
             search: Search::Looking,
+            worst: None,
             page: page.clone(),
             container,
             shown: false,
@@ -79,7 +82,9 @@ impl Ready {
             let target = pod.target(&self.page.cluster, self.container.as_deref());
             return ToolEffect::Page(PageEffect::OpenInPlaceOf(self.page.clone(), target));
         }
+        let earlier = self.worst.take().filter(|_| self.count > 0);
         self.count += pods.len();
+        self.worst = PodSummary::worst(earlier.iter().chain(&pods)).cloned();
         if let Some(next) = self.pages.request() {
             return LIST.request(next);
         }
@@ -130,6 +135,7 @@ mod tests {
         let rows = [row("db", "db", "True"), row("web", "shop", "False")];
         page.answer(LIST, json!({"rows": rows}));
         assert_eq!(page.tool.search, Search::NoneReady(1));
+        assert_eq!(page.tool.worst.as_ref().unwrap().name, "web");
         page.send(ToolMessage::Shown(false));
         assert!(page.jobs.is_empty());
         page.send(ToolMessage::Shown(true));

@@ -18,6 +18,8 @@ const LIST: Job = Job(0);
 pub struct Replicas {
     /// Why nothing is opened.
     pub problem: Option<Result<String, Rc<Diagnosis>>>,
+    /// Where none of the pods runs, the one that is worst off.
+    pub worst: Option<PodSummary>,
     page: ToolRoute,
     pages: Pages,
     pods: Vec<PodSummary>,
@@ -27,13 +29,14 @@ impl Replicas {
     pub fn new(page: &ToolRoute) -> Self {
         Self {
             problem: None,
+            worst: None,
             page: page.clone(),
             pages: Pages::of_pods(Some(&page.namespace), ""),
             pods: Vec::new(),
         }
     }
 
-    fn open(&self) -> Result<Vec<ToolEffect>, String> {
+    fn open(&mut self) -> Result<Vec<ToolEffect>, String> {
         let [kind, name, container @ ..] = &self.page.arguments[..] else {
             return Err("This link names no workload.".into());
         };
@@ -58,6 +61,7 @@ impl Replicas {
         let running = all.iter().filter(|it| it.status == "Running");
         let specs = Vec::from_iter(running.take(MAX_TILES).map(shell));
         if specs.is_empty() {
+            self.worst = PodSummary::worst(all.into_iter()).cloned();
             return Err(format!("No pod of {} is running.", workload.1));
         }
         let notice = (specs.len() < all.len()).then(|| {
@@ -133,6 +137,8 @@ mod tests {
             ("db-2", "db", "Running"),
             ("web-0", "web", "Running"),
             ("lone", "", "Running"),
+            ("job-0", "job", "Pending"),
+            ("job-1", "job", "CrashLoopBackOff"),
         ];
         search.answer(
             LIST,
@@ -163,5 +169,13 @@ mod tests {
     fn a_pod_of_no_workload_opens_nothing() {
         let search = search(["pod", "lone"]);
         assert!(search.effects.is_empty() && search.tool.problem.is_some());
+    }
+
+    #[test]
+    fn a_workload_with_no_running_pod_leads_to_one_that_fails() {
+        assert_eq!(
+            search(["statefulset", "job"]).tool.worst.unwrap().name,
+            "job-1"
+        );
     }
 }

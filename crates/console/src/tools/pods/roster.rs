@@ -112,6 +112,13 @@ impl Roster {
         lines
     }
 
+    /// The container in which every pod of that workload fails, unless it is the default one.
+    pub fn failing_container(&self, place: usize, now: i64) -> Option<&str> {
+        let failing = self.0[place].pod.failing_container(now);
+        let mut all = self.0[self.siblings(place)].iter();
+        failing.filter(|_| all.all(|it| it.pod.failing_container(now) == failing))
+    }
+
     /// The places of all pods in the same workload as the one at `place`.
     pub fn siblings(&self, place: usize) -> Range<usize> {
         let own = group(&self.0[place].pod);

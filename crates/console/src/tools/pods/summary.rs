@@ -3,6 +3,7 @@
 use porthole_protocol::pod::Pod;
 use porthole_protocol::target::Target;
 
+use super::trouble;
 use crate::time::seconds;
 
 /// For how many seconds after a crash a pod counts as failing.
@@ -30,9 +31,11 @@ pub struct PodSummary {
     /// Whether a Service would send it traffic.
     pub is_ready: bool,
     pub windows: bool,
-    /// The default container, the other regular ones, then any init and
-    /// ephemeral ones that are running.
+    /// The default container, the other regular ones, then sidecars, and any init and
+    /// ephemeral ones that are running or failing.
     pub containers: Vec<ListedContainer>,
+    /// The container that its overview blames, unless that is the default one.
+    culprit: Option<String>,
     /// What a filter's words are looked for in.
     pub(super) words: String,
 }
@@ -57,15 +60,20 @@ impl From<Pod> for PodSummary {
     fn from(pod: Pod) -> Self {
         let default = pod.default_container();
         let mut containers = Vec::new();
-        for name in pod.containers().map(|container| container.name.as_str()) {
+        let culprit = trouble::stuck(&pod).or_else(|| trouble::crashed(&pod));
+        let culprit = culprit.map(|it| it.0.name.clone());
+        for container in pod.containers() {
+            let name = container.name.as_str();
+            let matters = container.restart_policy.is_some() || culprit.as_deref() == Some(name);
             let (role, is_default) = (role(&pod, name), Some(name) == default);
             let runs = || (pod.status_of(name)).is_some_and(|it| it.state.running.is_some());
-            if role.is_none() || is_default || runs() {
+            if role.is_none() || is_default || matters || runs() {
                 let place = if is_default { 0 } else { containers.len() };
                 let name = name.into();
                 containers.insert(place, ListedContainer { name, role });
             }
         }
+        let culprit = culprit.filter(|it| Some(&**it) != default);
         let is_ready = pod.condition("Ready").is_some_and(|it| it.status == "True");
         let last_end = |failed_only: bool| {
             let ends = (pod.statuses()).filter_map(|it| it.last_state.terminated.as_ref());
@@ -89,6 +97,7 @@ impl From<Pod> for PodSummary {
             is_ready: is_ready && metadata.deletion_timestamp.is_none(),
             windows,
             containers,
+            culprit,
             ..Self::default()
         }
     }
@@ -117,6 +126,33 @@ impl PodSummary {
         let on_node =
             |word: &str| (word.strip_prefix("node:")).is_some_and(|it| self.node.contains(it));
         (filter.split_ascii_whitespace()).all(|word| words.contains(word) || on_node(word))
+    }
+
+    /// The container that `filter` means, by words that fit nothing else about the pod.
+    pub fn container_meant(&self, filter: &str) -> Option<&str> {
+        let (place, status) = (self.place(), self.status.to_ascii_lowercase());
+        let is_left = |word: &&str| {
+            !(place.contains(word) || status.contains(word) || word.starts_with("node:"))
+        };
+        let left = Vec::from_iter(filter.split_ascii_whitespace().filter(is_left));
+        let names = || self.containers.iter().map(|it| it.name.as_str());
+        let fits = |name: &&str| !left.is_empty() && left.iter().all(|word| name.contains(word));
+        (names().find(|name| left.contains(name))).or_else(|| names().find(fits))
+    }
+
+    /// The one of `pods` to look into first. A crash counts however long ago it was.
+    pub(super) fn worst<'a>(pods: impl Iterator<Item = &'a Self>) -> Option<&'a Self> {
+        pods.min_by_key(|it| it.health(0))
+    }
+
+    /// `namespace/name`.
+    pub fn place(&self) -> &str {
+        self.words.split(' ').next().unwrap_or_default()
+    }
+
+    /// The container whose log says why the pod is failing, unless that is the default one.
+    pub fn failing_container(&self, now: i64) -> Option<&str> {
+        (self.culprit.as_deref()).filter(|_| self.health(now) == Health::Failing)
     }
 
     /// `now` is in seconds since the Unix epoch.
@@ -188,5 +224,41 @@ mod tests {
         assert_eq!(containers("c"), ["c", "a", "b", "side", "debug"]);
         assert_eq!(containers("side"), ["side", "a", "b", "c", "debug"]);
         assert_eq!(containers("missing"), ["a", "b", "c", "side", "debug"]);
+    }
+
+    #[test]
+    fn the_container_that_fails_is_listed_and_found_whatever_its_kind() {
+        let failing = |list: &str, name: &str, status: &str| {
+            let state = json!({"waiting": {"reason": "CrashLoopBackOff"}});
+            let looping =
+                json!({"name": name, "state": state, "lastState": {"terminated": {"exitCode": 1}}});
+            let mut pod = summary(json!({
+                "spec": {
+                    "containers": [{"name": "app"}, {"name": "agent"}],
+                    "initContainers": [{"name": "migrate"}, {"name": "envoy", "restartPolicy": "Always"}],
+                },
+                "status": {list: [looping]},
+            }));
+            (pod.status, pod.ready) = (status.into(), "2/2".into());
+            assert!(pod.matches(name, false) && pod.matches("envoy", false));
+            pod.failing_container(0).map(str::to_owned)
+        };
+        for (list, name) in [
+            ("containerStatuses", "agent"),
+            ("initContainerStatuses", "migrate"),
+            ("initContainerStatuses", "envoy"),
+        ] {
+            assert_eq!(failing(list, name, "CrashLoopBackOff").unwrap(), name);
+            assert_eq!(failing(list, name, "Running"), None);
+        }
+        assert_eq!(failing("containerStatuses", "app", "Error"), None);
+    }
+
+    #[test]
+    fn only_a_word_that_fits_nothing_else_means_a_container() {
+        let names = ["app", "web-proxy", "proxy"].map(|name| json!({"name": name}));
+        let pod = summary(json!({"metadata": {"name": "web-1"}, "spec": {"containers": names}}));
+        let meant = ["", "web", "web prox", "proxy -1"].map(|it| pod.container_meant(it));
+        assert_eq!(meant, [None, None, Some("web-proxy"), Some("proxy")]);
     }
 }

@@ -7,7 +7,7 @@ use porthole_protocol::failure::{Failure, Refusal};
 use porthole_protocol::target::is_name;
 
 /// In each pattern, `*` is one DNS name.
-const READS: [&str; 19] = [
+const READS: [&str; 20] = [
     "version",
     "api",
     "api/v1",
@@ -17,6 +17,7 @@ const READS: [&str; 19] = [
     "api/v1/namespaces",
     "api/v1/namespaces/*",
     "api/v1/pods",
+    "api/v1/services",
     "api/v1/namespaces/*/pods",
     "api/v1/namespaces/*/pods/*",
     "api/v1/namespaces/*/pods/*/log",
