@@ -18,6 +18,19 @@ test("Enter in the palette takes what was typed, though that is not drawn yet", 
   await expect(ui.pane.locator(".place strong")).toHaveText("test-pod");
 });
 
+test("Enter in the palette waits for a list that is on its way", async ({ ui, page, token }) => {
+  await ui.signIn(token);
+  await expect(page.locator("a.pod").first()).toBeVisible();
+  let release = (): void => {};
+  const released = new Promise<void>((resolve) => (release = resolve));
+  await page.route(/\/pods\?limit/, (route) => released.then(() => route.continue()));
+  await page.keyboard.press("Control+Shift+K");
+  await page.getByRole("dialog").getByRole("combobox").pressSequentially("k2x9p proxy\n");
+  await expect(page.getByRole("dialog").getByRole("status")).toContainText("The best match opens");
+  release();
+  await expect(ui.pane.locator(".place")).toContainText("web-7d4b9c6f58-k2x9p / proxy");
+});
+
 test("a link that is opened with a dead token gets the default container with the next", async ({
   ui,
   page,

@@ -14,7 +14,7 @@ use web_sys::{Element, HtmlDialogElement, HtmlInputElement};
 use yew::prelude::*;
 
 use super::later::{View, later};
-use super::parts::{Dialog, changed_value, text};
+use super::parts::{Dialog, changed_value, text, waiting};
 use super::tool::use_tool;
 use super::{use_app, use_slice};
 use crate::account::Account;
@@ -111,17 +111,33 @@ pub fn Choices(
         }
     });
     let (app, store, chosen) = (ui.clone(), palette.clone(), pick.clone());
-    let onkeydown = move |event: KeyboardEvent| {
+    let take_selected = Callback::from(move |with_shift| {
         // On a slow machine, what was typed last has not been drawn yet.
+        let entries = store.state().entries(&Scope::of(&app.host.state()));
+        let at = (store.state().selected).min(entries.len().saturating_sub(1));
+        if let Some(entry) = entries.into_iter().nth(at) {
+            chosen.emit((entry.deed, with_shift));
+        }
+    });
+    let (due, take) = (palette.state().due_enter(), take_selected.clone());
+    use_effect_with(due, move |due| {
+        due.inspect(|with_shift| take.emit(*with_shift));
+    });
+    let (app, store) = (ui.clone(), palette.clone());
+    let enter = Callback::from(move |with_shift| {
+        let must_wait = store.state().must_wait(&Scope::of(&app.host.state()));
+        match must_wait {
+            true => store.send(Input::EarlyEnter(with_shift)),
+            false => take_selected.emit(with_shift),
+        }
+    });
+    let (app, store, entered) = (ui.clone(), palette.clone(), enter.clone());
+    let onkeydown = move |event: KeyboardEvent| {
         let entries = store.state().entries(&Scope::of(&app.host.state()));
         let count = entries.len().max(1);
         let at = store.state().selected.min(count - 1);
         match event.key().as_str() {
-            "Enter" if !event.is_composing() => {
-                if let Some(entry) = entries.into_iter().nth(at) {
-                    chosen.emit((entry.deed, event.shift_key()));
-                }
-            }
+            "Enter" if !event.is_composing() => entered.emit(event.shift_key()),
             "ArrowDown" => store.send(Input::Select((at + 1) % count)),
             "ArrowUp" => store.send(Input::Select((at + count - 1) % count)),
             _ => return,
@@ -129,8 +145,7 @@ pub fn Choices(
         event.prevent_default();
     };
     let field = use_node_ref();
-    let (store, chosen, known, early) =
-        (palette.clone(), pick.clone(), scope.clone(), early.clone());
+    let (store, early) = (palette.clone(), early.clone());
     use_effect_with(field.clone(), move |field| {
         let (text, entered) = early.take();
         if let Some(field) = field.cast::<HtmlInputElement>() {
@@ -141,9 +156,8 @@ pub fn Choices(
         if !text.is_empty() {
             store.send(Input::Typed(text));
         }
-        let first = store.state().entries(&known).into_iter().next();
-        if let Some(entry) = first.filter(|_| entered) {
-            chosen.emit((entry.deed, false));
+        if entered {
+            enter.emit(false);
         }
     });
     let oninput = palette.on(|event: InputEvent| Input::Typed(changed_value(&event)));
@@ -161,7 +175,9 @@ pub fn Choices(
                 aria-expanded="true" aria-controls="choices" aria-activedescendant={(count > 0).then(|| format!("choice-{at}"))}
                 spellcheck="false" autocapitalize="off" autocomplete="off" {oninput} {onkeydown} />
             <ul ref={list} id="choices" role="listbox" aria-label="Choices" tabindex="0">{for choices.iter().enumerate().map(item)}</ul>
-            if count == 0 {
+            if palette.state().is_listing() {
+                {waiting(if palette.state().holds_enter() { "Still listing pods. The best match opens when they are here…" } else { "Still listing pods…" })}
+            } else if count == 0 {
                 {text("p", "hint", "Nothing matches.")}
             }
         </>
