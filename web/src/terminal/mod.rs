@@ -11,7 +11,6 @@ use porthole_console::Message;
 use porthole_console::effect::TerminalEffect;
 use porthole_console::message::{FoundContainer, PaneMessage};
 use porthole_console::pane::{Pane, PaneId};
-use porthole_console::tools::pods::PodSummary;
 use porthole_console::tools::{Request, parse};
 use porthole_console::words;
 use porthole_diagnosis::Action;
@@ -228,10 +227,12 @@ async fn find_container(current: &CurrentApi, target: &Target) -> PaneMessage {
             }
             // Someone who may not read the pod may still exec into it.
             pod => {
-                let pod = pod.ok().map(PodSummary::from);
-                return PaneMessage::ContainerFound(pod.map(|pod| FoundContainer {
-                    target: pod.target(&target.cluster, None),
-                    windows: pod.windows,
+                return PaneMessage::ContainerFound(pod.ok().map(|pod| FoundContainer {
+                    target: Target {
+                        container: pod.default_container().map(Into::into),
+                        ..target.clone()
+                    },
+                    windows: pod.is_windows(),
                 }));
             }
         }
