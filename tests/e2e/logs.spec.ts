@@ -67,7 +67,10 @@ test("tail, since, scrolling, search and filter", async ({ ui, cluster, reader }
   const asked = ui.page.getByLabel("Last", { exact: true });
   await asked.selectOption("100 lines");
   await expect(lines).toHaveText(numbers(1901, 2000));
-  await asked.selectOption("All lines");
+  await ui.page.getByLabel("Search the log").fill("777");
+  await ui.button("Search all lines").click();
+  await expect(ui.page.getByText("2 found")).toBeVisible();
+  await ui.page.getByLabel("Search the log").fill("");
   await ui.page.getByLabel("Since").selectOption("1 h ago");
   await expect(head).toContainText("2000 lines");
   await expect(lines.last()).toBeInViewport();

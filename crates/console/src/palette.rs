@@ -96,6 +96,7 @@ pub struct Button {
 
 /// What a line of the palette does.
 #[derive(Clone)]
+#[allow(clippy::large_enum_variant, reason = "nearly all are messages")]
 pub enum Deed {
     Send(Message),
     /// Presses the page's [`Button`] of this label.

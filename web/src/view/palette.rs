@@ -101,7 +101,7 @@ pub fn Choices(
             let dialog = inside
                 .cast::<Element>()
                 .and_then(|it| it.closest("dialog").ok()?);
-            dialog.map(|it| it.unchecked_into::<HtmlDialogElement>().close());
+            dialog.inspect(|it| it.unchecked_ref::<HtmlDialogElement>().close());
             app.send(Message::SetOverlay(None));
             // Once it is gone, since the button may open another.
             Timeout::new(0, move || {

@@ -195,4 +195,24 @@ mod tests {
         assert!(!old.remove("other", "z") && old.remove("web-shop", "z"));
         assert!(!old.remove("web-shop", "a") && old.0.is_empty());
     }
+
+    #[test]
+    fn a_workload_fails_in_a_container_only_if_all_its_pods_do() {
+        let mut roster = Roster::default();
+        for (name, code, wanted) in [
+            ("a", 1, Some("side")),
+            ("b", 1, Some("side")),
+            ("c", 0, None),
+        ] {
+            let owner = json!({"kind": "Job", "name": "job", "controller": true});
+            let side = json!({"name": "side", "state": {"terminated": {"exitCode": code}}});
+            let mut pod = summary(json!({
+                "metadata": {"name": name, "ownerReferences": [owner]},
+                "status": {"containerStatuses": [side]},
+            }));
+            pod.status = "Error".into();
+            roster.add(pod);
+            assert_eq!(roster.failing_container(0, 0), wanted);
+        }
+    }
 }

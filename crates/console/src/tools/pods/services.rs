@@ -1,6 +1,7 @@
 //! The search for a Service by its name, for a filter that matches no pod.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use porthole_protocol::pod::Metadata;
 use porthole_protocol::target::encode;
@@ -95,8 +96,8 @@ impl Services {
 
     pub(super) fn take(&mut self, job: Job, reply: Reply) -> Option<ToolEffect> {
         let namespace = self.waiting.last()?.clone();
-        if !self.rights.contains_key(&namespace) {
-            self.rights.insert(namespace, !reply.denies());
+        if let Entry::Vacant(right) = self.rights.entry(namespace) {
+            right.insert(!reply.denies());
             return self.ask(job);
         }
         let found = match self.waiting.pop()?.is_empty() {
