@@ -72,11 +72,7 @@ test("a copy outlasts a reload while it starts, and a cut stream @sandbox", asyn
   await expect.poll(() => copies(cluster)).toHaveLength(1);
   page.once("dialog", (dialog) => dialog.accept());
   await page.reload();
-  // On a slow machine the copy may have started first, and is then resumed unasked.
-  await expect(async () => {
-    if (await ui.button("Resume").isVisible()) await ui.button("Resume").click();
-    expect(await ui.text()).toMatch(/[#$]$/);
-  }).toPass();
+  await ui.prompt();
   await expect(ui.pane).toContainText(`copy of ${pod}`);
   await ui.run("echo notes >/tmp/n");
 

@@ -86,7 +86,7 @@ impl DirectShell {
 
     pub fn is_ended_by(&self, subject: &Subject) -> bool {
         match (&self.standing, subject) {
-            (Standing::InPane(pane), Subject::Panes(ids)) => ids.contains(pane),
+            (Standing::InPane(pane), Subject::Tiles(ids, _)) => ids.contains(pane),
             (Standing::InPane(_), Subject::SignOut) => true,
             _ => false,
         }

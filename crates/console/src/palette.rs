@@ -1,15 +1,19 @@
 //! The command palette: any pod, open terminal or command, by typing.
 
+mod scope;
+#[cfg(test)]
+mod tests;
+
 use std::rc::Rc;
 
 use porthole_protocol::target::{Target, is_name};
 
-use crate::keys::{self, Command, POD_TOOLS};
-use crate::message::{Message, PaneMessage, ShellsMessage, SignInMessage};
-use crate::pane::{PaneId, Spec};
-use crate::route::{ALL_NAMESPACES, POD_TOOL, Route, ToolRoute};
-use crate::shells::ShellRow;
-use crate::state::{Console, Overlay};
+pub use self::scope::Scope;
+use self::scope::commands;
+use crate::keys::{self, POD_TOOLS};
+use crate::message::Message;
+use crate::pane::Spec;
+use crate::route::{POD_TOOL, Route, ToolRoute};
 use crate::tools::pods::{Pages, PodSummary};
 use crate::tools::{Job, Tool, ToolEffect, ToolMessage, Work};
 use crate::words;
@@ -28,62 +32,6 @@ const WORKLOAD_TOOLS: [(&str, &str, &str); 2] = [
 
 /// A tool's name in links, and its title.
 type Verb = (&'static str, &'static str);
-
-/// What the palette offers of the console's state.
-#[derive(Default, PartialEq)]
-pub struct Scope {
-    pub cluster: String,
-    pub namespace: String,
-    commands: Vec<(Command, &'static str, &'static str)>,
-    /// The tools that are open.
-    tools: Vec<ToolRoute>,
-    /// Whether the choice opens next to the current tile.
-    pub is_beside: bool,
-    has_clusters: bool,
-    is_recorded: bool,
-    can_sign_out: bool,
-    /// Whether there is a list of shells, which direct mode lacks.
-    has_list: bool,
-    panes: Vec<(PaneId, String)>,
-    /// The shells that no pane here shows.
-    shells: Vec<ShellRow>,
-    has_owners: bool,
-    /// The container that is on show, in a terminal or a tool.
-    subject: Option<Target>,
-    /// What follows each pod's name, where several clusters are open.
-    cluster_mark: String,
-}
-
-impl Scope {
-    pub fn of(console: &Console) -> Self {
-        let (panes, account) = (console.workspace.panes(), console.account());
-        let mark = |cluster: &str| {
-            let named = console
-                .cluster_named(cluster)
-                .filter(|_| console.accounts.len() > 1);
-            named.map_or(String::new(), |it| format!(" · {}", it.title()))
-        };
-        let pane_label =
-            |Spec { name, target, .. }: &Spec| named(name, &label(target)) + &mark(&target.cluster);
-        let scope = account.map(|account| Self {
-            cluster: account.cluster.name.clone(),
-            namespace: console.namespace(account),
-            commands: console.commands(),
-            tools: console.tools.clone(),
-            is_beside: console.overlay == Some(Overlay::PaletteBeside),
-            is_recorded: account.cluster.recorded,
-            has_clusters: console.clusters.len() > 1,
-            can_sign_out: console.element.is_none(),
-            has_list: console.gateway,
-            panes: panes.map(|it| (it.id, pane_label(&it.spec))).collect(),
-            subject: console.subject(),
-            cluster_mark: mark(&account.cluster.name),
-            shells: console.shells_elsewhere(),
-            has_owners: console.has_owners(),
-        });
-        scope.unwrap_or_default()
-    }
-}
 
 /// A button, link or checkbox of the page that is on show.
 pub struct Button {
@@ -145,11 +93,6 @@ impl PaletteEntry {
 
 fn label(target: &Target) -> String {
     format!("{}/{}", target.namespace, target.pod)
-}
-
-fn named(name: &Option<String>, place: &str) -> String {
-    name.as_ref()
-        .map_or(place.into(), |it| format!("{it} · {place}"))
 }
 
 pub enum Input {
@@ -231,7 +174,10 @@ impl Palette {
             !scope.is_beside && (has_verb || !it.is_in_row) && fits(&it.label)
         };
         let buttons = self.buttons.iter().filter(is_asked_for).take(MAX_FOUND);
-        entries.extend(buttons.map(PaletteEntry::button));
+        let is_new = |it: &&Button| entries.iter().all(|entry| entry.label != it.label);
+        entries.extend(Vec::from_iter(
+            buttons.filter(is_new).map(PaletteEntry::button),
+        ));
         // A tool's word by itself may also be part of a pod's name.
         if is_bare {
             let mut named = self.matching(&self.typed, &scope.namespace);
@@ -408,92 +354,6 @@ fn open_tool(tool: &str, target: Target) -> Message {
     Message::Go(Route::Tool(ToolRoute::of(tool, target)))
 }
 
-/// The open terminals, and the commands that apply.
-fn commands(scope: &Scope) -> Vec<PaletteEntry> {
-    let mut entries = Vec::new();
-    for (id, label) in &scope.panes {
-        let show = Message::Pane(*id, PaneMessage::Show);
-        entries.push(PaletteEntry::new(label, "Open terminal", show));
-    }
-    for page in &scope.tools {
-        let name = format!("{} {}", page.tool, label(&page.target()));
-        entries.push(PaletteEntry::new(
-            &name,
-            "Open tab",
-            Message::Go(Route::Tool(page.clone())),
-        ));
-    }
-    for shell in &scope.shells {
-        let open = Message::Shells(ShellsMessage::Open(shell.account, shell.id.clone()));
-        entries.push(PaletteEntry::new(
-            &named(&shell.name, &shell.place),
-            &shell.state,
-            open,
-        ));
-    }
-    for (command, key, name) in &scope.commands {
-        if *command != Command::Palette && !scope.is_beside {
-            entries.push(PaletteEntry::new(
-                name,
-                &keys::label(key),
-                Message::Run(*command),
-            ));
-        }
-    }
-    if let Some(target) = &scope.subject {
-        for (tool, title) in POD_TOOLS {
-            let (name, open) = (
-                format!("{title} of this pod"),
-                open_tool(tool, target.clone()),
-            );
-            entries.push(PaletteEntry::new(&name, "", open));
-        }
-    }
-    if scope.is_beside {
-        return entries;
-    }
-    if scope.has_list {
-        let all = Message::Go(Route::pods(&scope.cluster, ALL_NAMESPACES));
-        entries.push(PaletteEntry::new("All namespaces", "", all));
-    }
-    if scope.has_owners {
-        let open = Message::SetOverlay(Some(Overlay::Handover));
-        entries.push(PaletteEntry::new("Use another machine", "", open));
-    }
-    let pages = [
-        ("sessions", "Open now", scope.has_list),
-        ("recordings", "Recordings", scope.is_recorded),
-    ];
-    for (tool, title, _) in pages.into_iter().filter(|it| it.2) {
-        let page = ToolRoute {
-            cluster: scope.cluster.clone(),
-            tool: tool.into(),
-            namespace: scope.namespace.clone(),
-            arguments: Vec::new(),
-        };
-        entries.push(PaletteEntry::new(title, "", Message::Go(Route::Tool(page))));
-    }
-    if scope.has_clusters {
-        let open = Message::SetOverlay(Some(Overlay::Clusters));
-        entries.push(PaletteEntry::new("All clusters", "", open));
-    }
-    let (cluster, namespace) = (scope.cluster.clone(), Some(scope.namespace.clone()));
-    let renew = Message::SignIn(cluster.clone(), SignInMessage::Renew);
-    entries.push(PaletteEntry::new("Give a new token", "", renew));
-    let access = Message::Go(Route::Access { cluster, namespace });
-    entries.push(PaletteEntry::new(
-        "Access: what you may do here",
-        "",
-        access,
-    ));
-    if scope.can_sign_out {
-        entries.push(PaletteEntry::new("Sign out", "", Message::SignOut));
-    }
-    let settings = Message::SetOverlay(Some(Overlay::Settings));
-    entries.push(PaletteEntry::new("Settings", "", settings));
-    entries
-}
-
 impl Tool for Palette {
     type Input = Input;
 
@@ -534,183 +394,5 @@ impl Tool for Palette {
             _ => {}
         }
         Vec::new()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::tools::testing::{Harness, refused};
-
-    fn labels(palette: &mut Harness<Palette>, typed: &str) -> Vec<String> {
-        let scope = Scope {
-            namespace: "here".into(),
-            ..Scope::default()
-        };
-        palette.input(Input::Typed(typed.into()));
-        let entries = palette.tool.entries(&scope);
-        entries.into_iter().map(|entry| entry.label).collect()
-    }
-
-    fn open(everywhere: Everywhere, now: i64) -> Harness<Palette> {
-        Harness::open(Palette::new(true, "here", &[], everywhere, now))
-    }
-
-    fn table(places: &[&str]) -> serde_json::Value {
-        let row = |place: &&str| {
-            let (namespace, name) = place.split_once('/').unwrap();
-            json!({"cells": [], "object": {"metadata": {"namespace": namespace, "name": name}}})
-        };
-        json!({"rows": Vec::from_iter(places.iter().map(row))})
-    }
-
-    #[test]
-    fn the_very_name_comes_first_and_then_this_namespace() {
-        let mut palette = open(Everywhere::default(), 0);
-        palette.answer(HERE, table(&["here/db", "here/web-2", "here/web"]));
-        labels(&mut palette, "w");
-        palette.answer(ALL, table(&["a/web-1", "a/web", "here/web"]));
-        assert_eq!(
-            labels(&mut palette, "web"),
-            ["here/web", "a/web", "here/web-2", "a/web-1"]
-        );
-    }
-
-    #[test]
-    fn the_whole_cluster_is_listed_only_for_a_search_and_only_now_and_then() {
-        let mut first = open(Everywhere::default(), 0);
-        assert_eq!(first.jobs.len(), 1);
-        labels(&mut first, "w");
-        first.answer(ALL, table(&["a/web"]));
-        for (now, lists) in [(KEPT.0 - 1, 1), (KEPT.0, 2)] {
-            let mut next = open(first.tool.everywhere.clone(), now);
-            assert_eq!(labels(&mut next, "web"), ["a/web"]);
-            assert_eq!(next.jobs.len(), lists);
-            labels(&mut next, "just-made");
-            assert_eq!(next.jobs.len(), 2);
-        }
-    }
-
-    #[test]
-    fn a_tools_name_before_a_pod_opens_that_tool_even_in_a_namespace_only_known() {
-        let known = ["shop".to_owned()];
-        let palette = Palette::new(true, "here", &known, Everywhere::default(), 0);
-        let mut palette = Harness::open(palette);
-        labels(&mut palette, "Logs we");
-        palette.fail(ALL, refused(403));
-        palette.answer(ALL, table(&["shop/web"]));
-        let scope = Scope {
-            cluster: "c".into(),
-            ..Scope::default()
-        };
-        let entry = palette.tool.entries(&scope).remove(0);
-        assert!(
-            matches!(entry.deed, Deed::Send(Message::Go(it)) if it.href() == "#/c/!logs/shop/web")
-        );
-    }
-
-    #[test]
-    fn the_pages_buttons_are_listed_and_those_of_rows_only_by_their_verb() {
-        let mut palette = open(Everywhere::default(), 0);
-        palette.answer(HERE, table(&["here/web"]));
-        let button = |label: &str, is_in_row| Button {
-            label: label.into(),
-            is_on: None,
-            is_in_row,
-        };
-        palette.input(Input::Buttons(vec![
-            button("Upload…", false),
-            button("Delete web.xml", true),
-        ]));
-        assert!(labels(&mut palette, "").contains(&"Upload…".into()));
-        assert_eq!(labels(&mut palette, "web"), ["here/web"]);
-        assert_eq!(labels(&mut palette, "delete web"), ["Delete web.xml"]);
-    }
-
-    #[test]
-    fn someone_who_may_list_nothing_can_still_name_a_pod() {
-        let mut palette = open(Everywhere::default(), 0);
-        assert!(palette.request(HERE).path.contains("/namespaces/here/"));
-        palette.fail(HERE, refused(403));
-        assert_eq!(labels(&mut palette, " Sett"), ["Settings", "here/sett"]);
-        palette.fail(ALL, refused(403));
-        assert_eq!(labels(&mut palette, "shop/db"), ["shop/db"]);
-        assert!(palette.jobs.is_empty());
-    }
-
-    #[test]
-    fn enter_waits_for_the_lists_where_it_could_only_guess() {
-        let (mut palette, scope) = (open(Everywhere::default(), 0), Scope::default());
-        labels(&mut palette, "settings");
-        assert!(palette.tool.is_listing() && !palette.tool.must_wait(&scope));
-        assert_eq!(labels(&mut palette, "cache"), ["here/cache"]);
-        assert!(palette.tool.must_wait(&scope));
-        palette.input(Input::EarlyEnter(true));
-        palette.answer(HERE, table(&["here/web"]));
-        assert_eq!(palette.tool.due_enter(), None);
-        palette.answer(ALL, table(&["staging/cache-0"]));
-        assert_eq!(palette.tool.due_enter(), Some(true));
-        assert_eq!(labels(&mut palette, "cache"), ["staging/cache-0"]);
-        assert!(!palette.tool.holds_enter() && !palette.tool.is_listing());
-    }
-
-    /// What each line for `typed` says, and where it leads.
-    fn offers(typed: &str) -> Vec<String> {
-        let row = |(name, owner): (&str, &str)| {
-            let owners =
-                json!([{"kind": "StatefulSet", "name": owner, "controller": !owner.is_empty()}]);
-            let metadata = json!({"namespace": "here", "name": name, "ownerReferences": owners});
-            let spec = json!({"containers": [{"name": "app"}, {"name": "proxy"}]});
-            json!({"cells": ["Running"], "object": {"metadata": metadata, "spec": spec}})
-        };
-        let rows = [("web-0", "web"), ("web-1", "web"), ("runner", "")].map(row);
-        let mut palette = open(Everywhere::default(), 0);
-        palette.answer(
-            HERE,
-            json!({"columnDefinitions": [{"name": "Status"}], "rows": rows}),
-        );
-        palette.input(Input::Typed(typed.into()));
-        let scope = Scope {
-            cluster: "c".into(),
-            commands: vec![(Command::Close, "", "Leave it running")],
-            ..Scope::default()
-        };
-        let said = |entry: PaletteEntry| match entry.deed {
-            Deed::Send(Message::Go(route)) => format!("{} {}", entry.detail, route.href()),
-            Deed::Send(Message::Open(spec)) => format!("{} {}", entry.detail, spec.route().href()),
-            _ => entry.label,
-        };
-        palette.tool.entries(&scope).into_iter().map(said).collect()
-    }
-
-    #[test]
-    fn the_words_choose_the_tool_and_the_container() {
-        for (typed, first) in [
-            ("-1 proxy", "container proxy · Running #/c/here/web-1/proxy"),
-            (
-                "files -1 prox",
-                "Files · container proxy · Running #/c/!files/here/web-1/proxy",
-            ),
-            ("copy web", "Debug · Running #/c/!debug/here/web-0/app"),
-            ("overview", "Overview · Running #/c/!pod/here/web-0"),
-            ("runn /", "Running #/c/here/runner/app"),
-        ] {
-            assert_eq!(offers(typed)[0], first);
-        }
-        assert_eq!(
-            offers("grid"),
-            ["Grid of shells · StatefulSet #/c/!replicas/here/statefulset/web"]
-        );
-        assert_eq!(offers("grid web"), offers("grid"));
-        assert_eq!(
-            offers("run"),
-            [
-                "Running #/c/here/runner/app",
-                "Run a command · 2 pods #/c/!run/here/web-0/web-1",
-                "Run a command · 1 pod #/c/!run/here/runner",
-            ]
-        );
     }
 }

@@ -73,13 +73,19 @@ impl ToolRoute {
         }
     }
 
-    /// What to call it after: a pod, or a workload without its kind.
-    pub fn subject(&self) -> Option<&String> {
-        let named = match &*self.tool {
-            "ready" | "replicas" => self.arguments.get(1),
-            _ => None,
-        };
-        named.or(self.arguments.first())
+    /// What it is about, and what tells it from another page about that.
+    pub fn subject(&self) -> (&str, Option<String>) {
+        match (&*self.tool, self.arguments.as_slice()) {
+            (_, []) => (&self.namespace, None),
+            ("run", [pod, more @ ..]) => (
+                pod,
+                more.first().map(|_| format!("and {} more", more.len())),
+            ),
+            // A recording's id starts with its time, which is all of it that says anything.
+            ("recordings", [id, ..]) => (id.get(..15).unwrap_or(id), None),
+            ("replicas" | "ready", [_, name, ..]) => (name, None),
+            (_, [pod, rest @ ..]) => (pod, rest.first().map(|container| format!("/ {container}"))),
+        }
     }
 
     /// The container that the first two arguments name.

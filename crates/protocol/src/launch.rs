@@ -34,6 +34,9 @@ pub struct Program {
     pub copy: Option<String>,
 }
 
+/// How the name of a pod's copy starts.
+pub const COPY_STEM: &str = "porthole-copy";
+
 impl Program {
     /// Whether it is a plain exec, which leaves a process that has to be hung up.
     pub fn is_exec(&self) -> bool {
@@ -49,7 +52,7 @@ impl Program {
     pub fn own_pod_stem(&self) -> Option<&'static str> {
         match (&self.node, &self.copy) {
             (Some(_), _) => Some("porthole-node"),
-            (_, Some(_)) => Some("porthole-copy"),
+            (_, Some(_)) => Some(COPY_STEM),
             _ => None,
         }
     }

@@ -19,7 +19,7 @@ use super::explain::explained;
 use super::later::{View, later};
 use super::operation::Stopped;
 use super::parts::{CopyButton, Dialog, button, pod_name, text, waiting};
-use super::tool::{ToolKind, ToolProps, ToolStore, use_query, use_tool};
+use super::tool::{ToolKind, ToolProps, ToolStore, use_query, use_stake, use_tool};
 use super::transfers::list;
 use super::use_slice;
 use crate::jobs::ToolContext;
@@ -44,6 +44,8 @@ pub fn LogsPage(props: &ToolProps) -> Html {
         logs
     });
     use_query(route, logs.on(linked));
+    let stake = logs.state().transfers.at_stake();
+    use_stake(&props.page, stake);
     let search_box = use_node_ref();
     let (scroller, onscroll) = use_scroller(logs.clone());
     use_keyboard(props, scroller.clone());

@@ -157,7 +157,7 @@ pub fn PaneView(PaneProps { terminal }: &PaneProps) -> Html {
             <div class="stage">
                 <div ref={screen} class={classes!("screen", pane.is_guest().then_some("follows"), replaced.then_some("replaced"))} />
                 {cover.unwrap_or_default()}
-                if ui.gateway && !pane.is_guest() && pane.spec.program.node.is_none() {
+                if ui.gateway && pane.has_tools() {
                     <super::dropped::TerminalDrop context={super::tools::context(&ui, &terminal.account)} target={pane.spec.target.clone()} {shown} />
                 }
             </div>
@@ -217,7 +217,7 @@ fn head(ui: &Ui, terminal: &Rc<Terminal>, slice: &Slice) -> Html {
     let Slice { pane, status, .. } = slice;
     let target = &pane.spec.target;
     let tile = &Tile::Shell(pane.id);
-    let has_tools = ui.gateway && !pane.is_guest() && pane.spec.program.node.is_none();
+    let has_tools = ui.gateway && pane.has_tools();
     html! {
         <div class="pane-head">
             <span class="place">
@@ -238,8 +238,11 @@ fn head(ui: &Ui, terminal: &Rc<Terminal>, slice: &Slice) -> Html {
             if pane.spec.keeper.is_some() && pane.is_running() {
                 <span class="badge" title={words::DURABLE}>{"Durable"}</span>
             }
+            if pane.joins_a_copy() {
+                <span class="badge limit" title="The copy is deleted when the shell that made it ends, and this one with it.">{"Ends with the copy"}</span>
+            }
             if let Some(left) = &slice.time_left {
-                <span class="badge" title="The operator limits how long a shell lasts. It is ended then, even if it is busy.">
+                <span class="badge limit" title="The operator limits how long a shell lasts. It is ended then, even if it is busy.">
                     {format!("Ends in {left}")}
                 </span>
             }

@@ -148,7 +148,10 @@ fn results(context: &ToolContext, run: &ToolStore<Run>, round: &Round) -> Html {
             if !left.is_empty() && !state.shows_running() {
                 <section class="card stack" role="alert">
                     {text("h2", "state bad", format!("No result from {}", words::count(left.len(), "pod")))}
-                    {text("p", "", "There the command did not start, or was stopped partway. If this page was reloaded or lost its connection, it runs on to its end or its time limit.")}
+                    {text("p", "", match round.is_over {
+                        true => "There the command did not start, or was stopped partway. If only this page’s connection was lost, it runs on to its end or its time limit.",
+                        false => "It was started in another tab, or before a reload. It may have finished, or still run until its time limit.",
+                    })}
                     {names(&left)}
                 </section>
             }

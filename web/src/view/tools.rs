@@ -100,21 +100,6 @@ pub fn links(target: &Target) -> Html {
     TOOLS.iter().filter(is_offered).map(link).collect()
 }
 
-/// What `page` is about, and what tells it from another page about that.
-fn subject_of(page: &ToolRoute) -> (&str, Option<String>) {
-    match (&*page.tool, page.arguments.as_slice()) {
-        (_, []) => (&page.namespace, None),
-        ("run", [pod, more @ ..]) => (
-            pod,
-            more.first().map(|_| format!("and {} more", more.len())),
-        ),
-        // A recording's id starts with its time, which is all of it that says anything.
-        ("recordings", [id, ..]) => (id.get(..15).unwrap_or(id), None),
-        ("replicas" | "ready", [first, ..]) => (page.subject().unwrap_or(first), None),
-        (_, [pod, rest @ ..]) => (pod, rest.first().map(|container| format!("/ {container}"))),
-    }
-}
-
 /// An open tool's place in the tab strip.
 #[derive(PartialEq)]
 pub struct ToolTab {
@@ -148,7 +133,7 @@ impl ToolTab {
         let href = Route::Tool(page.clone()).href();
         let title = find(page).map_or("Unknown", |tool| tool.title);
         let mark = mark.as_deref().map(super::fleet::chip).unwrap_or_default();
-        let (subject, more) = subject_of(page);
+        let (subject, more) = page.subject();
         html! {
             <div key={self.id} class={classes!("tab", shown.then_some("current"))}>
                 <a {href} aria-current={shown.then_some("page")}>{text("small", "", title)}{pod_name("span", subject)}{more.map(|it| text("small", "", it))}{namespace}{(self.others > 0).then(|| text("small", "", format!("+{}", self.others)))}{mark}</a>
@@ -231,7 +216,7 @@ fn ToolTile(
             .map(|it| it.focus());
     });
     let title = find(page).map_or("Unknown", |tool| tool.title);
-    let (subject, more) = subject_of(page);
+    let (subject, more) = page.subject();
     // The other tools have headings of their own.
     let has_head = place.is_split || page.tool == super::files::TOOL.name;
     let close = ui.sends(Message::RunAt(tile.clone(), Command::Close));

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use porthole_diagnosis::Diagnosis;
 use porthole_protocol::channel::Size;
-use porthole_protocol::launch::{End, Program};
+use porthole_protocol::launch::{COPY_STEM, End, Program};
 use porthole_protocol::session::{Keyboard, Recording, SessionInfo};
 use porthole_protocol::target::Target;
 use serde::{Deserialize, Serialize};
@@ -267,6 +267,21 @@ impl Pane {
             finding: false,
             sharing: false,
         }
+    }
+
+    /// Whether its target is a container of its user's, for the tools to work on. A node shell's is
+    /// only its helper pod, and a copy's is the original until the copy runs.
+    pub fn has_tools(&self) -> bool {
+        !self.is_guest() && self.spec.program.node.is_none() && !self.awaits_copy()
+    }
+
+    pub(crate) fn awaits_copy(&self) -> bool {
+        self.spec.program.copy.is_some() && self.spec.session.is_none()
+    }
+
+    /// Whether it is in a copy of a pod, which another shell holds.
+    pub fn joins_a_copy(&self) -> bool {
+        self.spec.program.copy.is_none() && self.spec.target.pod.starts_with(COPY_STEM)
     }
 
     pub fn is_guest(&self) -> bool {

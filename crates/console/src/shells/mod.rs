@@ -27,10 +27,10 @@ pub struct Shells {
 /// What the user has asked to close.
 #[derive(Clone, PartialEq)]
 pub(crate) enum Subject {
-    Panes(Vec<PaneId>),
+    /// Terminals, and tools.
+    Tiles(Vec<PaneId>, Vec<ToolRoute>),
     /// A shell that no pane here is on.
     Listed(AccountId, Box<SessionInfo>),
-    Tool(ToolRoute),
     SignOut,
 }
 

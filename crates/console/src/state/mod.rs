@@ -113,10 +113,10 @@ pub struct Console {
     pub(crate) queries: Vec<(String, Query)>,
     /// The cluster whose last pod list was that of all namespaces.
     pub(crate) lists_all: Option<String>,
-    /// The tab whose tools close once its shells have.
-    pub(crate) closing_tab: Option<u32>,
     /// What closing a tool would lose, for each that would lose anything.
     pub(crate) stakes: Vec<(ToolRoute, String)>,
+    /// The same for the browser's other tabs, if one has ever told of any. It may have been closed since.
+    pub(crate) stakes_elsewhere: Option<Vec<String>>,
     /// The notices that go by themselves.
     pub(crate) causes: Vec<(String, Cause)>,
     pub(crate) shared_tokens: Vec<SharedToken>,

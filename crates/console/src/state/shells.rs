@@ -29,15 +29,9 @@ impl Console {
         };
         let wanted = Spec::shell(link.target.clone());
         self.rows_where(&|account, Known { info, .. }| {
-            let fits = match info.program.own_pod_stem() {
-                // The page was reloaded while the pod started.
-                Some(stem) => {
-                    stem == link.target.pod && info.target.namespace == link.target.namespace
-                }
-                None => info.program.is_exec() && Spec::resuming(info).fits(&wanted),
-            };
             account == pane.account
-                && fits
+                && info.program.is_exec()
+                && Spec::resuming(info).fits(&wanted)
                 && self.pane_on(account, info).is_none_or(Pane::is_taken_over)
         })
     }
@@ -74,13 +68,17 @@ impl Console {
     pub(crate) fn ended_by(&self, subject: &Subject) -> Vec<(&ShellList, &Known)> {
         let mut ended = Vec::new();
         for list in &self.shells.lists {
-            let is_ended = |known: &&Known| match subject {
+            let is_closed = |known: &&Known| match subject {
                 Subject::SignOut => true,
-                Subject::Tool(_) => false,
                 Subject::Listed(account, shell) => *account == list.account && known.is(shell),
-                Subject::Panes(ids) => (self.pane_on(list.account, &known.info))
+                Subject::Tiles(ids, _) => (self.pane_on(list.account, &known.info))
                     .is_some_and(|pane| ids.contains(&pane.id) && !pane.is_taken_over()),
             };
+            // A pod that was made for a shell goes with it.
+            let owners = (list.known.iter()).filter(|it| it.info.program.has_own_pod());
+            let pods = Vec::from_iter(owners.filter(is_closed).map(|it| &it.info.target.pod));
+            let is_ended =
+                |known: &&Known| is_closed(known) || pods.contains(&&known.info.target.pod);
             let running = (list.known.iter()).filter(|it| it.info.may_run() && !it.is_doomed);
             ended.extend(running.filter(is_ended).map(|known| (list, known)));
         }
@@ -89,11 +87,15 @@ impl Console {
 
     /// What the tools that close with `subject` would lose.
     pub(crate) fn lost_by(&self, subject: &Subject) -> Vec<String> {
-        let closes = |page| {
-            matches!(subject, Subject::Tool(it) if it == page) || *subject == Subject::SignOut
-        };
-        let lost = self.stakes.iter().filter(|it| closes(&it.0));
-        lost.map(|it| it.1.clone()).collect()
+        let (mut lost, is_all) = (Vec::new(), *subject == Subject::SignOut);
+        for (page, words) in &self.stakes {
+            let closes = is_all || matches!(subject, Subject::Tiles(_, it) if it.contains(page));
+            lost.extend(closes.then(|| words.clone()));
+        }
+        for words in self.stakes_elsewhere.iter().flatten().filter(|_| is_all) {
+            lost.push(format!("{words} That is in another browser tab."));
+        }
+        lost
     }
 
     pub(crate) fn direct_shells_ended_by(&self, subject: &Subject) -> Vec<&DirectShell> {
@@ -105,8 +107,9 @@ impl Console {
         use Answer::{Cancel, Detach, End};
         let closing = self.shells.asked()?;
         let (mut shells, mut losses) = (Vec::new(), self.lost_by(&closing.subject));
+        let (has_stakes, mut copies) = (!losses.is_empty(), Vec::new());
         for (list, known) in self.ended_by(&closing.subject) {
-            losses.extend(known.info.program.copy.as_ref().map(|pod| {
+            copies.extend(known.info.program.copy.as_ref().map(|pod| {
                 format!("Ending it deletes the copy of {pod}, with its files and all else that runs there.")
             }));
             let is_awaited = closing.awaited.iter().any(|it| it.0 == list.account);
@@ -119,21 +122,18 @@ impl Console {
             shells.extend(busy.map(|it| shell.row(it.id, self.now)));
         }
         let is_lost = |id: &_| matches!(self.workspace.pane(*id), Some(it) if matches!(it.phase, Phase::Failed(_)));
-        let (title, lead, answers) = match &closing.subject {
-            Subject::Tool(_) => (
+        let is_only_tools = has_stakes && shells.is_empty() && closing.awaited.is_empty();
+        let (title, lead, mut answers) = match &closing.subject {
+            Subject::SignOut if is_only_tools => (
+                "Sign out, and lose work?",
+                "",
+                vec![(Cancel, "Cancel"), (End, "Sign out anyway")],
+            ),
+            _ if is_only_tools => (
                 "Close, and lose work?",
                 "",
                 vec![(Cancel, "Cancel"), (End, "Close anyway")],
             ),
-            Subject::SignOut
-                if shells.is_empty() && !losses.is_empty() && closing.awaited.is_empty() =>
-            {
-                (
-                    "Sign out, and lose work?",
-                    "",
-                    vec![(Cancel, "Cancel"), (End, "Sign out anyway")],
-                )
-            }
             Subject::SignOut if self.gateway => (
                 "Sign out, and end running work?",
                 match shells.is_empty() {
@@ -147,19 +147,14 @@ impl Console {
                         "Signing out ends all your shells. If you detach them, you find them again when you next sign in with this browser."
                     }
                 },
-                {
-                    let mut answers = vec![
-                        (Detach, "Detach and sign out"),
-                        (End, "End and sign out"),
-                        (Cancel, "Cancel"),
-                    ];
-                    // Detaching keeps only shells.
-                    answers.rotate_right(usize::from(!self.stakes.is_empty()));
-                    answers
-                },
+                vec![
+                    (Detach, "Detach and sign out"),
+                    (End, "End and sign out"),
+                    (Cancel, "Cancel"),
+                ],
             ),
             // Neither direct mode nor a bare element has a list to find a detached shell in.
-            Subject::Panes(ids) if self.gateway && !self.is_bare() => (
+            Subject::Tiles(ids, _) if self.gateway && !self.is_bare() => (
                 "End running work?",
                 match ids.iter().all(is_lost) {
                     true => "Closing ends it. If you detach, it stays in your list of shells.",
@@ -175,6 +170,11 @@ impl Console {
                 vec![(Cancel, "Cancel"), (End, "End it")],
             ),
         };
+        if has_stakes && answers[0].0 == Detach {
+            losses.push("That holds even if you detach, which keeps only shells.".into());
+            answers.rotate_right(1);
+        }
+        losses.append(&mut copies);
         Some(Question {
             number: closing.number,
             title,

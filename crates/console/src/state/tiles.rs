@@ -19,10 +19,9 @@ impl Console {
         tab.plan().area_of(tile)
     }
 
-    /// The container that the current terminal or tool is about. A node shell's
-    /// target is its helper pod, whose files and ports are not the node's.
+    /// The container that the current terminal or tool is about.
     pub fn subject(&self) -> Option<Target> {
-        let shell = (self.pane()).filter(|it| !it.is_guest() && it.spec.program.node.is_none());
+        let shell = (self.pane()).filter(|it| it.has_tools());
         let tool = self.tool().filter(|page| is_pod_tool(&page.tool));
         let target = (shell.map(|it| it.spec.target.clone())).or(tool.map(|it| it.target()));
         target.filter(|it| self.gateway && is_name(&it.pod))
@@ -58,7 +57,9 @@ impl Console {
             Command::Shells => !self.shells.lists.is_empty(),
             Command::Name | Command::Detach => pane.is_some_and(Pane::owns_session),
             Command::Beside | Command::Close => tab.is_some(),
-            Command::SplitRight | Command::SplitDown => pane.is_some() || self.subject().is_some(),
+            Command::SplitRight | Command::SplitDown => {
+                pane.is_some_and(|it| !it.awaits_copy()) || self.subject().is_some()
+            }
             Command::ToolBeside(tool) if self.tool().is_some_and(|it| it.tool == tool) => false,
             Command::ToolBeside(_) | Command::Replicas => self.subject().is_some(),
             Command::Zoom | Command::OwnTab => tab.is_some_and(Tab::is_split),

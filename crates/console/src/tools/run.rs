@@ -132,7 +132,8 @@ impl Run {
 
     fn end(&mut self, stop: Option<Stop>) -> Option<Vec<ToolEffect>> {
         (self.running, self.stopping) = (false, false);
-        self.rounds.last_mut()?.stop = stop;
+        let round = self.rounds.last_mut()?;
+        (round.stop, round.is_over) = (stop, true);
         Some(vec![RUN.cancel(), self.keep()?])
     }
 

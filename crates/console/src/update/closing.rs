@@ -26,6 +26,10 @@ impl Console {
                 list.entry(shell, now);
             }
         }
+        if let (Subject::SignOut, Some(stakes)) = (&subject, &mut self.stakes_elsewhere) {
+            stakes.clear();
+            self.tell_tabs(true);
+        }
         let awaited = self.check_for(&subject);
         self.check_direct_shells(&subject);
         self.shells.last_closing += 1;
@@ -80,7 +84,10 @@ impl Console {
                 Some(_) => is_unreachable || is_late,
                 None => is_unreachable && is_late,
             };
-            if !is_busy && (is_answered || is_refused || has_waited) {
+            let awaits_tabs = closing.subject == Subject::SignOut
+                && self.stakes_elsewhere.as_ref().is_some_and(Vec::is_empty)
+                && !is_late;
+            if !is_busy && !awaits_tabs && (is_answered || is_refused || has_waited) {
                 self.end(closing.subject);
                 continue;
             }
@@ -104,14 +111,15 @@ impl Console {
                 self.check_again(closing)
             }
             (Answer::End, subject) => self.end(subject),
-            (Answer::Detach, Subject::Panes(ids)) => {
+            (Answer::Detach, Subject::Tiles(ids, tools)) => {
                 for id in ids {
-                    let ended = self.ended_by(&Subject::Panes(vec![id]));
+                    let ended = self.ended_by(&Subject::Tiles(vec![id], Vec::new()));
                     match ended.iter().any(|(_, known)| known.is_busy()) {
                         true => self.detach(id),
                         false => self.close(id),
                     }
                 }
+                self.end(Subject::Tiles(Vec::new(), tools));
             }
             (Answer::Detach, Subject::SignOut) => self.detach_and_sign_out(),
             _ => {
@@ -145,11 +153,11 @@ impl Console {
 
     fn end(&mut self, subject: Subject) {
         match subject {
-            Subject::Panes(ids) => ids.into_iter().for_each(|id| self.close(id)),
             Subject::Listed(account, shell) => drop(self.end_shell(account, &shell)),
-            Subject::Tool(page) => {
-                self.stakes.retain(|it| it.0 != page);
-                self.close_tool(&page);
+            Subject::Tiles(ids, tools) => {
+                ids.into_iter().for_each(|id| self.close(id));
+                self.stakes.retain(|it| !tools.contains(&it.0));
+                tools.iter().for_each(|page| self.close_tool(page));
             }
             Subject::SignOut => self.sign_out(),
         }

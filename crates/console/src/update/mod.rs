@@ -185,7 +185,6 @@ impl Console {
     fn finish_update(&mut self) -> Vec<Effect> {
         self.align_secrets();
         self.follow_shells();
-        self.finish_closing_tab();
         self.arrange();
         // A pane learns its container after it opens.
         if let Some(pane) = self.pane().filter(|pane| pane.spec.route() != self.route) {
@@ -209,16 +208,19 @@ impl Console {
         let (name, subject) = match &self.route {
             Route::Shell(target) => (
                 self.pane().and_then(|it| it.spec.name.as_ref()),
-                Some(&target.pod),
+                Some(target.pod.as_str()),
             ),
-            Route::Tool(page) => (Some(&page.tool), page.subject()),
+            Route::Tool(page) => (
+                Some(&page.tool),
+                page.arguments.first().map(|_| page.subject().0),
+            ),
             _ => (None, None),
         };
         let namespace = self.route.namespace().filter(|_| self.spans_namespaces());
         let cluster = self.cluster().filter(|_| self.accounts.len() > 1);
         let parts = [
             name.map(String::as_str),
-            subject.map(String::as_str),
+            subject,
             namespace,
             cluster.map(|it| it.title()),
             Some("Porthole"),

@@ -117,8 +117,7 @@ impl Console {
     /// Closes the tab of `page`, after asking if that would lose anything.
     pub(super) fn close_tool(&mut self, page: &ToolRoute) {
         if self.stakes.iter().any(|it| it.0 == *page) {
-            self.ask_to_close(Subject::Tool(page.clone()));
-            return self.settle_closings();
+            return self.ask_to_close(Subject::Tiles(Vec::new(), vec![page.clone()]));
         }
         let is_among_others = self.shown_tab().is_some_and(Tab::is_split);
         self.tools.retain(|open| open != page);

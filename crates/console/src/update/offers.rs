@@ -46,12 +46,34 @@ impl Console {
         };
         for id in self.workspace.ids(&is_decided) {
             let pane = self.workspace.pane(id);
+            if let Some(shell) = pane.and_then(|it| self.starting_for(it)) {
+                self.open(shell);
+                self.discard(id);
+                continue;
+            }
             let offers = pane.is_some_and(|pane| !self.shells_offered_to(pane).is_empty());
             match self.workspace.pane_mut(id).and_then(|it| it.link.as_mut()) {
                 Some(link) if offers => link.is_offering = true,
                 _ => self.start_linked(id),
             }
         }
+    }
+
+    /// The shell whose own pod was starting, if `pane` is what a reload has left of its terminal.
+    fn starting_for(&self, pane: &Pane) -> Option<Spec> {
+        let Target { namespace, pod, .. } = &pane.link.as_ref()?.target;
+        let mut shells = self
+            .shells
+            .of(pane.account)?
+            .known
+            .iter()
+            .map(|it| &it.info);
+        let shell = shells.rfind(|it| {
+            it.program.own_pod_stem() == Some(pod)
+                && it.target.namespace == *namespace
+                && self.pane_on(pane.account, it).is_none()
+        });
+        shell.map(Spec::resuming)
     }
 
     /// The user wants none of the shells on offer.

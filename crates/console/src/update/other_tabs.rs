@@ -24,6 +24,8 @@ struct News {
     signed_out: i64,
     accounts: Vec<StoredAccount>,
     tokens: Vec<StoredToken>,
+    /// What its tools would lose to a sign-out.
+    stakes: Vec<String>,
 }
 
 impl Console {
@@ -45,6 +47,7 @@ impl Console {
             signed_out: self.signed_out,
             accounts: self.accounts.iter().map(AccountState::stored).collect(),
             tokens: tokens.map(SharedToken::stored).collect(),
+            stakes: self.stakes.iter().map(|it| it.1.clone()).collect(),
         };
         let text = |news: &News| serde_json::to_string(news).unwrap_or_default();
         let last = std::mem::replace(&mut self.told, text(&news));
@@ -66,6 +69,11 @@ impl Console {
         }
         if is_behind {
             return;
+        }
+        for words in news.stakes {
+            let known = self.stakes_elsewhere.get_or_insert_default();
+            known.retain(|it| *it != words);
+            known.push(words);
         }
         for new in news.tokens.into_iter().filter_map(SharedToken::restore) {
             let mut old = self.shared_tokens.iter();

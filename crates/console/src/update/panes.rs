@@ -24,7 +24,7 @@ impl Console {
                     self.show(next);
                 }
             }
-            PaneMessage::Close => self.ask_to_close(Subject::Panes(vec![id])),
+            PaneMessage::Close => self.ask_to_close(Subject::Tiles(vec![id], Vec::new())),
             PaneMessage::Detach => self.detach(id),
             PaneMessage::ReplaceWith(target) => {
                 self.open(Spec::shell(target));

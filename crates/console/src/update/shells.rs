@@ -265,7 +265,7 @@ impl Console {
         let shell = self.listed(account, id)?;
         let pane = self.pane_on(account, &shell);
         self.ask_to_close(match pane.filter(|it| !it.is_taken_over()) {
-            Some(pane) => Subject::Panes(vec![pane.id]),
+            Some(pane) => Subject::Tiles(vec![pane.id], Vec::new()),
             None => Subject::Listed(account, Box::new(shell)),
         });
         Some(())

@@ -93,7 +93,7 @@ impl Console {
                 program: Program {
                     command: None,
                     attach: None,
-                    copy: spec.program.copy.clone().filter(|_| spec.session.is_none()),
+                    copy: None,
                     ..spec.program.clone()
                 },
                 ..Spec::shell(spec.target.clone())
@@ -143,32 +143,14 @@ impl Console {
     }
 
     pub(super) fn close_tab(&mut self, id: u32) {
-        let tiles = self.tiles_of(id);
-        let shells = self
-            .workspace
-            .ids(&|it| tiles.contains(&Tile::Shell(it.id)));
-        self.closing_tab = Some(id);
-        if !shells.is_empty() {
-            self.ask_to_close(Subject::Panes(shells));
-        }
-    }
-
-    /// Closes the tools of a tab that is being closed, unless the user has kept its shells.
-    pub(super) fn finish_closing_tab(&mut self) -> Option<()> {
-        let tiles = self.tiles_of(self.closing_tab?);
-        let has_shells = tiles.iter().any(|it| matches!(it, Tile::Shell(_)));
-        self.closing_tab
-            .take_if(|_| !has_shells || self.shells.closings.is_empty());
-        for tile in tiles.iter().filter(|_| !has_shells) {
-            if let Tile::Tool(page) = tile {
-                self.close_tool(page);
+        let (mut shells, mut tools) = (Vec::new(), Vec::new());
+        let tab = self.workspace.tabs.iter().find(|it| it.id == id);
+        for tile in tab.map(Tab::tiles).unwrap_or_default() {
+            match tile {
+                Tile::Shell(id) => shells.push(id),
+                Tile::Tool(page) => tools.push(page),
             }
         }
-        Some(())
-    }
-
-    fn tiles_of(&self, tab: u32) -> Vec<Tile> {
-        let tab = self.workspace.tabs.iter().find(|it| it.id == tab);
-        tab.map(Tab::tiles).unwrap_or_default()
+        self.ask_to_close(Subject::Tiles(shells, tools));
     }
 }

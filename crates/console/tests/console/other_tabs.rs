@@ -1,5 +1,7 @@
 use porthole_console::effect::SignInStep;
+use porthole_console::message::ShellsMessage;
 use porthole_console::message::SignInMessage;
+use porthole_console::shells::Answer;
 use porthole_console::sign_in::Purpose;
 use porthole_console::state::Element;
 use porthole_console::{Effect, Message, Startup};
@@ -194,4 +196,21 @@ fn in_local_mode_a_pass_signs_new_tabs_in_until_its_gateway_stops() {
     closed.sign_out();
     assert!(matches!(closed.steps()[..], [SignInStep::Revoke(_)]));
     assert!(closed.new_tab(local(), "").steps().is_empty());
+}
+
+#[test]
+fn a_sign_out_asks_about_another_tabs_work_for_as_long_as_that_tab_answers() {
+    let (mut first, mut second) = pair();
+    second.go("#/a/!run/ns/web");
+    let run = second.console.tool().unwrap().clone();
+    second.send(Message::AtStake(run, Some("A command runs.".into())));
+    talk(&mut first, &mut second);
+    first.send(Message::SignOut);
+    talk(&mut first, &mut second);
+    assert!(first.console.question().unwrap().losses[0].starts_with("A command runs."));
+    first.send(Message::Shells(ShellsMessage::Answer(Answer::Cancel)));
+
+    first.send(Message::SignOut);
+    first.wait(2);
+    assert!(!first.console.holds_tokens());
 }

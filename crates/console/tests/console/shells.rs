@@ -402,18 +402,22 @@ fn copying() -> Browser {
 }
 
 #[test]
-fn a_reload_while_a_copy_starts_offers_that_and_opens_no_shell_in_the_original() {
+fn a_reload_while_a_copy_starts_resumes_that_and_opens_no_shell_in_the_original() {
     let address = copying().address().to_owned();
     assert_eq!(address, "#/a/ns/porthole-copy/app");
     let mut later = Browser::signed_in();
     later.listed = Some(vec![copy()]);
     later.go(&address);
-    assert!(later.pane().is_offering());
+    assert_eq!(later.pane().spec.session, copy().id);
+    assert_eq!(later.console.workspace.panes().count(), 1);
 }
 
 #[test]
 fn a_split_joins_a_copy_and_closing_its_first_shell_asks_even_if_that_is_idle() {
     let mut browser = copying();
+    for command in [Command::SplitRight, Command::ToolBeside("files")] {
+        assert!(!browser.console.allows(command));
+    }
     stream(&mut browser, StreamEvent::Attached(Box::new(copy())));
     browser.send(Message::Run(Command::SplitRight));
     let second = &browser.pane().spec;
@@ -421,7 +425,14 @@ fn a_split_joins_a_copy_and_closing_its_first_shell_asks_even_if_that_is_idle() 
         (&second.target, &second.program.copy),
         (&copy().target, &None)
     );
+    let mut second = shell(2, job());
+    second.target = copy().target;
+    stream(
+        &mut browser,
+        StreamEvent::Attached(Box::new(second.clone())),
+    );
     browser.send(Message::Pane(1, PaneMessage::Close));
-    answer(&mut browser, &[copy()]);
+    answer(&mut browser, &[copy(), second]);
+    assert_eq!(browser.console.question().unwrap().shells.len(), 2);
     assert!(browser.console.question().unwrap().losses[0].contains("deletes the copy of web"));
 }

@@ -78,14 +78,13 @@ fn the_keyboard_goes_to_a_neighbour_of_what_is_closed() {
 }
 
 #[test]
-fn a_tab_closes_its_tools_with_its_shells_but_asks_about_one_with_edits() {
+fn a_tab_closes_its_tools_with_its_shells_but_closes_nothing_before_it_has_asked_about_edits() {
     let mut browser = three();
     run(&mut browser, Command::ToolBeside("files"));
     let files = browser.console.tool().unwrap().clone();
     browser.send(Message::AtStake(files, Some("Edits".into())));
     browser.send(Message::CloseTab(browser.console.workspace.tabs[0].id));
-    assert_eq!(shown(&browser), ["files 0 0"]);
-    assert!(browser.console.asks_before_leaving());
+    assert_eq!(shown(&browser).len(), 4);
     assert_eq!(browser.console.question().unwrap().losses, ["Edits"]);
     browser.send(Message::Shells(ShellsMessage::Answer(Answer::End)));
     assert!(browser.console.tools.is_empty() && !browser.console.asks_before_leaving());

@@ -67,7 +67,10 @@ impl Document {
     pub(super) fn discard(&mut self) {
         let version = (!self.is_outdated).then(|| self.version.clone());
         self.discarded = Some((self.text.clone(), version));
+        // Why it could not be read again still holds.
+        let stop = self.stop.take();
         self.show_original();
+        self.stop = stop;
     }
 
     pub(super) fn restore(&mut self) {

@@ -47,6 +47,9 @@ pub struct Round {
     /// The largest first.
     pub groups: Vec<Group>,
     pub stop: Option<Stop>,
+    /// Whether the page that started it saw it end.
+    #[serde(default)]
+    pub is_over: bool,
 }
 
 #[derive(Serialize)]
