@@ -32,6 +32,7 @@ test("a save shows the difference, keeps line ends and mode, and notices another
   await inspect(page, "a file being edited");
 
   await page.goBack();
+  await expect(page.locator(".entries")).toHaveAttribute("aria-busy", "false");
   await ui.button(`Close Files ${pod}`).click();
   await expect(page.getByRole("dialog")).toContainText("Your edits to /tmp/app.yaml");
   await inspect(page, "a question before edits are lost");
@@ -106,6 +107,7 @@ test("folders are made, uploaded, renamed and deleted, by keyboard too", async (
   await ui.goTo("delete li", "Delete link");
   await ui.button("Delete").click();
   await expect.poll(tree).toBe(". ./site ./site/a b ./site/a b/f ./z ");
+  await expect(ui.button("link")).toBeHidden();
   await ui.button("site").press("Delete");
   await expect(page.getByRole("dialog")).toContainText("with all that is in it");
   await inspect(page, "a question before deleting");

@@ -225,7 +225,7 @@ fn ToolTile(
             onfocusin={ui.sends(Message::TileFocused(tile.clone()))}>
             <div class="tile-head" hidden={!has_head}>
                 if has_head {
-                    <span class="place">{text("span", "", format!("{title} · {} / ", page.namespace))}{pod_name("strong", subject)}{more.map(|it| text("span", "", format!(" {it}")))}</span>
+                    <span class="place">{text("span", "kind", format!("{title} · "))}{text("span", "wide", format!("{} / ", page.namespace))}{pod_name("strong", subject)}{more.map(|it| text("span", "", format!(" {it}")))}</span>
                     {place.mark.as_deref().map(super::fleet::chip)}
                     <span class="tools">{menu_button(&ui, &tile, place)}{icon_button(glyph::CLOSE, "Close this pane", close)}</span>
                 }
