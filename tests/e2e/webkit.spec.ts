@@ -49,7 +49,7 @@ test("a refusal is explained, and its Copy button copies", async ({ tab, gateway
   await tab.evaluate("delete Navigator.prototype.clipboard");
   await tab.click("Copy");
   await tab.press([control, shift, "k"]);
-  await tab.focused(".palette input");
+  await tab.focused(".palette [role=combobox]");
   await tab.press([control, "v"]);
   await tab.reads(".palette input", /RoleBinding/);
 });
