@@ -352,6 +352,16 @@ test("the whole console finds its way without the page's address, in the page's 
   await expect.poll(job.runs).toBe(false);
 });
 
+test("a link in the whole console keeps its query @sandbox", async ({ portal, cluster }) => {
+  const token = await cluster.token("on-call");
+  portal.provide = () => token;
+  await portal.show(`<porthole-console namespace="${NAMESPACE}"></porthole-console>`);
+  const { element } = portal.find("porthole-console");
+  await element.getByPlaceholder("Filter").fill("billing");
+  await element.getByRole("link", { name: /the Service billing/ }).click();
+  await expect(element.getByLabel("Labels")).toHaveValue(/^app=/);
+});
+
 test("the module is small and revalidated, and the console's own page loads none of it", async ({ gateway }) => {
   const module = await send(gateway, "/porthole.js", { origin: "https://portal.example" });
   expect(module.headers).toMatchObject({ "cache-control": "no-cache", "access-control-allow-origin": "*" });

@@ -44,6 +44,13 @@ test.describe("on a phone", () => {
     await ui.button("←").tap();
     await page.keyboard.insertText("x");
     await ui.shows(/[#$] xsecond w\s*$/);
+    const compose = (text: string) =>
+      browser.send("Input.imeSetComposition", { text, selectionStart: text.length, selectionEnd: text.length });
+    await compose("y");
+    await ui.button("Ctrl").tap();
+    await compose("ya");
+    await page.keyboard.insertText("z");
+    await ui.shows(/[#$] zxysecond w\s*$/);
     await inspect(page, "touch keys");
   });
 });

@@ -117,6 +117,18 @@ export function drawKeys(terminal: Terminal, row: HTMLElement, clipboard: Clipbo
   };
   key("Paste", () => void paste(), "small types word");
 
+  // Android's keyboards hold letters back until a word is whole, and a control key cannot wait for that.
+  row.parentElement?.addEventListener("input", (event) => {
+    const { isComposing, data, target } = event as InputEvent;
+    if (!isComposing || !data || target !== terminal.textarea || control.ariaPressed !== "true") return;
+    // That ends the word, and xterm.js drops it.
+    terminal.blur();
+    control.ariaPressed = "false";
+    terminal.input(data.slice(0, -1));
+    control.ariaPressed = "true";
+    type(data.slice(-1));
+  });
+
   return (typed) => {
     if (control.ariaPressed !== "true") return typed;
     control.ariaPressed = "false";
