@@ -238,6 +238,17 @@ impl Buffer {
         row.map_or(self.rows.len(), index)
     }
 
+    /// `row`, or what has taken its place since its line came again.
+    pub(super) fn latest(&self, row: &Rc<Row>) -> Rc<Row> {
+        let later = self.rows.range(self.index(Some(row))..);
+        let mut as_old = later.take_while(|it| it.line.order == row.line.order);
+        let wanted = identity(&row.line);
+        (as_old
+            .find(|it| identity(&it.line) == wanted)
+            .unwrap_or(row))
+        .clone()
+    }
+
     /// Up to `reach` shown rows before `middle`, and as many from it on.
     pub fn around(&self, middle: Option<&Row>, reach: usize) -> Vec<Rc<Row>> {
         let shown = |row: &&Rc<Row>| row.is_shown();

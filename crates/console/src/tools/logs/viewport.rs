@@ -108,7 +108,7 @@ impl Viewport {
 
     /// Shows `row`, `offset` pixels below the top edge.
     fn go_to(&mut self, row: Option<Rc<Row>>, offset: i32) {
-        if let Some(row) = row {
+        if let Some(row) = row.map(|it| self.buffer.latest(&it)) {
             self.window = self.buffer.around(Some(&row), REACH).into();
             (self.held, self.anchor) = (true, Some((row.id, offset)));
         }
@@ -135,8 +135,26 @@ impl Viewport {
     fn has_more(&self, newer: bool) -> bool {
         let edge = |rows: &[Rc<Row>]| if newer { rows.last() } else { rows.first() }.cloned();
         edge(&self.window).is_some_and(|row| {
+            let row = self.buffer.latest(&row);
             let beyond = edge(&self.buffer.around(Some(&row), 2));
             beyond.is_some_and(|it| it.id != row.id && (it.place() > row.place()) == newer)
         })
     }
+}
+
+#[cfg(test)]
+#[test]
+fn scrolling_goes_on_after_lines_of_one_time_have_come_again() {
+    let line = |number: usize| porthole_protocol::operation::Line {
+        text: number.to_string(),
+        ..Default::default()
+    };
+    let mut viewport = Viewport::default();
+    viewport.buffer.add((0..1000).map(line).collect());
+    viewport.follow_end();
+    viewport.held = true;
+    viewport.buffer.expect_repeats();
+    viewport.buffer.add((0..1000).map(line).collect());
+    viewport.scrolled(Scroll::default());
+    assert_eq!(viewport.window[0].line.text, (1000 - 2 * REACH).to_string());
 }
