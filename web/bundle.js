@@ -10,6 +10,9 @@ import { build } from "esbuild";
 const [root = "", out = "", profile = ""] = process.argv.slice(2);
 const small = profile === "web";
 
+// Smaller blocks make the wasm a little smaller.
+const BROTLI = { params: { [zlib.constants.BROTLI_PARAM_LGBLOCK]: 16 } };
+
 /** @satisfies {import("esbuild").BuildOptions} */
 const options = {
   outdir: out,
@@ -37,6 +40,8 @@ const options = {
   format: "esm",
   target: "es2022",
   minify: small,
+  // Each script's licences are in a file beside it.
+  legalComments: "linked",
   write: false,
 };
 
@@ -77,7 +82,11 @@ function withoutInlineStyles(script) {
 async function stylesAsText(sheet) {
   const nodePaths = [path.resolve("node_modules")];
   const built = await build({ entryPoints: [sheet.path], nodePaths, bundle: true, minify: small, write: false });
-  return { contents: built.outputFiles.map((file) => file.text).join(""), loader: "text" };
+  const [styles, licences = ""] = built.outputFiles
+    .map((file) => file.text)
+    .join("")
+    .split(/(?=\/\*! Bundled license)/);
+  return { contents: `${licences}\nexport default ${JSON.stringify(styles)};` };
 }
 
 /**
@@ -118,7 +127,7 @@ function write(file, contents) {
   for (const suffix of [".br", ".gz"]) fs.rmSync(file + suffix, { force: true });
   if (!small) return;
   // The API server's service proxy rewrites HTML, and breaks off a page that is in Brotli.
-  if (!file.endsWith(".html")) fs.writeFileSync(`${file}.br`, zlib.brotliCompressSync(contents));
+  if (!file.endsWith(".html")) fs.writeFileSync(`${file}.br`, zlib.brotliCompressSync(contents, BROTLI));
   fs.writeFileSync(`${file}.gz`, zlib.gzipSync(contents, { level: 9 }));
 }
 

@@ -43,7 +43,7 @@ test("first load", async ({ ui, page, token }) => {
   await ui.prefer({ renderer: "webgl" });
   await ui.shell(token);
   await expect(ui.pane.locator("canvas").first()).toBeAttached();
-  report("first load, up to a prompt in WebGL", `${Math.round(bytes / 1000)} KB`, {
+  report("first load, up to a prompt in WebGL", `${(bytes / 1000).toFixed(1)} KB`, {
     words: "550 KB",
     met: bytes <= 550_000,
   });
